@@ -1,0 +1,47 @@
+# How every target is compiled and where it goes. The build folder is laid out as the install is:
+# bin/, lib/ and lib/ferry/.
+
+find_package(Threads REQUIRED)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>")
+if(FERRY_WERROR)
+  add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Werror>)
+endif()
+if(FERRY_SANITIZE)
+  set(sanitize -fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
+  add_link_options(-fsanitize=${FERRY_SANITIZE})
+endif()
+
+# Holds a target to the warnings that all code but the tests must pass.
+function(ferry_strict target)
+  set(warnings -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+               -Wformat=2 -Wundef)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:${warnings}>")
+endfunction()
+
+# ferry_add_plugin(NAME [NO_INSTALL] SOURCES...) makes the target ferry-NAME, which sees the public
+# headers alone, as lib/ferry/libferry-NAME.so.
+function(ferry_add_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg NO_INSTALL "" "")
+  add_library(ferry-${name} MODULE ${arg_UNPARSED_ARGUMENTS})
+  ferry_strict(ferry-${name})
+  target_include_directories(ferry-${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(ferry-${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ferry INSTALL_RPATH "$ORIGIN/..")
+  if(NOT arg_NO_INSTALL)
+    install(TARGETS ferry-${name} LIBRARY DESTINATION lib/ferry)
+  endif()
+endfunction()

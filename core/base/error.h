@@ -1,0 +1,29 @@
+/* Each thread's last failure, as a sentence. */
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
+
+#include <ferry/plugin.h>
+
+enum { ERROR_TEXT_BYTES = 1024 };
+
+/* Each records a sentence and returns `status`. The arguments may include ferry_last_error(). */
+ferry_status error_set(ferry_status status, const char *format, ...) FERRY_PRINTF(2);
+/* Appends errno's meaning. Running out of memory or descriptors is always FERRY_ERR_RESOURCE. */
+ferry_status error_system(ferry_status status, const char *format, ...) FERRY_PRINTF(2);
+
+/* Says that there was no memory for `what`. */
+static inline ferry_status error_memory(const char *what)
+{
+    (void)error_set(FERRY_ERR_RESOURCE, "out of memory for %s", what);
+    return FERRY_ERR_RESOURCE;
+}
+
+/* Returns from the calling function unless `expression` is FERRY_OK. */
+#define TRY(expression)                           \
+    do {                                          \
+        const ferry_status tried_ = (expression); \
+        if (tried_ != FERRY_OK)                   \
+            return tried_;                        \
+    } while (0)
+
+#endif

@@ -1,0 +1,23 @@
+/* A world's one sticky failure. */
+#ifndef RUNTIME_FAILURE_H
+#define RUNTIME_FAILURE_H
+
+#include "runtime/request.h"
+
+/* Fails the world, unless it has failed before, and returns its failure. It only records: the next
+ * progress tells the peers and takes the buffers back. `rank` is a world rank, or -1. */
+ferry_status failure_raise(world *w, ferry_status status, int rank, const char *format, ...)
+    FERRY_PRINTF(4);
+/* Fails the world because a call of `comm` differs from that of its rank `rank`. */
+ferry_status failure_mismatch(ferry_comm *comm, const ferry_call *mine, int rank,
+                              const ferry_call *theirs);
+
+/* Makes the failure this thread's last error, and returns its status. */
+ferry_status failure_report(const world *w);
+
+static inline bool has_failed(const world *w)
+{
+    return w->failure.status != FERRY_OK;
+}
+
+#endif

@@ -1,0 +1,80 @@
+/* Requests: the one record of every piece of work, from its start to its end. */
+#ifndef RUNTIME_REQUEST_H
+#define RUNTIME_REQUEST_H
+
+#include "runtime/comm.h"
+
+#include <stdalign.h>
+
+typedef enum {
+    REQUEST_SEND,
+    REQUEST_RECEIVE,
+    REQUEST_PROBE,
+    REQUEST_CALL,
+    REQUEST_ACCESS
+} request_kind;
+
+struct ferry_request {
+    union {              /* first, so that a task leads to its request */
+        ferry_task task; /* its view is NULL where the core does the work */
+        ferry_transfer transfer;
+        ferry_call call;
+        ferry_access access;
+    };
+    ferry_comm *comm;
+    request_kind kind;
+    ferry_status status; /* FERRY_AGAIN while it runs */
+
+    /* For the core's own requests; set them before the start. If the start returned FERRY_AGAIN,
+     * `then` is called once after the end, failed or not, from progress and outside any plugin. It
+     * may start, reuse and destroy requests. */
+    void (*then)(ferry_request *request);
+    ferry_request *parent; /* what this is a step of, so that a timeout can say who is awaited */
+
+    list link;       /* in the world's pending or ready list */
+    list match_link; /* the matching queue's, with the number below */
+    uint64_t match_order;
+    struct kept_schedule *kept; /* the collectives', for a plan */
+    size_t *made_offsets; /* what the entry point allocated for NULL offsets; freed with this */
+    alignas(max_align_t) unsigned char room[FERRY_ROOM_BYTES];
+};
+
+/* Prepares a request in the caller's memory. The caller keeps the communicator alive. */
+static inline void request_init(ferry_request *request, ferry_comm *comm)
+{
+    request->comm = comm;
+    request->status = FERRY_OK;
+    request->then = NULL;
+    request->parent = NULL;
+    request->kept = NULL;
+    request->made_offsets = NULL;
+    list_init(&request->link);
+}
+
+/* A prepared request from the world's pool, which keeps the communicator alive; or NULL, with the
+ * error set. Destroy it once it has ended. An ended request may also be started again. */
+ferry_request *request_create(ferry_comm *comm);
+void request_destroy(ferry_request *request);
+
+/* Whoever starts work brackets it with these two. `by` is the plugin that is asked, or NULL for the
+ * core. `answer` is what a slot returns, but never FERRY_DECLINED. The result is FERRY_AGAIN if the
+ * request is now pending, or else how it ended. */
+static inline void request_begin(ferry_request *request, request_kind kind, binding *by)
+{
+    request->kind = kind;
+    request->status = FERRY_AGAIN;
+    request->task = (ferry_task){.view = by ? &by->view : NULL, .room = request->room};
+}
+ferry_status request_started(ferry_request *request, ferry_status answer);
+
+/* Ends a request that has begun. An error other than a truncated message fails the world, with
+ * ferry_last_error() as the cause.
+ *
+ * When a world fails, the runtime ends every pending request that a plugin has. One that the core
+ * runs is ended by its owner, once the `then` of all its steps has been called. */
+void request_complete(ferry_request *request, ferry_status status);
+
+/* Takes back the memory of all pooled requests. */
+void request_pool_free(world *w);
+
+#endif

@@ -1,0 +1,19 @@
+/* Moving work along, and waiting for it: spin, then yield, then sleep. */
+#ifndef RUNTIME_WAIT_H
+#define RUNTIME_WAIT_H
+
+#include "runtime/request.h"
+
+/* Does what can be done without waiting, and returns whether that was anything. */
+bool progress(world *w);
+
+/* Waits until one of the requests has ended, and returns its index. Some may be NULL, not all. A
+ * failure of the world, a timeout too, ends them all. The lock is released while it sleeps. */
+size_t wait_any(world *w, size_t n, ferry_request *const *requests);
+
+/* Waits for one request, and returns its status with the error's text set. */
+ferry_status wait_for(ferry_request *request);
+/* The same, but only moves work along once: FERRY_AGAIN if it still runs. */
+ferry_status wait_poll(ferry_request *request);
+
+#endif

@@ -1,0 +1,66 @@
+/* A world: what all the communicators that stem from one ferry_init() share. */
+#ifndef RUNTIME_WORLD_H
+#define RUNTIME_WORLD_H
+
+#include "base/list.h"
+#include "loader/plugins.h"
+#include "runtime/lock.h"
+
+enum { NAME_BYTES = 64 };
+
+/* What every rank knows of every other. */
+typedef struct {
+    int host; /* the lowest world rank there */
+    int pid;
+    char host_name[NAME_BYTES];
+    char switch_name[NAME_BYTES];
+} member;
+
+/* Something of the program's, such as a window, that ferry_finalize() frees if it is still there.
+ */
+typedef struct resource {
+    list link;
+    void (*destroy)(struct resource *self); /* removes the link, and waits for no peer */
+} resource;
+
+typedef struct world {
+    ferry_failure failure; /* the first one; its status is FERRY_OK until then */
+    bool settled;          /* the plugins have let go of all buffers since that failure */
+    bool departures;       /* some peer has finalized or is lost */
+    bool finalizing;
+    unsigned forks; /* how many forks lay behind this process when the world was made */
+    world_lock lock;
+
+    list instances; /* the open plugins */
+    list pending;   /* requests that are running */
+    list ready;     /* requests that have ended, whose `then` has yet to be called */
+    struct request_pool *pool;
+
+    int64_t timeout, spin, yield; /* nanoseconds */
+    bool check, reproducible;
+    bool threads; /* some ranks share a process */
+    ferry_thread_level thread_level;
+
+    int rank, size;
+    member *members;
+    ferry_comm *comm; /* of all its ranks */
+    list comms;       /* all its communicators */
+    list resources;   /* freed last to first */
+    uint32_t next_context;
+    bool contexts_wrapped;
+
+    logger log;
+    settings *settings;
+    plugin_list *plugins;
+    const void *adopt;
+    struct algorithm_choices *algorithms; /* the collectives' */
+    list registrations;                   /* the registered memory's */
+    struct progress_thread *progress_thread;
+} world;
+
+/* Every entry point does its work between these two, which nest. Enter returns the world's failure,
+ * if it has one, and has then left again. Leave passes `status` on, once a failure is settled. */
+ferry_status world_enter(world *w);
+ferry_status world_leave(world *w, ferry_status status);
+
+#endif

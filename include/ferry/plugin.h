@@ -1,0 +1,394 @@
+/* Ferry's interface for plugins, and the reference manual for their authors.
+ *
+ * A plugin is a shared object, libferry-NAME.so, that exports one symbol: the descriptor
+ * `ferry_plugin`. examples/socket is a whole transport to copy.
+ *
+ *   - An instance is a plugin opened on a set of ranks, its peers. A view is one communicator as an
+ *     instance sees it: first the one it was opened for, then those split from that.
+ *   - A plugin needs no locks: the core orders all calls on a world. Two worlds may be called at
+ *     once, so keep state in the instance and not in globals.
+ *   - No slot waits, except in the core's allgather. The core decides when to spin and sleep.
+ *   - A slot that starts a task returns FERRY_OK (done), FERRY_AGAIN (pending), FERRY_DECLINED, or
+ *     an error from the core's error(). A pending task is completed exactly once, which may happen
+ *     before the slot returns.
+ *   - Structs and tables only grow at their ends. The core allocates all but the descriptor, the
+ *     settings' declarations and ferry_early. */
+#ifndef FERRY_PLUGIN_H
+#define FERRY_PLUGIN_H
+
+#include <ferry/ferry.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The loader refuses a plugin built for another value. */
+#define FERRY_PLUGIN_ABI 1
+
+/* "Not for me": the core asks the next plugin, and at last does the work itself. */
+#define FERRY_DECLINED FERRY_ERR_UNSUPPORTED
+
+typedef struct ferry_services ferry_services;
+
+/* ---- Settings ------------------------------------------------------------------------------- */
+
+typedef enum {
+    FERRY_SETTING_TEXT,
+    FERRY_SETTING_SWITCH,   /* on or off: 1 or 0 */
+    FERRY_SETTING_INTEGER,  /* 0 or more */
+    FERRY_SETTING_BYTES,    /* 4096, 64K, 1 MiB */
+    FERRY_SETTING_DURATION, /* 30s, 500ms, off: nanoseconds, 0 for off */
+    FERRY_SETTING_CHOICE,   /* one of `choices`: its position there */
+    FERRY_SETTING_REAL      /* finite, and 0 or more */
+} ferry_setting_type;
+
+/* Declares NAME.name, which users write under [NAME] in a file, or as FERRY_NAME_NAME. */
+typedef struct {
+    const char *name;
+    const char *default_value;
+    const char *help;
+    const char *choices; /* "auto|on|off" */
+    ferry_setting_type type;
+    bool agreed; /* ranks that differ in it get FERRY_ERR_MISMATCH before the plugin opens */
+} ferry_setting;
+
+typedef struct {
+    const char *text; /* of every type */
+    int64_t number;
+    double real;
+} ferry_value;
+
+/* ---- Instances and views -------------------------------------------------------------------- */
+
+typedef struct {
+    const ferry_services *core;
+    void *state;                 /* the plugin's, from open() on */
+    const ferry_value *settings; /* in the order declared */
+    int peer, peer_count;        /* this rank among the peers */
+    const int *world_ranks;      /* of each peer, for use in error messages */
+    int64_t timeout;             /* the world's, in nanoseconds, or 0 */
+    bool reproducible;           /* reductions must give the bits of the core's reduce() */
+    bool threads;                /* some ranks of the world share a process */
+    const void *adopt;           /* from the program's options, while the world is being made */
+    /* The level that the program asked for; under `progress = thread`, SERIALIZED at least. The
+     * world's open() may lower it. */
+    ferry_thread_level thread_level;
+} ferry_instance;
+
+typedef struct {
+    ferry_instance *instance;
+    void *state;      /* the plugin's, from attach() on */
+    int rank, size;   /* in the communicator */
+    const int *peers; /* each rank as a peer of the instance */
+    const int *hosts; /* each rank's host, from 0 to host_count - 1 */
+    int host_count;
+    /* For a device plugin alone. `host` is a private duplicate of the host communicator, on which
+     * any slot but progress, wait and abort may make the calls of ferry.h, blocking ones too. */
+    ferry_comm *host;
+    void *stream;
+    bool direct; /* set by attach(): the answer of ferry_comm_is_direct() */
+} ferry_view;
+
+/* ---- Tasks ---------------------------------------------------------------------------------- */
+
+enum { FERRY_ROOM_BYTES = 192 };
+
+/* The head of every piece of work. It stays in place, and its view alive, until it is complete. */
+typedef struct {
+    ferry_view *view;
+    void *room; /* FERRY_ROOM_BYTES for the plugin, aligned for any type, not cleared */
+} ferry_task;
+
+/* A context is below 2^FERRY_CONTEXT_BITS. The receiver chose it for one communicator and one kind
+ * of traffic, and context % FERRY_TRAFFIC_KINDS is that kind: 0 for the program's own messages.
+ * Ranks are below 2^FERRY_RANK_BITS, so that a whole envelope fits in 64 bits. */
+enum {
+    FERRY_CONTEXT_BITS = 24,
+    FERRY_RANK_BITS = 21,
+    FERRY_TAG_BITS = 19,
+    FERRY_TRAFFIC_KINDS = 8
+};
+
+/* What a message is matched by. A receive may have FERRY_ANY_SOURCE and FERRY_ANY_TAG. */
+typedef struct {
+    uint32_t context;
+    int source; /* the sender's rank in the communicator */
+    int tag;
+} ferry_envelope;
+
+/* A send, a receive or a probe. */
+typedef struct {
+    ferry_task task;
+    void *buffer; /* a send only reads it */
+    size_t bytes; /* a send's length, a receive's capacity */
+    ferry_envelope envelope;
+    int rank; /* the other side in the communicator (maybe this rank), or FERRY_ANY_SOURCE */
+    int peer; /* the same as a peer of the instance */
+    bool synchronous; /* the send is complete only once a receive has matched it */
+    /* A receive or probe ends with the message's own source and tag in `envelope` and its whole
+     * length here. Where that is above `bytes`, the core reports the truncation. */
+    size_t length;
+} ferry_transfer;
+
+typedef enum { FERRY_BLOCKING, FERRY_NONBLOCKING, FERRY_PERSISTENT } ferry_form;
+
+/* A collective, with its arguments checked and named as in ferry.h. A bcast has in == out. Pointers
+ * that this rank does not need are NULL. Offsets are never NULL where their counts are not. */
+typedef struct {
+    ferry_task task;
+    ferry_collective collective;
+    ferry_form form;
+    ferry_type type; /* FERRY_BYTE for a barrier */
+    ferry_op op;     /* 0 where there is none */
+    int root;        /* 0 where there is none */
+    size_t element_bytes;
+    size_t count; /* where shares differ, this rank's; 0 in an alltoallv */
+    const void *in;
+    void *out;
+    const size_t *in_counts, *in_offsets;   /* scatterv, reduce_scatterv, alltoallv */
+    const size_t *out_counts, *out_offsets; /* gatherv, allgatherv, alltoallv */
+    ferry_op_function function;             /* of a user operation, else NULL */
+    void *function_context;
+    uint64_t sequence;  /* counts the communicator's collectives from 1 */
+    uint64_t signature; /* a hash of all that must be equal on all ranks, the sequence included */
+} ferry_call;
+
+/* One rank's part of a window. */
+typedef struct {
+    ferry_view *view;
+    size_t bytes;
+    void *base;  /* set by window_create() */
+    void *state; /* the plugin's */
+} ferry_region;
+
+/* A put or a get, within bounds and not empty; or a flush, which has only a region. */
+typedef struct {
+    ferry_task task;
+    ferry_region *region;
+    void *buffer; /* a put only reads it */
+    size_t bytes, offset;
+    int rank; /* in the communicator; may be this rank */
+} ferry_access;
+
+/* ---- Failure, sleep and start-up ------------------------------------------------------------ */
+
+/* Why a world failed. It holds no pointers, so it can be sent as it is. */
+typedef struct {
+    ferry_status status;
+    int rank; /* the world rank concerned, or -1 */
+    char text[504];
+} ferry_failure;
+
+/* What ends a sleep. The core presets both to -1, for "none". */
+typedef struct {
+    int descriptor;      /* becoming readable */
+    int64_t nanoseconds; /* passing */
+} ferry_wakeup;
+
+/* How the ranks of a new world find each other. */
+typedef struct ferry_boot ferry_boot;
+struct ferry_boot {
+    int rank, size;
+    void *state;
+    /* Every rank gives the same number of bytes, 1 or more, and gets everyone's in rank order.
+     * Past `timeout` it fails, and if it can it names the ranks that are missing. */
+    ferry_status (*allgather)(ferry_boot *boot, const void *mine, void *all, size_t bytes);
+    /* Called once, when the world is made or has failed to be. May be NULL. */
+    void (*close)(ferry_boot *boot);
+    /* Preset by the core. */
+    int64_t timeout;     /* nanoseconds, or 0 for none */
+    bool only_transport; /* the user listed this plugin and no other transport */
+};
+
+/* ---- What the core does for a plugin -------------------------------------------------------- */
+
+typedef enum {
+    FERRY_LOG_ERROR,
+    FERRY_LOG_WARNING,
+    FERRY_LOG_INFO,
+    FERRY_LOG_DEBUG
+} ferry_log_level;
+
+/* A message that came before its receive. The plugin owns it, usually as the head of a struct that
+ * also holds the data. */
+typedef struct {
+    ferry_envelope envelope;
+    size_t length;
+    void *links[16]; /* the core's */
+} ferry_early;
+
+#define FERRY_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+struct ferry_services {
+    size_t size; /* of this table in the running core */
+
+    /* Records why the calling slot fails or declines, and returns `status`. */
+    ferry_status (*error)(ferry_status status, const char *format, ...) FERRY_PRINTF(2);
+    void (*log)(const ferry_instance *instance, ferry_log_level level, const char *format, ...)
+        FERRY_PRINTF(3);
+
+    /* The name of the host that a rank of the view is on. */
+    const char *(*host_name)(const ferry_view *view, int rank);
+    /* For open(), attach() and window_create() alone: every rank gives the same number of bytes and
+     * gets everyone's; with 0 bytes it is a barrier. If another rank's slot has returned, it fails
+     * with that rank's reason, so a slot may give up at any point: then return its status. While it
+     * waits, instances that are already open are called as usual. */
+    ferry_status (*allgather)(ferry_view *view, const void *mine, void *all, size_t bytes);
+
+    /* Ends a pending task. An error, from error(), fails the world. */
+    void (*complete)(ferry_task *task, ferry_status status);
+    /* A peer can no longer be reached, and all that came from it has been handed on. It fails the
+     * world, unless that peer has finalized. */
+    void (*lost)(ferry_instance *instance, int peer, const char *reason);
+    /* For a plugin with announce(): a peer has finalized, and all that it sent has been handed on.
+     * The core fails the world if a transfer still waits for it. */
+    void (*left)(ferry_instance *instance, int peer);
+    /* Fails the world. The core calls abort() later, never from in here. */
+    void (*fail)(ferry_instance *instance, const ferry_failure *failure);
+    /* Fails the world because `call` differs from rank `rank`'s, of which only the fields that are
+     * not pointers are read. */
+    void (*mismatch)(const ferry_call *call, int rank, const ferry_call *theirs);
+
+    /* The matching queue, for a transport that only moves bytes. No entry fails, and each takes
+     * constant time. Those that give a receive its message set its envelope and length. */
+    /* A message has come: takes out the oldest receive that it matches, or returns NULL. */
+    ferry_transfer *(*match)(ferry_instance *instance, const ferry_envelope *envelope,
+                             size_t length);
+    /* No receive matched: queues the message, with its envelope and length filled in. */
+    void (*keep)(ferry_instance *instance, ferry_early *early);
+    /* For irecv(): takes out the oldest message that matches, or queues the receive and returns
+     * NULL. */
+    ferry_early *(*post)(ferry_transfer *receive);
+    /* These two can serve as probe() and cancel(). */
+    bool (*peek)(ferry_transfer *probe);
+    bool (*withdraw)(ferry_transfer *receive);
+    /* For close(): takes out any message that was never received, or returns NULL. */
+    ferry_early *(*leftover)(ferry_instance *instance);
+
+    /* Combines `count` elements of n inputs, given in rank order, with the call's type and
+     * operation, in the order that `reproducible` promises. `out` may be one of the inputs. It
+     * fails only for lack of memory. */
+    ferry_status (*reduce)(const ferry_call *call, const void *const *inputs, int n, void *out,
+                           size_t count);
+};
+
+/* ---- What a plugin does for the core -------------------------------------------------------- */
+
+typedef enum {
+    FERRY_PLUGIN_TRANSPORT = 1, /* carries messages, and whatever else it likes */
+    FERRY_PLUGIN_OFFLOAD,       /* takes some collectives; listed ahead of a transport */
+    FERRY_PLUGIN_DEVICE,        /* serves device communicators, with nothing to fall back on */
+    FERRY_PLUGIN_BOOT           /* only finds the ranks */
+} ferry_plugin_kind;
+
+/* Starts a collective. Decline only on what is equal on all ranks: type, operation, form, and the
+ * count where shares are equal. Never on a pointer, on local state, or on the counts of gatherv and
+ * its kin: the ranks would run different algorithms and hang. */
+typedef ferry_status (*ferry_collective_slot)(ferry_call *call);
+
+/* Every plugin but a boot plugin needs open and close. A transport or device plugin also needs
+ * isend, irecv, probe, cancel and progress. One with attach or window_create needs abort. Any other
+ * slot may be NULL. */
+typedef struct {
+    uint32_t abi;  /* FERRY_PLUGIN_ABI */
+    uint32_t size; /* sizeof(ferry_plugin_descriptor) */
+    const char *name;
+    ferry_plugin_kind kind;
+    uint32_t setting_count;
+    const ferry_setting *settings;
+
+    /* -- Finding and choosing. The instance is not open, and has only `core` and `settings`, with
+     *    `adopt` and `thread_level` where there is a program. -- */
+
+    /* Names the file, beside this one, whose slots serve in place of these: the build for the
+     * library at hand, say. This descriptor's name and settings stay. */
+    ferry_status (*redirect)(const ferry_instance *instance, const char **file);
+    /* Local: can it serve on this machine at all? If not, an error that says why. */
+    ferry_status (*available)(const ferry_instance *instance);
+    /* Fills `boot` if this plugin knows who the ranks are, else declines. */
+    ferry_status (*boot)(const ferry_instance *instance, ferry_boot *boot);
+
+    /* -- Life cycle -- */
+
+    /* Local: would it serve this communicator? The instance may or may not be open yet. */
+    ferry_status (*accepts)(const ferry_view *view);
+    /* Collective: opens view->instance, whose peers are the view's ranks. If it fails or declines,
+     * it has cleaned up. */
+    ferry_status (*open)(ferry_view *view);
+    /* Frees the instance, after every view is detached. While it needs more time, as to deliver
+     * what it has sent, it returns FERRY_AGAIN and is called again. With `failed` it waits for no
+     * peer, and drops the pending tasks. */
+    ferry_status (*close)(ferry_instance *instance, bool failed);
+    /* Collective: makes the state of a view, the first one too. */
+    ferry_status (*attach)(ferry_view *view);
+    /* Local: frees it. */
+    void (*detach)(ferry_view *view);
+    /* Tells the peers that this rank is leaving: with NULL, that it has finalized, and they call
+     * left(); else that the world has failed, and they call fail(). If the peers know of an earlier
+     * failure, it may put that in its place. Without this slot the core sends messages. */
+    void (*announce)(ferry_instance *instance, ferry_failure *failure);
+    /* The world has failed: forgets every pending task, and returns once no peer can touch their
+     * buffers. Only detach, window_free, deregister_memory and close follow. Without this slot the
+     * core closes the instance at once. */
+    void (*abort)(ferry_instance *instance);
+
+    /* -- Messages. Those from one peer are matched in the order sent. A send to a peer that has
+     *    gone may stay pending for ever. -- */
+
+    ferry_status (*isend)(ferry_transfer *send);
+    ferry_status (*irecv)(ferry_transfer *receive);
+    /* Is there a message that such a receive would get? If so, sets envelope and length. */
+    bool (*probe)(ferry_transfer *probe);
+    /* Forgets a pending receive and returns true, unless a message has matched it. */
+    bool (*cancel)(ferry_transfer *receive);
+    /* Does what can be done without waiting, and returns whether that was anything. */
+    bool (*progress)(ferry_instance *instance);
+    /* The core is about to sleep: says what must wake it, or returns false if there is work now.
+     * Without this slot the core naps for 1 ms at most. */
+    bool (*wait)(ferry_instance *instance, ferry_wakeup *wakeup);
+
+    /* -- Collectives. Each slot serves all three forms. They start in the order of their sequence
+     *    numbers, and any number may be pending. -- */
+
+    ferry_collective_slot barrier, bcast, iallreduce, reduce, reduce_scatter, reduce_scatterv, scan,
+        exscan, allgather, allgatherv, gather, gatherv, scatter, scatterv, alltoall, alltoallv;
+    /* Does a pending call wait for this rank of its view? For the text of a timeout. */
+    bool (*awaits)(const ferry_call *call, int rank);
+    /* Declines as the call's slot would, or else fills in the algorithm and the seconds. The call
+     * has no buffers. Without this slot the core takes a plugin to serve every slot it has. */
+    ferry_status (*explain)(const ferry_call *call, ferry_choice *choice);
+
+    /* -- Windows: all five slots or none. Without them, or if window_create declines on any rank,
+     *    the core carries puts and gets as messages. -- */
+
+    /* Collective: sets region->base to zeroed memory, aligned to 64 bytes. */
+    ferry_status (*window_create)(ferry_region *region);
+    /* Every rank calls it after a fence. With `failed` it waits for no peer. */
+    void (*window_free)(ferry_region *region, bool failed);
+    /* Complete once the buffer is no longer needed. */
+    ferry_status (*put)(ferry_access *access);
+    ferry_status (*get)(ferry_access *access);
+    /* Complete once this rank's puts have reached their targets, and its own memory is in step with
+     * what peers see. A fence is: wait for all puts and gets, flush, barrier, flush. */
+    ferry_status (*flush)(ferry_access *access);
+
+    /* -- Memory that will be used again: registered buffers, windows and plans. Ranges may overlap.
+     *    An instance that opens later is told of those that exist. -- */
+
+    ferry_status (*register_memory)(ferry_instance *instance, void *base, size_t bytes);
+    void (*deregister_memory)(ferry_instance *instance, void *base, size_t bytes);
+
+    /* -- Devices -- */
+
+    /* Orders `stream` after the view's calls so far; the core then stores it in the view. */
+    ferry_status (*set_stream)(ferry_view *view, void *stream);
+} ferry_plugin_descriptor;
+
+/* What a plugin defines. */
+FERRY_API extern const ferry_plugin_descriptor ferry_plugin;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
