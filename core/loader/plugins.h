@@ -14,8 +14,9 @@ typedef struct {
 typedef struct plugin_list plugin_list;
 
 typedef enum {
-    PLUGINS_FOR_HOST,  /* offload plugins and transports */
-    PLUGINS_FOR_DEVICE /* device plugins */
+    PLUGINS_FOR_HOST,   /* offload plugins and transports */
+    PLUGINS_FOR_DEVICE, /* device plugins */
+    PLUGINS_FOR_BOOT    /* plugins that only find the ranks; there are no defaults */
 } plugin_role;
 
 /* Loads the plugins that the user named, and checks their order. `services` goes into the instances
@@ -38,7 +39,8 @@ ferry_status plugin_list_load(plugin_list *plugins, const char *name, const plug
 
 /* Calls settings_warn_unknown(), knowing which plugins exist. */
 void plugin_list_warn_unknown(plugin_list *plugins);
-/* Loads and visits each plugin that is listed or can be found. */
+/* Loads and visits each plugin that is listed or can be found. A plugin's problem is no error here,
+ * unless it is a bad setting. */
 ferry_status plugin_list_visit(plugin_list *plugins,
                                void (*visit)(const ferry_plugin_info *, void *arg), void *arg);
 

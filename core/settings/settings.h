@@ -6,7 +6,8 @@
 
 typedef struct settings settings;
 
-/* The settings declared under one name. It lives as long as the settings do. */
+/* The settings declared under one name. It lives as long as the settings do. Equal values have
+ * equal texts, however they were written, except for reals. */
 typedef struct {
     const char *name; /* "" for the core's own */
     size_t count;
@@ -16,7 +17,7 @@ typedef struct {
 
 /* Positions in the core's section. */
 typedef enum {
-    SETTING_BACKEND,
+    SETTING_BACKEND, /* like the two lists of defaults: "name,name,/a/path", or "" */
     SETTING_PLUGIN_PATH,
     SETTING_TIMEOUT,
     SETTING_CHECK,
@@ -29,6 +30,8 @@ typedef enum {
     SETTING_LEVELS,
     SETTING_SPIN,
     SETTING_YIELD,
+    SETTING_DEFAULT_TRANSPORTS,
+    SETTING_DEFAULT_DEVICES,
     SETTING_COUNT
 } core_setting;
 
@@ -39,8 +42,8 @@ void settings_free(settings *all);
 
 const settings_section *settings_core(const settings *all);
 
-/* Parses a section. Declaring a name again gives the same one. A bad value is an error, and
- * *section is still set as by settings_load(). */
+/* Parses a section, whose name and declarations must outlive the settings. Declaring it again gives
+ * the same one. A bad value is an error, and *section is still set as by settings_load(). */
 ferry_status settings_declare(settings *all, const char *name, const ferry_setting *declarations,
                               size_t count, const settings_section **section);
 

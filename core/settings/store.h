@@ -1,0 +1,53 @@
+/* What the files of this folder share: the lines that were given and the sections declared. */
+#ifndef SETTINGS_STORE_H
+#define SETTINGS_STORE_H
+
+#include "base/list.h"
+#include "settings/settings.h"
+
+/* One `name = value`, from any source. It is not parsed until its name is declared. */
+typedef struct {
+    list link;
+    const char *key;  /* as store_key() gives it */
+    const char *name; /* as written, with its section: "inmem.single_copy" */
+    const char *value;
+    const char *origin; /* as in ferry_setting_info */
+    size_t line;        /* where the origin does not say it, else 0 */
+    bool variable;      /* it came from the environment */
+    bool declared;
+} assignment;
+
+typedef struct {
+    const char *name, *key, *variable, *origin;
+} setting_names;
+
+typedef struct {
+    list link;
+    settings_section section;
+    ferry_value *values;
+    setting_names *names;
+    bool parsed; /* without an error */
+} declared_section;
+
+struct settings {
+    list assignments; /* a later one wins */
+    list sections;    /* the core's is first */
+    list blocks;
+};
+
+/* Zeroed memory and strings that last until settings_free(). NULL if memory has run out. */
+void *store_allocate(settings *all, size_t bytes);
+char *store_format(settings *all, const char *format, ...) FERRY_PRINTF(2);
+
+/* The spelling by which names are matched: "inmem_single_copy" for "InMem.single-copy" and for
+ * "FERRY_INMEM_SINGLE_COPY". NULL if `name` is, or if memory has run out. */
+char *store_key(settings *all, const char *name);
+
+/* Copies `given` and makes its key. Its strings are the store's, and NULL where memory ran out. */
+ferry_status store_add(settings *all, const assignment *given);
+
+/* Says where an assignment stands, for a message. */
+enum { PLACE_BYTES = 512 };
+const char *store_place(const assignment *given, char place[PLACE_BYTES]);
+
+#endif
