@@ -1,0 +1,21 @@
+# The transport over UCX's UCP interface.
+
+find_path(UCX_INCLUDE_DIR ucp/api/ucp.h)
+find_library(UCX_UCP_LIBRARY ucp)
+find_library(UCX_UCS_LIBRARY ucs)
+if(UCX_INCLUDE_DIR)
+  file(STRINGS ${UCX_INCLUDE_DIR}/ucp/api/ucp.h recent REGEX UCP_OP_ATTR_FIELD_MEMH)
+endif()
+if(NOT (recent AND UCX_UCP_LIBRARY AND UCX_UCS_LIBRARY))
+  ferry_missing(UCX "UCX 1.13 or later")
+  return()
+endif()
+
+add_library(ferry-ucx-libraries INTERFACE)
+target_include_directories(ferry-ucx-libraries SYSTEM INTERFACE ${UCX_INCLUDE_DIR})
+target_link_libraries(ferry-ucx-libraries INTERFACE ${UCX_UCP_LIBRARY} ${UCX_UCS_LIBRARY})
+
+ferry_add_plugin(ucx
+  chatter.c exchange.c memory.c mesh.c messages.c operation.c peers.c plugin.c routes.c settings.c
+  unshared.c watch.c windows.c worker.c)
+target_link_libraries(ferry-ucx PRIVATE ferry-ucx-libraries Threads::Threads)

@@ -1,0 +1,54 @@
+/* The handler of UCX's log. UCX has one a process, so its state is by thread. */
+#include "chatter.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <ucs/debug/log_def.h>
+
+static _Thread_local chatter *listener;
+static bool has_log_file;
+
+__attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
+hear(const char *file, unsigned line, const char *function, ucs_log_level_t level,
+     const ucs_log_component_config_t *component, const char *format, va_list arguments)
+{
+    (void)file, (void)line, (void)function, (void)component;
+    char text[1024];
+    (void)vsnprintf(text, sizeof text, format, arguments);
+
+    const bool is_error = level <= UCS_LOG_LEVEL_ERROR;
+    if (listener && is_error && !listener->first_error[0])
+        (void)snprintf(listener->first_error, sizeof listener->first_error, " (%.250s)", text);
+    if (has_log_file)
+        return UCS_LOG_FUNC_RC_CONTINUE;
+
+    /* UCX says more than warnings only where the user asked it to, so none of that is held back. */
+    if (listener && level <= UCS_LOG_LEVEL_WARN)
+        listener->instance->core->log(listener->instance,
+                                      is_error ? FERRY_LOG_DEBUG : listener->level, "%s", text);
+    else
+        (void)fprintf(stderr, "UCX: %s\n", text);
+    return UCS_LOG_FUNC_RC_STOP;
+}
+
+static void install(void)
+{
+    const char *log_file = getenv("UCX_LOG_FILE");
+    has_log_file = log_file && log_file[0];
+    ucs_log_push_handler(hear);
+}
+
+void chatter_begin(chatter *heard, const ferry_instance *instance, ferry_log_level level)
+{
+    static pthread_once_t installed = PTHREAD_ONCE_INIT;
+    pthread_once(&installed, install);
+    *heard = (chatter){.instance = instance, .level = level};
+    listener = heard;
+}
+
+void chatter_end(void)
+{
+    listener = NULL;
+}

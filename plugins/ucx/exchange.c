@@ -1,0 +1,48 @@
+/* Records are padded to the longest, since each knows its own length. */
+#include "exchange.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+ferry_status out_of_memory(const ferry_instance *instance, const char *purpose)
+{
+    instance->core->error(FERRY_ERR_RESOURCE, "out of memory for %s", purpose);
+    return FERRY_ERR_RESOURCE;
+}
+
+static ferry_status find_longest(ferry_view *view, size_t *bytes)
+{
+    size_t *lengths = calloc((size_t)view->size, sizeof *lengths);
+    if (!lengths)
+        return out_of_memory(view->instance, "the lengths of UCX's addresses");
+    const ferry_status status =
+        view->instance->core->allgather(view, bytes, lengths, sizeof *lengths);
+    for (int rank = 0; rank < view->size; rank++)
+        if (lengths[rank] > *bytes)
+            *bytes = lengths[rank];
+    free(lengths);
+    return status;
+}
+
+ferry_status exchange_records(ferry_view *view, const void *mine, size_t bytes, records *got)
+{
+    size_t stride = bytes;
+    ferry_status status = find_longest(view, &stride);
+    if (status != FERRY_OK)
+        return status;
+
+    unsigned char *padded = calloc(1, stride);
+    unsigned char *all = calloc((size_t)view->size, stride);
+    if (padded && all) {
+        memcpy(padded, mine, bytes);
+        status = view->instance->core->allgather(view, padded, all, stride);
+    } else {
+        status = out_of_memory(view->instance, "UCX's addresses");
+    }
+    free(padded);
+    if (status == FERRY_OK)
+        *got = (records){.all = all, .stride = stride};
+    else
+        free(all);
+    return status;
+}

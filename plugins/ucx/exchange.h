@@ -1,0 +1,22 @@
+/* An allgather of opaque records whose lengths differ between ranks: addresses and remote keys. */
+#ifndef UCX_EXCHANGE_H
+#define UCX_EXCHANGE_H
+
+#include <ferry/plugin.h>
+
+typedef struct {
+    unsigned char *all; /* free it with free() */
+    size_t stride;
+} records;
+
+/* Collective, where the core's allgather may be called. After an error there is nothing to free. */
+ferry_status exchange_records(ferry_view *view, const void *mine, size_t bytes, records *got);
+
+static inline const void *record_of(const records *got, int rank)
+{
+    return got->all + (size_t)rank * got->stride;
+}
+
+ferry_status out_of_memory(const ferry_instance *instance, const char *purpose);
+
+#endif

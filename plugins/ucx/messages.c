@@ -1,0 +1,95 @@
+/* An envelope is UCP's 64-bit tag: context, source and tag, from the top down. A wildcard is a
+ * field that the mask leaves out. */
+#include "messages.h"
+
+#include "operation.h"
+#include "peers.h"
+
+_Static_assert(FERRY_CONTEXT_BITS + FERRY_RANK_BITS + FERRY_TAG_BITS == 64, "an envelope is a tag");
+
+#define TAG_FIELD ((UINT64_C(1) << FERRY_TAG_BITS) - 1)
+#define SOURCE_FIELD (((UINT64_C(1) << FERRY_RANK_BITS) - 1) << FERRY_TAG_BITS)
+
+static ucp_tag_t tag_of(const ferry_envelope *envelope)
+{
+    return (ucp_tag_t)envelope->context << (FERRY_RANK_BITS + FERRY_TAG_BITS) |
+           ((ucp_tag_t)envelope->source << FERRY_TAG_BITS & SOURCE_FIELD) |
+           ((ucp_tag_t)envelope->tag & TAG_FIELD);
+}
+
+static ucp_tag_t mask_of(const ferry_envelope *envelope)
+{
+    return ~((envelope->source == FERRY_ANY_SOURCE ? SOURCE_FIELD : 0) |
+             (envelope->tag == FERRY_ANY_TAG ? TAG_FIELD : 0));
+}
+
+static void describe(ferry_transfer *receive, const ucp_tag_recv_info_t *message)
+{
+    receive->envelope.source = (int)((message->sender_tag & SOURCE_FIELD) >> FERRY_TAG_BITS);
+    receive->envelope.tag = (int)(message->sender_tag & TAG_FIELD);
+    receive->length = message->length;
+}
+
+ferry_status messages_send(ferry_transfer *send)
+{
+    ucp_ep_h endpoint = peers_endpoint(transport_of(send->task.view), send->peer);
+    if (!endpoint)
+        return FERRY_AGAIN;
+    operation *sending = send->task.room;
+    ucp_request_param_t parameters;
+    operation_prepare(sending, &send->task, send->peer, &parameters);
+    operation_use(sending, send->buffer, send->bytes, &parameters);
+
+    const ucp_tag_t tag = tag_of(&send->envelope);
+    void *result =
+        send->synchronous
+            ? ucp_tag_send_sync_nbx(endpoint, send->buffer, send->bytes, tag, &parameters)
+            : ucp_tag_send_nbx(endpoint, send->buffer, send->bytes, tag, &parameters);
+    return result ? operation_started(sending, result) : FERRY_OK;
+}
+
+static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *message,
+                        void *argument)
+{
+    const operation *receiving = argument;
+    if (status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED)
+        describe((ferry_transfer *)receiving->task, message);
+    operation_ended(request, status, argument);
+}
+
+ferry_status messages_receive(ferry_transfer *receive)
+{
+    transport *t = transport_of(receive->task.view);
+    peers_expect(t, receive);
+
+    operation *receiving = receive->task.room;
+    ucp_request_param_t parameters;
+    const int peer = receive->rank == FERRY_ANY_SOURCE ? FERRY_ANY_SOURCE : receive->peer;
+    operation_prepare(receiving, &receive->task, peer, &parameters);
+    operation_use(receiving, receive->buffer, receive->bytes, &parameters);
+    /* UCX 1.13 does not describe a message that was already there, except to the callback. */
+    parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
+    parameters.cb.recv = on_received;
+
+    return operation_started(receiving, ucp_tag_recv_nbx(t->worker, receive->buffer, receive->bytes,
+                                                         tag_of(&receive->envelope),
+                                                         mask_of(&receive->envelope), &parameters));
+}
+
+bool messages_probe(ferry_transfer *probe)
+{
+    transport *t = transport_of(probe->task.view);
+    ucp_tag_recv_info_t message;
+    if (ucp_tag_probe_nb(t->worker, tag_of(&probe->envelope), mask_of(&probe->envelope), 0,
+                         &message)) {
+        describe(probe, &message);
+        return true;
+    }
+    peers_expect(t, probe);
+    return false;
+}
+
+bool messages_cancel(ferry_transfer *receive)
+{
+    return operation_cancel(receive->task.room);
+}

@@ -1,0 +1,12 @@
+/* The slots for messages, on UCP's tag matching. */
+#ifndef UCX_MESSAGES_H
+#define UCX_MESSAGES_H
+
+#include <ferry/plugin.h>
+
+ferry_status messages_send(ferry_transfer *send);
+ferry_status messages_receive(ferry_transfer *receive);
+bool messages_probe(ferry_transfer *probe);
+bool messages_cancel(ferry_transfer *receive);
+
+#endif

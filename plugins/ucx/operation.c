@@ -1,0 +1,94 @@
+/* UCX may call back before the call that starts an operation returns, and from inside a cancel. Its
+ * `request` is NULL at both times, and the callback then only leaves the status. */
+#include "operation.h"
+
+#include "peers.h"
+
+static void enlist(operation *pending, void *request)
+{
+    transport *t = pending->transport;
+    pending->request = request;
+    pending->next = t->operations;
+    pending->from_previous = &t->operations;
+    if (pending->next)
+        pending->next->from_previous = &pending->next;
+    t->operations = pending;
+}
+
+static void delist(operation *ended)
+{
+    *ended->from_previous = ended->next;
+    if (ended->next)
+        ended->next->from_previous = ended->from_previous;
+    ucp_request_free(ended->request);
+    ended->request = NULL;
+    if (ended->pin)
+        memory_release(ended->transport, ended->pin);
+}
+
+/* The core reports a truncation, from the length. */
+static bool succeeded(const operation *ended, ucs_status_t status)
+{
+    if (status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED)
+        return true;
+    peers_suspect(ended->transport, ended->peer, status, "");
+    return false;
+}
+
+ferry_status operation_started(operation *started, ucs_status_ptr_t result)
+{
+    if (!UCS_PTR_IS_PTR(result))
+        return succeeded(started, UCS_PTR_STATUS(result)) ? FERRY_OK : FERRY_AGAIN;
+    if (started->status != UCS_INPROGRESS) {
+        ucp_request_free(result);
+        return succeeded(started, started->status) ? FERRY_OK : FERRY_AGAIN;
+    }
+    if (started->pin)
+        started->pin->references++;
+    enlist(started, result);
+    return FERRY_AGAIN;
+}
+
+void operation_ended(void *request, ucs_status_t status, void *argument)
+{
+    (void)request;
+    operation *ended = argument;
+    ended->status = status;
+    if (!ended->request)
+        return;
+    delist(ended);
+    if (succeeded(ended, status) && (!ended->unfinished || --*ended->unfinished == 0))
+        ended->transport->instance->core->complete(ended->task, FERRY_OK);
+}
+
+bool operation_cancel(operation *pending)
+{
+    void *request = pending->request;
+    if (!request)
+        return false;
+    pending->request = NULL;
+    ucp_request_cancel(pending->transport->worker, request);
+    pending->request = request;
+    if (pending->status == UCS_INPROGRESS)
+        return false;
+    delist(pending);
+    return true;
+}
+
+/* UCX does not call back for a request that has been freed. */
+void operation_abandon_all(transport *t)
+{
+    for (operation *pending = t->operations; pending; pending = pending->next) {
+        void *request = pending->request;
+        pending->request = NULL;
+        ucp_request_cancel(t->worker, request);
+        ucp_request_free(request);
+    }
+}
+
+void operation_unpin_abandoned(transport *t)
+{
+    for (; t->operations; t->operations = t->operations->next)
+        if (t->operations->pin)
+            memory_release(t, t->operations->pin);
+}

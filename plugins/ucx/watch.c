@@ -1,0 +1,233 @@
+/* A verdict floods the mesh. Departures are counted up the binomial tree inside it, whose root then
+ * gives the verdict that all have finalized. So a link carries two notices at most, and a send
+ * never finds its socket full. */
+#include "watch.h"
+
+#include "clock.h"
+#include "exchange.h"
+#include "mesh.h"
+#include "unshared.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+
+/* How long a verdict may take to reach a neighbor before this rank hangs up. */
+#define PARTING_PATIENCE (100 * MILLISECOND)
+
+typedef struct {
+    enum { SUBTREE_LEFT = 1, VERDICT } kind;
+    ferry_failure verdict;
+} notice;
+
+struct watch {
+    void (*wake)(void *);
+    void *argument;
+    pthread_t thread;
+    int parent; /* the link to it, or -1 at the root */
+
+    pthread_mutex_t lock; /* over all below; the thread releases it only to sleep */
+    mesh mesh;
+    struct {
+        notice incoming;
+        size_t got;
+    } inboxes[LINKS_MAX];
+    int staying; /* of this rank and its children's subtrees, those that have not left */
+    bool left, closing, decided;
+    ferry_failure verdict; /* never changes once decided */
+};
+
+/* A link that cannot be written to has ended, which the thread learns by reading it. */
+static void tell(const watch *w, int link, const notice *news)
+{
+    if (w->mesh.links[link].socket >= 0)
+        send(w->mesh.links[link].socket, news, sizeof *news, MSG_NOSIGNAL);
+}
+
+static void hang_up(const watch *w, int how)
+{
+    for (int i = 0; i < 2 * w->mesh.levels; i++)
+        if (w->mesh.links[i].socket >= 0)
+            shutdown(w->mesh.links[i].socket, how);
+}
+
+static void decide(watch *w, const ferry_failure *verdict)
+{
+    if (w->decided)
+        return;
+    w->decided = true;
+    /* Bytes past the text's end are not the peers' business. */
+    w->verdict = (ferry_failure){.status = verdict->status, .rank = verdict->rank};
+    memcpy(w->verdict.text, verdict->text, strnlen(verdict->text, sizeof verdict->text - 1));
+
+    const notice news = {.kind = VERDICT, .verdict = w->verdict};
+    for (int i = 0; i < 2 * w->mesh.levels; i++)
+        tell(w, i, &news);
+    hang_up(w, SHUT_WR);
+    w->wake(w->argument);
+}
+
+static void count_departure(watch *w)
+{
+    if (--w->staying > 0)
+        return;
+    if (w->parent >= 0)
+        tell(w, w->parent, &(notice){.kind = SUBTREE_LEFT});
+    else
+        decide(w, &(ferry_failure){.status = FERRY_OK, .rank = -1});
+}
+
+/* A neighbor sends its verdict before it hangs up, so an end without one is a loss. */
+static void end_link(watch *w, mesh_link *link, int error)
+{
+    mesh_link_close(link);
+    ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = link->world_rank};
+    if (error == 0 || error == ECONNRESET || error == EPIPE)
+        (void)snprintf(loss.text, sizeof loss.text, "%s is lost: it ended without finalizing",
+                       link->name);
+    else
+        (void)snprintf(loss.text, sizeof loss.text,
+                       "%s is lost: its host or the link to it is down (%s)", link->name,
+                       strerror(error));
+    decide(w, &loss);
+}
+
+static void read_link(watch *w, int index, bool process_ended)
+{
+    mesh_link *link = &w->mesh.links[index];
+    notice *incoming = &w->inboxes[index].incoming;
+    size_t *got = &w->inboxes[index].got;
+
+    ssize_t bytes = 0;
+    while ((bytes = recv(link->socket, (char *)incoming + *got, sizeof *incoming - *got, 0)) > 0) {
+        *got = (*got + (size_t)bytes) % sizeof *incoming;
+        if (*got == 0 && incoming->kind == VERDICT)
+            decide(w, &incoming->verdict);
+        else if (*got == 0)
+            count_departure(w);
+    }
+    if (bytes < 0 && errno != EAGAIN)
+        end_link(w, link, errno);
+    else if (bytes == 0 || process_ended)
+        end_link(w, link, 0);
+}
+
+/* Returns false if no link is left. */
+static bool sleep_and_read(watch *w, int milliseconds)
+{
+    const int count = 2 * w->mesh.levels;
+    struct pollfd watched[2 * LINKS_MAX];
+    bool any = false;
+    for (int i = 0; i < count; i++) {
+        watched[i] = (struct pollfd){.fd = w->mesh.links[i].socket, .events = POLLIN};
+        watched[count + i] = (struct pollfd){.fd = w->mesh.links[i].process, .events = POLLIN};
+        any = any || watched[i].fd >= 0;
+    }
+    if (!any)
+        return false;
+
+    pthread_mutex_unlock(&w->lock);
+    poll(watched, 2 * (nfds_t)count, milliseconds);
+    pthread_mutex_lock(&w->lock);
+
+    for (int i = 0; i < count && !w->closing; i++)
+        if (watched[i].revents || watched[count + i].revents)
+            read_link(w, i, watched[count + i].revents != 0);
+    return true;
+}
+
+static void *keep_watch(void *argument)
+{
+    watch *w = argument;
+    pthread_mutex_lock(&w->lock);
+    while (!w->closing && sleep_and_read(w, -1))
+        continue;
+    pthread_mutex_unlock(&w->lock);
+    return NULL;
+}
+
+/* A peer's parent is the peer without its lowest set bit. */
+static void join_tree(watch *w, int peer, int peer_count)
+{
+    w->parent = ffs(peer) - 1;
+    w->staying = 1;
+    for (int level = 0; level != w->parent && peer + (1 << level) < peer_count; level++)
+        w->staying++;
+}
+
+ferry_status watch_open(ferry_view *view, void (*wake)(void *), void *argument, watch **opened)
+{
+    watch *w = calloc(1, sizeof *w);
+    if (!w)
+        return out_of_memory(view->instance, "watching other ranks");
+    w->wake = wake;
+    w->argument = argument;
+    pthread_mutex_init(&w->lock, NULL);
+    join_tree(w, view->rank, view->size);
+
+    ferry_status status = mesh_connect(view, &w->mesh);
+    const int error = status == FERRY_OK ? unshared_thread(&w->thread, keep_watch, w) : 0;
+    if (error) {
+        mesh_close(&w->mesh);
+        status = view->instance->core->error(
+            FERRY_ERR_RESOURCE, "cannot start a thread to watch other ranks: %s", strerror(error));
+    }
+    if (status == FERRY_OK)
+        *opened = w;
+    else
+        free(w);
+    return status;
+}
+
+void watch_close(watch *w)
+{
+    if (!w)
+        return;
+    pthread_mutex_lock(&w->lock);
+    const bool decided = w->decided;
+    pthread_mutex_unlock(&w->lock);
+
+    /* The thread ends once every neighbor has hung up in turn, and so has the verdict. Closing a
+     * socket sooner may reset it, and drop a verdict that is still on its way. */
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    const int64_t nanoseconds = limit.tv_nsec + (decided ? PARTING_PATIENCE : 0);
+    limit = (struct timespec){limit.tv_sec + nanoseconds / SECOND, nanoseconds % SECOND};
+    if (pthread_timedjoin_np(w->thread, NULL, &limit) != 0) {
+        pthread_mutex_lock(&w->lock);
+        w->closing = true;
+        hang_up(w, SHUT_RDWR); /* which wakes the thread */
+        pthread_mutex_unlock(&w->lock);
+        pthread_join(w->thread, NULL);
+    }
+    mesh_close(&w->mesh);
+    pthread_mutex_destroy(&w->lock);
+    free(w);
+}
+
+void watch_leave(watch *w)
+{
+    pthread_mutex_lock(&w->lock);
+    if (!w->left)
+        count_departure(w);
+    w->left = true;
+    pthread_mutex_unlock(&w->lock);
+}
+
+void watch_fail(watch *w, ferry_failure *failure)
+{
+    pthread_mutex_lock(&w->lock);
+    decide(w, failure);
+    if (w->verdict.status != FERRY_OK)
+        *failure = w->verdict;
+    pthread_mutex_unlock(&w->lock);
+}
+
+const ferry_failure *watch_verdict(const watch *w)
+{
+    return &w->verdict;
+}

@@ -1,0 +1,246 @@
+/* A window is mapped memory, and every rank's address and remote key for it. A key is unpacked on
+ * first use, since that takes an endpoint. */
+#include "windows.h"
+
+#include "operation.h"
+#include "peers.h"
+#include "worker.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+typedef struct {
+    ucp_rkey_h key;
+    bool written; /* since the last flush */
+    operation flush;
+} target;
+
+typedef struct window {
+    struct window *next;
+    void *base;
+    size_t own_bytes; /* of the plugin's own mapping, or 0 where UCX allocated the memory */
+    ucp_mem_h handle;
+    uint64_t *bases;
+    records keys;
+    int *written; /* the ranks whose target says so */
+    int written_count;
+    int unflushed;
+    int size;
+    target targets[];
+} window;
+
+static void forget_keys(window *w)
+{
+    for (int rank = 0; rank < w->size; rank++) {
+        if (w->targets[rank].key)
+            ucp_rkey_destroy(w->targets[rank].key);
+        w->targets[rank].key = NULL;
+    }
+}
+
+static void destroy(transport *t, window *w)
+{
+    window **link = &t->windows;
+    while (*link != w)
+        link = &(*link)->next;
+    *link = w->next;
+
+    forget_keys(w);
+    if (w->handle)
+        ucp_mem_unmap(t->context, w->handle);
+    if (w->own_bytes)
+        munmap(w->base, w->own_bytes);
+    free(w->bases);
+    free(w->keys.all);
+    free(w->written);
+    free(w);
+}
+
+/* Memory that UCX allocates is mapped by the peers on this host, who then write it unaided. With a
+ * timeout a stopped peer could do that after a call has failed, so the memory is private then. */
+static ferry_status map_memory(transport *t, window *w, size_t bytes)
+{
+    ucp_mem_map_params_t wanted = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                 UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+                                   .length = bytes,
+                                   .flags = UCP_MEM_MAP_ALLOCATE};
+    if (t->instance->timeout != 0) {
+        w->base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (w->base == MAP_FAILED)
+            return t->instance->core->error(
+                FERRY_ERR_RESOURCE, "cannot map a window of %zu bytes: %s", bytes, strerror(errno));
+        w->own_bytes = bytes;
+        wanted.address = w->base;
+        wanted.flags = 0;
+    }
+
+    ucp_mem_h handle = NULL;
+    chatter heard;
+    chatter_begin(&heard, t->instance, FERRY_LOG_INFO);
+    const ucs_status_t status = ucp_mem_map(t->context, &wanted, &handle);
+    chatter_end();
+    if (status != UCS_OK)
+        return t->instance->core->error(FERRY_ERR_RESOURCE,
+                                        "UCX cannot map a window of %zu bytes: %s%s", bytes,
+                                        ucs_status_string(status), heard.first_error);
+    w->handle = handle;
+    if (!w->own_bytes) {
+        ucp_mem_attr_t mapped = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
+        ucp_mem_query(handle, &mapped);
+        w->base = memset(mapped.address, 0, bytes);
+    }
+    return FERRY_OK;
+}
+
+static ferry_status publish(transport *t, window *w, ferry_view *view)
+{
+    void *key = NULL;
+    size_t key_bytes = 0;
+    const ucs_status_t packed = ucp_rkey_pack(t->context, w->handle, &key, &key_bytes);
+    if (packed != UCS_OK)
+        return worker_error(t, "make a window's key", packed, NULL);
+    const ferry_status status = exchange_records(view, key, key_bytes, &w->keys);
+    ucp_rkey_buffer_release(key);
+    if (status != FERRY_OK)
+        return status;
+    const uint64_t base = (uintptr_t)w->base;
+    return t->instance->core->allgather(view, &base, w->bases, sizeof base);
+}
+
+ferry_status windows_create(ferry_region *region)
+{
+    transport *t = transport_of(region->view);
+    const size_t size = (size_t)region->view->size;
+    if (region->bytes > PTRDIFF_MAX) /* UCX would round it up to nothing */
+        return out_of_memory(t->instance, "a window that large");
+    window *w = calloc(1, sizeof *w + size * sizeof *w->targets);
+    if (!w)
+        return out_of_memory(t->instance, "a window");
+    w->next = t->windows;
+    t->windows = w;
+    w->size = region->view->size;
+    w->bases = calloc(size, sizeof *w->bases);
+    w->written = calloc(size, sizeof *w->written);
+
+    ferry_status status = w->bases && w->written
+                              ? map_memory(t, w, region->bytes ? region->bytes : 1)
+                              : out_of_memory(t->instance, "a window");
+    if (status == FERRY_OK)
+        status = publish(t, w, region->view);
+    if (status != FERRY_OK) {
+        destroy(t, w);
+        return status;
+    }
+    region->base = w->base;
+    region->state = w;
+    return FERRY_OK;
+}
+
+/* Without a fence a put may be on its way, so the memory then stays for as long as the worker. */
+void windows_free(ferry_region *region, bool failed)
+{
+    transport *t = transport_of(region->view);
+    if (!failed || !t->worker)
+        destroy(t, region->state);
+}
+
+void windows_forget_keys(transport *t)
+{
+    for (window *w = t->windows; w; w = w->next)
+        forget_keys(w);
+}
+
+void windows_free_all(transport *t)
+{
+    while (t->windows)
+        destroy(t, t->windows);
+}
+
+/* As peers_endpoint(), and the rank's key is unpacked too. */
+static ucp_ep_h reach(transport *t, window *w, int rank, int peer)
+{
+    ucp_ep_h endpoint = peers_endpoint(t, peer);
+    if (!endpoint || w->targets[rank].key)
+        return endpoint;
+
+    ucp_rkey_h key = NULL;
+    chatter heard;
+    chatter_begin(&heard, t->instance, FERRY_LOG_WARNING);
+    const ucs_status_t status = ucp_ep_rkey_unpack(endpoint, record_of(&w->keys, rank), &key);
+    chatter_end();
+    if (status != UCS_OK) {
+        peers_suspect(t, peer, status, heard.first_error);
+        return NULL;
+    }
+    w->targets[rank].key = key;
+    return endpoint;
+}
+
+static ferry_status start_access(ferry_access *access, bool is_put)
+{
+    const ferry_view *view = access->region->view;
+    window *w = access->region->state;
+    if (access->rank == view->rank) {
+        char *own = (char *)w->base + access->offset;
+        memmove(is_put ? own : access->buffer, is_put ? access->buffer : own, access->bytes);
+        return FERRY_OK;
+    }
+    const int peer = view->peers[access->rank];
+    ucp_ep_h endpoint = reach(transport_of(view), w, access->rank, peer);
+    if (!endpoint)
+        return FERRY_AGAIN;
+
+    target *remote = &w->targets[access->rank];
+    if (is_put && !remote->written) {
+        remote->written = true;
+        w->written[w->written_count++] = access->rank;
+    }
+    operation *accessing = access->task.room;
+    ucp_request_param_t parameters;
+    operation_prepare(accessing, &access->task, peer, &parameters);
+    operation_use(accessing, access->buffer, access->bytes, &parameters);
+    const uint64_t address = w->bases[access->rank] + access->offset;
+    return operation_started(accessing, is_put
+                                            ? ucp_put_nbx(endpoint, access->buffer, access->bytes,
+                                                          address, remote->key, &parameters)
+                                            : ucp_get_nbx(endpoint, access->buffer, access->bytes,
+                                                          address, remote->key, &parameters));
+}
+
+ferry_status windows_put(ferry_access *access)
+{
+    return start_access(access, true);
+}
+
+ferry_status windows_get(ferry_access *access)
+{
+    return start_access(access, false);
+}
+
+/* Flushing the whole worker would also wait for peers outside the window's communicator. */
+ferry_status windows_flush(ferry_access *access)
+{
+    const ferry_view *view = access->region->view;
+    const transport *t = transport_of(view);
+    window *w = access->region->state;
+    atomic_thread_fence(memory_order_seq_cst); /* for peers that map this memory */
+
+    w->unflushed = 0;
+    while (w->written_count > 0) {
+        const int rank = w->written[--w->written_count];
+        const int peer = view->peers[rank];
+        target *remote = &w->targets[rank];
+        remote->written = false;
+
+        ucp_request_param_t parameters;
+        operation_prepare(&remote->flush, &access->task, peer, &parameters);
+        remote->flush.unfinished = &w->unflushed;
+        void *result = ucp_ep_flush_nbx(t->endpoints[peer], &parameters);
+        if (operation_started(&remote->flush, result) == FERRY_AGAIN)
+            w->unflushed++;
+    }
+    return w->unflushed > 0 ? FERRY_AGAIN : FERRY_OK;
+}

@@ -1,0 +1,97 @@
+/* UCX reads its own configuration from the environment. Ferry changes only what its promises
+ * need, and what the [ucx] settings say. */
+#include "worker.h"
+
+#include "settings.h"
+
+#include <stdlib.h>
+
+static const struct {
+    const char *key, *value;
+    const char *variable; /* with which the user decides instead, or NULL */
+} adjustments[] = {
+    /* Endpoints that survive a peer's death would otherwise shun shared memory. */
+    {"MM_ERROR_HANDLING", "y", "UCX_MM_ERROR_HANDLING"},
+    /* A connect() over a cut link would otherwise hold the rank for minutes. */
+    {"CONN_NB", "y", "UCX_TCP_CONN_NB"},
+    /* A receive that the adapter matches cannot be cancelled on the spot. */
+    {"TM_THRESH", "inf", NULL},
+};
+
+ferry_status worker_error(const transport *t, const char *doing, ucs_status_t status,
+                          const chatter *heard)
+{
+    const ferry_status kind =
+        status == UCS_ERR_NO_MEMORY ? FERRY_ERR_RESOURCE : FERRY_ERR_TRANSPORT;
+    t->instance->core->error(kind, "UCX cannot %s: %s%s", doing, ucs_status_string(status),
+                             heard ? heard->first_error : "");
+    return kind;
+}
+
+static ucs_status_t configure(const ferry_value *settings, ucp_config_t *config)
+{
+    ucs_status_t status = UCS_OK;
+    for (size_t i = 0; i < sizeof adjustments / sizeof *adjustments && status == UCS_OK; i++)
+        if (!adjustments[i].variable || !getenv(adjustments[i].variable))
+            status = ucp_config_modify(config, adjustments[i].key, adjustments[i].value);
+    if (status == UCS_OK && settings[SETTING_TRANSPORTS].text[0])
+        status = ucp_config_modify(config, "TLS", settings[SETTING_TRANSPORTS].text);
+    if (status == UCS_OK && settings[SETTING_DEVICES].text[0])
+        status = ucp_config_modify(config, "NET_DEVICES", settings[SETTING_DEVICES].text);
+    return status;
+}
+
+static ucs_status_t make_context(transport *t)
+{
+    const ucp_params_t wanted = {
+        .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+        .features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
+        .estimated_num_eps = (size_t)t->instance->peer_count,
+    };
+    ucp_config_t *config = NULL;
+    ucs_status_t status = ucp_config_read(NULL, NULL, &config);
+    if (status != UCS_OK)
+        return status;
+    status = configure(t->instance->settings, config);
+    if (status == UCS_OK)
+        status = ucp_init(&wanted, config, &t->context);
+    ucp_config_release(config);
+    return status;
+}
+
+ferry_status worker_open(transport *t)
+{
+    const ucp_worker_params_t wanted = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                        .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    chatter heard;
+    chatter_begin(&heard, t->instance, FERRY_LOG_WARNING);
+    ucs_status_t status = make_context(t);
+    if (status == UCS_OK)
+        status = ucp_worker_create(t->context, &wanted, &t->worker);
+    if (status == UCS_OK)
+        status = ucp_worker_get_efd(t->worker, &t->event_descriptor);
+    chatter_end();
+
+    if (status == UCS_ERR_NO_DEVICE || status == UCS_ERR_INVALID_PARAM)
+        return t->instance->core->error(
+            FERRY_ERR_CONFIG,
+            "UCX cannot start: %s%s; check ucx.transports, ucx.devices and the UCX_ variables "
+            "against `ucx_info -d`",
+            ucs_status_string(status), heard.first_error);
+    if (status != UCS_OK)
+        return worker_error(t, "start", status, &heard);
+    t->instance->core->log(t->instance, FERRY_LOG_INFO, "UCX %s", ucp_get_version_string());
+    return FERRY_OK;
+}
+
+ferry_status worker_publish(transport *t, ferry_view *view)
+{
+    ucp_worker_attr_t own = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};
+    const ucs_status_t queried = ucp_worker_query(t->worker, &own);
+    if (queried != UCS_OK)
+        return worker_error(t, "tell its address", queried, NULL);
+    const ferry_status status =
+        exchange_records(view, own.address, own.address_length, &t->addresses);
+    ucp_worker_release_address(t->worker, own.address);
+    return status;
+}
