@@ -1,0 +1,203 @@
+/* Reads points from a CSV file. Titles and headers above the data are skipped, and so are columns
+ * of text. The first row with a number sets the columns, and a row that differs is an error. */
+#include "kmeans.h"
+
+#include <csv.h>
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { COLUMNS_MAX = 4096 };
+
+typedef struct {
+    const char *path;
+    size_t line;
+    bool failed;
+    char separator, decimal_mark; /* the mark is 0 until one is seen */
+    double row[COLUMNS_MAX];      /* NaN for what is no number */
+    size_t fields, filled;        /* of this row: all, and up to the last that is not empty */
+    bool numeric[COLUMNS_MAX];
+    size_t columns, first_line; /* of the first row of data */
+    points *all;
+    size_t capacity; /* in points */
+} reader;
+
+__attribute__((format(printf, 2, 3))) static void fail(reader *from, const char *format, ...)
+{
+    if (from->failed)
+        return;
+    from->failed = true;
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "kmeans: %s:%zu: ", from->path, from->line);
+    vfprintf(stderr, format, arguments);
+    fprintf(stderr, "\n");
+    va_end(arguments);
+}
+
+/* A comma is a decimal mark where it does not part the fields, and no field has a decimal point. */
+static double read_number(reader *from, const char *field)
+{
+    char copy[64], *end = NULL;
+    field += strspn(field, " ");
+    if (!*field || field[strspn(field, "0123456789+-.,eE ")] ||
+        snprintf(copy, sizeof copy, "%s", field) >= (int)sizeof copy)
+        return NAN;
+    char *mark = strpbrk(copy, ".,");
+    const char written = (char)(mark ? *mark : '\0');
+    if (mark)
+        *mark = '.';
+    const double number = strtod(copy, &end);
+    const bool whole_field = end != copy && !end[strspn(end, " ")];
+
+    if (strchr(field, ',') && strpbrk(field, "0123456789") &&
+        (!whole_field || from->separator == ','))
+        fail(from, "\"%s\" is ambiguous: write numbers as 1234.5", field);
+    if (!whole_field)
+        return NAN;
+    if (written && from->decimal_mark && written != from->decimal_mark)
+        fail(from, "\"%s\" has another decimal mark than the numbers before it", field);
+    if (written)
+        from->decimal_mark = written;
+    if (fabs(number) > 1e100)
+        fail(from, "%s is too large: the limit is 1e100", field);
+    return number;
+}
+
+static void end_field(void *field, size_t length, void *arg)
+{
+    reader *from = arg;
+    if (from->fields == COLUMNS_MAX) {
+        fail(from, "there are more than %d columns", COLUMNS_MAX);
+        return;
+    }
+    const double number = from->row[from->fields] = read_number(from, field);
+    from->fields++;
+    from->filled = length > 0 ? from->fields : from->filled;
+    if (isnan(number) && length > 0 && from->numeric[from->fields - 1])
+        fail(from, "column %zu has \"%.40s\", which is no number", from->fields, (char *)field);
+}
+
+static void find_columns(reader *from)
+{
+    for (size_t c = 0; c < from->filled; c++) {
+        from->numeric[c] = !isnan(from->row[c]);
+        from->all->dimensions += from->numeric[c];
+    }
+    from->columns = from->all->dimensions > 0 ? from->filled : 0;
+    from->first_line = from->line;
+    for (size_t c = 0; c < from->columns; c++)
+        if (!from->numeric[c])
+            fprintf(stderr, "kmeans: leaving out column %zu, which holds no numbers\n", c + 1);
+}
+
+static void add_point(reader *from)
+{
+    points *all = from->all;
+    if (all->total == from->capacity) {
+        from->capacity = 2 * from->capacity + 16;
+        double *grown = realloc(all->values, from->capacity * all->dimensions * sizeof *grown);
+        if (!grown) {
+            fail(from, "out of memory");
+            return;
+        }
+        all->values = grown;
+    }
+    double *value = &all->values[all->total++ * all->dimensions];
+    for (size_t c = 0; c < from->columns || c < from->filled; c++) {
+        const bool is_number = c < from->filled && !isnan(from->row[c]);
+        if (is_number && from->numeric[c])
+            *value++ = from->row[c];
+        else if (is_number || from->numeric[c])
+            fail(from,
+                 "column %zu has a number on only one of this line and line %zu: fill in or "
+                 "remove what is missing",
+                 c + 1, from->first_line);
+    }
+}
+
+static void end_row(int terminator, void *arg)
+{
+    (void)terminator;
+    reader *from = arg;
+    if (from->columns == 0)
+        find_columns(from);
+    if (from->columns > 0 && from->filled > 0 && !from->failed)
+        add_point(from);
+    from->fields = from->filled = 0;
+}
+
+/* The first that stands outside quotes on half of the lines. Commas come last, as they may be
+ * decimal marks. */
+static char find_separator(const char *content)
+{
+    for (const char *separator = "\t;|"; *separator; separator++) {
+        size_t lines = 0, lines_with = 0;
+        bool quoted = false, seen = false, blank = true;
+        for (const char *at = content; *at; at++) {
+            quoted ^= *at == '"';
+            if (!quoted && (*at == '\n' || *at == '\r')) {
+                seen = false;
+                blank = true;
+                continue;
+            }
+            lines += blank;
+            blank = false;
+            lines_with += !quoted && !seen && *at == *separator;
+            seen |= !quoted && *at == *separator;
+        }
+        if (2 * lines_with >= lines)
+            return *separator;
+    }
+    return ',';
+}
+
+/* Feeds the parser a line at a time, to know where an error is. */
+static void parse(reader *from, const char *content)
+{
+    struct csv_parser parser;
+    csv_init(&parser, CSV_APPEND_NULL | CSV_STRICT | CSV_STRICT_FINI);
+    from->separator = find_separator(content);
+    csv_set_delim(&parser, (unsigned char)from->separator);
+    while (*content && !from->failed) {
+        size_t length = strcspn(content, "\r\n");
+        length += strncmp(&content[length], "\r\n", 2) == 0 ? 2 : content[length] != '\0';
+        from->line++;
+        const bool remark = *content == '#' && from->columns == 0;
+        if (!remark && csv_parse(&parser, content, length, end_field, end_row, from) != length)
+            fail(from, "a quotation mark is out of place: double it, and quote the whole field");
+        content += length;
+    }
+    if (csv_fini(&parser, end_field, end_row, from) != 0)
+        fail(from, "a quoted field is never closed");
+    if (from->all->total == 0)
+        fail(from, "there are no numbers; part them with commas, semicolons or tabs");
+    csv_free(&parser);
+}
+
+bool points_read(const char *path, points *all)
+{
+    FILE *file = fopen(path, "r");
+    char *content = NULL;
+    size_t capacity = 0;
+    const ssize_t length = file ? getdelim(&content, &capacity, '\0', file) : -1;
+    reader *from = allocate(1, sizeof *from);
+    *from = (reader){.path = path, .all = all, .failed = length <= 0 || !content[length - 1]};
+    if (length <= 0)
+        fprintf(stderr, "kmeans: %s: %s\n", path,
+                file && feof(file) ? "it is empty" : strerror(errno));
+    else if (from->failed)
+        fprintf(stderr, "kmeans: %s is UTF-16 or is no text: save it as CSV in UTF-8\n", path);
+    else
+        parse(from, strncmp(content, "\xef\xbb\xbf", 3) == 0 ? content + 3 : content);
+
+    const bool read = !from->failed;
+    free(from);
+    free(content);
+    if (file)
+        fclose(file);
+    return read;
+}
