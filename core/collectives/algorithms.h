@@ -1,0 +1,86 @@
+/* The portable algorithms. Each adds one rank's steps for s->call to an empty schedule, works for
+ * any number of ranks from 2 up, and in place too. docs/algorithms.md compares them. */
+#ifndef COLLECTIVES_ALGORITHMS_H
+#define COLLECTIVES_ALGORITHMS_H
+
+#include "collectives/schedule.h"
+
+/* How many pieces a pipeline has on their way at once. */
+enum { PIPELINE_DEPTH = 2 };
+
+void any_alone(schedule *s);
+
+void barrier_dissemination(schedule *s);
+void barrier_two_levels(schedule *s);
+
+void bcast_binomial(schedule *s);
+void bcast_chain(schedule *s);
+void bcast_two_levels(schedule *s);
+
+void allreduce_binomial(schedule *s);
+void allreduce_doubling(schedule *s);
+void allreduce_halving(schedule *s);
+void allreduce_ring(schedule *s);
+void allreduce_pairwise(schedule *s);
+void allreduce_two_levels(schedule *s);
+
+void reduce_binomial(schedule *s);
+void reduce_pairwise(schedule *s);
+void reduce_two_levels(schedule *s);
+
+void reduce_scatter_doubling(schedule *s);
+void reduce_scatter_ring(schedule *s);
+void reduce_scatter_pairwise(schedule *s);
+void reduce_scatter_two_levels(schedule *s);
+
+void scan_doubling(schedule *s);
+void scan_pairwise(schedule *s);
+
+void allgather_bruck(schedule *s);
+void allgather_ring(schedule *s);
+void allgather_two_levels(schedule *s);
+
+void gather_binomial(schedule *s);
+void gather_direct(schedule *s);
+void gather_two_levels(schedule *s);
+
+void scatter_binomial(schedule *s);
+void scatter_direct(schedule *s);
+void scatter_two_levels(schedule *s);
+
+void alltoall_bruck(schedule *s);
+void alltoall_pairwise(schedule *s);
+
+/* ---- Parts of algorithms that others are made of. Each waits for all that it starts. -------- */
+
+/* Combines everyone's `count` elements of input into `result`. */
+void allreduce_doubling_into(schedule *s, place result, size_t count);
+/* Combine everyone's input, and leave this rank's share of that in `result`. */
+void reduce_scatter_ring_into(schedule *s, shares all, place result);
+void reduce_scatter_pairwise_into(schedule *s, shares all, place result);
+/* Completes the output, in which each rank has its own share. */
+void allgather_ring_of(schedule *s, shares all);
+/* Brings each rank's share, from `mine`, into the root's output. */
+void gather_direct_from(schedule *s, shares all, place mine);
+
+/* Sends each rank one piece of its share of the input, and gets this rank's piece of everyone's
+ * input into `landing`, which has room for one from each rank. It does not wait. */
+void pairwise_swap_inputs(schedule *s, shares all, size_t pieces, size_t index, place landing);
+/* Where that leaves the piece of one rank. */
+place pairwise_input(const schedule *s, span piece, place landing, int rank);
+
+/* ---- The binomial tree, over ranks that are counted from its root --------------------------- */
+
+/* The subtree of `position` reaches this far, where there are enough ranks. Its children are at
+ * the powers of two below that, and its parent as far back. */
+static inline int binomial_reach(const schedule *s, int position)
+{
+    return position ? position & -position : 2 * power_of_two_within(s->size - 1);
+}
+
+static inline size_t binomial_ranks(const schedule *s, int position)
+{
+    return (size_t)fewer(binomial_reach(s, position), s->size - position);
+}
+
+#endif

@@ -1,0 +1,35 @@
+/* Allgather in log2(size) rounds (Bruck and others, 1997). A rank collects the shares from its own
+ * onwards, and doubles them each round with those of the rank where they end. */
+#include "collectives/algorithms.h"
+
+/* The elements in the shares of `ranks` ranks, from `first` on round the ring. */
+static size_t elements(const schedule *s, shares all, int first, int ranks)
+{
+    if (!all.counts)
+        return (size_t)ranks * all.count;
+    size_t total = 0;
+    for (int i = 0; i < ranks; i++)
+        total += all.counts[wrap(s, first + i)];
+    return total;
+}
+
+void allgather_bruck(schedule *s)
+{
+    const shares all = output_shares(s->call);
+    place collected = schedule_scratch(s, shares_total(all, s->size));
+
+    schedule_copy(s, s->in, collected, s->call->count);
+    for (int have = 1; have < s->size; have *= 2) {
+        const int more = fewer(have, s->size - have);
+        const int source = wrap(s, s->rank + have);
+        schedule_receive(s, at(s, collected, elements(s, all, s->rank, have)),
+                         elements(s, all, source, more), source);
+        schedule_send(s, collected, elements(s, all, s->rank, more), wrap(s, s->rank - have));
+        schedule_wait(s);
+    }
+    for (int i = 0; i < s->size; i++) {
+        const span share = share_of(all, wrap(s, s->rank + i));
+        schedule_copy(s, collected, at(s, s->out, share.offset), share.count);
+        collected = at(s, collected, share.count);
+    }
+}

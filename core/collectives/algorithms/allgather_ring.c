@@ -1,0 +1,51 @@
+/* Allgather on a ring, in pieces (Träff and others, 2008). A rank sends its own pieces and then
+ * those that it receives, one a round. So a long share moves on before all of it has arrived, and
+ * uneven shares take no longer than even ones. */
+#include "collectives/algorithms.h"
+
+/* Goes through the pieces of size - 1 shares, backwards round the ring. */
+typedef struct {
+    int owner, shares_left;
+    size_t index;
+} stream;
+
+static span next_piece(const schedule *s, shares all, stream *from)
+{
+    const span share = share_of(all, from->owner);
+    const size_t pieces = schedule_pieces(s, share.count);
+    const span piece = piece_of(share, pieces, from->index);
+    if (++from->index == pieces)
+        *from = (stream){.owner = wrap(s, from->owner - 1), .shares_left = from->shares_left - 1};
+    return piece;
+}
+
+void allgather_ring_of(schedule *s, shares all)
+{
+    const int left = wrap(s, s->rank - 1);
+    stream incoming = {.owner = left, .shares_left = s->size - 1};
+    stream outgoing = {.owner = s->rank, .shares_left = s->size - 1};
+    /* What is sent in a round came as many rounds before as this rank has pieces. */
+    const size_t depth = smaller(PIPELINE_DEPTH, schedule_pieces(s, share_of(all, s->rank).count));
+    size_t actions[PIPELINE_DEPTH] = {0};
+
+    for (size_t round = 0; incoming.shares_left > 0 || outgoing.shares_left > 0; round++) {
+        schedule_wait_for(s, actions[round % depth]);
+        if (incoming.shares_left > 0) {
+            const span piece = next_piece(s, all, &incoming);
+            schedule_receive(s, at(s, s->out, piece.offset), piece.count, left);
+        }
+        if (outgoing.shares_left > 0) {
+            const span piece = next_piece(s, all, &outgoing);
+            schedule_send(s, at(s, s->out, piece.offset), piece.count, wrap(s, s->rank + 1));
+        }
+        actions[round % depth] = s->actions;
+    }
+    schedule_wait(s);
+}
+
+void allgather_ring(schedule *s)
+{
+    const shares all = output_shares(s->call);
+    schedule_copy(s, s->in, at(s, s->out, share_of(all, s->rank).offset), s->call->count);
+    allgather_ring_of(s, all);
+}

@@ -1,0 +1,10 @@
+/* Allreduce as a pairwise reduce-scatter and a ring allgather: as few bytes as the ring allreduce,
+ * in promise 7's order, and with no partial result on the network. */
+#include "collectives/algorithms.h"
+
+void allreduce_pairwise(schedule *s)
+{
+    const shares all = shares_even(s->call->count, (size_t)s->size);
+    reduce_scatter_pairwise_into(s, all, at(s, s->out, share_of(all, s->rank).offset));
+    allgather_ring_of(s, all);
+}

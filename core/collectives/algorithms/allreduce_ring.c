@@ -1,0 +1,10 @@
+/* The ring allreduce (Patarasuk and Yuan, 2009): a reduce-scatter and an allgather, in which a rank
+ * talks to its two neighbours alone. Each element is finished by one rank, so all get its bits. */
+#include "collectives/algorithms.h"
+
+void allreduce_ring(schedule *s)
+{
+    const shares all = shares_even(s->call->count, (size_t)s->size);
+    reduce_scatter_ring_into(s, all, at(s, s->out, share_of(all, s->rank).offset));
+    allgather_ring_of(s, all);
+}

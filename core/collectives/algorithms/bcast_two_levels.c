@@ -1,0 +1,30 @@
+/* Broadcast in two levels: within the root's host, across the leaders, and within the other hosts.
+ * A slice is on its second level while the next is on its first. */
+#include "collectives/levels.h"
+
+static void spread(schedule *s, level where, span slice)
+{
+    const int root = s->call->root;
+    const place data = at(s, s->out, slice.offset);
+    if (where == WITHIN_HOST) {
+        const int local_root = s->map->hosts[root] == own_host(s) ? s->map->local_ranks[root] : 0;
+        levels_phase(s, where, FERRY_BCAST, data, data, slice.count, local_root);
+    } else if (is_leader(s)) {
+        levels_phase(s, where, FERRY_BCAST, data, data, slice.count, s->map->hosts[root]);
+    }
+}
+
+void bcast_two_levels(schedule *s)
+{
+    const span whole = {0, s->call->count};
+    const size_t slices = levels_slices(s);
+    const bool has_root = s->map->hosts[s->call->root] == own_host(s);
+
+    for (size_t i = 0; i <= slices; i++) {
+        if (i < slices)
+            spread(s, has_root ? WITHIN_HOST : ACROSS_HOSTS, piece_of(whole, slices, i));
+        if (i > 0)
+            spread(s, has_root ? ACROSS_HOSTS : WITHIN_HOST, piece_of(whole, slices, i - 1));
+        schedule_wait(s);
+    }
+}

@@ -1,0 +1,58 @@
+/* Reduce in two levels: to each leader, and on to the leader of the root's host, which hands the
+ * result to the root. A slice is on the second level while the next is on the first. */
+#include "collectives/levels.h"
+
+/* Finishes a slice that all hosts have gone into, and brings it to the root. */
+static void deliver(schedule *s, span slice, place sum, place finished)
+{
+    const int root = s->call->root;
+    const int leader = layout_leader(s->map, s->map->hosts[root]);
+    const place out = at(s, s->out, slice.offset);
+    if (s->rank == root && root != leader)
+        schedule_receive(s, out, slice.count, leader);
+    if (s->rank != leader)
+        return;
+
+    place result = sum;
+    if (levels_finish_late(s)) {
+        result = root == leader ? out : finished;
+        schedule_convert(s, sum, result, slice.count, s->size);
+    }
+    if (root == leader)
+        schedule_copy(s, result, out, slice.count);
+    else
+        schedule_send(s, result, slice.count, root);
+    schedule_wait(s);
+}
+
+void reduce_two_levels(schedule *s)
+{
+    const span whole = {0, s->call->count};
+    const size_t slices = levels_slices(s);
+    const size_t longest = piece_of(whole, slices, 0).count;
+    const int root_host = s->map->hosts[s->call->root];
+    const place finished = schedule_scratch(s, levels_finish_late(s) ? longest : 0);
+    place sums[PIPELINE_DEPTH] = {{0}};
+    for (size_t i = 0; i < smaller(PIPELINE_DEPTH, slices); i++)
+        sums[i] = levels_scratch(s, longest);
+
+    for (size_t i = 0; i <= slices; i++) {
+        if (i < slices) {
+            const span slice = piece_of(whole, slices, i);
+            const place sum = sums[i % PIPELINE_DEPTH];
+            const place in = levels_input(s, at(s, s->in, slice.offset), sum, slice.count);
+            levels_phase(s, WITHIN_HOST, FERRY_REDUCE, in, is_leader(s) ? sum : NOWHERE,
+                         slice.count, 0);
+        }
+        if (i > 0) {
+            const span slice = piece_of(whole, slices, i - 1);
+            const place sum = sums[(i - 1) % PIPELINE_DEPTH];
+            if (is_leader(s))
+                levels_phase(s, ACROSS_HOSTS, FERRY_REDUCE, sum,
+                             own_host(s) == root_host ? sum : NOWHERE, slice.count, root_host);
+            schedule_wait(s);
+            deliver(s, slice, sum, finished);
+        }
+        schedule_wait(s);
+    }
+}

@@ -1,0 +1,33 @@
+/* Scatter in two levels: the root hands all shares to its leader, which gives each leader those of
+ * its host to deal out. They travel packed host by host. */
+#include "collectives/levels.h"
+
+void scatter_two_levels(schedule *s)
+{
+    const shares all = input_shares(s->call);
+    const size_t total = shares_total(all, s->size);
+    const int root = s->call->root;
+    const int root_host = s->map->hosts[root];
+    const int dealer = layout_leader(s->map, root_host);
+    const place packed =
+        s->rank == dealer || s->rank == root ? schedule_scratch(s, total) : NOWHERE;
+    place of_host = NOWHERE;
+
+    if (s->rank == root)
+        levels_pack(s, all, s->in, packed);
+    if (s->rank == root && root != dealer)
+        schedule_send(s, packed, total, dealer);
+    if (s->rank == dealer && root != dealer)
+        schedule_receive(s, packed, total, root);
+    schedule_wait(s);
+
+    if (is_leader(s)) {
+        of_host = schedule_scratch(s, levels_host_span(s, all, own_host(s)).count);
+        levels_phase_of_hosts(
+            s, all,
+            (phase){.collective = FERRY_SCATTER, .in = packed, .out = of_host, .root = root_host});
+        schedule_wait(s);
+    }
+    levels_phase_of_ranks(s, all,
+                          (phase){.collective = FERRY_SCATTER, .in = of_host, .out = s->out});
+}

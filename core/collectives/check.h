@@ -1,0 +1,15 @@
+/* `check = on`: the ranks compare their calls before any of them starts. */
+#ifndef COLLECTIVES_CHECK_H
+#define COLLECTIVES_CHECK_H
+
+#include "collectives/schedule.h"
+#include "runtime/request.h"
+
+/* Builds a schedule that ends on no rank unless the calls of all agree. */
+void check_build(const ferry_call *call, int rank, int size, schedule *s);
+
+/* Its two steps of its own. A comparison that finds a difference fails the world. */
+void check_describe(const ferry_request *request, size_t count, void *to);
+void check_compare(const ferry_request *request, size_t count, int peer, const void *from);
+
+#endif

@@ -1,0 +1,206 @@
+/* Takes a collective to whoever runs it: the first plugin that wants it, or else a schedule. */
+#include "collectives/collectives.h"
+
+#include "base/error.h"
+#include "collectives/check.h"
+#include "collectives/engine.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_RUNNING = 16 };
+
+static ferry_collective_slot slot_of(const binding *by, ferry_collective collective)
+{
+#define OFFSET(constant, name, slot) [constant] = offsetof(ferry_plugin_descriptor, slot),
+    static const uint16_t offsets[COLLECTIVES] = {EACH_COLLECTIVE(OFFSET)};
+#undef OFFSET
+    ferry_collective_slot slot = NULL;
+    memcpy(&slot, (const char *)by->slots + offsets[collective], sizeof slot);
+    return slot;
+}
+
+/* How many of the bindings may take this collective. */
+static int bindings_asked(const ferry_comm *comm, ferry_collective collective)
+{
+    return comm->engine->forced & ONLY(collective) ? 0 : comm->binding_count;
+}
+
+/* Answers as the slot that took the call did, or declines. */
+static inline ferry_status offer_to_plugins(ferry_request *request)
+{
+    const ferry_comm *comm = request->comm;
+    const int asked = bindings_asked(comm, request->call.collective);
+    for (int i = 0; i < asked; i++) {
+        const ferry_collective_slot slot = slot_of(&comm->bindings[i], request->call.collective);
+        if (!slot)
+            continue;
+        request->task.view = &comm->bindings[i].view;
+        const ferry_status answer = slot(&request->call);
+        if (answer != FERRY_DECLINED)
+            return answer;
+    }
+    request->task.view = NULL;
+    return FERRY_DECLINED;
+}
+
+/* Answers as a slot does, and never declines. */
+static inline ferry_status hand_on(ferry_request *request)
+{
+    const ferry_status answer = offer_to_plugins(request);
+    if (answer != FERRY_DECLINED)
+        return answer;
+    queue_add(&request->comm->engine->work, request);
+    return FERRY_AGAIN;
+}
+
+static inline void begin(ferry_request *request)
+{
+    request->call.sequence = ++request->comm->sequence;
+    request->call.signature = call_signature(&request->call, request->comm->size);
+    request_begin(request, REQUEST_CALL, NULL);
+}
+
+static ferry_status refuse_on_device(const ferry_comm *comm, const ferry_call *call)
+{
+    const char *reason = ferry_last_error();
+    return error_set(
+        FERRY_ERR_UNSUPPORTED,
+        "%s on %s: the device plugin '%s' does not offer it (%s); copy the data to the "
+        "host and use a host communicator",
+        ferry_collective_name(call->collective), comm->name, comm->transport->slots->name,
+        *reason ? reason : "it gives no reason");
+}
+
+/* So that the last error is the plugin's reason, if it gives one. */
+static void forget_last_error(void)
+{
+    (void)error_set(FERRY_OK, "%s", "");
+}
+
+/* All ranks are declined alike, so a call that nobody serves is as if it had not been made. */
+static ferry_status start_on_device(ferry_request *request)
+{
+    forget_last_error();
+    const ferry_status answer = offer_to_plugins(request);
+    if (answer != FERRY_DECLINED)
+        return request_started(request, answer);
+    request->comm->sequence--;
+    request->status = refuse_on_device(request->comm, &request->call);
+    return request->status;
+}
+
+ferry_status collective_start(ferry_request *request)
+{
+    const ferry_comm *comm = request->comm;
+    begin(request);
+    if (comm->on_device)
+        return start_on_device(request);
+    if (!comm->engine->checked)
+        return request_started(request, hand_on(request));
+    queue_add(&comm->engine->checks, request);
+    return request_started(request, FERRY_AGAIN);
+}
+
+ferry_status collective_start_phase(ferry_request *request)
+{
+    begin(request);
+    return request_started(request, hand_on(request));
+}
+
+ferry_status collective_explain(ferry_comm *comm, ferry_call *call, ferry_choice *choice)
+{
+    forget_last_error();
+    for (int i = 0; i < bindings_asked(comm, call->collective); i++) {
+        binding *by = &comm->bindings[i];
+        if (!slot_of(by, call->collective))
+            continue;
+        *choice = (ferry_choice){.plugin = by->slots->name};
+        call->task = (ferry_task){.view = &by->view};
+        const ferry_status answer =
+            by->slots->explain ? by->slots->explain(call, choice) : FERRY_OK;
+        if (answer != FERRY_DECLINED)
+            return answer;
+    }
+    if (comm->on_device)
+        return refuse_on_device(comm, call);
+    const setup where = engine_setup(comm);
+    *choice = (ferry_choice){.plugin = "core"};
+    (void)snprintf(choice->algorithm, sizeof choice->algorithm, "%s",
+                   table_choose(&where, call)->name);
+    return FERRY_OK;
+}
+
+/* ---- A communicator's two queues ------------------------------------------------------------ */
+
+setup engine_setup(const ferry_comm *comm)
+{
+    return (setup){.choices = comm->world->algorithms,
+                   .rank = comm->rank,
+                   .size = comm->size,
+                   .map = comm->within_host ? &comm->engine->map : NULL,
+                   .reproducible = comm->world->reproducible};
+}
+
+static void build_work(ferry_request *request, schedule *s)
+{
+    const setup where = engine_setup(request->comm);
+    table_build(&where, &request->call, table_choose(&where, &request->call), s);
+}
+
+static void after_work(ferry_request *request)
+{
+    request_complete(request, FERRY_OK);
+}
+
+static void build_check(ferry_request *request, schedule *s)
+{
+    check_build(&request->call, request->comm->rank, request->comm->size, s);
+}
+
+static void after_check(ferry_request *request)
+{
+    const ferry_status answer = hand_on(request);
+    if (answer != FERRY_AGAIN)
+        request_complete(request, answer);
+}
+
+static const queue_role working = {.number = 0,
+                                   .most_running = MOST_RUNNING,
+                                   .serves_plans = true,
+                                   .build = build_work,
+                                   .done = after_work};
+
+/* One at a time, so that the calls reach the plugins in the order of their sequence numbers. */
+static const queue_role checking = {
+    .number = 1, .most_running = 1, .build = build_check, .done = after_check};
+
+ferry_status collectives_attach(ferry_comm *comm)
+{
+    engine *e = calloc(1, sizeof *e);
+    if (!e)
+        return error_memory("a communicator's collectives");
+    comm->engine = e;
+    queue_init(&e->work, &working);
+    queue_init(&e->checks, &checking);
+    if (comm->on_device)
+        return FERRY_OK;
+    e->checked = comm->world->check && comm->size > 1;
+    e->forced = table_forced(comm->world->algorithms);
+    if (comm->host_count == 1 || comm->host_count == comm->size)
+        return FERRY_OK;
+    return layout_init(&e->map, comm->size, comm->hosts, comm->local_ranks, comm->host_count);
+}
+
+void collectives_detach(ferry_comm *comm)
+{
+    engine *e = comm->engine;
+    if (!e)
+        return;
+    queue_free(&e->work);
+    queue_free(&e->checks);
+    layout_free(&e->map);
+    free(e);
+    comm->engine = NULL;
+}

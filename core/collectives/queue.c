@@ -1,0 +1,134 @@
+/* Decides which schedules run. The oldest always does, on every rank, and waits for no younger one:
+ * so bounding the rest cannot deadlock, and however many are outstanding they cost a link each. */
+#include "collectives/queue.h"
+
+#include "collectives/kept.h"
+#include "runtime/failure.h"
+
+/* Sequence numbers this far apart have the same tag. */
+enum { TAG_PERIOD = (FERRY_TAG_MAX + 1) / QUEUES };
+
+/* While no plugin has a request, the room in it is the core's. */
+static list *link_of(ferry_request *request)
+{
+    return (list *)(void *)request->room;
+}
+
+void queue_init(queue *q, const queue_role *role)
+{
+    *q = (queue){.role = role};
+    list_init(&q->waiting);
+    list_init(&q->running);
+    list_init(&q->spare);
+}
+
+void queue_free(queue *q)
+{
+    LIST_EACH (run, r, &q->spare, link)
+        run_destroy(r);
+}
+
+static bool has_own_run(const queue *q, const ferry_request *request)
+{
+    return q->role->serves_plans && request->kept;
+}
+
+/* Two schedules with one tag never run together on a rank. So on both sides all messages of the
+ * older come first, and match in order. */
+static bool may_start(const queue *q, const ferry_request *request)
+{
+    if (q->running_count == 0)
+        return true;
+    const run *oldest = CONTAINER_OF(q->running.next, run, link);
+    return q->running_count < q->role->most_running &&
+           request->call.sequence - oldest->request->call.sequence < TAG_PERIOD;
+}
+
+/* The run that was used last, whose memory is likeliest to be in the cache. It stays spare. */
+static run *spare_run(queue *q)
+{
+    if (!list_is_empty(&q->spare))
+        return CONTAINER_OF(q->spare.previous, run, link);
+    run *r = run_create();
+    if (r)
+        list_append(&q->spare, &r->link);
+    return r;
+}
+
+/* Gives a request its run, or ends it and returns NULL. */
+static run *admit(queue *q, ferry_request *request)
+{
+    const world *w = request->comm->world;
+    if (has_failed(w)) {
+        request_complete(request, failure_report(w));
+        return NULL;
+    }
+    const bool own = has_own_run(q, request);
+    run *r = own ? request->kept->run : spare_run(q);
+    if (r && (!own || kept_is_stale(request)))
+        q->role->build(request, &r->plan);
+    const ferry_status status = r ? run_reserve(r) : FERRY_ERR_RESOURCE;
+    if (status != FERRY_OK) {
+        request_complete(request, status);
+        return NULL;
+    }
+    run_rewind(r, request, (int)(request->call.sequence % TAG_PERIOD) * QUEUES + q->role->number);
+    r->queue = q;
+    list_remove(&r->link);
+    list_append(&q->running, &r->link);
+    q->running_count++;
+    return r;
+}
+
+static void retire(queue *q, run *r)
+{
+    ferry_request *request = r->request;
+    list_remove(&r->link);
+    q->running_count--;
+    if (!has_own_run(q, request)) {
+        run_trim(r);
+        list_append(&q->spare, &r->link);
+    }
+    const world *w = request->comm->world;
+    if (has_failed(w))
+        request_complete(request, failure_report(w));
+    else
+        q->role->done(request);
+}
+
+/* A run holds a level against younger runs until it has started its last phase there. So on every
+ * rank a hidden communicator sees the phases in the order of their calls. */
+static void advance(queue *q, run *r, bool held[LEVELS])
+{
+    if (run_advance(r, held)) {
+        retire(q, r);
+        return;
+    }
+    for (int i = 0; i < LEVELS; i++)
+        held[i] |= r->phases_left[i] > 0;
+}
+
+void queue_advance(queue *q)
+{
+    bool held[LEVELS] = {false};
+    LIST_EACH (run, r, &q->running, link)
+        advance(q, r, held);
+
+    while (!list_is_empty(&q->waiting)) {
+        ferry_request *request = CONTAINER_OF(q->waiting.next, ferry_request, room);
+        if (!may_start(q, request))
+            return;
+        list_remove(link_of(request));
+        run *r = admit(q, request);
+        if (r)
+            advance(q, r, held);
+    }
+}
+
+void queue_add(queue *q, ferry_request *request)
+{
+    const bool is_next = list_is_empty(&q->waiting);
+    list_append(&q->waiting, link_of(request));
+    if (is_next)
+        queue_advance(q);
+}

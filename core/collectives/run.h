@@ -1,0 +1,48 @@
+/* A run: one schedule being carried out, with the memory and the requests that it needs. */
+#ifndef COLLECTIVES_RUN_H
+#define COLLECTIVES_RUN_H
+
+#include "collectives/schedule.h"
+#include "runtime/request.h"
+
+typedef struct run run;
+
+typedef struct {
+    ferry_request request; /* first, so that it leads to its action */
+    run *owner;
+    const step *origin;
+    bool busy; /* until its `then` has been called, which is later than its end */
+} action;
+
+struct run {
+    list link;           /* in its queue's running or spare list */
+    struct queue *queue; /* told whenever an action has ended */
+    ferry_request *request;
+    int tag;
+
+    schedule plan;
+    char *buffers[BUFFER_KINDS];
+    size_t scratch_capacity;
+
+    size_t next_step;
+    size_t started, ended; /* action n uses actions[n % ACTIONS_AT_ONCE] */
+    size_t phases_left[LEVELS];
+    action actions[ACTIONS_AT_ONCE];
+};
+
+/* NULL, with the error set, if there is no memory. */
+run *run_create(void);
+void run_destroy(run *r);
+
+/* Gets the scratch memory that the plan needs, or returns the error that building it met. */
+ferry_status run_reserve(run *r);
+/* Gives back scratch memory that is too large to keep for a later call. */
+void run_trim(run *r);
+
+/* Goes to the first step of a plan that is reserved. */
+void run_rewind(run *r, ferry_request *request, int tag);
+/* Takes the steps that need no waiting, but no phase on a level that is `held`. Returns whether the
+ * run is over: done, or given up in a failed world, and either way with no action left. */
+bool run_advance(run *r, const bool held[LEVELS]);
+
+#endif
