@@ -32,6 +32,8 @@ struct ferry_comm {
     int binding_count;
     binding *transport;
     bool on_device;
+    bool hidden;     /* the core's or a plugin's, and never seen by the program */
+    resource device; /* ends a device plugin's work before the host's ends */
 
     /* An entry a rank. */
     int *world_ranks;
@@ -53,6 +55,11 @@ struct ferry_comm {
     void (*destroy)(ferry_comm *comm);
     list link;
 };
+
+static inline binding *binding_of(const ferry_view *view)
+{
+    return (binding *)view;
+}
 
 static inline ferry_comm *comm_retain(ferry_comm *comm)
 {

@@ -8,12 +8,18 @@
  * progress tells the peers and takes the buffers back. `rank` is a world rank, or -1. */
 ferry_status failure_raise(world *w, ferry_status status, int rank, const char *format, ...)
     FERRY_PRINTF(4);
+/* The same, with a failure that is complete: one that another rank has told of, say. */
+void failure_adopt(world *w, const ferry_failure *failure);
 /* Fails the world because a call of `comm` differs from that of its rank `rank`. */
 ferry_status failure_mismatch(ferry_comm *comm, const ferry_call *mine, int rank,
                               const ferry_call *theirs);
 
 /* Makes the failure this thread's last error, and returns its status. */
 ferry_status failure_report(const world *w);
+
+/* Tells the peers of the failure, takes all buffers back from the plugins, and ends the requests
+ * that they had. Only progress calls it. */
+void failure_settle(world *w);
 
 static inline bool has_failed(const world *w)
 {

@@ -14,6 +14,7 @@ ferry_status message_receive(ferry_request *request, traffic kind, void *buffer,
 /* Looks once: FERRY_OK with the transfer's envelope and length set, or FERRY_AGAIN. The request is
  * never pending, but can be waited for, which looks again and again. */
 ferry_status message_probe(ferry_request *request, traffic kind, int source, int tag);
+ferry_status message_probe_again(ferry_request *request);
 
 /* Ends a pending receive, with no call of its `then`, unless a message has matched it. */
 bool message_cancel(ferry_request *request);

@@ -3,6 +3,7 @@
 #define RUNTIME_REQUEST_H
 
 #include "runtime/comm.h"
+#include "runtime/match.h"
 
 #include <stdalign.h>
 
@@ -31,13 +32,29 @@ struct ferry_request {
     void (*then)(ferry_request *request);
     ferry_request *parent; /* what this is a step of, so that a timeout can say who is awaited */
 
-    list link;       /* in the world's pending or ready list */
-    list match_link; /* the matching queue's, with the number below */
+    list link;         /* in the world's pending or ready list */
+    match_entry match; /* the matching queue's, with the number below */
     uint64_t match_order;
     struct kept_schedule *kept; /* the collectives', for a plan */
     size_t *made_offsets; /* what the entry point allocated for NULL offsets; freed with this */
     alignas(max_align_t) unsigned char room[FERRY_ROOM_BYTES];
 };
+
+static inline ferry_request *request_of(ferry_task *task)
+{
+    return (ferry_request *)task;
+}
+
+static inline bool request_is_transfer(const ferry_request *request)
+{
+    return request->kind <= REQUEST_PROBE;
+}
+
+/* Of a transfer. */
+static inline traffic request_traffic(const ferry_request *request)
+{
+    return (traffic)(request->transfer.envelope.context % FERRY_TRAFFIC_KINDS);
+}
 
 /* Prepares a request in the caller's memory. The caller keeps the communicator alive. */
 static inline void request_init(ferry_request *request, ferry_comm *comm)
@@ -73,6 +90,12 @@ ferry_status request_started(ferry_request *request, ferry_status answer);
  * When a world fails, the runtime ends every pending request that a plugin has. One that the core
  * runs is ended by its owner, once the `then` of all its steps has been called. */
 void request_complete(ferry_request *request, ferry_status status);
+
+/* The status of a request that has ended, with the error's text set. */
+ferry_status request_outcome(const ferry_request *request);
+
+/* Whether any is pending, apart from the receives that the core always keeps posted. */
+bool request_any_running(const world *w);
 
 /* Takes back the memory of all pooled requests. */
 void request_pool_free(world *w);

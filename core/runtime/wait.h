@@ -1,11 +1,9 @@
-/* Moving work along, and waiting for it: spin, then yield, then sleep. */
+/* Waiting for requests: spin, then yield, then sleep. */
 #ifndef RUNTIME_WAIT_H
 #define RUNTIME_WAIT_H
 
+#include "runtime/progress.h"
 #include "runtime/request.h"
-
-/* Does what can be done without waiting, and returns whether that was anything. */
-bool progress(world *w);
 
 /* Waits until one of the requests has ended, and returns its index. Some may be NULL, not all. A
  * failure of the world, a timeout too, ends them all. The lock is released while it sleeps. */

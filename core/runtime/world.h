@@ -24,9 +24,10 @@ typedef struct resource {
 } resource;
 
 typedef struct world {
-    ferry_failure failure; /* the first one; its status is FERRY_OK until then */
-    bool settled;          /* the plugins have let go of all buffers since that failure */
-    bool departures;       /* some peer has finalized or is lost */
+    ferry_failure failure;  /* the first one; its status is FERRY_OK until then */
+    bool settled;           /* the plugins have let go of all buffers since that failure */
+    bool losses;            /* a plugin has lost a peer, which may yet prove to have finalized */
+    int64_t last_departure; /* when a peer was last seen to finalize, or 0 */
     bool finalizing;
     unsigned forks; /* how many forks lay behind this process when the world was made */
     world_lock lock;
@@ -34,7 +35,10 @@ typedef struct world {
     list instances; /* the open plugins */
     list pending;   /* requests that are running */
     list ready;     /* requests that have ended, whose `then` has yet to be called */
-    struct request_pool *pool;
+    list spare;     /* requests that are free for use */
+    struct request_block *blocks;
+    unsigned crowding; /* above 0 while other threads seem to need this core */
+    unsigned waiters;  /* the program's threads that are inside a wait */
 
     int64_t timeout, spin, yield; /* nanoseconds */
     bool check, reproducible;
@@ -62,5 +66,10 @@ typedef struct world {
  * if it has one, and has then left again. Leave passes `status` on, once a failure is settled. */
 ferry_status world_enter(world *w);
 ferry_status world_leave(world *w, ferry_status status);
+/* Enters a world that may have failed. It refuses only in a child made by fork(). */
+ferry_status world_enter_anyway(world *w);
+
+/* An empty world that belongs to this process, or NULL with the error set. */
+world *world_create(void);
 
 #endif

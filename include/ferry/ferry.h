@@ -556,6 +556,8 @@ typedef struct {
     const char *value, *default_value;
     const char *origin; /* "default", "FILE:LINE", the variable's name, or "options" */
     const char *help;
+    const char *type;    /* "text", "switch", "integer", "bytes", "duration", "choice" or "real" */
+    const char *choices; /* "auto|on|off" for a choice, else NULL */
 } ferry_setting_info;
 
 /* Local, and need no world: visit each plugin that is listed or can be found, and each setting of

@@ -83,7 +83,8 @@ typedef struct {
     const int *hosts; /* each rank's host, from 0 to host_count - 1 */
     int host_count;
     /* For a device plugin alone. `host` is a private duplicate of the host communicator, on which
-     * any slot but progress, wait and abort may make the calls of ferry.h, blocking ones too. */
+     * the slots may make the calls of ferry.h: progress only those that never block, wait and
+     * abort none. While such a call waits, the core may call progress, wait and abort. */
     ferry_comm *host;
     void *stream;
     bool direct; /* set by attach(): the answer of ferry_comm_is_direct() */
@@ -232,7 +233,7 @@ struct ferry_services {
     /* For open(), attach() and window_create() alone: every rank gives the same number of bytes and
      * gets everyone's; with 0 bytes it is a barrier. If another rank's slot has returned, it fails
      * with that rank's reason, so a slot may give up at any point: then return its status. While it
-     * waits, instances that are already open are called as usual. */
+     * waits, instances that serve other communicators are called as usual. */
     ferry_status (*allgather)(ferry_view *view, const void *mine, void *all, size_t bytes);
 
     /* Ends a pending task. An error, from error(), fails the world. */
@@ -248,6 +249,8 @@ struct ferry_services {
     /* Fails the world because `call` differs from rank `rank`'s, of which only the fields that are
      * not pointers are read. */
     void (*mismatch)(const ferry_call *call, int rank, const ferry_call *theirs);
+    /* Whether this rank has no work pending on any plugin, apart from a task that is starting. */
+    bool (*idle)(const ferry_instance *instance);
 
     /* The matching queue, for a transport that only moves bytes. No entry fails, and each takes
      * constant time. Those that give a receive its message set its envelope and length. */
@@ -297,8 +300,8 @@ typedef struct {
     uint32_t setting_count;
     const ferry_setting *settings;
 
-    /* -- Finding and choosing. The instance is not open, and has only `core` and `settings`, with
-     *    `adopt` and `thread_level` where there is a program. -- */
+    /* -- Finding and choosing. The instance is not open, and has only `core` and `settings`; for
+     *    boot() also `adopt` and `thread_level`. -- */
 
     /* Names the file, beside this one, whose slots serve in place of these: the build for the
      * library at hand, say. This descriptor's name and settings stay. */
@@ -316,8 +319,8 @@ typedef struct {
      * it has cleaned up. */
     ferry_status (*open)(ferry_view *view);
     /* Frees the instance, after every view is detached. While it needs more time, as to deliver
-     * what it has sent, it returns FERRY_AGAIN and is called again. With `failed` it waits for no
-     * peer, and drops the pending tasks. */
+     * what it has sent, it returns FERRY_AGAIN and is called again. It drops any tasks that are
+     * still pending. With `failed` it waits for no peer. */
     ferry_status (*close)(ferry_instance *instance, bool failed);
     /* Collective: makes the state of a view, the first one too. */
     ferry_status (*attach)(ferry_view *view);

@@ -1,0 +1,199 @@
+/* Checks a collective's arguments, by a table of what each collective's buffers hold. */
+#include "api/call.h"
+
+#include "api/check.h"
+#include "api/overlap.h"
+#include "reduce/reduce.h"
+
+#include <stdlib.h>
+
+typedef enum {
+    ONE_SHARE,    /* `count` elements */
+    EQUAL_SHARES, /* that many for each rank */
+    OWN_SHARES    /* as its counts and offsets say */
+} content;
+
+typedef enum { EVERY_RANK, ROOT_ALONE, ALL_BUT_FIRST } holder;
+
+typedef struct {
+    content holds;
+    holder on;
+} buffer_shape;
+
+typedef struct {
+    buffer_shape in, out;
+    bool rooted, reduces;
+} call_shape;
+
+static const call_shape shapes[] = {
+    [FERRY_BARRIER] = {.rooted = false},
+    [FERRY_BCAST] = {.rooted = true},
+    [FERRY_ALLREDUCE] = {.reduces = true},
+    [FERRY_REDUCE] = {.out.on = ROOT_ALONE, .rooted = true, .reduces = true},
+    [FERRY_REDUCE_SCATTER] = {.in.holds = EQUAL_SHARES, .reduces = true},
+    [FERRY_REDUCE_SCATTERV] = {.in.holds = OWN_SHARES, .reduces = true},
+    [FERRY_SCAN] = {.reduces = true},
+    [FERRY_EXSCAN] = {.out.on = ALL_BUT_FIRST, .reduces = true},
+    [FERRY_ALLGATHER] = {.out.holds = EQUAL_SHARES},
+    [FERRY_ALLGATHERV] = {.out.holds = OWN_SHARES},
+    [FERRY_GATHER] = {.out = {EQUAL_SHARES, ROOT_ALONE}, .rooted = true},
+    [FERRY_GATHERV] = {.out = {OWN_SHARES, ROOT_ALONE}, .rooted = true},
+    [FERRY_SCATTER] = {.in = {EQUAL_SHARES, ROOT_ALONE}, .rooted = true},
+    [FERRY_SCATTERV] = {.in = {OWN_SHARES, ROOT_ALONE}, .rooted = true},
+    [FERRY_ALLTOALL] = {.in.holds = EQUAL_SHARES, .out.holds = EQUAL_SHARES},
+    [FERRY_ALLTOALLV] = {.in.holds = OWN_SHARES, .out.holds = OWN_SHARES},
+};
+
+/* Looked up only for an error's text. */
+#define NAME(call) ferry_collective_name((call)->collective)
+
+static bool is_held(const ferry_request *request, holder on)
+{
+    const int rank = request->comm->rank;
+    return on == EVERY_RANK || (on == ROOT_ALONE ? rank == request->call.root : rank > 0);
+}
+
+static ferry_status too_large(const ferry_call *call)
+{
+    return REFUSE(NAME(call), "the shares of %zu-byte elements reach further than memory can",
+                  call->element_bytes);
+}
+
+/* `half` is 0 for the input's offsets, and 1 for the output's. */
+static ferry_status make_offsets(ferry_request *request, size_t half, layout *buffer)
+{
+    const size_t size = (size_t)request->comm->size;
+    if (!request->made_offsets)
+        request->made_offsets = calloc(2 * size, sizeof(size_t));
+    if (!request->made_offsets)
+        return error_memory("the offsets of a collective");
+    size_t *const offsets = request->made_offsets + half * size;
+    for (size_t rank = 1; rank < size; rank++)
+        if (__builtin_add_overflow(offsets[rank - 1], buffer->counts[rank - 1], &offsets[rank]))
+            return too_large(&request->call);
+    buffer->offsets = offsets;
+    return FERRY_OK;
+}
+
+/* Sets *elements to where the last share ends. */
+static ferry_status measure_own_shares(ferry_request *request, size_t half, layout *buffer,
+                                       size_t *elements)
+{
+    const ferry_call *const call = &request->call;
+    const int me = request->comm->rank;
+    TRY(check_given(NAME(call), buffer->counts, "the array of counts"));
+    if (!buffer->offsets)
+        TRY(make_offsets(request, half, buffer));
+    *elements = 0;
+    for (int rank = 0; rank < request->comm->size; rank++) {
+        size_t end = 0;
+        if (buffer->counts[rank] > 0 &&
+            __builtin_add_overflow(buffer->offsets[rank], buffer->counts[rank], &end))
+            return too_large(call);
+        *elements = end > *elements ? end : *elements;
+    }
+    if (call->collective != FERRY_ALLTOALLV && buffer->counts[me] != call->count)
+        return REFUSE(NAME(call), "the count is %zu, but this rank's own entry in counts is %zu",
+                      call->count, buffer->counts[me]);
+    buffer->own_share = buffer->offsets[me] * call->element_bytes;
+    return FERRY_OK;
+}
+
+/* Completes a layout that has the program's arguments, or empties it if this rank needs none. */
+static inline ferry_status measure(ferry_request *request, buffer_shape shape, size_t half,
+                                   layout *buffer)
+{
+    const ferry_call *const call = &request->call;
+    if (!is_held(request, shape.on)) {
+        *buffer = (layout){0};
+        return FERRY_OK;
+    }
+    size_t elements = call->count;
+    if (shape.holds == OWN_SHARES) {
+        TRY(measure_own_shares(request, half, buffer, &elements));
+    } else if (shape.holds == EQUAL_SHARES) {
+        if (__builtin_mul_overflow(call->count, (size_t)request->comm->size, &elements))
+            return too_large(call);
+        buffer->own_share = (size_t)request->comm->rank * call->count * call->element_bytes;
+    }
+    if (__builtin_mul_overflow(elements, call->element_bytes, &buffer->bytes) ||
+        buffer->bytes > PTRDIFF_MAX)
+        return too_large(call);
+    if (!buffer->base && buffer->bytes > 0)
+        return check_buffer(NAME(call), NULL, buffer->bytes, half ? "the output" : "the input");
+    return FERRY_OK;
+}
+
+static bool is_in_place(const ferry_request *request, const call_shape *shape, const layout *in,
+                        const layout *out)
+{
+    if (shape->in.holds != shape->out.holds)
+        return (uintptr_t)in->base + in->own_share == (uintptr_t)out->base + out->own_share;
+    if (in->base != out->base)
+        return false;
+    for (int rank = 0; in->counts && rank < request->comm->size; rank++)
+        if (in->counts[rank] != out->counts[rank] ||
+            (in->counts[rank] > 0 && in->offsets[rank] != out->offsets[rank]))
+            return false;
+    return true;
+}
+
+static ferry_status check_buffers(ferry_request *request, const call_shape *shape)
+{
+    ferry_call *const call = &request->call;
+    const int me = request->comm->rank;
+    layout in = {.base = call->in, .counts = call->in_counts, .offsets = call->in_offsets};
+    layout out = {.base = call->out, .counts = call->out_counts, .offsets = call->out_offsets};
+    TRY(measure(request, shape->in, 0, &in));
+    TRY(measure(request, shape->out, 1, &out));
+    if (in.counts && out.counts && in.counts[me] != out.counts[me])
+        return REFUSE(NAME(call), "this rank sends itself %zu elements, but expects %zu",
+                      in.counts[me], out.counts[me]);
+
+    if (out.counts || layouts_meet(&in, &out)) {
+        const bool in_place = is_in_place(request, shape, &in, &out);
+        TRY(overlap_check(call, request->comm->size, in_place ? NULL : &in, &out));
+        if (call->collective == FERRY_ALLTOALLV && in.base == out.base && !in_place &&
+            in.bytes > 0 && out.bytes > 0)
+            return REFUSE(NAME(call), "%s",
+                          "in == out means in place, which needs the same counts and offsets on "
+                          "both sides");
+    }
+    call->in = in.base;
+    call->in_counts = in.counts;
+    call->in_offsets = in.offsets;
+    call->out = (void *)out.base;
+    call->out_counts = out.counts;
+    call->out_offsets = out.offsets;
+    return FERRY_OK;
+}
+
+static ferry_status resolve(ferry_call *call, const call_shape *shape)
+{
+    TRY(reduce_resolve_type(call));
+    return shape->reduces ? reduce_resolve_op(call) : FERRY_OK;
+}
+
+ferry_status call_check_kind(ferry_call *call)
+{
+    if ((size_t)call->collective >= sizeof shapes / sizeof *shapes)
+        return REFUSE("explain", "%d is not a ferry_collective", (int)call->collective);
+    const call_shape *const shape = &shapes[call->collective];
+    if (!shape->reduces)
+        call->op = 0;
+    return resolve(call, shape) == FERRY_OK ? FERRY_OK
+                                            : REFUSE(NAME(call), "%s", ferry_last_error());
+}
+
+ferry_status call_check(ferry_request *request)
+{
+    ferry_call *const call = &request->call;
+    const ferry_comm *const comm = request->comm;
+    const call_shape *const shape = &shapes[call->collective];
+    TRY(call_check_kind(call));
+    if (shape->rooted && (call->root < 0 || call->root >= comm->size))
+        return check_rank(NAME(call), comm, call->root, "the root");
+    if (call->collective == FERRY_REDUCE_SCATTERV && call->in_counts)
+        call->count = call->in_counts[comm->rank];
+    return check_buffers(request, shape);
+}

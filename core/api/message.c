@@ -1,0 +1,141 @@
+/* Entry points that send, receive and probe. */
+#include "runtime/message.h"
+#include "api/check.h"
+#include "api/outcome.h"
+#include "runtime/wait.h"
+
+typedef enum { SEND, SYNCHRONOUS_SEND, RECEIVE } verb;
+
+typedef struct {
+    const char *call;
+    verb action;
+    const void *buffer;
+    size_t count;
+    ferry_type type;
+    int rank, tag;
+    size_t bytes; /* set by check() */
+} arguments;
+
+static inline ferry_status check_address(const char *call, const ferry_comm *comm, bool receiving,
+                                         int rank, int tag)
+{
+    TRY(check_given(call, comm, "the communicator"));
+    if (!receiving || rank != FERRY_ANY_SOURCE)
+        TRY(check_rank(call, comm, rank, receiving ? "the source" : "the destination"));
+    if ((tag < 0 || tag > FERRY_TAG_MAX) && (!receiving || tag != FERRY_ANY_TAG))
+        return REFUSE(call, "the tag is %d, but tags run from 0 to %d", tag, FERRY_TAG_MAX);
+    return FERRY_OK;
+}
+
+static inline ferry_status check(const ferry_comm *comm, arguments *given)
+{
+    TRY(check_address(given->call, comm, given->action == RECEIVE, given->rank, given->tag));
+    const size_t element_bytes = ferry_type_size(given->type);
+    if (element_bytes == 0)
+        return REFUSE(given->call, "%#x is not a ferry_type", given->type);
+    TRY(check_size(given->call, given->count, element_bytes, &given->bytes));
+    return check_buffer(given->call, given->buffer, given->bytes, "the buffer");
+}
+
+static inline ferry_status start(ferry_request *request, const arguments *given)
+{
+    if (given->action == RECEIVE)
+        return message_receive(request, TRAFFIC_USER, (void *)given->buffer, given->bytes,
+                               given->rank, given->tag);
+    return message_send(request, TRAFFIC_USER, given->buffer, given->bytes, given->rank, given->tag,
+                        given->action == SYNCHRONOUS_SEND);
+}
+
+static inline ferry_status run(ferry_comm *comm, arguments given, ferry_message *got)
+{
+    ferry_status status = check(comm, &given);
+    if (status == FERRY_OK)
+        status = world_enter(comm->world);
+    if (status != FERRY_OK)
+        return outcome_tell(NULL, status, got);
+
+    world *const w = comm->world;
+    ferry_request request;
+    request_init(&request, comm_retain(comm));
+    (void)start(&request, &given);
+    status = wait_for(&request);
+    comm_release(comm);
+    return outcome_tell(&request, world_leave(w, status), got);
+}
+
+static inline ferry_status launch(ferry_comm *comm, arguments given, ferry_request **handle)
+{
+    TRY(check_given(given.call, handle, "the place for the request"));
+    *handle = NULL;
+    TRY(check(comm, &given));
+    TRY(world_enter(comm->world));
+    ferry_request *const request = request_create(comm);
+    return world_leave(comm->world, request
+                                        ? outcome_hand_over(request, start(request, &given), handle)
+                                        : FERRY_ERR_RESOURCE);
+}
+
+ferry_status ferry_send(ferry_comm *comm, const void *buf, size_t count, ferry_type type, int dest,
+                        int tag)
+{
+    return run(comm, (arguments){"send", SEND, buf, count, type, dest, tag, 0}, NULL);
+}
+
+ferry_status ferry_ssend(ferry_comm *comm, const void *buf, size_t count, ferry_type type, int dest,
+                         int tag)
+{
+    return run(comm, (arguments){"ssend", SYNCHRONOUS_SEND, buf, count, type, dest, tag, 0}, NULL);
+}
+
+ferry_status ferry_recv(ferry_comm *comm, void *buf, size_t count, ferry_type type, int source,
+                        int tag, ferry_message *got)
+{
+    return run(comm, (arguments){"recv", RECEIVE, buf, count, type, source, tag, 0}, got);
+}
+
+ferry_status ferry_isend(ferry_comm *comm, const void *buf, size_t count, ferry_type type, int dest,
+                         int tag, ferry_request **request)
+{
+    return launch(comm, (arguments){"isend", SEND, buf, count, type, dest, tag, 0}, request);
+}
+
+ferry_status ferry_issend(ferry_comm *comm, const void *buf, size_t count, ferry_type type,
+                          int dest, int tag, ferry_request **request)
+{
+    return launch(comm, (arguments){"issend", SYNCHRONOUS_SEND, buf, count, type, dest, tag, 0},
+                  request);
+}
+
+ferry_status ferry_irecv(ferry_comm *comm, void *buf, size_t count, ferry_type type, int source,
+                         int tag, ferry_request **request)
+{
+    return launch(comm, (arguments){"irecv", RECEIVE, buf, count, type, source, tag, 0}, request);
+}
+
+static ferry_status probe(const char *call, ferry_comm *comm, int source, int tag,
+                          ferry_status (*look)(ferry_request *), ferry_message *got)
+{
+    ferry_status status = check_address(call, comm, true, source, tag);
+    if (status == FERRY_OK)
+        status = world_enter(comm->world);
+    if (status != FERRY_OK)
+        return outcome_tell(NULL, status, got);
+
+    world *const w = comm->world;
+    ferry_request request;
+    request_init(&request, comm_retain(comm));
+    (void)message_probe(&request, TRAFFIC_USER, source, tag);
+    status = look(&request);
+    comm_release(comm);
+    return outcome_tell(&request, world_leave(w, status), got);
+}
+
+ferry_status ferry_probe(ferry_comm *comm, int source, int tag, ferry_message *got)
+{
+    return probe("probe", comm, source, tag, wait_for, got);
+}
+
+ferry_status ferry_iprobe(ferry_comm *comm, int source, int tag, ferry_message *got)
+{
+    return probe("iprobe", comm, source, tag, wait_poll, got);
+}

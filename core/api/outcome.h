@@ -1,0 +1,35 @@
+/* Hands a request, or how it ended, to the program. */
+#ifndef API_OUTCOME_H
+#define API_OUTCOME_H
+
+#include "runtime/request.h"
+
+/* Fills `got`, which may be NULL, and returns `status`. `request` is NULL if none started. */
+static inline ferry_status outcome_tell(const ferry_request *request, ferry_status status,
+                                        ferry_message *got)
+{
+    if (!got)
+        return status;
+    *got = (ferry_message){.status = status, .source = -1, .tag = -1};
+    if (request && (request->kind == REQUEST_RECEIVE || request->kind == REQUEST_PROBE) &&
+        (status == FERRY_OK || status == FERRY_ERR_TRUNCATED)) {
+        got->source = request->transfer.envelope.source;
+        got->tag = request->transfer.envelope.tag;
+        got->bytes = request->transfer.length;
+    }
+    return status;
+}
+
+/* After the start of a pooled request: gives it to the program, or frees it if it did not start. */
+static inline ferry_status outcome_hand_over(ferry_request *request, ferry_status started,
+                                             ferry_request **handle)
+{
+    if (started == FERRY_OK || started == FERRY_AGAIN || started == FERRY_ERR_TRUNCATED) {
+        *handle = request;
+        return FERRY_OK;
+    }
+    request_destroy(request);
+    return started;
+}
+
+#endif

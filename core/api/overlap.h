@@ -1,0 +1,24 @@
+/* Finds the bytes of a collective that would be written twice, or both read and written. */
+#ifndef API_OVERLAP_H
+#define API_OVERLAP_H
+
+#include <ferry/plugin.h>
+
+/* One buffer of a collective. */
+typedef struct {
+    const void *base;
+    size_t bytes;                   /* to the end of its last share */
+    size_t own_share;               /* where this rank's starts, in bytes */
+    const size_t *counts, *offsets; /* NULL where it has no gaps */
+} layout;
+
+static inline bool layouts_meet(const layout *a, const layout *b)
+{
+    return a->bytes > 0 && b->bytes > 0 && (uintptr_t)a->base < (uintptr_t)b->base + b->bytes &&
+           (uintptr_t)b->base < (uintptr_t)a->base + a->bytes;
+}
+
+/* `in` is NULL for a call in place. The shares of the input may overlap each other. */
+ferry_status overlap_check(const ferry_call *call, int ranks, const layout *in, const layout *out);
+
+#endif

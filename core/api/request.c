@@ -1,0 +1,100 @@
+/* Entry points that wait for, test and cancel requests. */
+#include "api/check.h"
+#include "api/outcome.h"
+#include "runtime/failure.h"
+#include "runtime/message.h"
+#include "runtime/wait.h"
+#include "settings/verdict.h"
+
+/* Frees a request that has ended with `status`. */
+static ferry_status retire(ferry_request **handle, ferry_status status, ferry_message *got)
+{
+    (void)outcome_tell(*handle, status, got);
+    request_destroy(*handle);
+    *handle = NULL;
+    return status;
+}
+
+static inline ferry_status finish(const char *call, ferry_request **handle,
+                                  ferry_status (*look)(ferry_request *), ferry_message *got)
+{
+    TRY(outcome_tell(NULL, check_given(call, handle, "the request's address"), got));
+    if (!*handle)
+        return FERRY_OK;
+    world *const w = (*handle)->comm->world;
+    TRY(outcome_tell(NULL, world_enter_anyway(w), got));
+    const ferry_status status = look(*handle);
+    return world_leave(w, status == FERRY_AGAIN ? outcome_tell(NULL, status, got)
+                                                : retire(handle, status, got));
+}
+
+ferry_status ferry_wait(ferry_request **request, ferry_message *got)
+{
+    return finish("wait", request, wait_for, got);
+}
+
+ferry_status ferry_test(ferry_request **request, ferry_message *got)
+{
+    return finish("test", request, wait_poll, got);
+}
+
+/* Sets *shared to the requests' one world, or to NULL if all are NULL. */
+static ferry_status find_world(const char *call, size_t n, ferry_request *const *requests,
+                               world **shared)
+{
+    *shared = NULL;
+    TRY(check_buffer(call, requests, n * sizeof(ferry_request *), "the array of requests"));
+    for (size_t i = 0; i < n; i++) {
+        if (!requests[i])
+            continue;
+        if (*shared && requests[i]->comm->world != *shared)
+            return REFUSE(call, "request %zu belongs to another world than those before it", i);
+        *shared = requests[i]->comm->world;
+    }
+    return FERRY_OK;
+}
+
+ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index, ferry_message *got)
+{
+    world *w = NULL;
+    TRY(outcome_tell(NULL, check_given("waitany", index, "the place for the index"), got));
+    *index = SIZE_MAX;
+    TRY(outcome_tell(NULL, find_world("waitany", n, requests, &w), got));
+    if (!w)
+        return FERRY_OK;
+    TRY(outcome_tell(NULL, world_enter_anyway(w), got));
+    *index = wait_any(w, n, requests);
+    return world_leave(w, retire(&requests[*index], request_outcome(requests[*index]), got));
+}
+
+ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_message *got)
+{
+    world *w = NULL;
+    TRY(find_world("waitall", n, requests, &w));
+    if (w)
+        TRY(world_enter_anyway(w));
+    verdict first;
+    first.status = FERRY_OK;
+    for (size_t i = 0; i < n; i++) {
+        ferry_message *const entry = got ? &got[i] : NULL;
+        verdict_add(&first, requests[i] ? retire(&requests[i], wait_for(requests[i]), entry)
+                                        : outcome_tell(NULL, FERRY_OK, entry));
+    }
+    return w ? world_leave(w, verdict_give(&first)) : FERRY_OK;
+}
+
+ferry_status ferry_cancel(ferry_request **request)
+{
+    TRY(check_given("cancel", request, "the request's address"));
+    if (!*request)
+        return FERRY_OK;
+    if ((*request)->kind != REQUEST_RECEIVE)
+        return REFUSE("cancel", "%s", "only a receive can be cancelled");
+    world *const w = (*request)->comm->world;
+    TRY(world_enter_anyway(w));
+    if (has_failed(w)) {
+        (void)progress(w);
+        return world_leave(w, retire(request, failure_report(w), NULL));
+    }
+    return world_leave(w, message_cancel(*request) ? retire(request, FERRY_OK, NULL) : FERRY_AGAIN);
+}

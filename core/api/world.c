@@ -1,0 +1,59 @@
+/* Entry points that start, end and fail a world. */
+#include "api/check.h"
+#include "comm/lifetime.h"
+#include "comm/options.h"
+#include "runtime/describe.h"
+#include "runtime/failure.h"
+#include "runtime/progress.h"
+
+#define QUOTE(number) #number
+#define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
+
+const char *ferry_version(void)
+{
+    return VERSION(FERRY_VERSION_MAJOR, FERRY_VERSION_MINOR, FERRY_VERSION_PATCH);
+}
+
+ferry_status ferry_init(const ferry_options *options, ferry_comm **created)
+{
+    TRY(check_given("init", created, "the place for the world"));
+    *created = NULL;
+    ferry_options whole;
+    TRY(options_read(options, &whole));
+    return world_start(&whole, created);
+}
+
+ferry_status ferry_finalize(ferry_comm *comm)
+{
+    TRY(check_given("finalize", comm, "the world"));
+    if (comm != comm->world->comm)
+        return REFUSE("finalize", "%s is not a world: free it with ferry_comm_free()", comm->name);
+    TRY(world_enter_anyway(comm->world));
+    return world_end(comm->world);
+}
+
+ferry_status ferry_abort(ferry_comm *comm, const char *message)
+{
+    TRY(check_given("abort", comm, "the communicator"));
+    world *const w = comm->world;
+    TRY(world_enter_anyway(w));
+    char bytes[160];
+    text who = text_in(bytes, sizeof bytes);
+    describe_rank(&who, w, w->rank);
+    (void)failure_raise(w, FERRY_ERR_ABORTED, w->rank, "%s aborted%s%s", bytes, message ? ": " : "",
+                        message ? message : "");
+    return world_leave(w, FERRY_OK);
+}
+
+ferry_status ferry_comm_status(ferry_comm *comm, int *lost_rank)
+{
+    if (lost_rank)
+        *lost_rank = -1;
+    TRY(check_given("comm_status", comm, "the communicator"));
+    world *const w = comm->world;
+    TRY(world_enter_anyway(w));
+    (void)progress(w);
+    if (lost_rank)
+        *lost_rank = w->failure.rank;
+    return world_leave(w, w->failure.status);
+}

@@ -1,0 +1,200 @@
+/* Makes and unmakes communicators, with the hidden ones for their two levels. */
+#include "comm/create.h"
+
+#include "base/error.h"
+#include "collectives/collectives.h"
+#include "comm/choose.h"
+#include "runtime/failure.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { CONTEXT_END = 1 << FERRY_CONTEXT_BITS };
+
+static bool context_is_taken(const world *w, uint32_t context)
+{
+    LIST_EACH (const ferry_comm, comm, &w->comms, link)
+        if (comm->contexts[comm->rank] == context)
+            return true;
+    return false;
+}
+
+/* Each rank chooses the contexts that it receives on, so ranks need not agree on one, and threads
+ * can split at once. One is used again as late as can be, after any stray message for it. */
+static ferry_status choose_context(world *w, uint32_t *context)
+{
+    for (int tried = 0; tried < CONTEXT_END / FERRY_TRAFFIC_KINDS; tried++) {
+        *context = w->next_context;
+        const bool taken = w->contexts_wrapped && context_is_taken(w, *context);
+        w->next_context = (*context + FERRY_TRAFFIC_KINDS) % CONTEXT_END;
+        w->contexts_wrapped |= w->next_context == 0;
+        if (!taken)
+            return FERRY_OK;
+    }
+    return error_set(FERRY_ERR_RESOURCE, "a rank can be in %d communicators at most: free some",
+                     CONTEXT_END / FERRY_TRAFFIC_KINDS);
+}
+
+static ferry_status number_hosts(ferry_comm *comm)
+{
+    const world *const w = comm->world;
+    struct {
+        int index, ranks;
+    } *const seen = calloc((size_t)w->size, sizeof *seen);
+    if (!seen)
+        return error_memory("a communicator");
+    for (int rank = 0; rank < comm->size; rank++) {
+        const int host = w->members[comm->world_ranks[rank]].host;
+        if (seen[host].ranks == 0)
+            seen[host].index = comm->host_count++;
+        comm->hosts[rank] = seen[host].index;
+        comm->local_ranks[rank] = seen[host].ranks++;
+    }
+    free(seen);
+    return FERRY_OK;
+}
+
+void comm_deallocate(ferry_comm *comm)
+{
+    if (comm->micro)
+        comm->micro->destroy(comm->micro);
+    if (comm->engine)
+        collectives_detach(comm);
+    list_remove(&comm->link);
+    free(comm->bindings);
+    free(comm->world_ranks);
+    free(comm->hosts);
+    free(comm->local_ranks);
+    free(comm->contexts);
+    free(comm);
+}
+
+static void destroy(ferry_comm *comm)
+{
+    ferry_comm *const levels[] = {comm->within_host, comm->across_hosts};
+    comm->references = 1; /* so that what is freed with it cannot free it again */
+    if (comm->micro)
+        comm->micro->destroy(comm->micro); /* its receives go before the transport does */
+    comm->micro = NULL;
+    choose_undo(comm);
+    comm_deallocate(comm);
+    for (int i = 0; i < 2; i++)
+        if (levels[i])
+            comm_release(levels[i]);
+}
+
+ferry_status comm_allocate(world *w, int size, const int *world_ranks, const char *name,
+                           ferry_comm **created)
+{
+    ferry_comm *const comm = calloc(1, sizeof *comm);
+    if (!comm)
+        return error_memory("a communicator");
+    *comm = (ferry_comm){.world = w,
+                         .size = size,
+                         .world_ranks = calloc((size_t)size, sizeof(int)),
+                         .hosts = calloc((size_t)size, sizeof(int)),
+                         .local_ranks = calloc((size_t)size, sizeof(int)),
+                         .contexts = calloc((size_t)size, sizeof(uint32_t)),
+                         .references = 1,
+                         .destroy = destroy};
+    list_init(&comm->link);
+    if (!comm->world_ranks || !comm->hosts || !comm->local_ranks || !comm->contexts) {
+        comm_deallocate(comm);
+        return error_memory("a communicator");
+    }
+    (void)snprintf(comm->name, sizeof comm->name, "%s", name);
+    for (int rank = 0; rank < size; rank++) {
+        comm->world_ranks[rank] = world_ranks ? world_ranks[rank] : rank;
+        if (comm->world_ranks[rank] == w->rank)
+            comm->rank = rank;
+    }
+
+    ferry_status status = number_hosts(comm);
+    if (status == FERRY_OK)
+        status = choose_context(w, &comm->contexts[comm->rank]);
+    if (status != FERRY_OK) {
+        comm_deallocate(comm);
+        return status;
+    }
+    list_append(&w->comms, &comm->link);
+    *created = comm;
+    return FERRY_OK;
+}
+
+static ferry_status derive_level(ferry_comm *comm, bool across, int *ranks, ferry_comm **level)
+{
+    int size = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (across ? comm->local_ranks[rank] == 0 : comm->hosts[rank] == comm->hosts[comm->rank])
+            ranks[size++] = rank;
+    char name[2 * NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%s/%s", comm->name, across ? "leaders" : "host");
+    return comm_derive(comm, size, ranks, name, true, level);
+}
+
+static ferry_status derive_levels(ferry_comm *comm)
+{
+    if (comm->host_count == 1 || comm->host_count == comm->size ||
+        !settings_core(comm->world->settings)->values[SETTING_LEVELS].number)
+        return FERRY_OK;
+    int *const ranks = calloc((size_t)comm->size, sizeof *ranks);
+    if (!ranks)
+        return error_memory("a communicator");
+
+    /* The votes bring an error on one host to all. */
+    team all = team_of(comm);
+    ferry_status status = team_vote(&all, derive_level(comm, false, ranks, &comm->within_host), 0);
+    if (status == FERRY_OK) {
+        if (comm->local_ranks[comm->rank] == 0)
+            status = derive_level(comm, true, ranks, &comm->across_hosts);
+        status = team_vote(&all, status, 0);
+    }
+    free(ranks);
+    return status;
+}
+
+ferry_status comm_establish(team *all, ferry_comm *comm)
+{
+    TRY(choose_plugins(all, comm, NULL, NULL));
+    TRY(derive_levels(comm));
+    return collectives_attach(comm);
+}
+
+static ferry_status allocate_part(ferry_comm *parent, int size, const int *ranks, const char *name,
+                                  ferry_comm **created)
+{
+    int *const world_ranks = calloc((size_t)size, sizeof *world_ranks);
+    if (!world_ranks)
+        return error_memory("a communicator");
+    for (int rank = 0; rank < size; rank++)
+        world_ranks[rank] = parent->world_ranks[ranks[rank]];
+    const ferry_status status = comm_allocate(parent->world, size, world_ranks, name, created);
+    free(world_ranks);
+    return status;
+}
+
+/* After an error the world fails, and what was made stays in its list until it ends. */
+ferry_status comm_derive(ferry_comm *parent, int size, const int *ranks, const char *name,
+                         bool hidden, ferry_comm **created)
+{
+    world *const w = parent->world;
+    ferry_comm *comm = NULL;
+    ferry_status status = allocate_part(parent, size, ranks, name, &comm);
+    if (status == FERRY_OK) {
+        team all = {.world = w,
+                    .rank = comm->rank,
+                    .size = size,
+                    .carrier = parent,
+                    .carrier_ranks = ranks};
+        const uint32_t mine = comm->contexts[comm->rank];
+        comm->hidden = hidden;
+        status = team_allgather(&all, &mine, comm->contexts, sizeof mine);
+        if (status == FERRY_OK)
+            status = comm_establish(&all, comm);
+    }
+    if (status != FERRY_OK)
+        return failure_raise(w, status, w->rank, "cannot make the communicator %s: %s", name,
+                             ferry_last_error());
+    *created = comm;
+    return FERRY_OK;
+}

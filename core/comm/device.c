@@ -1,0 +1,66 @@
+/* Device communicators. Each has an instance of its own, which ends with it. */
+#include "comm/device.h"
+
+#include "base/error.h"
+#include "collectives/collectives.h"
+#include "comm/choose.h"
+#include "comm/create.h"
+#include "runtime/failure.h"
+#include "runtime/registry.h"
+
+#include <stdio.h>
+
+static void close_plugin(resource *self)
+{
+    ferry_comm *const comm = CONTAINER_OF(self, ferry_comm, device);
+    instance *const own = instance_of(comm->transport->view.instance);
+    list_remove(&self->link);
+    list_remove(&own->link);
+    registry_withdraw(own);
+    choose_undo(comm);
+    instance_close(comm->world, own, has_failed(comm->world));
+    instance_destroy(own);
+}
+
+static void destroy(ferry_comm *comm)
+{
+    ferry_comm *const host = comm_host(comm);
+    close_plugin(&comm->device);
+    comm_deallocate(comm);
+    comm_release(host);
+}
+
+static ferry_status establish(ferry_comm *comm, ferry_comm *host, void *stream)
+{
+    team all = team_of(host);
+    const ferry_status chosen = choose_plugins(&all, comm, host, stream);
+    if (!comm->transport)
+        return chosen;
+    comm->destroy = destroy;
+    comm->device.destroy = close_plugin;
+    list_append(&comm->world->resources, &comm->device.link);
+    (void)comm_retain(host);
+    return chosen == FERRY_OK ? collectives_attach(comm) : chosen;
+}
+
+ferry_status comm_put_on_device(ferry_comm *host, void *stream, ferry_comm **created)
+{
+    world *const w = host->world;
+    char name[2 * NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%s/device", host->name);
+    host->hidden = true;
+
+    ferry_comm *comm = NULL;
+    ferry_status status = comm_allocate(w, host->size, host->world_ranks, name, &comm);
+    if (status == FERRY_OK)
+        status = establish(comm, host, stream);
+    if (status == FERRY_ERR_RESOURCE)
+        status = failure_raise(w, status, w->rank, "cannot make the communicator %s: %s", name,
+                               ferry_last_error());
+    if (status == FERRY_OK)
+        *created = comm;
+    else if (comm && !has_failed(w))
+        comm_release(comm);
+    comm_release(host);
+    return status;
+}

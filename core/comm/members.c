@@ -1,0 +1,116 @@
+/* Who and where the ranks of a new world are. */
+#include "comm/members.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "boot/boot.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    uint64_t host, process; /* equal for the ranks that share one */
+    member self;            /* with its own rank as its host */
+} introduction;
+
+static uint64_t hash_namespace(uint64_t hash, const char *path)
+{
+    struct stat name_space;
+    return stat(path, &name_space) == 0 ? hash_word(hash, name_space.st_ino) : hash;
+}
+
+/* Ranks share a host if they share a name, a running kernel and a network namespace: containers
+ * that cannot reach each other's local sockets are apart, whatever they are called. */
+static uint64_t identify_host(const char *name)
+{
+    char boot_id[64] = {0};
+    const int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        if (read(file, boot_id, sizeof boot_id - 1) < 0)
+            boot_id[0] = '\0';
+        (void)close(file);
+    }
+    return hash_namespace(hash_text(hash_text(0, name), boot_id), "/proc/thread-self/ns/net");
+}
+
+static introduction introduce(const world *w)
+{
+    const ferry_value *const values = settings_core(w->settings)->values;
+    char system_name[256] = {0};
+    (void)gethostname(system_name, sizeof system_name - 1);
+    const char *const name = *values[SETTING_HOST].text ? values[SETTING_HOST].text : system_name;
+
+    introduction mine = {.host = identify_host(name), .self = {.host = w->rank, .pid = getpid()}};
+    mine.process = hash_namespace(hash_word(identify_host(system_name), (uint64_t)mine.self.pid),
+                                  "/proc/self/ns/pid");
+    (void)snprintf(mine.self.host_name, NAME_BYTES, "%.*s", NAME_BYTES - 1, name);
+    (void)snprintf(mine.self.switch_name, NAME_BYTES, "%s", values[SETTING_SWITCH].text);
+    if (!*mine.self.switch_name)
+        boot_switch_name(mine.self.switch_name, NAME_BYTES);
+    return mine;
+}
+
+static int by_process(const void *left, const void *right)
+{
+    const introduction *const a = left;
+    const introduction *const b = right;
+    return (a->process > b->process) - (a->process < b->process);
+}
+
+static int by_host_then_rank(const void *left, const void *right)
+{
+    const introduction *const a = left;
+    const introduction *const b = right;
+    if (a->host != b->host)
+        return a->host < b->host ? -1 : 1;
+    return a->self.host - b->self.host;
+}
+
+static void record(world *w, introduction *everyone)
+{
+    qsort(everyone, (size_t)w->size, sizeof *everyone, by_process);
+    for (int i = 1; i < w->size; i++)
+        w->threads |= everyone[i].process == everyone[i - 1].process;
+
+    qsort(everyone, (size_t)w->size, sizeof *everyone, by_host_then_rank);
+    int lowest = 0;
+    for (int i = 0; i < w->size; i++) {
+        const int rank = everyone[i].self.host;
+        if (i == 0 || everyone[i].host != everyone[i - 1].host)
+            lowest = rank;
+        w->members[rank] = everyone[i].self;
+        w->members[rank].host = lowest;
+    }
+}
+
+/* The exchange may be the program's own. */
+static ferry_status check_order(const world *w, const introduction *everyone)
+{
+    for (int rank = 0; rank < w->size; rank++)
+        if (everyone[rank].self.host != rank)
+            return error_set(
+                FERRY_ERR_CONFIG,
+                "the start-up data of rank %d came in the place of rank %d's: every "
+                "rank needs a number of its own, and the exchange must keep their order",
+                everyone[rank].self.host, rank);
+    return FERRY_OK;
+}
+
+ferry_status members_exchange(team *all)
+{
+    world *const w = all->world;
+    const introduction mine = introduce(w);
+    introduction *const everyone = calloc((size_t)w->size, sizeof *everyone);
+    w->members = calloc((size_t)w->size, sizeof *w->members);
+    ferry_status status = everyone && w->members ? team_allgather(all, &mine, everyone, sizeof mine)
+                                                 : error_memory("the list of ranks");
+    if (status == FERRY_OK)
+        status = check_order(w, everyone);
+    if (status == FERRY_OK)
+        record(w, everyone);
+    free(everyone);
+    return status;
+}

@@ -1,0 +1,10 @@
+/* Who and where the ranks of a new world are. */
+#ifndef COMM_MEMBERS_H
+#define COMM_MEMBERS_H
+
+#include "runtime/team.h"
+
+/* Collective: fills in the world's `members` and `threads`. */
+ferry_status members_exchange(team *all);
+
+#endif

@@ -1,0 +1,122 @@
+/* Makes a world: settings, plugins, finding the ranks, and their first communicator. */
+#include "comm/lifetime.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "boot/boot.h"
+#include "collectives/collectives.h"
+#include "comm/agree.h"
+#include "comm/create.h"
+#include "comm/members.h"
+#include "runtime/background.h"
+#include "runtime/failure.h"
+#include "runtime/services.h"
+#include "settings/verdict.h"
+
+/* What ranks must agree on, whichever plugins they use. */
+typedef struct {
+    const settings_section *core, *algorithms;
+} common_settings;
+
+/* All that a rank can do alone. Unless memory ran out, it can then tell the others how that went.
+ */
+static ferry_status prepare(world *w, const ferry_options *options, common_settings *common)
+{
+    verdict first = {0};
+    verdict_add(&first, settings_load(options->settings, &w->settings));
+    if (!w->settings)
+        return verdict_give(&first);
+
+    common->core = settings_core(w->settings);
+    const ferry_value *const values = common->core->values;
+    w->log.level = (ferry_log_level)values[SETTING_LOG].number;
+    w->timeout = values[SETTING_TIMEOUT].number;
+    w->spin = values[SETTING_SPIN].number;
+    w->yield = values[SETTING_YIELD].number;
+    w->check = values[SETTING_CHECK].number;
+    w->reproducible = values[SETTING_REPRODUCIBLE].number;
+    w->thread_level = options->thread_level;
+    w->adopt = options->adopt;
+
+    const settings_section *boot_section = NULL;
+    verdict_add(&first, lock_init(&w->lock, options->thread_level == FERRY_THREAD_MULTIPLE ||
+                                                values[SETTING_PROGRESS].number));
+    lock_take(&w->lock);
+    verdict_add(&first, boot_declare(w->settings, &boot_section));
+    verdict_add(&first, collectives_declare(w->settings, &common->algorithms));
+    verdict_add(&first, plugin_list_create(w->settings, &w->log, &core_services, &w->plugins));
+    if (first.status == FERRY_OK)
+        verdict_add(&first, collectives_open(w));
+    return verdict_give(&first);
+}
+
+static ferry_status agree(team *all, const verdict *prepared, const common_settings *common)
+{
+    const uint64_t release = hash_word(FERRY_VERSION_MAJOR, FERRY_VERSION_MINOR);
+    const uint64_t token = agree_token(agree_token(release, common->core), common->algorithms);
+    TRY(team_vote(all, verdict_give(prepared), token));
+    if (all->same_tokens)
+        return FERRY_OK;
+    TRY(agree_explain(all, common->core));
+    TRY(agree_explain(all, common->algorithms));
+    return error_set(FERRY_ERR_MISMATCH,
+                     "the ranks have different releases of Ferry (%s on rank %d): install the same "
+                     "on all hosts",
+                     ferry_version(), all->rank);
+}
+
+static ferry_status join(world *w, ferry_boot *boot, const verdict *prepared,
+                         const common_settings *common)
+{
+    if (boot->size > 1 << FERRY_RANK_BITS)
+        return error_set(FERRY_ERR_UNSUPPORTED, "a world has %d ranks at most, not %d",
+                         1 << FERRY_RANK_BITS, boot->size);
+    w->rank = w->log.rank = boot->rank;
+    w->size = boot->size;
+    team all = {.world = w, .rank = w->rank, .size = w->size, .boot = boot};
+    TRY(agree(&all, prepared, common));
+    TRY(members_exchange(&all));
+
+    /* Its context is the first, and so the same on every rank. */
+    TRY(comm_allocate(w, w->size, NULL, "world", &w->comm));
+    TRY(comm_establish(&all, w->comm));
+    if (w->members[w->rank].host == w->rank)
+        plugin_list_warn_unknown(w->plugins);
+    return common->core->values[SETTING_PROGRESS].number ? background_start(w) : FERRY_OK;
+}
+
+static ferry_status build(world *w, const ferry_options *options)
+{
+    common_settings common = {0};
+    verdict prepared = {0};
+    verdict_add(&prepared, prepare(w, options, &common));
+    if (!w->plugins)
+        return verdict_give(&prepared);
+
+    ferry_boot boot = {0};
+    verdict outcome = prepared; /* a rank's own fault explains more than what follows from it */
+    const ferry_status booted =
+        boot_open(options, w->settings, w->plugins, &core_services, &w->log, &boot);
+    verdict_add(&outcome, booted == FERRY_OK ? join(w, &boot, &prepared, &common) : booted);
+    if (booted == FERRY_OK && boot.close)
+        boot.close(&boot);
+    w->adopt = NULL;
+    return verdict_give(&outcome);
+}
+
+ferry_status world_start(const ferry_options *options, ferry_comm **created)
+{
+    world *const w = world_create();
+    if (!w)
+        return FERRY_ERR_RESOURCE;
+    verdict outcome = {0};
+    verdict_add(&outcome, build(w, options));
+    if (outcome.status != FERRY_OK) {
+        (void)failure_raise(w, outcome.status, w->rank, "rank %d could not start: %s", w->rank,
+                            ferry_last_error());
+        (void)world_end(w);
+        return verdict_give(&outcome);
+    }
+    *created = w->comm;
+    return world_leave(w, FERRY_OK);
+}

@@ -1,0 +1,190 @@
+/* The matching queue, in constant time however many receives and messages wait. */
+#include "runtime/match.h"
+
+#include "base/hash.h"
+#include "runtime/instance.h"
+
+#include <stdlib.h>
+
+enum { ANY_SOURCE_BIT = 1, ANY_TAG_BIT = 2 };
+
+_Static_assert(sizeof(match_entry[MATCH_PATTERNS]) <= sizeof(((ferry_early *)0)->links),
+               "an early message holds an entry for each pattern");
+
+static list *bucket_of(const match_table *table, uint64_t key)
+{
+    return &table->buckets[hash_word(0, key ^ key >> 29) & (table->bucket_count - 1)];
+}
+
+static void table_use(match_table *table, list *buckets, size_t count)
+{
+    table->buckets = buckets;
+    table->bucket_count = count;
+    for (size_t i = 0; i < count; i++)
+        list_init(&buckets[i]);
+}
+
+/* Without the memory to grow, a table only gets slower. */
+static void table_grow(match_table *table)
+{
+    list *const old = table->buckets;
+    const size_t old_count = table->bucket_count;
+    list *const buckets = calloc(4 * old_count, sizeof *buckets);
+    if (!buckets)
+        return;
+    table_use(table, buckets, 4 * old_count);
+    for (size_t i = 0; i < old_count; i++)
+        LIST_EACH (match_entry, entry, &old[i], link)
+            list_append(bucket_of(table, entry->key), &entry->link);
+    if (old != table->first_buckets)
+        free(old);
+}
+
+static void table_add(match_table *table, match_entry *entry, uint64_t key, void *item)
+{
+    if (++table->count > table->bucket_count)
+        table_grow(table);
+    entry->key = key;
+    entry->item = item;
+    list_append(bucket_of(table, key), &entry->link);
+}
+
+static void table_remove(match_table *table, match_entry *entry)
+{
+    table->count--;
+    list_remove(&entry->link);
+}
+
+static void *table_find(const match_table *table, uint64_t key)
+{
+    if (table->count > 0)
+        LIST_EACH (match_entry, entry, bucket_of(table, key), link)
+            if (entry->key == key)
+                return entry->item;
+    return NULL;
+}
+
+static int pattern_of(const ferry_envelope *wanted)
+{
+    return (wanted->source == FERRY_ANY_SOURCE ? ANY_SOURCE_BIT : 0) |
+           (wanted->tag == FERRY_ANY_TAG ? ANY_TAG_BIT : 0);
+}
+
+static uint64_t key_of(const ferry_envelope *envelope, int pattern)
+{
+    const uint64_t source = pattern & ANY_SOURCE_BIT ? 0 : (uint64_t)envelope->source;
+    const uint64_t tag = pattern & ANY_TAG_BIT ? 0 : (uint64_t)envelope->tag;
+    return ((uint64_t)envelope->context << FERRY_RANK_BITS | source) << FERRY_TAG_BITS | tag;
+}
+
+static match_queue *queue_of(const ferry_transfer *transfer)
+{
+    return &instance_of(transfer->task.view->instance)->queue;
+}
+
+static ferry_early *take_message(match_queue *queue, ferry_early *early)
+{
+    match_entry *const entries = (match_entry *)early->links;
+    for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++)
+        table_remove(&queue->messages[pattern], &entries[pattern]);
+    return early;
+}
+
+static ferry_early *find_message(ferry_transfer *wanted)
+{
+    const int pattern = pattern_of(&wanted->envelope);
+    ferry_early *const early =
+        table_find(&queue_of(wanted)->messages[pattern], key_of(&wanted->envelope, pattern));
+    if (early) {
+        wanted->envelope = early->envelope;
+        wanted->length = early->length;
+    }
+    return early;
+}
+
+void match_init(match_queue *queue)
+{
+    *queue = (match_queue){0};
+    for (int i = 0; i < MATCH_PATTERNS; i++) {
+        table_use(&queue->receives[i], queue->receives[i].first_buckets, MATCH_FIRST_BUCKETS);
+        table_use(&queue->messages[i], queue->messages[i].first_buckets, MATCH_FIRST_BUCKETS);
+    }
+}
+
+void match_destroy(match_queue *queue)
+{
+    for (int i = 0; i < MATCH_PATTERNS; i++) {
+        if (queue->receives[i].buckets != queue->receives[i].first_buckets)
+            free(queue->receives[i].buckets);
+        if (queue->messages[i].buckets != queue->messages[i].first_buckets)
+            free(queue->messages[i].buckets);
+    }
+}
+
+ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelope, size_t length)
+{
+    match_queue *const queue = &instance_of(face)->queue;
+    ferry_request *oldest = NULL;
+    for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++) {
+        ferry_request *const found =
+            table_find(&queue->receives[pattern], key_of(envelope, pattern));
+        if (found && (!oldest || found->match_order < oldest->match_order))
+            oldest = found;
+    }
+    if (!oldest)
+        return NULL;
+    table_remove(&queue->receives[pattern_of(&oldest->transfer.envelope)], &oldest->match);
+    oldest->transfer.envelope = *envelope;
+    oldest->transfer.length = length;
+    return &oldest->transfer;
+}
+
+void match_keep(ferry_instance *face, ferry_early *early)
+{
+    match_queue *const queue = &instance_of(face)->queue;
+    match_entry *const entries = (match_entry *)early->links;
+    for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++)
+        table_add(&queue->messages[pattern], &entries[pattern], key_of(&early->envelope, pattern),
+                  early);
+}
+
+ferry_early *match_post(ferry_transfer *receive)
+{
+    match_queue *const queue = queue_of(receive);
+    ferry_early *const early = find_message(receive);
+    if (early)
+        return take_message(queue, early);
+
+    ferry_request *const request = request_of(&receive->task);
+    const int pattern = pattern_of(&receive->envelope);
+    request->match_order = queue->posts++;
+    table_add(&queue->receives[pattern], &request->match, key_of(&receive->envelope, pattern),
+              request);
+    return NULL;
+}
+
+bool match_peek(ferry_transfer *probe)
+{
+    return find_message(probe) != NULL;
+}
+
+bool match_withdraw(ferry_transfer *receive)
+{
+    match_entry *const entry = &request_of(&receive->task)->match;
+    if (list_is_empty(&entry->link))
+        return false;
+    table_remove(&queue_of(receive)->receives[pattern_of(&receive->envelope)], entry);
+    return true;
+}
+
+ferry_early *match_leftover(ferry_instance *face)
+{
+    match_queue *const queue = &instance_of(face)->queue;
+    const match_table *const table = &queue->messages[0];
+    for (; table->count > 0; queue->sweep++) {
+        const list *const bucket = &table->buckets[queue->sweep & (table->bucket_count - 1)];
+        if (!list_is_empty(bucket))
+            return take_message(queue, CONTAINER_OF(bucket->next, match_entry, link)->item);
+    }
+    return NULL;
+}

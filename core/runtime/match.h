@@ -1,0 +1,44 @@
+/* The matching queue: receives that wait for messages, and messages that wait for receives. */
+#ifndef RUNTIME_MATCH_H
+#define RUNTIME_MATCH_H
+
+#include "base/list.h"
+
+#include <ferry/plugin.h>
+
+/* A receive's pattern says which of source and tag are wildcards. */
+enum { MATCH_PATTERNS = 4, MATCH_FIRST_BUCKETS = 8 };
+
+typedef struct {
+    list link;
+    uint64_t key;
+    void *item;
+} match_entry;
+
+/* A hash table in which the entries of one key keep their order. */
+typedef struct {
+    size_t count, bucket_count;
+    list *buckets;
+    list first_buckets[MATCH_FIRST_BUCKETS];
+} match_table;
+
+/* A receive is in the table of its own pattern. An early message is in all four, so that whatever
+ * looks for it needs one look-up. */
+typedef struct {
+    match_table receives[MATCH_PATTERNS], messages[MATCH_PATTERNS];
+    uint64_t posts; /* numbers the receives, for the order between patterns */
+    size_t sweep;   /* the bucket where match_leftover() last found a message */
+} match_queue;
+
+void match_init(match_queue *queue);
+void match_destroy(match_queue *queue);
+
+/* The services of plugin.h. */
+ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelope, size_t length);
+void match_keep(ferry_instance *face, ferry_early *early);
+ferry_early *match_post(ferry_transfer *receive);
+bool match_peek(ferry_transfer *probe);
+bool match_withdraw(ferry_transfer *receive);
+ferry_early *match_leftover(ferry_instance *face);
+
+#endif

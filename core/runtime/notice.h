@@ -1,0 +1,16 @@
+/* Tells the peers that this rank has finalized or that the world has failed: through a plugin's
+ * announce(), or else as messages. */
+#ifndef RUNTIME_NOTICE_H
+#define RUNTIME_NOTICE_H
+
+#include "runtime/instance.h"
+
+/* Starts to listen for the peers' notices, if the instance needs that. Its home is whole. */
+ferry_status notice_listen(instance *self);
+
+/* Says goodbye, and waits until all that this rank has sent is on its way. */
+void notice_goodbye(world *w);
+/* Tells of the world's failure. It waits for no peer. */
+void notice_failure(world *w);
+
+#endif

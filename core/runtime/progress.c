@@ -1,0 +1,36 @@
+/* Moves a world's work along. */
+#include "runtime/progress.h"
+
+#include "runtime/departure.h"
+#include "runtime/failure.h"
+
+static void continue_ready(world *w)
+{
+    while (!list_is_empty(&w->ready)) {
+        ferry_request *const request = CONTAINER_OF(w->ready.next, ferry_request, link);
+        list_remove(&request->link);
+        request->then(request);
+    }
+}
+
+bool progress(world *w)
+{
+    bool worked = false;
+    if (!has_failed(w))
+        LIST_EACH (instance, each, &w->instances, link)
+            worked |= progress_instance(each);
+    if (!list_is_empty(&w->ready)) {
+        continue_ready(w);
+        worked = true;
+    }
+    if (w->losses)
+        departure_confirm_losses(w);
+    if (has_failed(w) && !w->settled) {
+        failure_settle(w);
+        continue_ready(w);
+        worked = true;
+    }
+    if (worked)
+        lock_stir(&w->lock);
+    return worked;
+}

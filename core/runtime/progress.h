@@ -1,0 +1,21 @@
+/* Moves a world's work along. */
+#ifndef RUNTIME_PROGRESS_H
+#define RUNTIME_PROGRESS_H
+
+#include "runtime/instance.h"
+
+/* Does what can be done without waiting, and returns whether that was anything. In a failed world
+ * it leaves no request running. */
+bool progress(world *w);
+
+static inline bool progress_instance(instance *self)
+{
+    if (self->busy || !self->plugin->slots.progress)
+        return false;
+    self->busy = true;
+    const bool worked = self->plugin->slots.progress(&self->face);
+    self->busy = false;
+    return worked;
+}
+
+#endif

@@ -1,0 +1,141 @@
+/* The life of a request: its memory, its start and its end. */
+#include "runtime/request.h"
+
+#include "base/error.h"
+#include "runtime/describe.h"
+#include "runtime/failure.h"
+
+#include <stdlib.h>
+
+enum { BLOCK_REQUESTS = 32 };
+
+struct request_block {
+    struct request_block *next;
+    ferry_request requests[BLOCK_REQUESTS];
+};
+
+static bool pool_grow(world *w)
+{
+    struct request_block *const block = calloc(1, sizeof *block);
+    if (!block)
+        return false;
+    block->next = w->blocks;
+    w->blocks = block;
+    for (int i = 0; i < BLOCK_REQUESTS; i++)
+        list_append(&w->spare, &block->requests[i].link);
+    return true;
+}
+
+void request_pool_free(world *w)
+{
+    while (w->blocks) {
+        struct request_block *const block = w->blocks;
+        w->blocks = block->next;
+        for (int i = 0; i < BLOCK_REQUESTS; i++)
+            free(block->requests[i].made_offsets);
+        free(block);
+    }
+}
+
+ferry_request *request_create(ferry_comm *comm)
+{
+    world *const w = comm->world;
+    if (list_is_empty(&w->spare) && !pool_grow(w)) {
+        (void)error_memory("a request");
+        return NULL;
+    }
+    /* The one freed last is the likeliest to be in the cache. */
+    ferry_request *const request = CONTAINER_OF(w->spare.previous, ferry_request, link);
+    list_remove(&request->link);
+    request_init(request, comm_retain(comm));
+    return request;
+}
+
+void request_destroy(ferry_request *request)
+{
+    ferry_comm *const comm = request->comm;
+    if (request->made_offsets) {
+        free(request->made_offsets);
+        request->made_offsets = NULL;
+    }
+    list_remove(&request->link);
+    list_append(&comm->world->spare, &request->link);
+    comm_release(comm);
+}
+
+static ferry_status fail_world(const ferry_request *request, ferry_status status)
+{
+    world *const w = request->comm->world;
+    char bytes[256];
+    text what = text_in(bytes, sizeof bytes);
+    describe_request(&what, request);
+    return failure_raise(w, status, w->rank, "%s failed on rank %d: %s", bytes, w->rank,
+                         ferry_last_error());
+}
+
+static ferry_status succeed(const ferry_request *request)
+{
+    const bool truncated =
+        request->kind == REQUEST_RECEIVE && request->transfer.length > request->transfer.bytes;
+    return truncated ? FERRY_ERR_TRUNCATED : FERRY_OK;
+}
+
+/* Whether a slot's refusal has left nothing started and nobody waiting. */
+static bool is_harmless(const ferry_request *request, ferry_status refusal)
+{
+    if (refusal == FERRY_ERR_RESOURCE)
+        return request_is_transfer(request) && request_traffic(request) == TRAFFIC_USER;
+    return request->comm->on_device &&
+           (refusal == FERRY_ERR_UNSUPPORTED || refusal == FERRY_ERR_ARGUMENT);
+}
+
+ferry_status request_started(ferry_request *request, ferry_status answer)
+{
+    if (answer == FERRY_OK)
+        request->status = succeed(request);
+    else if (answer != FERRY_AGAIN)
+        request->status = is_harmless(request, answer) ? answer : fail_world(request, answer);
+    else if (request->status == FERRY_AGAIN)
+        list_append(&request->comm->world->pending, &request->link);
+    return request->status;
+}
+
+void request_complete(ferry_request *request, ferry_status status)
+{
+    const bool fine = status == FERRY_OK ||
+                      (status == FERRY_ERR_TRUNCATED && succeed(request) == FERRY_ERR_TRUNCATED);
+    request->status = fine ? succeed(request) : fail_world(request, status);
+    if (list_is_empty(&request->link))
+        return; /* its start has yet to return */
+
+    world *const w = request->comm->world;
+    list_remove(&request->link);
+    if (request->then)
+        list_append(&w->ready, &request->link);
+    lock_stir(&w->lock);
+}
+
+bool request_any_running(const world *w)
+{
+    LIST_EACH (const ferry_request, request, &w->pending, link)
+        if (request->kind != REQUEST_RECEIVE || (request_traffic(request) != TRAFFIC_NOTICE &&
+                                                 request_traffic(request) != TRAFFIC_MICRO))
+            return true;
+    return false;
+}
+
+ferry_status request_outcome(const ferry_request *request)
+{
+    const ferry_status status = request->status;
+    const world *const w = request->comm->world;
+    if (status == FERRY_OK)
+        return FERRY_OK;
+    if (status == FERRY_ERR_TRUNCATED)
+        return error_set(status,
+                         "recv on %s: the message from rank %d with tag %d has %zu bytes, but the "
+                         "buffer holds %zu; ferry_probe() gives a message's length",
+                         request->comm->name, request->transfer.envelope.source,
+                         request->transfer.envelope.tag, request->transfer.length,
+                         request->transfer.bytes);
+    return has_failed(w) ? failure_report(w) : status; /* else its start refused, and said why */
+}

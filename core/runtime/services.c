@@ -1,0 +1,71 @@
+/* The table of services that plugins are handed. */
+#include "runtime/services.h"
+
+#include "base/error.h"
+#include "reduce/reduce.h"
+#include "runtime/departure.h"
+#include "runtime/failure.h"
+#include "runtime/instance.h"
+#include "runtime/team.h"
+
+static void serve_log(const ferry_instance *face, ferry_log_level level, const char *format, ...)
+    FERRY_PRINTF(3);
+
+static void serve_log(const ferry_instance *face, ferry_log_level level, const char *format, ...)
+{
+    /* An instance with no peers is one of those that are made before there is a world. */
+    static const logger worldless = {.level = FERRY_LOG_WARNING, .rank = -1};
+    const instance *const self = face && face->peer_count > 0 ? instance_of(face) : NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    log_write_from(self ? &self->world->log : &worldless, level,
+                   self ? self->plugin->slots.name : NULL, format, arguments);
+    va_end(arguments);
+}
+
+static const char *serve_host_name(const ferry_view *view, int rank)
+{
+    const ferry_comm *const comm = binding_of(view)->comm;
+    return comm->world->members[comm->world_ranks[rank]].host_name;
+}
+
+static void serve_complete(ferry_task *task, ferry_status status)
+{
+    request_complete(request_of(task), status);
+}
+
+static void serve_fail(ferry_instance *face, const ferry_failure *failure)
+{
+    failure_adopt(instance_of(face)->world, failure);
+}
+
+static void serve_mismatch(const ferry_call *call, int rank, const ferry_call *theirs)
+{
+    (void)failure_mismatch(binding_of(call->task.view)->comm, call, rank, theirs);
+}
+
+static bool serve_idle(const ferry_instance *face)
+{
+    return !request_any_running(instance_of(face)->world);
+}
+
+const ferry_services core_services = {
+    .size = sizeof(ferry_services),
+    .error = error_set,
+    .log = serve_log,
+    .host_name = serve_host_name,
+    .allgather = team_serve_allgather,
+    .complete = serve_complete,
+    .lost = departure_lost,
+    .left = departure_left,
+    .fail = serve_fail,
+    .mismatch = serve_mismatch,
+    .idle = serve_idle,
+    .match = match_arrival,
+    .keep = match_keep,
+    .post = match_post,
+    .peek = match_peek,
+    .withdraw = match_withdraw,
+    .leftover = match_leftover,
+    .reduce = reduce_all,
+};

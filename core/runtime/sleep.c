@@ -1,0 +1,96 @@
+/* Sleeping on all of a world's plugins at once. */
+#include "runtime/sleep.h"
+
+#include "base/clock.h"
+#include "runtime/failure.h"
+#include "runtime/instance.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+
+/* How often a plugin that cannot wake the core is polled. */
+#define NAP MILLISECOND
+/* A yield that takes longer has run another thread. */
+#define LONE_YIELD (1500)
+
+enum {
+    DESCRIPTORS_MAX = 16,
+    CROWDING_MEMORY = 64 /* lone yields in a row before a wait spins again */
+};
+
+typedef struct {
+    struct pollfd descriptors[DESCRIPTORS_MAX];
+    nfds_t count;
+    int64_t limit;
+} watch;
+
+static void watch_add(watch *all, ferry_wakeup wakeup)
+{
+    if (wakeup.descriptor >= 0 && all->count < DESCRIPTORS_MAX)
+        all->descriptors[all->count++] = (struct pollfd){.fd = wakeup.descriptor, .events = POLLIN};
+    else if (wakeup.descriptor >= 0 && all->limit > NAP)
+        all->limit = NAP;
+    if (wakeup.nanoseconds >= 0 && wakeup.nanoseconds < all->limit)
+        all->limit = wakeup.nanoseconds;
+}
+
+/* Returns false if a plugin has work now. */
+static bool watch_plugins(world *w, watch *all)
+{
+    LIST_EACH (instance, each, &w->instances, link) {
+        const ferry_plugin_descriptor *const slots = &each->plugin->slots;
+        ferry_wakeup wakeup = {.descriptor = -1, .nanoseconds = -1};
+        if (slots->wait && !slots->wait(&each->face, &wakeup))
+            return false;
+        if (!slots->wait && slots->progress)
+            wakeup.nanoseconds = NAP;
+        watch_add(all, wakeup);
+    }
+    return list_is_empty(&w->ready) && !w->losses && !has_failed(w);
+}
+
+void sleep_until_work(world *w, int64_t limit)
+{
+    world_lock *const lock = &w->lock;
+    if (has_failed(w))
+        return;
+    if (lock->watched) {
+        lock_await(lock, &lock->woken, limit);
+        return;
+    }
+
+    watch all = {.limit = limit};
+    if (lock->needed)
+        watch_add(&all, (ferry_wakeup){.descriptor = lock->kick, .nanoseconds = -1});
+    if (!watch_plugins(w, &all)) {
+        sleep_yield(w);
+        return;
+    }
+
+    const struct timespec duration = clock_timespec(all.limit);
+    lock->watched = lock->needed;
+    const unsigned depth = lock_suspend(lock);
+    (void)ppoll(all.descriptors, all.count, &duration, NULL);
+    lock_resume(lock, depth);
+    if (lock->needed) {
+        eventfd_t kicks = 0;
+        if (lock->kicked)
+            (void)eventfd_read(lock->kick, &kicks);
+        lock->watched = lock->kicked = false;
+        (void)pthread_cond_broadcast(&lock->woken);
+    }
+}
+
+void sleep_yield(world *w)
+{
+    const unsigned depth = lock_suspend(&w->lock);
+    const int64_t before = clock_now();
+    (void)sched_yield();
+    const bool alone = clock_now() - before < LONE_YIELD;
+    lock_resume(&w->lock, depth);
+    if (!alone)
+        w->crowding = CROWDING_MEMORY;
+    else if (w->crowding > 0)
+        w->crowding--;
+}

@@ -1,0 +1,87 @@
+/* Says what a wait that has gone on too long is waiting for. */
+#include "runtime/stall.h"
+
+#include "runtime/describe.h"
+#include "runtime/failure.h"
+
+enum { RANKS_NAMED = 4 };
+
+/* The first few world ranks that are awaited. */
+typedef struct {
+    int ranks[RANKS_NAMED];
+    int count;
+    bool more;
+} awaited;
+
+static void add_rank(awaited *all, int rank)
+{
+    for (int i = 0; i < all->count; i++)
+        if (all->ranks[i] == rank)
+            return;
+    if (all->count < RANKS_NAMED)
+        all->ranks[all->count++] = rank;
+    else
+        all->more = true;
+}
+
+static void add_awaited(awaited *all, const ferry_request *request)
+{
+    const ferry_comm *const comm = request->comm;
+    if (request_is_transfer(request) && request->transfer.rank != FERRY_ANY_SOURCE)
+        add_rank(all, comm->world_ranks[request->transfer.rank]);
+    if (request->kind != REQUEST_CALL || !request->task.view)
+        return;
+    const ferry_plugin_descriptor *const slots = binding_of(request->task.view)->slots;
+    for (int rank = 0; slots->awaits && rank < comm->size; rank++)
+        if (slots->awaits(&request->call, rank))
+            add_rank(all, comm->world_ranks[rank]);
+}
+
+static bool is_step_of(const ferry_request *step, const ferry_request *whole)
+{
+    while (step && step != whole)
+        step = step->parent;
+    return step != NULL;
+}
+
+/* Returns the first rank that is awaited, or -1. */
+static int describe_stall(text *to, const ferry_request *request, int64_t waited)
+{
+    const world *const w = request->comm->world;
+    awaited all = {0};
+    add_awaited(&all, request);
+    LIST_EACH (const ferry_request, step, &w->pending, link)
+        if (is_step_of(step->parent, request))
+            add_awaited(&all, step);
+
+    describe_request(to, request);
+    text_add(to, ": rank %d has waited ", w->rank);
+    describe_duration(to, waited);
+    for (int i = 0; i < all.count; i++) {
+        text_add(to, "%s", i == 0 ? " for " : ", ");
+        describe_rank(to, w, all.ranks[i]);
+    }
+    if (all.more)
+        text_add(to, " and more");
+    return all.count > 0 ? all.ranks[0] : -1;
+}
+
+void stall_time_out(const ferry_request *request)
+{
+    world *const w = request->comm->world;
+    char bytes[sizeof w->failure.text];
+    text sentence = text_in(bytes, sizeof bytes);
+    const int rank = describe_stall(&sentence, request, w->timeout);
+    (void)failure_raise(w, FERRY_ERR_TIMEOUT, rank, "%s; if that can be right, raise `timeout`",
+                        bytes);
+}
+
+void stall_warn(const ferry_request *request, int64_t waited)
+{
+    const world *const w = request->comm->world;
+    char bytes[sizeof w->failure.text];
+    text sentence = text_in(bytes, sizeof bytes);
+    (void)describe_stall(&sentence, request, waited);
+    log_write(&w->log, FERRY_LOG_WARNING, "%s, and goes on waiting; `timeout` would end that",
+              bytes);
+}

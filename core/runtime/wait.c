@@ -1,0 +1,135 @@
+/* Waiting for requests: spin, then yield, then sleep. */
+#include "runtime/wait.h"
+
+#include "runtime/departure.h"
+#include "runtime/failure.h"
+#include "runtime/message.h"
+#include "runtime/sleep.h"
+#include "runtime/stall.h"
+
+/* With no timeout, a collective that has waited this long says so once. */
+#define STALL_WARNING (60 * SECOND)
+#define LONGEST_SLEEP SECOND
+
+/* Most waits end within this many polls, and never read the clock. */
+enum { POLLS_BETWEEN_CLOCKS = 64 };
+
+typedef struct {
+    world *world;
+    size_t n;
+    ferry_request *const *requests;
+    int64_t start, idle_since; /* 0 until the clock is read */
+    bool warned;
+} waiting;
+
+static bool has_ended(ferry_request *request)
+{
+    return request->status != FERRY_AGAIN ||
+           (request->kind == REQUEST_PROBE && message_probe_again(request) != FERRY_AGAIN);
+}
+
+static const ferry_request *first_request(const waiting *wait)
+{
+    size_t i = 0;
+    while (!wait->requests[i])
+        i++;
+    return wait->requests[i];
+}
+
+/* Returns how long the wait may sleep before this must look again. */
+static int64_t check_deadlines(waiting *wait, int64_t now)
+{
+    world *const w = wait->world;
+    const int64_t waited = now - wait->start;
+    int64_t limit = LONGEST_SLEEP;
+    if (w->last_departure != 0) {
+        limit = DEPARTURE_GRACE / 4;
+        if (now - w->last_departure > DEPARTURE_GRACE && now - wait->idle_since > DEPARTURE_GRACE)
+            departure_check(w, wait->n, wait->requests);
+    }
+    if (w->timeout > 0) {
+        if (waited >= w->timeout && !has_failed(w))
+            stall_time_out(first_request(wait));
+        else if (w->timeout - waited < limit)
+            limit = w->timeout - waited;
+    } else if (waited >= STALL_WARNING && !wait->warned) {
+        wait->warned = true;
+        if (first_request(wait)->kind == REQUEST_CALL)
+            stall_warn(first_request(wait), STALL_WARNING);
+    }
+    return limit;
+}
+
+/* Another thread needs this core, or the lock. */
+static bool must_give_way(const world *w)
+{
+    return w->crowding > 0 || atomic_load_explicit(&w->lock.contenders, memory_order_relaxed) > 0;
+}
+
+/* Returns whether the wait is still spinning. */
+static bool be_patient(waiting *wait, bool idle)
+{
+    world *const w = wait->world;
+    const int64_t now = clock_now();
+    if (wait->start == 0)
+        wait->start = now;
+    if (wait->idle_since == 0)
+        wait->idle_since = now;
+    const int64_t limit = check_deadlines(wait, now);
+
+    const int64_t idle_for = now - wait->idle_since;
+    if (!idle || (idle_for < w->spin && !must_give_way(w)))
+        return true;
+    if (idle_for < w->spin + w->yield)
+        sleep_yield(w);
+    else
+        sleep_until_work(w, limit);
+    return false;
+}
+
+size_t wait_any(world *w, size_t n, ferry_request *const *requests)
+{
+    waiting wait = {.world = w, .n = n, .requests = requests};
+    bool spinning = !must_give_way(w);
+    bool worked = true; /* so that the first turn only looks and polls */
+    w->waiters++;
+    for (unsigned polls = 1;; polls++) {
+        for (size_t i = 0; i < n; i++) {
+            if (requests[i] && has_ended(requests[i])) {
+                w->waiters--;
+                return i;
+            }
+        }
+        if (worked)
+            wait.idle_since = 0;
+        if (polls % POLLS_BETWEEN_CLOCKS == 0 || (!worked && !spinning))
+            spinning = be_patient(&wait, !worked);
+        worked = progress(w);
+    }
+}
+
+ferry_status wait_for(ferry_request *request)
+{
+    if (request->status == FERRY_AGAIN)
+        (void)wait_any(request->comm->world, 1, &request);
+    return request_outcome(request);
+}
+
+ferry_status wait_poll(ferry_request *request)
+{
+    world *const w = request->comm->world;
+    if (has_ended(request))
+        return request_outcome(request);
+
+    const bool worked = progress(w);
+    if (!has_ended(request) && !worked && w->last_departure != 0 &&
+        clock_now() - w->last_departure > DEPARTURE_GRACE) {
+        /* Looking out for whatever may come is not waiting for a rank. */
+        const bool looks_out =
+            request->kind == REQUEST_PROBE ||
+            (request->kind == REQUEST_RECEIVE && request->transfer.rank == FERRY_ANY_SOURCE);
+        departure_check(w, looks_out ? 0 : 1, &request);
+        (void)progress(w);
+    }
+    return has_ended(request) ? request_outcome(request) : FERRY_AGAIN;
+}

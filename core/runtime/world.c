@@ -1,0 +1,76 @@
+/* Entering and leaving a world. */
+#include "runtime/world.h"
+
+#include "base/error.h"
+#include "runtime/background.h"
+#include "runtime/failure.h"
+#include "runtime/progress.h"
+
+#include <stdlib.h>
+
+/* Written only in a child that has just been forked, and so has one thread. */
+static unsigned forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+static void watch_forks(void)
+{
+    (void)pthread_atfork(NULL, NULL, count_fork);
+}
+
+world *world_create(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, watch_forks);
+
+    world *const w = calloc(1, sizeof *w);
+    if (!w) {
+        (void)error_memory("a world");
+        return NULL;
+    }
+    w->forks = forks;
+    w->failure.rank = -1;
+    w->log = (logger){.level = FERRY_LOG_WARNING, .rank = -1};
+    list *const lists[] = {&w->instances, &w->pending,   &w->ready,        &w->spare,
+                           &w->comms,     &w->resources, &w->registrations};
+    for (size_t i = 0; i < sizeof lists / sizeof(list *); i++)
+        list_init(lists[i]);
+    return w;
+}
+
+ferry_status world_enter_anyway(world *w)
+{
+    if (w->forks != forks)
+        return error_set(FERRY_ERR_ARGUMENT,
+                         "this world belongs to the parent of this process, and a child made by "
+                         "fork() cannot use it");
+    lock_take(&w->lock);
+    return FERRY_OK;
+}
+
+ferry_status world_enter(world *w)
+{
+    TRY(world_enter_anyway(w));
+    return has_failed(w) ? world_leave(w, w->failure.status) : FERRY_OK;
+}
+
+ferry_status world_leave(world *w, ferry_status status)
+{
+    if (has_failed(w)) {
+        const bool is_the_failure = status == w->failure.status;
+        (void)progress(w);
+        if (is_the_failure)
+            status = failure_report(w);
+    }
+    if (w->lock.needed) {
+        /* The call may have given a plugin something new to wake for. */
+        lock_stir(&w->lock);
+        if (w->progress_thread)
+            background_offer(w);
+        lock_release(&w->lock);
+    }
+    return status;
+}
