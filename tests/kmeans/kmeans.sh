@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# kmeans.sh BUILD generated|files: the example finds the right centres, however it is run.
+set -euo pipefail
+export PATH=$1/bin:$PATH LC_ALL=C
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+    printf '%s\n' "$@"
+    cat log
+    exit 1
+}
+
+# same_on BACKEND RANKS EXPECTED ARGUMENTS...
+same_on() {
+    local result
+    result=$(ferry run -n "$2" --backend "$1" kmeans "${@:4}" 2>log) || fail "it failed"
+    grep -q "^$1, $2 ranks: " log || fail "it did not run over $1 on $2 ranks"
+    [[ $result == "$3" ]] || fail "$1 on $2 ranks gives" "$result" "and one rank" "$3"
+}
+
+generated() {
+    local alone found
+    alone=$(kmeans -k 4 --points 20002 2>log)
+    # A mean of 5000 points strays from its blob's centre by about 0.008.
+    found=$(awk 'NR > 1 { printf "%d", $1; for (i = 4; i <= NF; i++) printf " %d", ($i + 0.05) * 10
+                          print "" }' <<<"$alone" | sort -k 2n | paste -s -d ,)
+    [[ $found == "5001 0 0 0 0,5001 200 200 200 200,5000 400 0 400 400,5000 600 200 0 600" ]] ||
+        fail "wrong centres, in tenths: $found"
+    same_on inmem 2 "$alone" -k 4 --points 20002
+    same_on inmem 7 "$alone" -k 4 --points 20002
+    same_on socket 3 "$alone" -k 4 --points 20002
+    same_on inmem 5 "$(kmeans -k 2 --points 3 2>log)" -k 2 --points 3
+}
+
+refused() {
+    printf '%b' "$1" >bad.csv
+    ! kmeans -k 2 bad.csv >log 2>&1 || fail "it accepted $1"
+    grep -qF -- "$2" log || fail "$1 should draw: $2"
+}
+
+files() {
+    local alone found form
+    printf '0,1.5\n2,1.5\n100,-7\n100,-9\n100,-11\n' >clean.csv
+    alone=$(kmeans -k 2 clean.csv 2>log)
+    found=$(tr -s ' ' <<<"$alone" | sort | paste -s -d '|')
+    [[ $found == " 2 points around 1 1.5| 3 points around 100 -9|5 points in 2 dimensions; sum of squared distances 10" ]] ||
+        fail "wrong result: $found"
+    same_on inmem 3 "$alone" -k 2 clean.csv
+
+    for form in '\xef\xbb\xbf0,1.5\r\n2,1.5\r\n\r\n100,-7\r\n100,-9\r\n100,-11' \
+        'Survey\n\nx;y\n0;1,5\n2;1,5\n;\n100;-7\n100;-9\n100;-11\n' \
+        'x\ty\r0\t1.5\r2\t1.5\r1e2\t-7\r100\t-9\r100\t-11\r' \
+        'name,x,y,\n"a;b", "0" , 1.5,\n"c,\nd",2,1.5,\ne,100,-7,\n,100,-9,\nf,100,-11,\n'; do
+        printf '%b' "$form" >form.csv
+        [[ $(kmeans -k 2 form.csv 2>log) == "$alone" ]] || fail "it misread $form"
+    done
+
+    refused 'x,y\n1,2\n3,NA\n' 'bad.csv:3: column 2 has "NA"'
+    refused '1,2\n3,\n' 'bad.csv:2: column 2'
+    refused '1,NA\n3,4\n' 'bad.csv:2: column 2'
+    refused '1,2\n3,4,5\n' 'bad.csv:2: column 3'
+    refused '"1,234",2\n3,4\n' 'is ambiguous'
+    refused '1,5;2\n1.234;4\n' 'another decimal mark'
+    refused '1,2\n"3,4\n' 'never closed'
+    refused '1,2\n1e999,4\n' 'too large'
+    refused 'x,y\n' 'no numbers'
+    refused '' 'empty'
+    refused '\xff\xfe1\x00' 'UTF-16'
+    refused '1,2\n' 'give a lower -k'
+    ! ferry run -n 2 kmeans missing.csv >log 2>&1 || fail "it accepted a missing file"
+    grep -q 'missing.csv: No such file' log || fail "it did not name the missing file"
+}
+
+"$2"
