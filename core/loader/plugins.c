@@ -203,8 +203,19 @@ static bool is_plugin(const char *name, void *arg)
     return search_each(plugins->settings, stop_at_section, &section) == FERRY_AGAIN;
 }
 
+/* Only the plugin can tell whether it has a setting with the name of one of the core's. */
+static ferry_status load_if_in_doubt(const char *name, void *arg)
+{
+    plugin_list *plugins = arg;
+    const plugin *unused = NULL;
+    if (settings_may_have_strayed(plugins->settings, name))
+        (void)plugin_list_load(plugins, name, &unused);
+    return FERRY_OK;
+}
+
 void plugin_list_warn_unknown(plugin_list *plugins)
 {
+    (void)search_each(plugins->settings, load_if_in_doubt, plugins);
     settings_warn_unknown(plugins->settings, plugins->log, is_plugin, plugins);
 }
 

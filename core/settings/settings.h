@@ -52,6 +52,10 @@ ferry_status settings_declare(settings *all, const char *name, const ferry_setti
 void settings_warn_unknown(const settings *all, const logger *log,
                            bool (*is_plugin)(const char *name, void *arg), void *arg);
 
+/* Whether a name of the core's was given under this section, and is not known to belong there. A
+ * line that is added at the end of a file falls under its last heading. */
+bool settings_may_have_strayed(const settings *all, const char *section);
+
 /* Visits every setting declared so far. */
 void settings_visit(const settings *all, void (*visit)(const ferry_setting_info *, void *arg),
                     void *arg);

@@ -22,6 +22,26 @@ static bool is_declared_section(const settings *all, const char *name)
     return false;
 }
 
+static bool is_core_key(const settings *all, const char *key)
+{
+    const settings_section *core = settings_core(all);
+    for (size_t i = 0; i < core->count; i++)
+        if (strcmp(core->declarations[i].name, key) == 0)
+            return true;
+    return false;
+}
+
+bool settings_may_have_strayed(const settings *all, const char *section)
+{
+    const size_t length = strlen(section);
+    LIST_EACH (const assignment, given, &all->assignments, link)
+        if (!given->declared && strlen(given->key) > length && given->key[length] == '_' &&
+            spelling_equal((span){given->key, given->key + length}, span_of(section)) &&
+            is_core_key(all, given->key + length + 1))
+            return true;
+    return false;
+}
+
 /* A key does not show where its section ends, so each of its beginnings is tried. */
 static bool may_be_declared_later(const settings *all, const char *key,
                                   bool (*is_plugin)(const char *name, void *arg), void *arg)
@@ -30,7 +50,8 @@ static bool may_be_declared_later(const settings *all, const char *key,
     for (const char *end = strchr(key, '_'); end && end - key < (ptrdiff_t)sizeof section;
          end = strchr(end + 1, '_')) {
         (void)snprintf(section, sizeof section, "%.*s", (int)(end - key), key);
-        if (!is_declared_section(all, section) && is_plugin(section, arg))
+        if (!is_declared_section(all, section) && !is_core_key(all, end + 1) &&
+            is_plugin(section, arg))
             return true;
     }
     return false;

@@ -92,6 +92,11 @@ static void defaults_load_only_when_needed(void **state)
     assert_string_equal(found->slots.name, "second");
     assert_int_equal(plugin_list_get(plugins, PLUGINS_FOR_DEVICE, 0, &found), FERRY_ERR_PLUGIN);
     assert_holds(ferry_last_error(), "a transport plugin cannot be a default device plugin");
+
+    assert_int_equal(create("\n[older]\nrail = 2\n[newer]\ntimeout = 1s"), FERRY_OK);
+    plugin_list_warn_unknown(plugins);
+    assert_null(dlopen(FOLDER "/libferry-older.so", RTLD_NOW | RTLD_NOLOAD));
+    assert_non_null(dlopen(FOLDER "/libferry-newer.so", RTLD_NOW | RTLD_NOLOAD));
     free_list(NULL);
     assert_non_null(dlopen(FOLDER "/libferry-second.so", RTLD_NOW | RTLD_NOLOAD));
     assert_null(dlsym(RTLD_DEFAULT, "ferry_plugin"));

@@ -304,6 +304,9 @@ static void unknown_names_draw_the_nearest(void **state)
     assert_holds(warnings("[net]\neagre_size = 1"), "nearest is net.eager_size");
     assert_holds(warnings("eager_size = 1"), "nearest is net.eager_size");
     assert_holds(warnings("[net]\nreproducible = on"), "nearest is reproducible");
+    assert_holds(warnings("[not_loaded]\ntimeout = 1s"), "nearest is timeout");
+    assert_true(settings_may_have_strayed(all, "not-loaded"));
+    assert_false(settings_may_have_strayed(all, "not"));
     assert_holds(warnings("rank = 1"), "rank is no setting");
 
     static const char *const others[] = {
