@@ -10,7 +10,8 @@
     build_packages=(gcc:cc libc6-dev cmake:cmake ninja-build:ninja pkgconf:pkg-config libcsv-dev
         libhwloc-dev libjansson-dev)
     test_packages=(libcmocka-dev g++:c++ libopenmpi-dev openmpi-bin libmpich-dev mpich
-        openssh-client:ssh libucx-dev libpmix-dev iproute2:ip clang:clang libclang-rt-dev)
+        openssh-client:ssh libucx-dev libpmix-dev iproute2:ip util-linux:unshare hostname:hostname
+        clang:clang libclang-rt-dev)
     lint_packages=(clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck git:git
         binutils:readelf)
 }

@@ -144,15 +144,23 @@ ferry_status settings_load(const char *overrides, settings **loaded)
 void settings_visit(const settings *all, void (*visit)(const ferry_setting_info *, void *arg),
                     void *arg)
 {
+    static const char *const type_names[] = {
+        [FERRY_SETTING_TEXT] = "text",         [FERRY_SETTING_SWITCH] = "switch",
+        [FERRY_SETTING_INTEGER] = "integer",   [FERRY_SETTING_BYTES] = "bytes",
+        [FERRY_SETTING_DURATION] = "duration", [FERRY_SETTING_CHOICE] = "choice",
+        [FERRY_SETTING_REAL] = "real"};
     LIST_EACH (const declared_section, each, &all->sections, link) {
         for (size_t i = 0; i < each->section.count; i++) {
             const ferry_setting *declaration = &each->section.declarations[i];
-            const ferry_setting_info info = {.name = each->names[i].name,
-                                             .variable = each->names[i].variable,
-                                             .value = each->values[i].text,
-                                             .default_value = default_of(declaration),
-                                             .origin = each->names[i].origin,
-                                             .help = declaration->help ? declaration->help : ""};
+            const ferry_setting_info info = {
+                .name = each->names[i].name,
+                .variable = each->names[i].variable,
+                .value = each->values[i].text,
+                .default_value = default_of(declaration),
+                .origin = each->names[i].origin,
+                .help = declaration->help ? declaration->help : "",
+                .type = type_names[declaration->type],
+                .choices = declaration->type == FERRY_SETTING_CHOICE ? declaration->choices : NULL};
             visit(&info, arg);
         }
     }

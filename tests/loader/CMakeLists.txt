@@ -9,6 +9,12 @@ target_link_libraries(test_loader PRIVATE ferry-core cmocka)
 target_compile_definitions(test_loader PRIVATE FOLDER="${folder}")
 ferry_add_test(loader.unit LABELS asan tsan COMMAND test_loader)
 
+add_executable(test_list test_list.c)
+target_link_libraries(test_list PRIVATE ferry cmocka)
+target_compile_definitions(test_list PRIVATE FOLDER="${folder}")
+add_dependencies(test_list specimen-whole specimen-offload specimen-unavailable)
+ferry_add_test(loader.public LABELS asan COMMAND test_list)
+
 function(add_specimen name trait symbol)
   add_library(specimen-${name} MODULE specimen.c)
   target_include_directories(specimen-${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -228,8 +228,8 @@ static void errors_give_file_and_line(void **state)
 static void keep_count(const ferry_setting_info *setting, void *line)
 {
     if (strcmp(setting->name, "net.count") == 0)
-        snprintf(line, 256, "%s=%s (%s) from %s", setting->variable, setting->value,
-                 setting->default_value, setting->origin);
+        snprintf(line, 256, "%s %s=%s (%s) from %s", setting->type, setting->variable,
+                 setting->value, setting->default_value, setting->origin);
 }
 
 static void assert_count(const char *overrides, const char *value, const char *origin)
@@ -244,7 +244,7 @@ static void assert_count(const char *overrides, const char *value, const char *o
 static void later_sources_win(void **state)
 {
     (void)state;
-    assert_count(NULL, "FERRY_NET_COUNT=3 (3)", "from default");
+    assert_count(NULL, "integer FERRY_NET_COUNT=3 (3)", "from default");
     write_file(user_path, "[net]\ncount = 4", 15);
     assert_count(NULL, "=4 ", "/.config/ferry/ferry.conf:2");
     setenv("XDG_CONFIG_HOME", "/no/such/folder", 1);

@@ -49,6 +49,8 @@ static void print_setting(const ferry_setting_info *setting, void *arg)
 
     printf("\n");
     print_wrapped(setting->help);
+    if (setting->choices)
+        printf("# (%s)\n", setting->choices);
     printf("#%s =%s%s\n", setting->name, *setting->default_value ? " " : "",
            setting->default_value);
 }
