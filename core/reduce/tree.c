@@ -10,6 +10,7 @@
 typedef struct {
     const ferry_call *call;
     const void *const *inputs;
+    combine_kernel kernel; /* where one kernel does every step, else NULL */
     size_t slot_bytes;
     size_t offset, count; /* the block: where it starts in bytes, and its elements */
 } tree_block;
@@ -18,6 +19,14 @@ typedef struct {
 static unsigned height(unsigned n)
 {
     return (unsigned)(sizeof n * CHAR_BIT) - (unsigned)__builtin_clz(n - 1);
+}
+
+/* The kernel that takes two inputs to their finished result, if there is one. */
+static inline combine_kernel finishing_kernel(const ferry_call *call, size_t count)
+{
+    if (!reduce_has_kernels(call) || call->op == FERRY_AVG)
+        return NULL;
+    return reduce_kernels(call->type, count)->combine[OP_INDEX(call->op)];
 }
 
 static reduce_operand input(const tree_block *block, unsigned rank)
@@ -44,7 +53,10 @@ static void combine(const tree_block *block, unsigned first, unsigned n, char *s
         combine(block, first, left_n, next, next, 0);
         left = (reduce_operand){next, .partial = true};
     }
-    (void)reduce_pair(block->call, left, right, out, block->count, ranks);
+    if (block->kernel)
+        block->kernel(left.data, right.data, out, block->count);
+    else
+        (void)reduce_pair(block->call, left, right, out, block->count, ranks);
 }
 
 /* Not inlined, so that the short path of reduce_all() does not pay for this stack frame. */
@@ -54,6 +66,8 @@ combine_blocks(const ferry_call *call, const void *const *inputs, int n, char *o
     reduce_scratch scratch;
     TRY(scratch_open(&scratch, height((unsigned)n), reduce_partial_bytes(call)));
     tree_block block = {.call = call, .inputs = inputs, .slot_bytes = scratch.slot_bytes};
+    if (!reduce_widens(call))
+        block.kernel = finishing_kernel(call, count);
     for (size_t done = 0; done < count; done += scratch.slot_count) {
         block.offset = done * call->element_bytes;
         block.count = reduce_least(scratch.slot_count, count - done);
@@ -66,9 +80,9 @@ combine_blocks(const ferry_call *call, const void *const *inputs, int n, char *o
 ferry_status reduce_all(const ferry_call *call, const void *const *inputs, int n, void *out,
                         size_t count)
 {
-    if (n == 2 && reduce_has_kernels(call) && call->op != FERRY_AVG) {
-        reduce_kernels(call->type, count)
-            ->combine[OP_INDEX(call->op)](inputs[0], inputs[1], out, count);
+    const combine_kernel kernel = finishing_kernel(call, count);
+    if (n == 2 && kernel) {
+        kernel(inputs[0], inputs[1], out, count);
         return FERRY_OK;
     }
     if (count == 0)

@@ -3,6 +3,7 @@
 #define REDUCE_KERNELS_FLOATS_H
 
 #include "reduce/kernels/formats.h"
+#include "reduce/kernels/quick_sums.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): some arguments are types */
 
@@ -25,8 +26,8 @@
         EACH_VECTOR(vector, store_##format(out, i, n, load_##vector(in, i, n) / divisor)) \
     }
 
-/* What a narrow format needs where partial results are float32. */
-#define PARTIAL_KERNELS(format)                                                \
+#define NARROW_KERNELS(format)                                                 \
+    MIXED_KERNEL(prod_##format, f32, format, format, format, (a * b))          \
     MIXED_KERNEL(start_sum_##format, f32, format, format, float32, a + b)      \
     MIXED_KERNEL(start_prod_##format, f32, format, format, float32, (a * b))   \
     MIXED_KERNEL(accumulate_sum_##format, f32, f32, format, float32, a + b)    \
@@ -40,10 +41,16 @@
         EACH_VECTOR(f32, store_##format(out, i, n, load_f32(in, i, n)))        \
     }
 
-#define NARROW_KERNELS(format)                                        \
-    MIXED_KERNEL(sum_##format, f32, format, format, format, a + b)    \
-    MIXED_KERNEL(prod_##format, f32, format, format, format, (a * b)) \
-    PARTIAL_KERNELS(format)
+#define PLAIN_SUM(name, format) MIXED_KERNEL(name, f32, format, format, format, a + b)
+
+#define QUICK_SUM(name, format)                                                     \
+    PLAIN_SUM(plain_##name, format)                                                 \
+    static void name(const void *left, const void *right, void *out, size_t count)  \
+    {                                                                               \
+        const size_t done = quick_##name(left, right, out, count);                  \
+        plain_##name((const uint16_t *)left + done, (const uint16_t *)right + done, \
+                     (uint16_t *)out + done, count - done);                         \
+    }
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -61,5 +68,10 @@ NARROW_KERNELS(float16)
 NARROW_KERNELS(bfloat16)
 NARROW_KERNELS(e4m3)
 NARROW_KERNELS(e5m2)
+
+QUICK_SUM(sum_float16, float16)
+QUICK_SUM(sum_bfloat16, bfloat16)
+PLAIN_SUM(sum_e4m3, e4m3)
+PLAIN_SUM(sum_e5m2, e5m2)
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef REDUCE_KERNELS_FORMATS_H
 #define REDUCE_KERNELS_FORMATS_H
 
-#include "reduce/kernels/narrow_lanes.h"
+#include "reduce/kernels/intrinsics.h"
 
 enum { FLOAT32_FRACTION_BITS = 23, FLOAT32_BIAS = 127, FLOAT32_INFINITY = 0x7f800000 };
 
@@ -115,13 +115,18 @@ INLINE f32 load_float16(const void *from, size_t i, size_t n)
 #endif
 }
 
-INLINE void store_float16(void *to, size_t i, size_t n, f32 x)
+INLINE short_u16 encode_float16(f32 x)
 {
 #ifdef FLOAT32_TO_FLOAT16
-    store_short_u16(to, i, n, (short_u16)FLOAT32_TO_FLOAT16(settle_nan32(x)));
+    return (short_u16)FLOAT32_TO_FLOAT16(x);
 #else
-    store_halves(to, i, n, encode(x, FLOAT16));
+    return pack_halves(encode(x, FLOAT16));
 #endif
+}
+
+INLINE void store_float16(void *to, size_t i, size_t n, f32 x)
+{
+    store_short_u16(to, i, n, encode_float16(settle_nan32(x)));
 }
 
 /* ---- bfloat16, the upper half of a float32 -------------------------------------------------- */

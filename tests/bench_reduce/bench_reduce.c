@@ -1,0 +1,113 @@
+/* Times reduce_all() on each instruction set: long vectors against memcpy, and single elements.
+ * Each figure is the best of many short rounds, so that other work on the machine hardly shows. */
+#include "base/clock.h"
+#include "reduce/kernels.h"
+#include "reduce/reduce.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Three vectors are more than a first-level cache holds, and fit in any second level. */
+enum { VECTOR_BYTES = 64 * 1024, INPUTS_MAX = 8, ROUNDS = 200 };
+
+typedef struct {
+    ferry_type type;
+    ferry_op op;
+    int n;
+} bench_case;
+
+static const bench_case cases[] = {
+    {FERRY_FLOAT32, FERRY_SUM, 2},     {FERRY_FLOAT16, FERRY_SUM, 2},
+    {FERRY_BFLOAT16, FERRY_SUM, 2},    {FERRY_FLOAT64, FERRY_SUM, 2},
+    {FERRY_FLOAT8_E4M3, FERRY_SUM, 2}, {FERRY_INT32, FERRY_SUM, 2},
+    {FERRY_FLOAT32, FERRY_MAX, 2},     {FERRY_FLOAT32, FERRY_AVG, 2},
+    {FERRY_INT32, FERRY_AVG, 2},       {FERRY_FLOAT64_INDEX, FERRY_MINLOC, 2},
+    {FERRY_FLOAT32, FERRY_SUM, 4},     {FERRY_FLOAT16, FERRY_SUM, 4},
+    {FERRY_BFLOAT16, FERRY_SUM, 4},    {FERRY_FLOAT32, FERRY_SUM, 8},
+};
+
+static _Alignas(4096) unsigned char vectors[INPUTS_MAX + 1][VECTOR_BYTES];
+static const void *inputs[INPUTS_MAX];
+static void *const out = vectors[INPUTS_MAX];
+
+typedef void (*workload)(ferry_call *call, int n, size_t count);
+
+static void run_nothing(ferry_call *call, int n, size_t count)
+{
+    (void)call;
+    (void)n;
+    (void)count;
+}
+
+static void run_memcpy(ferry_call *call, int n, size_t count)
+{
+    memcpy(out, inputs[n - 1], count * call->element_bytes);
+}
+
+static void run_reduce(ferry_call *call, int n, size_t count)
+{
+    if (reduce_all(call, inputs, n, out, count) != FERRY_OK)
+        abort();
+}
+
+static void run_resolve(ferry_call *call, int n, size_t count)
+{
+    (void)n;
+    (void)count;
+    if (reduce_resolve_type(call) != FERRY_OK || reduce_resolve_op(call) != FERRY_OK)
+        abort();
+}
+
+static double nanoseconds(volatile workload run, ferry_call *call, int n, size_t count)
+{
+    const int repeats = count > 2 ? 8 : 2000;
+    int64_t best = INT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        const int64_t start = clock_now();
+        for (int i = 0; i < repeats; i++)
+            run(call, n, count);
+        const int64_t took = clock_now() - start;
+        best = took < best ? took : best;
+    }
+    return (double)best / repeats;
+}
+
+static void report(const char *set, bench_case what)
+{
+    ferry_call call = {.type = what.type, .op = what.op};
+    const double resolving = nanoseconds(run_resolve, &call, what.n, 1);
+    const size_t count = VECTOR_BYTES / call.element_bytes;
+    const double copy_rate = 2.0 * VECTOR_BYTES / nanoseconds(run_memcpy, &call, 1, count);
+    const double rate =
+        (what.n + 1.0) * VECTOR_BYTES / nanoseconds(run_reduce, &call, what.n, count);
+    printf("%-9s %-14s %-7s %2d %7.1f %7.1f %5.0f%% %8.1f %8.1f %8.1f\n", set,
+           ferry_type_name(what.type), ferry_op_name(what.op), what.n, rate, copy_rate,
+           100 * rate / copy_rate, nanoseconds(run_reduce, &call, what.n, 1),
+           nanoseconds(run_reduce, &call, what.n, 2), resolving);
+}
+
+int main(void)
+{
+    /* Whatever the format, these bytes make normal numbers. */
+    uint32_t noise = 1;
+    for (int rank = 0; rank < INPUTS_MAX; rank++) {
+        inputs[rank] = vectors[rank];
+        for (size_t i = 0; i < VECTOR_BYTES; i++) {
+            noise = noise * 1664525 + 1013904223;
+            vectors[rank][i] = (unsigned char)(0x38 + (noise >> 28));
+        }
+    }
+    printf("Vectors of %d KiB. GB/s counts the bytes read and written, for memcpy too.\n",
+           VECTOR_BYTES / 1024);
+    printf("Times include %.1f ns of the benchmark's own.\n", nanoseconds(run_nothing, NULL, 1, 1));
+    printf("%-9s %-14s %-7s %2s %7s %7s %6s %8s %8s %8s\n", "set", "type", "op", "n", "GB/s",
+           "memcpy", "ratio", "1: ns", "2: ns", "resolve");
+    const kernel_set *sets[KERNEL_SETS_MAX];
+    for (size_t set = reduce_usable_sets(sets); set-- > 0;) {
+        reduce_choice = (kernel_choice){sets[set], sets[set]};
+        for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+            report(sets[set]->name, cases[i]);
+    }
+    return 0;
+}
