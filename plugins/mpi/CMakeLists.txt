@@ -1,0 +1,26 @@
+# libferry-mpi.so, which chooses, and a build mpi-KIND.so for each MPI. This folder is also a
+# project of its own, which needs only an installed Ferry's headers: see docs/mpi.md.
+
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.18)
+  project(FerryMpi LANGUAGES C)
+  include(Alone.cmake)
+endif()
+
+include(FindLibraries.cmake)
+if(NOT FERRY_MPI_KINDS)
+  ferry_missing(MPI "an MPI's mpicc")
+  return()
+endif()
+
+ferry_add_plugin(mpi chooser.c launcher.c settings.c)
+target_link_libraries(ferry-mpi PRIVATE ${CMAKE_DL_LIBS})
+
+foreach(kind IN LISTS FERRY_MPI_KINDS)
+  ferry_add_plugin(mpi-${kind} arrivals.c blocking.c boot.c ending.c inbox.c launcher.c library.c
+                   messages.c mpi_link.c operations.c plugin.c settings.c windows.c)
+  target_link_libraries(ferry-mpi-${kind} PRIVATE mpi-library-${kind} Threads::Threads)
+  # Not libferry-*.so: whoever lists the plugins would load every MPI into one process.
+  set_target_properties(ferry-mpi-${kind} PROPERTIES PREFIX "" OUTPUT_NAME mpi-${kind})
+  add_dependencies(ferry-mpi ferry-mpi-${kind})
+endforeach()

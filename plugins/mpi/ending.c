@@ -1,0 +1,126 @@
+/* Keeps closed links until they are finished, and finalizes MPI when the process exits.
+ *
+ * MPI_Finalize waits for every rank, so it is called only once every peer is known to have closed
+ * every link. Otherwise the process exits without it, which makes the launcher end the job. */
+#include "ending.h"
+
+#include "clock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static atomic_bool finalized;
+static _Atomic pid_t starter; /* the process that must finalize MPI, or 0 if the program does */
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over all that follows */
+static mpi_link *retired;
+static int open_links;
+static void *abandoned;
+static bool exiting, out_of_patience;
+
+bool ending_is_finalized(void)
+{
+    return atomic_load_explicit(&finalized, memory_order_relaxed);
+}
+
+static void sweep(void)
+{
+    for (mpi_link **at = &retired; *at;) {
+        mpi_link *link = *at;
+        if (link_is_finished(link)) {
+            *at = link->next_retired;
+            link_free(link);
+        } else {
+            at = &link->next_retired;
+        }
+    }
+}
+
+void ending_sweep(void)
+{
+    pthread_mutex_lock(&lock);
+    sweep();
+    pthread_mutex_unlock(&lock);
+}
+
+/* The peers of a sound world may work on for as long as they like; those of a failed one may never
+ * come. Returns whether all links are finished. */
+static bool finish_retired(void)
+{
+    const int64_t start = clock_now();
+    for (sweep(); retired && !out_of_patience; sweep()) {
+        for (const mpi_link *link = retired; link; link = link->next_retired)
+            if (link->failed && link->exit_timeout && clock_now() - start > link->exit_timeout)
+                out_of_patience = true;
+        clock_pause(start);
+    }
+    return !retired;
+}
+
+static void finalize(void)
+{
+    if (getpid() != starter || ending_is_finalized())
+        return;
+    pthread_mutex_lock(&lock);
+    exiting = true;
+    const bool safe = open_links == 0 && !abandoned && finish_retired();
+    pthread_mutex_unlock(&lock);
+    if (safe)
+        MPI_Finalize();
+}
+
+void ending_finalize_at_exit(void)
+{
+    starter = getpid();
+    (void)atexit(finalize);
+}
+
+static int on_finalize(MPI_Comm self, int key, void *value, void *extra)
+{
+    (void)self, (void)key, (void)value, (void)extra;
+    pthread_mutex_lock(&lock);
+    finish_retired();
+    finalized = true;
+    pthread_mutex_unlock(&lock);
+    return MPI_SUCCESS;
+}
+
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. */
+void ending_watch_finalize(void)
+{
+    int key = 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_free_keyval(&key);
+}
+
+void ending_enrol(void)
+{
+    pthread_mutex_lock(&lock);
+    open_links++;
+    pthread_mutex_unlock(&lock);
+}
+
+void ending_retire(mpi_link *link)
+{
+    pthread_mutex_lock(&lock);
+    open_links--;
+    link->next_retired = retired;
+    retired = link;
+    if (!ending_is_finalized())
+        sweep();
+    const bool overdue = exiting;
+    pthread_mutex_unlock(&lock);
+    /* The program ends its world in an exit handler that runs after this file's. */
+    if (overdue)
+        finalize();
+}
+
+void ending_abandon(void *memory)
+{
+    pthread_mutex_lock(&lock);
+    abandoned = memory;
+    pthread_mutex_unlock(&lock);
+}

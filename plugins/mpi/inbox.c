@@ -1,0 +1,64 @@
+/* Keeps a link's receives posted, and hands out the packets that they get. */
+#include "mpi_link.h"
+
+#include <stdlib.h>
+
+enum { LINE_BYTES = 64 };
+
+bool inbox_create(inbox *box, size_t packet_bytes)
+{
+    for (unsigned slot = 0; slot < INBOX_SLOTS; slot++)
+        box->requests[slot] = MPI_REQUEST_NULL;
+    box->slot_bytes = (packet_bytes + LINE_BYTES - 1) / LINE_BYTES * LINE_BYTES;
+    box->memory = aligned_alloc(LINE_BYTES, INBOX_SLOTS * box->slot_bytes);
+    return box->memory != NULL;
+}
+
+static void post(mpi_link *link, unsigned slot)
+{
+    inbox *box = &link->inbox;
+    link_check(link, "MPI_Irecv",
+               MPI_Irecv(box->memory + slot * box->slot_bytes, (int)box->slot_bytes, MPI_BYTE,
+                         MPI_ANY_SOURCE, MPI_ANY_TAG, link->packets, &box->requests[slot]));
+}
+
+void inbox_open(mpi_link *link)
+{
+    for (unsigned slot = 0; slot < INBOX_SLOTS; slot++)
+        post(link, slot);
+}
+
+void inbox_free(inbox *box)
+{
+    for (unsigned slot = 0; slot < INBOX_SLOTS; slot++)
+        if (box->requests[slot] != MPI_REQUEST_NULL) {
+            MPI_Cancel(&box->requests[slot]);
+            MPI_Wait(&box->requests[slot], MPI_STATUS_IGNORE);
+        }
+    free(box->memory);
+}
+
+bool inbox_take(mpi_link *link, packet *taken)
+{
+    inbox *box = &link->inbox;
+    /* Posting it only now lets the program answer the last packet first. */
+    if (box->lent) {
+        post(link, box->oldest);
+        box->oldest = (box->oldest + 1) % INBOX_SLOTS;
+        box->lent = false;
+    }
+    MPI_Request *request = &box->requests[box->oldest];
+    MPI_Status status;
+    int done = 0;
+    if (*request == MPI_REQUEST_NULL ||
+        !link_check(link, "MPI_Test", MPI_Test(request, &done, &status)) || !done)
+        return false;
+
+    int bytes = 0;
+    MPI_Get_count(&status, MPI_BYTE, &bytes);
+    *taken = (packet){box->memory + box->oldest * box->slot_bytes, (size_t)bytes, status.MPI_SOURCE,
+                      status.MPI_TAG};
+    box->lent = true;
+    link->received++;
+    return true;
+}

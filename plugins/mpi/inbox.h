@@ -1,0 +1,35 @@
+/* A ring of receives that take any packet from any peer. MPI matches them in the order posted, so
+ * only the oldest need be tested, and one peer's packets come out in the order sent. */
+#ifndef MPI_INBOX_H
+#define MPI_INBOX_H
+
+#include <ferry/plugin.h>
+#include <mpi.h>
+
+typedef struct mpi_link mpi_link;
+
+enum { INBOX_SLOTS = 8 };
+
+typedef struct {
+    MPI_Request requests[INBOX_SLOTS];
+    char *memory;
+    size_t slot_bytes;
+    unsigned oldest;
+    bool lent; /* the oldest slot holds the packet that was taken last */
+} inbox;
+
+typedef struct {
+    const void *data;
+    size_t bytes;
+    int peer, kind;
+} packet;
+
+/* Takes the memory, or returns false. Either way, inbox_free() follows. */
+bool inbox_create(inbox *box, size_t packet_bytes);
+void inbox_open(mpi_link *link);
+void inbox_free(inbox *box);
+
+/* Takes the next packet if it has come. Its data lasts until the next call. */
+bool inbox_take(mpi_link *link, packet *taken);
+
+#endif

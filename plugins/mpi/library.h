@@ -1,0 +1,23 @@
+/* The MPI library as a whole, which starts once a process and serves all of its worlds. */
+#ifndef MPI_LIBRARY_H
+#define MPI_LIBRARY_H
+
+#include <ferry/plugin.h>
+#include <mpi.h>
+
+/* Records MPI's words for an error of `call`, and returns FERRY_ERR_TRANSPORT. */
+ferry_status library_error(const ferry_services *core, const char *call, int code);
+
+/* Whether MPI has been started in this process, and whether the plugin did that. */
+bool library_is_started(void);
+bool library_is_ours(void);
+
+/* Local: says why MPI cannot be used, or could not be started, if so. */
+ferry_status library_check(const ferry_instance *instance);
+/* Checks, and starts MPI unless it is running. That takes all the launcher's ranks. */
+ferry_status library_start(const ferry_instance *instance);
+
+/* The communicator that holds the instance's ranks: the adopted one, or else MPI's world. */
+MPI_Comm library_parent(const ferry_instance *instance);
+
+#endif

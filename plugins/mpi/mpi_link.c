@@ -1,0 +1,285 @@
+/* Opens a link, moves it along, and closes it. */
+#include "mpi_link.h"
+
+#include "arrivals.h"
+#include "boot.h"
+#include "clock.h"
+#include "ending.h"
+#include "library.h"
+#include "messages.h"
+#include "settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The notice of a failure must travel whole, since its sender does not stay for a grant. */
+enum { EAGER_LIMIT_MIN = 1 << 10, EAGER_LIMIT_MAX = 16 << 20 };
+
+/* How long a failed rank keeps serving peers that have yet to hear of the failure. */
+static const int64_t linger = (int64_t)250 * MILLISECOND;
+
+static void fail(mpi_link *link, ferry_status status, const char *what, const char *why)
+{
+    link->failed = true;
+    if (!link->instance)
+        return;
+    const ferry_instance *instance = link->instance;
+    ferry_failure failure = {.status = status, .rank = instance->world_ranks[instance->peer]};
+    (void)snprintf(failure.text, sizeof failure.text, "%.60s failed on rank %d: %.400s", what,
+                   failure.rank, why);
+    link->core->fail(link->instance, &failure);
+}
+
+void link_out_of_memory(mpi_link *link)
+{
+    fail(link, FERRY_ERR_RESOURCE, "a transfer over MPI", "out of memory");
+}
+
+void *link_allocate(mpi_link *link, size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (!memory)
+        link_out_of_memory(link);
+    return memory;
+}
+
+bool link_check(mpi_link *link, const char *call, int code)
+{
+    if (code == MPI_SUCCESS)
+        return true;
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    MPI_Error_string(code, text, &length);
+    fail(link, FERRY_ERR_TRANSPORT, call, text);
+    return false;
+}
+
+bool link_is_usable(mpi_link *link)
+{
+    if (!ending_is_finalized())
+        return true;
+    fail(link, FERRY_ERR_TRANSPORT, "a call over MPI",
+         "MPI_Finalize was called first; call it after ferry_finalize");
+    return false;
+}
+
+static int make_comm(MPI_Comm parent, int size, const int *ranks, MPI_Comm *comm)
+{
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group some = MPI_GROUP_NULL;
+    MPI_Comm_group(parent, &all);
+    int code = MPI_Group_incl(all, size, ranks, &some);
+    if (code == MPI_SUCCESS) {
+        code = MPI_Comm_create_group(parent, some, 0, comm);
+        MPI_Group_free(&some);
+    }
+    MPI_Group_free(&all);
+    return code == MPI_SUCCESS ? MPI_Comm_set_errhandler(*comm, MPI_ERRORS_RETURN) : code;
+}
+
+ferry_status link_make_comm(const ferry_view *view, MPI_Comm *comm)
+{
+    const mpi_link *link = link_of(view);
+    const int code = make_comm(link->bodies, view->size, view->peers, comm);
+    return code == MPI_SUCCESS ? FERRY_OK
+                               : library_error(link->core, "MPI_Comm_create_group", code);
+}
+
+/* In both communicators a peer's number is its rank. A split, unlike the other ways, neither
+ * copies the program's attributes nor sends anything that its receives could match. */
+static ferry_status connect_peers(mpi_link *link, ferry_view *view)
+{
+    int *ranks = calloc((size_t)view->size, sizeof *ranks);
+    if (!ranks)
+        return link->core->error(FERRY_ERR_RESOURCE, "no memory for a list of MPI's ranks");
+    const ferry_status status = boot_join(view, ranks);
+    int code = MPI_SUCCESS;
+    if (status == FERRY_OK) {
+        ending_sweep();
+        MPI_Comm parent = library_parent(view->instance);
+        int size = 0;
+        MPI_Comm_size(parent, &size);
+        code = size == view->size ? MPI_Comm_split(parent, 0, view->rank, &link->packets)
+                                  : make_comm(parent, view->size, ranks, &link->packets);
+        if (code == MPI_SUCCESS)
+            code = MPI_Comm_set_errhandler(link->packets, MPI_ERRORS_RETURN);
+        if (code == MPI_SUCCESS)
+            code = MPI_Comm_dup(link->packets, &link->bodies);
+    }
+    free(ranks);
+    return code == MPI_SUCCESS ? status : library_error(link->core, "making a communicator", code);
+}
+
+/* The core's lock serializes the calls on a world, so MPI_THREAD_SERIALIZED is enough for any. */
+static void lower_thread_level(ferry_instance *instance)
+{
+    int level = MPI_THREAD_SINGLE;
+    MPI_Query_thread(&level);
+    if (level == MPI_THREAD_SINGLE)
+        instance->thread_level = FERRY_THREAD_SINGLE;
+    else if (level == MPI_THREAD_FUNNELED && instance->thread_level != FERRY_THREAD_SINGLE)
+        instance->thread_level = FERRY_THREAD_FUNNELED;
+}
+
+static mpi_link *link_create(ferry_instance *instance)
+{
+    mpi_link *link = malloc(sizeof *link);
+    if (!link)
+        return NULL;
+    *link = (mpi_link){.core = instance->core,
+                       .instance = instance,
+                       .packets = MPI_COMM_NULL,
+                       .bodies = MPI_COMM_NULL,
+                       .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
+                       .staged = instance->timeout != 0,
+                       .granted_end = &link->granted,
+                       .sent = calloc((size_t)instance->peer_count, sizeof *link->sent),
+                       .summing = MPI_REQUEST_NULL,
+                       .exit_timeout = instance->settings[SETTING_EXIT_TIMEOUT].number};
+    if (inbox_create(&link->inbox, messages_packet_bytes(link->eager_limit)) && link->sent)
+        return link;
+    link_free(link);
+    return NULL;
+}
+
+void link_free(mpi_link *link)
+{
+    inbox_free(&link->inbox);
+    operations_free(&link->operations);
+    arrivals_free(link->arrivals);
+    if (link->bodies != MPI_COMM_NULL)
+        MPI_Comm_free(&link->bodies);
+    if (link->packets != MPI_COMM_NULL)
+        MPI_Comm_free(&link->packets);
+    free(link->sent);
+    free(link);
+}
+
+ferry_status link_open(ferry_view *view)
+{
+    ferry_instance *instance = view->instance;
+    const ferry_value *limit = &instance->settings[SETTING_EAGER_LIMIT];
+    if (limit->number < EAGER_LIMIT_MIN || limit->number > EAGER_LIMIT_MAX)
+        return instance->core->error(FERRY_ERR_CONFIG, "mpi.eager_limit is %s: give 1K to 16M",
+                                     limit->text);
+    mpi_link *link = link_create(instance);
+    if (!link)
+        return instance->core->error(FERRY_ERR_RESOURCE, "no memory to open the mpi plugin");
+    ferry_status status = connect_peers(link, view);
+    if (status == FERRY_OK) {
+        lower_thread_level(instance);
+        status = arrivals_open(link, view);
+    }
+    if (status != FERRY_OK) {
+        link_free(link);
+        return status;
+    }
+    inbox_open(link);
+    ending_enrol();
+    instance->state = link;
+    return FERRY_OK;
+}
+
+static bool advance(mpi_link *link)
+{
+    if (!link_is_usable(link))
+        return false;
+    const bool ended = link->operations.count > 0 && operations_progress(link);
+    return messages_progress(link) || ended;
+}
+
+bool link_progress(ferry_instance *instance)
+{
+    return advance(instance->state);
+}
+
+/* Allows a transfer a millisecond, and the time that it takes at 100 MB a second. */
+void link_expect_traffic(mpi_link *link, size_t bytes)
+{
+    const int64_t now = clock_now();
+    if (link->operations.count == 0 || link->busy_until < now + MILLISECOND)
+        link->busy_until = now + MILLISECOND;
+    link->busy_until += 10 * (int64_t)bytes;
+}
+
+/* MPI has nothing to sleep on, and moves a long message only while it is polled. */
+bool link_wait(ferry_instance *instance, ferry_wakeup *wakeup)
+{
+    const mpi_link *link = instance->state;
+    const bool busy = link->operations.count > 0;
+    wakeup->nanoseconds = MILLISECOND;
+    return !link->granted && !(busy && clock_now() < link->busy_until);
+}
+
+/* From here on the link serves no task, but still answers its peers. */
+static void stop(mpi_link *link)
+{
+    ferry_instance *instance = link->instance;
+    link->instance = NULL;
+    operations_forget_tasks(&link->operations);
+    messages_stop(link, instance);
+}
+
+void link_abort(ferry_instance *instance)
+{
+    mpi_link *link = instance->state;
+    if (!link->instance)
+        return;
+    link->failed = true;
+    stop(link);
+    if (ending_is_finalized())
+        return;
+
+    const int64_t start = clock_now();
+    while (link->operations.count > 0 && clock_now() - start < linger)
+        if (!advance(link))
+            clock_pause(start);
+    operations_withdraw(link);
+    while (operations_hold_buffers(&link->operations))
+        if (!advance(link))
+            clock_pause(start);
+}
+
+static void start_summing(mpi_link *link, int peer_count)
+{
+    for (int peer = 0; peer < peer_count; peer++)
+        link->sent[peer].failures = link->failed;
+    link_check(link, "MPI_Ireduce_scatter_block",
+               MPI_Ireduce_scatter_block(link->sent, &link->total, 2, MPI_UINT64_T, MPI_SUM,
+                                         link->bodies, &link->summing));
+    link->closed = true;
+}
+
+bool link_is_finished(mpi_link *link)
+{
+    advance(link);
+    int summed = 0;
+    MPI_Test(&link->summing, &summed, MPI_STATUS_IGNORE);
+    return summed && link->received == link->total.packets && link->operations.count == 0;
+}
+
+ferry_status link_close(ferry_instance *instance, bool failed)
+{
+    mpi_link *link = instance->state;
+    if (failed || ending_is_finalized()) {
+        link_abort(instance);
+    } else if (link->instance) {
+        if (link->operations.count > 0 || link->granted) {
+            advance(link);
+            return FERRY_AGAIN;
+        }
+        stop(link);
+    }
+    if (!link->closed && !ending_is_finalized())
+        start_summing(link, instance->peer_count);
+
+    /* Freeing a window takes all peers, and they are all here only if none has failed. */
+    if (link->arrivals && !failed && !link->failed) {
+        if (!link_is_finished(link))
+            return FERRY_AGAIN;
+        if (link->total.failures == 0)
+            arrivals_close(link->arrivals);
+    }
+    ending_retire(link);
+    return FERRY_OK;
+}

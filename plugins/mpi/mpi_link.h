@@ -1,0 +1,66 @@
+/* A link is an open instance: two private MPI communicators over its peers, and what is under way
+ * on them. It outlives its instance, as ending.h explains. */
+#ifndef MPI_LINK_H
+#define MPI_LINK_H
+
+#include "inbox.h"
+#include "operations.h"
+
+struct mpi_link {
+    const ferry_services *core;
+    ferry_instance *instance; /* NULL once the link has stopped serving tasks */
+    MPI_Comm packets;         /* all that the inbox receives */
+    MPI_Comm bodies;          /* long messages; tag 0 is for making communicators */
+    inbox inbox;
+    operation_table operations;
+
+    size_t eager_limit;
+    bool staged;  /* MPI gets only copies of the program's buffers, so a timeout need not wait */
+    int last_tag; /* that a piece was received with */
+    ferry_transfer *granted, **granted_end; /* sends whose bodies start at the next progress */
+    int64_t busy_until; /* how long the bodies under way may take if both sides keep at it */
+
+    struct arrivals *arrivals; /* NULL unless MPI's blocking collectives are in use */
+
+    /* Closing sums what the peers say of each other, so that each knows when nothing more comes. */
+    struct tally {
+        uint64_t packets, failures;
+    } * sent, total; /* an entry a peer, and everyone's sum for this one */
+    uint64_t received;
+    MPI_Request summing;
+    bool closed, failed;
+    int64_t exit_timeout;
+    mpi_link *next_retired;
+};
+
+static inline mpi_link *link_of(const ferry_view *view)
+{
+    return view->instance->state;
+}
+
+/* The slots open, close, abort, progress and wait. */
+ferry_status link_open(ferry_view *view);
+ferry_status link_close(ferry_instance *instance, bool failed);
+void link_abort(ferry_instance *instance);
+bool link_progress(ferry_instance *instance);
+bool link_wait(ferry_instance *instance, ferry_wakeup *wakeup);
+
+/* Drains a closed link once, and says whether it may be freed. */
+bool link_is_finished(mpi_link *link);
+void link_free(mpi_link *link);
+
+/* Makes a communicator of the view's ranks. It blocks in MPI, so call it right after the core's
+ * allgather, when all of them are bound to come. */
+ferry_status link_make_comm(const ferry_view *view, MPI_Comm *comm);
+
+/* Keeps the core from sleeping while a long transfer is likely to be moving. */
+void link_expect_traffic(mpi_link *link, size_t bytes);
+
+/* These fail the world: the first always, the others where they return NULL or false. No task is
+ * completed after that; the one at hand simply stays pending until the core calls abort. */
+void link_out_of_memory(mpi_link *link);
+void *link_allocate(mpi_link *link, size_t bytes);
+bool link_check(mpi_link *link, const char *call, int code);
+bool link_is_usable(mpi_link *link);
+
+#endif

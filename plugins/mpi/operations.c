@@ -1,0 +1,174 @@
+/* Tests all of a link's requests in one call of MPI, and completes their tasks. */
+#include "mpi_link.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *resized(void *array, int capacity, size_t entry_bytes, bool *succeeded)
+{
+    void *larger = realloc(array, (size_t)capacity * entry_bytes);
+    *succeeded = *succeeded && larger;
+    return larger ? larger : array;
+}
+
+static bool grow(operation_table *table)
+{
+    if (table->capacity > INT_MAX / 2)
+        return false;
+    const int capacity = table->capacity ? 2 * table->capacity : 16;
+    bool grown = true;
+    table->entries = resized(table->entries, capacity, sizeof(operation), &grown);
+    table->requests = resized(table->requests, capacity, sizeof(MPI_Request), &grown);
+    table->ended = resized(table->ended, capacity, sizeof(int), &grown);
+    table->statuses = resized(table->statuses, capacity, sizeof(MPI_Status), &grown);
+    if (grown)
+        table->capacity = capacity;
+    return grown;
+}
+
+MPI_Request *operations_add(mpi_link *link, const operation *added)
+{
+    operation_table *table = &link->operations;
+    if (added->task)
+        ((task_state *)added->task->room)->unfinished++;
+    if (table->count == table->capacity && !grow(table)) {
+        free(added->memory);
+        link_out_of_memory(link);
+        return NULL;
+    }
+    table->entries[table->count] = *added;
+    table->requests[table->count] = MPI_REQUEST_NULL;
+    return &table->requests[table->count++];
+}
+
+bool operations_last_has_ended(mpi_link *link)
+{
+    operation_table *table = &link->operations;
+    int done = 0;
+    const int code = MPI_Test(&table->requests[table->count - 1], &done, MPI_STATUS_IGNORE);
+    if (!link_check(link, "MPI_Test", code) || !done)
+        return false;
+    free(table->entries[--table->count].memory);
+    return true;
+}
+
+void operations_receive(mpi_link *link, const operation *added, void *buffer)
+{
+    MPI_Request *request = operations_add(link, added);
+    if (request)
+        link_check(link, "MPI_Irecv",
+                   MPI_Irecv(added->memory ? added->memory : buffer, added->bytes, MPI_BYTE,
+                             added->peer, added->tag, link->bodies, request));
+}
+
+void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,
+                     int rank, size_t offset)
+{
+    void *memory = link_allocate(link, (size_t)bytes);
+    MPI_Request *request = operations_add(
+        link, &(operation){.task = task, .memory = memory, .destination = to, .bytes = bytes});
+    if (memory && request)
+        link_check(link, "MPI_Rget",
+                   MPI_Rget(memory, bytes, MPI_BYTE, rank, (MPI_Aint)offset, bytes, MPI_BYTE,
+                            window, request));
+}
+
+/* Did a receive get its piece? A sender whose world has failed sends an empty one instead, and its
+ * notice follows. A withdrawn receive is posted again, since its sender cannot take a send back. */
+static bool has_piece(mpi_link *link, operation ended, const MPI_Status *status)
+{
+    int cancelled = 0;
+    int bytes = 0;
+    MPI_Test_cancelled(status, &cancelled);
+    if (!cancelled)
+        return MPI_Get_count(status, MPI_BYTE, &bytes) == MPI_SUCCESS && bytes == ended.bytes;
+    ended.exposed = false;
+    ended.memory = malloc((size_t)ended.bytes);
+    if (ended.memory)
+        operations_receive(link, &ended, NULL);
+    return false;
+}
+
+/* Returns false if the task has only started over, as one that polls does. */
+static bool finish(mpi_link *link, operation ended, MPI_Status status)
+{
+    if ((ended.receive && !has_piece(link, ended, &status)) || !ended.task || link->failed)
+        return true;
+    if (ended.destination)
+        memcpy(ended.destination, ended.memory, (size_t)ended.bytes);
+    task_state *state = ended.task->room;
+    if (--state->unfinished > 0)
+        return !state->then;
+    const ferry_status result = state->then ? state->then(ended.task) : FERRY_OK;
+    if (result != FERRY_AGAIN)
+        link->core->complete(ended.task, result);
+    return result != FERRY_AGAIN;
+}
+
+static void remove_ended(operation_table *table)
+{
+    int kept = 0;
+    for (int i = 0; i < table->count; i++) {
+        if (table->requests[i] == MPI_REQUEST_NULL) {
+            free(table->entries[i].memory);
+            continue;
+        }
+        table->entries[kept] = table->entries[i];
+        table->requests[kept++] = table->requests[i];
+    }
+    table->count = kept;
+}
+
+bool operations_progress(mpi_link *link)
+{
+    operation_table *table = &link->operations;
+    int count = 0;
+    const int code =
+        MPI_Testsome(table->count, table->requests, &count, table->ended, table->statuses);
+    if (code == MPI_SUCCESS && count == 0)
+        return false;
+    if (code != MPI_ERR_IN_STATUS && !link_check(link, "MPI_Testsome", code))
+        count = 0;
+
+    /* finish() may add operations and so move the arrays, which is why it is given copies. */
+    bool useful = false;
+    for (int i = 0; i < count; i++)
+        if (code == MPI_SUCCESS || link_check(link, "a transfer", table->statuses[i].MPI_ERROR))
+            useful |= finish(link, table->entries[table->ended[i]], table->statuses[i]);
+    remove_ended(table);
+    return useful;
+}
+
+void operations_forget_tasks(operation_table *table)
+{
+    for (int i = 0; i < table->count; i++) {
+        table->entries[i].task = NULL;
+        table->entries[i].destination = NULL;
+    }
+}
+
+void operations_withdraw(mpi_link *link)
+{
+    operation_table *table = &link->operations;
+    remove_ended(table);
+    for (int i = 0; i < table->count; i++)
+        if (table->entries[i].receive && table->entries[i].exposed)
+            MPI_Cancel(&table->requests[i]);
+}
+
+bool operations_hold_buffers(const operation_table *table)
+{
+    for (int i = 0; i < table->count; i++)
+        if (table->entries[i].exposed && table->requests[i] != MPI_REQUEST_NULL)
+            return true;
+    return false;
+}
+
+void operations_free(operation_table *table)
+{
+    free(table->entries);
+    free(table->requests);
+    free(table->ended);
+    free(table->statuses);
+}

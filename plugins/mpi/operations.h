@@ -1,0 +1,77 @@
+/* The MPI requests that a link has under way, and the tasks that wait for them. */
+#ifndef MPI_OPERATIONS_H
+#define MPI_OPERATIONS_H
+
+#include <ferry/plugin.h>
+#include <mpi.h>
+
+typedef struct mpi_link mpi_link;
+
+/* MPI counts in int, so a long transfer is several operations. */
+enum { PIECE_BYTES = 1 << 30 };
+
+static inline int piece_at(size_t offset, size_t bytes)
+{
+    return bytes - offset < PIECE_BYTES ? (int)(bytes - offset) : PIECE_BYTES;
+}
+
+/* What a task keeps in its room. */
+typedef struct {
+    size_t unfinished; /* operations */
+    /* Called when there are none left, if it is not NULL. It returns as a slot does. */
+    ferry_status (*then)(ferry_task *task);
+    /* For a granted send: what the receiver asked for, and the next in line. */
+    size_t bytes;
+    int tag;
+    ferry_transfer *next;
+} task_state;
+
+static inline task_state *task_begin(ferry_task *task, ferry_status (*then)(ferry_task *))
+{
+    task_state *state = task->room;
+    state->unfinished = 0;
+    state->then = then;
+    return state;
+}
+
+typedef struct {
+    ferry_task *task;  /* NULL if none waits for it */
+    void *memory;      /* freed at the end; or NULL */
+    void *destination; /* where `bytes` of the memory are copied at the end; or NULL */
+    int bytes;
+    bool exposed; /* MPI has been given a buffer of the program's */
+    bool receive; /* of a piece, with the two below */
+    int peer, tag;
+} operation;
+
+typedef struct {
+    int count, capacity;
+    operation *entries;
+    MPI_Request *requests;
+    int *ended; /* these two are MPI_Testsome's */
+    MPI_Status *statuses;
+} operation_table;
+
+/* Adds an operation, and returns where the caller must have MPI put its request, straight away.
+ * Out of memory, it frees the operation's, fails the world and returns NULL. */
+MPI_Request *operations_add(mpi_link *link, const operation *added);
+/* Removes the operation that was added last, if it has already ended. */
+bool operations_last_has_ended(mpi_link *link);
+/* Adds and starts the receive of a piece, in the operation's memory or else in `buffer`. */
+void operations_receive(mpi_link *link, const operation *added, void *buffer);
+/* Adds and starts a read of a few bytes of a window, which are copied to `to` unless it is NULL. */
+void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,
+                     int rank, size_t offset);
+
+/* Ends those that MPI has finished, and returns whether that was of any use. */
+bool operations_progress(mpi_link *link);
+
+/* After a failure: forgets the tasks, asks MPI to give back the buffers that it can, and says
+ * whether it still has any. */
+void operations_forget_tasks(operation_table *table);
+void operations_withdraw(mpi_link *link);
+bool operations_hold_buffers(const operation_table *table);
+
+void operations_free(operation_table *table);
+
+#endif

@@ -1,0 +1,29 @@
+/* Declares the [mpi] settings. */
+#include "settings.h"
+
+const ferry_setting declarations[SETTING_COUNT] = {
+    [SETTING_LIBRARY] = {.name = "library",
+                         .type = FERRY_SETTING_CHOICE,
+                         .choices = "auto|openmpi|mpich|abi",
+                         .default_value = "auto",
+                         .help = "Which MPI to use; auto follows the program, then the launcher"},
+    [SETTING_CHECK_LAUNCHER] = {.name = "check_launcher",
+                                .type = FERRY_SETTING_SWITCH,
+                                .default_value = "on",
+                                .help = "Refuse to start MPI under a launcher of another kind"},
+    [SETTING_BLOCKING] = {.name = "blocking",
+                          .type = FERRY_SETTING_SWITCH,
+                          .default_value = "off",
+                          .agreed = true,
+                          .help =
+                              "Use MPI's blocking collectives, which spin and notice no failure"},
+    [SETTING_EAGER_LIMIT] = {.name = "eager_limit",
+                             .type = FERRY_SETTING_BYTES,
+                             .default_value = "16K",
+                             .agreed = true,
+                             .help = "Longer messages wait for their receive and are not copied"},
+    [SETTING_EXIT_TIMEOUT] = {.name = "exit_timeout",
+                              .type = FERRY_SETTING_DURATION,
+                              .default_value = "10s",
+                              .help = "How long exit waits for the other ranks of a failed world"},
+};
