@@ -107,6 +107,9 @@ static bool answer_all(int listener, uint64_t secret, int size, int *from)
         greeting hello;
         if (recv(stream, &hello, sizeof hello, MSG_DONTWAIT) == sizeof hello &&
             hello.secret == secret && hello.peer < (uint64_t)size && from[hello.peer] < 0) {
+            /* Nothing is written here, so a reset loses nothing, and it frees the port at once. */
+            setsockopt(stream, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                       sizeof(struct linger));
             from[hello.peer] = stream;
             missing--;
         } else {

@@ -90,6 +90,16 @@ void trial_note(trial *t, const char *format, ...) SUITE_PRINTF(2);
 
 /* ---- Helpers -------------------------------------------------------------------------------- */
 
+static inline int next_rank(const trial *t)
+{
+    return (t->rank + 1) % t->size;
+}
+
+static inline int previous_rank(const trial *t)
+{
+    return (t->rank + t->size - 1) % t->size;
+}
+
 /* Zeroed host memory, which is freed when the case ends, if not before. */
 void *trial_allocate(trial *t, size_t count, size_t size);
 void trial_free(trial *t, void *memory);

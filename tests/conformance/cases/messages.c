@@ -4,16 +4,6 @@
 
 #include <string.h>
 
-static int next_rank(const trial *t)
-{
-    return (t->rank + 1) % t->size;
-}
-
-static int previous_rank(const trial *t)
-{
-    return (t->rank + t->size - 1) % t->size;
-}
-
 static buffer *outgoing(trial *t, size_t bytes, uint64_t id)
 {
     return buffer_create(t, bytes, id % 16, mix(id, (uint64_t)t->rank));

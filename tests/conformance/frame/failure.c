@@ -1,0 +1,28 @@
+/* What the cases that fail a world share. */
+#include "failure.h"
+
+void expect_failed_world(trial *t, ferry_comm *world, ferry_status failure, int rank_concerned)
+{
+    int concerned = -2;
+    int32_t value = 0;
+    ferry_request *request;
+    ferry_comm *copy;
+    EXPECT_STATUS(ferry_comm_status(world, &concerned), failure);
+    if (rank_concerned != ANY_RANK)
+        EXPECT_EQUAL(concerned, rank_concerned);
+    EXPECT_STATUS(ferry_send(world, &value, 1, FERRY_INT32, 0, 0), failure);
+    EXPECT_STATUS(ferry_irecv(world, &value, 1, FERRY_INT32, 0, 0, &request), failure);
+    EXPECT(request == NULL);
+    EXPECT_STATUS(ferry_iprobe(world, 0, 0, NULL), failure);
+    EXPECT_STATUS(ferry_comm_dup(world, &copy), failure);
+    EXPECT_OK(ferry_abort(world, "a second cause"));
+    EXPECT_STATUS(ferry_barrier(world), failure);
+}
+
+void let_one_be_last(trial *t, int last)
+{
+    if (t->rank != last) /* unchecked: the failure that follows may overtake its end */
+        ferry_send(t->host, NULL, 0, FERRY_BYTE, last, FERRY_TAG_MAX);
+    for (int i = 1; i < t->size && t->rank == last; i++)
+        EXPECT_OK(ferry_recv(t->host, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, FERRY_TAG_MAX, NULL));
+}
