@@ -1,5 +1,5 @@
 /* Times reduce_all() on each instruction set: long vectors against memcpy, and single elements.
- * Each figure is the best of many short rounds, so that other work on the machine hardly shows. */
+ * Each figure is the best of many short rounds spread over the run, since machines are noisy. */
 #include "base/clock.h"
 #include "reduce/kernels.h"
 #include "reduce/reduce.h"
@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Three vectors are more than a first-level cache holds, and fit in any second level. */
-enum { VECTOR_BYTES = 64 * 1024, INPUTS_MAX = 8, ROUNDS = 200 };
+enum { VECTOR_BYTES = 64 * 1024, INPUTS_MAX = 8, ROUNDS = 3, SWEEPS = 300 };
 
 typedef struct {
     ferry_type type;
@@ -61,7 +61,7 @@ static void run_resolve(ferry_call *call, int n, size_t count)
 
 static double nanoseconds(volatile workload run, ferry_call *call, int n, size_t count)
 {
-    const int repeats = count > 2 ? 8 : 2000;
+    const int repeats = count > 2 ? 4 : 1000;
     int64_t best = INT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         const int64_t start = clock_now();
@@ -73,18 +73,37 @@ static double nanoseconds(volatile workload run, ferry_call *call, int n, size_t
     return (double)best / repeats;
 }
 
-static void report(const char *set, bench_case what)
+/* The best times so far, in nanoseconds. */
+typedef struct {
+    double copy, whole, one, two, resolve;
+} timings;
+
+enum { CASE_COUNT = sizeof cases / sizeof *cases };
+
+static void keep_best(double *best, double time)
+{
+    if (*best == 0 || time < *best)
+        *best = time;
+}
+
+static void measure(bench_case what, timings *best)
 {
     ferry_call call = {.type = what.type, .op = what.op};
-    const double resolving = nanoseconds(run_resolve, &call, what.n, 1);
-    const size_t count = VECTOR_BYTES / call.element_bytes;
-    const double copy_rate = 2.0 * VECTOR_BYTES / nanoseconds(run_memcpy, &call, 1, count);
-    const double rate =
-        (what.n + 1.0) * VECTOR_BYTES / nanoseconds(run_reduce, &call, what.n, count);
+    const size_t count = VECTOR_BYTES / ferry_type_size(what.type);
+    keep_best(&best->resolve, nanoseconds(run_resolve, &call, what.n, 1));
+    keep_best(&best->copy, nanoseconds(run_memcpy, &call, 1, count));
+    keep_best(&best->whole, nanoseconds(run_reduce, &call, what.n, count));
+    keep_best(&best->one, nanoseconds(run_reduce, &call, what.n, 1));
+    keep_best(&best->two, nanoseconds(run_reduce, &call, what.n, 2));
+}
+
+static void report(const char *set, bench_case what, timings best)
+{
+    const double copy_rate = 2.0 * VECTOR_BYTES / best.copy;
+    const double rate = (what.n + 1.0) * VECTOR_BYTES / best.whole;
     printf("%-9s %-14s %-7s %2d %7.1f %7.1f %5.0f%% %8.1f %8.1f %8.1f\n", set,
            ferry_type_name(what.type), ferry_op_name(what.op), what.n, rate, copy_rate,
-           100 * rate / copy_rate, nanoseconds(run_reduce, &call, what.n, 1),
-           nanoseconds(run_reduce, &call, what.n, 2), resolving);
+           100 * rate / copy_rate, best.one, best.two, best.resolve);
 }
 
 int main(void)
@@ -100,14 +119,24 @@ int main(void)
     }
     printf("Vectors of %d KiB. GB/s counts the bytes read and written, for memcpy too.\n",
            VECTOR_BYTES / 1024);
-    printf("Times include %.1f ns of the benchmark's own.\n", nanoseconds(run_nothing, NULL, 1, 1));
     printf("%-9s %-14s %-7s %2s %7s %7s %6s %8s %8s %8s\n", "set", "type", "op", "n", "GB/s",
            "memcpy", "ratio", "1: ns", "2: ns", "resolve");
+
+    static timings best[KERNEL_SETS_MAX][CASE_COUNT];
     const kernel_set *sets[KERNEL_SETS_MAX];
-    for (size_t set = reduce_usable_sets(sets); set-- > 0;) {
-        reduce_choice = (kernel_choice){sets[set], sets[set]};
-        for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-            report(sets[set]->name, cases[i]);
+    const size_t set_count = reduce_usable_sets(sets);
+    double overhead = 0;
+    for (int sweep = 0; sweep < SWEEPS; sweep++) {
+        keep_best(&overhead, nanoseconds(run_nothing, NULL, 1, 1));
+        for (size_t set = 0; set < set_count; set++) {
+            reduce_choice = (kernel_choice){sets[set], sets[set]};
+            for (size_t i = 0; i < CASE_COUNT; i++)
+                measure(cases[i], &best[set][i]);
+        }
     }
+    for (size_t set = set_count; set-- > 0;)
+        for (size_t i = 0; i < CASE_COUNT; i++)
+            report(sets[set]->name, cases[i], best[set][i]);
+    printf("Times include %.1f ns of the benchmark's own.\n", overhead);
     return 0;
 }

@@ -120,6 +120,7 @@ static inline uint64_t wrapped(const model *m, uint64_t bits)
 static inline number read_number(const model *m, const char *from)
 {
     number x = {0};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it cannot see that n > 0 */
     memcpy(&x.bits, from, m->value_bytes);
     x.bits = wrapped(m, x.bits);
     if (m->kind == REAL)

@@ -56,12 +56,14 @@ INLINE i32 subnormal_anchor(float_format format)
 
 INLINE f32 decode(u32 code, float_format format)
 {
-    const i32 magnitude = (i32)code & ((1 << (format.bits - 1)) - 1);
+    const int32_t sign_bit = 1 << (format.bits - 1);
+    const int32_t least_normal = 1 << format.fraction_bits;
+    const i32 magnitude = (i32)(code & (uint32_t)(sign_bit - 1));
     const i32 aligned = magnitude << (FLOAT32_FRACTION_BITS - format.fraction_bits);
     const i32 anchor = subnormal_anchor(format);
     const i32 subnormal = (i32)((f32)(anchor | magnitude) - (f32)anchor);
     const i32 normal = aligned + power_of_two(-format.bias);
-    const i32 finite = SELECT(i32, magnitude < 1 << format.fraction_bits, subnormal, normal);
+    const i32 finite = SELECT(i32, magnitude < least_normal, subnormal, normal);
     const i32 beyond = (magnitude >= format.overflow) & FLOAT32_INFINITY;
     return (f32)((u32)(finite | beyond) | code >> (format.bits - 1) << 31);
 }

@@ -28,6 +28,7 @@ VECTOR(short_u8, uint8_t, VECTOR_BYTES / 4)
 #define PACK_HALVES(x)                                     \
     _mm_packus_epi32(_mm256_castsi256_si128((__m256i)(x)), \
                      _mm256_extracti128_si256((__m256i)(x), 1))
+#define JOIN(x, y) _mm256_set_m128i((__m128i)(y), (__m128i)(x))
 #define ANY_NAN(x, y) _mm256_movemask_ps(_mm256_cmp_ps((__m256)(x), (__m256)(y), _CMP_UNORD_Q))
 #define SUBTRACT_TO_ZERO(x, y) _mm256_subs_epu16((__m256i)(x), (__m256i)(y))
 #define BLEND_HALVES(x, y) _mm256_blend_epi16((__m256i)(x), (__m256i)(y), 0xaa)
@@ -94,6 +95,17 @@ INLINE short_u16 pack_halves(u32 x)
     return (short_u16)PACK_HALVES(x);
 #else
     return __builtin_convertvector(x, short_u16);
+#endif
+}
+
+/* Stores x and then y, in one instruction where that is faster. */
+INLINE void store_joined(void *to, size_t i, short_u16 x, short_u16 y)
+{
+#ifdef JOIN
+    store_u16(to, i, LANES(u16), (u16)JOIN(x, y));
+#else
+    store_short_u16(to, i, LANES(short_u16), x);
+    store_short_u16(to, i + LANES(short_u16), LANES(short_u16), y);
 #endif
 }
 

@@ -13,8 +13,7 @@ INLINE size_t quick_sum_float16(const void *left, const void *right, void *out, 
         const f32 second = load_float16(left, i + n, n) + load_float16(right, i + n, n);
         if (any_nan(first, second))
             break;
-        store_short_u16(out, i, n, encode_float16(first));
-        store_short_u16(out, i + n, n, encode_float16(second));
+        store_joined(out, i, encode_float16(first), encode_float16(second));
     }
     return i;
 }
