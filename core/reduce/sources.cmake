@@ -11,6 +11,8 @@ endif()
 
 # Every set must give the same bits, whatever flags the build was given.
 set(kernel_flags -O2 -fno-fast-math -ffp-contract=off)
+# Tracking variables through so much inlining takes long, so keep line numbers alone.
+list(APPEND kernel_flags $<$<CONFIG:RelWithDebInfo>:-g1>)
 set(kernel_flags_avx2 -mavx2 -mf16c)
 set(kernel_flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 foreach(set IN LISTS instruction_sets)
