@@ -116,7 +116,6 @@ ferry_status world_end(world *w)
     }
     registry_clear(w);
 
-    w->finalizing = true;
     if (!has_failed(w))
         notice_goodbye(w);
     if (has_failed(w)) {

@@ -27,8 +27,6 @@ void departure_lost(ferry_instance *face, int peer, const char *reason)
 void departure_confirm_losses(world *w)
 {
     w->losses = false;
-    if (w->finalizing)
-        return;
     LIST_EACH (instance, each, &w->instances, link) {
         for (int peer = 0; peer < each->face.peer_count; peer++) {
             if (each->presence[peer] != PEER_LOST)

@@ -37,11 +37,11 @@ static void add_awaited(awaited *all, const ferry_request *request)
             add_rank(all, comm->world_ranks[rank]);
 }
 
-static bool is_step_of(const ferry_request *step, const ferry_request *whole)
+static const ferry_request *whole_of(const ferry_request *step)
 {
-    while (step && step != whole)
+    while (step->parent)
         step = step->parent;
-    return step != NULL;
+    return step;
 }
 
 /* Returns the first rank that is awaited, or -1. */
@@ -51,8 +51,13 @@ static int describe_stall(text *to, const ferry_request *request, int64_t waited
     awaited all = {0};
     add_awaited(&all, request);
     LIST_EACH (const ferry_request, step, &w->pending, link)
-        if (is_step_of(step->parent, request))
+        if (whole_of(step) == request)
             add_awaited(&all, step);
+    /* A collective that waits its turn waits for whatever those ahead of it do. */
+    if (all.count == 0 && request->kind == REQUEST_CALL)
+        LIST_EACH (const ferry_request, step, &w->pending, link)
+            if (whole_of(step)->kind == REQUEST_CALL && whole_of(step)->comm == request->comm)
+                add_awaited(&all, step);
 
     describe_request(to, request);
     text_add(to, ": rank %d has waited ", w->rank);
