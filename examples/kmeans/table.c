@@ -9,6 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+
+#define DIGITS "0123456789"
 
 enum { COLUMNS_MAX = 4096 };
 
@@ -38,12 +41,23 @@ __attribute__((format(printf, 2, 3))) static void fail(reader *from, const char 
     va_end(arguments);
 }
 
+/* Such as "12 345,6": parted by a space of some width or an apostrophe, it would pass for text. */
+static bool has_grouped_digits(const char *field)
+{
+    field += strspn(field, "+-");
+    const size_t head = strspn(field, DIGITS), gap = strspn(&field[head], " '\xc2\xa0\xe2\x80\xaf");
+    return head > 0 && head <= 3 && gap > 0 && strspn(&field[head + gap], DIGITS) == 3 &&
+           strchr(",. '\xc2\xe2", field[head + gap + 3]);
+}
+
 /* A comma is a decimal mark where it does not part the fields, and no field has a decimal point. */
 static double read_number(reader *from, const char *field)
 {
     char copy[64], *end = NULL;
     field += strspn(field, " ");
-    if (!*field || field[strspn(field, "0123456789+-.,eE ")] ||
+    if (has_grouped_digits(field))
+        fail(from, "\"%.40s\" has its digits in groups: write numbers as 1234.5", field);
+    if (!*field || field[strspn(field, DIGITS "+-.,eE ")] ||
         snprintf(copy, sizeof copy, "%s", field) >= (int)sizeof copy)
         return NAN;
     char *mark = strpbrk(copy, ".,");
@@ -53,8 +67,7 @@ static double read_number(reader *from, const char *field)
     const double number = strtod(copy, &end);
     const bool whole_field = end != copy && !end[strspn(end, " ")];
 
-    if (strchr(field, ',') && strpbrk(field, "0123456789") &&
-        (!whole_field || from->separator == ','))
+    if (strchr(field, ',') && strpbrk(field, DIGITS) && (!whole_field || from->separator == ','))
         fail(from, "\"%s\" is ambiguous: write numbers as 1234.5", field);
     if (!whole_field)
         return NAN;
@@ -76,6 +89,8 @@ static void end_field(void *field, size_t length, void *arg)
     }
     const double number = from->row[from->fields] = read_number(from, field);
     from->fields++;
+    if (from->columns > 0 && strcasecmp(field, "total") == 0)
+        fail(from, "this row looks like a total and not a point: remove it");
     from->filled = length > 0 ? from->fields : from->filled;
     if (isnan(number) && length > 0 && from->numeric[from->fields - 1])
         fail(from, "column %zu has \"%.40s\", which is no number", from->fields, (char *)field);

@@ -63,6 +63,8 @@ files() {
     refused '1,2\n3,4,5\n' 'bad.csv:2: column 3'
     refused '"1,234",2\n3,4\n' 'is ambiguous'
     refused '1,5;2\n1.234;4\n' 'another decimal mark'
+    refused '1 200,5;2\n3 000;4\n' 'digits in groups'
+    refused 'a,1\nb,2\nTotal,3\n' 'bad.csv:3: this row looks like a total'
     refused '1,2\n"3,4\n' 'never closed'
     refused '1,2\n1e999,4\n' 'too large'
     refused 'x,y\n' 'no numbers'
