@@ -1,0 +1,170 @@
+/* Chooses the source of a world's ranks: the first that applies. */
+#include "boot/boot.h"
+
+#include "base/error.h"
+#include "boot/process.h"
+#include "boot/source.h"
+
+#include <string.h>
+
+enum { BOOT_TIMEOUT, BOOT_TOKEN, BOOT_PLUGINS, BOOT_SETTING_COUNT };
+
+static const ferry_setting declarations[BOOT_SETTING_COUNT] = {
+    [BOOT_TIMEOUT] = {.name = "timeout",
+                      .type = FERRY_SETTING_DURATION,
+                      .default_value = "120s",
+                      .help = "How long ferry_init waits for the other ranks."},
+    [BOOT_TOKEN] = {.name = "token",
+                    .type = FERRY_SETTING_TEXT,
+                    .default_value = "",
+                    .help = "The job's name at a rendezvous; ranks with another are refused."},
+    [BOOT_PLUGINS] = {.name = "plugins",
+                      .type = FERRY_SETTING_TEXT,
+                      .default_value = "mpi:PMPI_Initialized(),pmix:PMIX_NAMESPACE",
+                      .help = "Plugins that may know the ranks, each tried if the process has the "
+                              "function() or the variable after its colon."},
+};
+
+ferry_status boot_declare(settings *all, const settings_section **section)
+{
+    return settings_declare(all, "boot", declarations, BOOT_SETTING_COUNT, section);
+}
+
+static ferry_status alone_allgather(ferry_boot *boot, const void *mine, void *all, size_t bytes)
+{
+    (void)boot;
+    memmove(all, mine, bytes);
+    return FERRY_OK;
+}
+
+static ferry_status alone_open(ferry_boot *boot)
+{
+    boot->rank = 0;
+    boot->size = 1;
+    boot->allgather = alone_allgather;
+    return FERRY_OK;
+}
+
+static ferry_status adopted_open(const boot_request *request, ferry_boot *boot)
+{
+    unasked_plugins unasked;
+    TRY(delegate_open(request, boot, &unasked));
+    if (boot->allgather)
+        return FERRY_OK;
+    return error_set(FERRY_ERR_PLUGIN, "no plugin can adopt the options' communicator: %s",
+                     unasked.reason[0] ? unasked.reason : "list its transport in `backend`");
+}
+
+/* Whether the variables say where the ranks meet, so that no launcher need be asked. */
+static bool names_rendezvous(const announcement *ranks)
+{
+    return ranks->by == LAUNCHER_FERRY ||
+           (ranks->by == LAUNCHER_TORCHRUN && launcher_variable("MASTER_ADDR")) ||
+           (ranks->by != LAUNCHER_NONE && launcher_variable("FERRY_RENDEZVOUS"));
+}
+
+/* Nothing has announced a size. That is one rank, unless something shows that there are more. */
+static ferry_status unannounced_open(const unasked_plugins *unasked, ferry_boot *boot)
+{
+    const char *world_size = launcher_variable("WORLD_SIZE");
+    if (launcher_variable("PMIX_RANK"))
+        return error_set(FERRY_ERR_PLUGIN,
+                         "a PMIx launcher started this process, and no plugin can reach it: %s",
+                         unasked->reason[0] ? unasked->reason : "see boot.plugins");
+    if (launcher_variable("PMI_PORT"))
+        return error_set(FERRY_ERR_CONFIG, "the launcher offers PMI at PMI_PORT, and Ferry needs "
+                                           "PMI_FD; start it without -pmi-port");
+    if (launcher_variable("FERRY_RENDEZVOUS"))
+        return error_set(
+            FERRY_ERR_CONFIG,
+            "FERRY_RENDEZVOUS is set, but not FERRY_RANK and FERRY_SIZE; set all three");
+    if (world_size && strcmp(world_size, "1") != 0 && launcher_variable("MASTER_ADDR"))
+        return error_set(FERRY_ERR_CONFIG,
+                         "WORLD_SIZE is %s and MASTER_ADDR is set, but RANK is not; set it too",
+                         world_size);
+    return alone_open(boot);
+}
+
+static ferry_status check_plugin_ranks(const announcement *ranks, ferry_boot *boot)
+{
+    if (boot->size > 1 || ranks->size == 1)
+        return FERRY_OK;
+    if (boot->close)
+        boot->close(boot);
+    return error_set(FERRY_ERR_CONFIG,
+                     "%s announces %d ranks, but the library behind the plugin sees this process "
+                     "alone; use the launcher that belongs to that library",
+                     ranks->size_variable, ranks->size);
+}
+
+static ferry_status launched_open(const boot_request *request, const announcement *ranks,
+                                  ferry_boot *boot)
+{
+    if (ranks->size > 1 || (!names_rendezvous(ranks) && launcher_variable("PMIX_RANK")))
+        TRY(process_claim_rank(ranks, request->token));
+    if (names_rendezvous(ranks))
+        return ranks->size == 1 ? alone_open(boot) : rendezvous_open(request, ranks, boot);
+
+    unasked_plugins unasked;
+    TRY(delegate_open(request, boot, &unasked));
+    if (boot->allgather)
+        return check_plugin_ranks(ranks, boot);
+    if (ranks->by == LAUNCHER_NONE)
+        return unannounced_open(&unasked, boot);
+    if (ranks->size == 1)
+        return alone_open(boot);
+    /* A library in this process may be using PMI_FD, which has room for one client. */
+    if (ranks->by == LAUNCHER_PMI && launcher_variable("PMI_FD") && !unasked.library_is_here)
+        return pmi_open(ranks, boot);
+    if (ranks->by == LAUNCHER_SLURM || !unasked.reason[0])
+        return rendezvous_open(request, ranks, boot);
+    return error_set(FERRY_ERR_PLUGIN,
+                     "%s announces %d ranks, and the plugin that would reach them is of no use "
+                     "(%s); mend that, or set FERRY_RENDEZVOUS=host:port",
+                     ranks->size_variable, ranks->size, unasked.reason);
+}
+
+/* The source's own close(), for the thread that has the turn. */
+static void (*close_source)(ferry_boot *boot);
+
+static void close_and_end_turn(ferry_boot *boot)
+{
+    if (close_source)
+        close_source(boot);
+    process_end_turn();
+}
+
+ferry_status boot_open(const ferry_options *options, settings *all, plugin_list *plugins,
+                       const ferry_services *services, const logger *log, ferry_boot *boot)
+{
+    /* The caller has heard of a bad value already, and tells the other ranks once they have met. */
+    const settings_section *section = NULL;
+    const ferry_status declared = boot_declare(all, &section);
+    if (!section)
+        return declared;
+    const boot_request request = {.options = options,
+                                  .plugins = plugins,
+                                  .services = services,
+                                  .log = log,
+                                  .token = section->values[BOOT_TOKEN].text,
+                                  .hints = section->values[BOOT_PLUGINS].text};
+    *boot = (ferry_boot){.timeout = section->values[BOOT_TIMEOUT].number};
+    if (options->group)
+        return group_open(options, boot);
+    if (options->exchange)
+        return exchange_open(options, boot);
+    if (options->adopt)
+        return adopted_open(&request, boot);
+
+    announcement ranks;
+    TRY(launcher_announcement(&ranks));
+    process_take_turn();
+    const ferry_status status = launched_open(&request, &ranks, boot);
+    if (status != FERRY_OK) {
+        process_end_turn();
+        return status;
+    }
+    close_source = boot->close;
+    boot->close = close_and_end_turn;
+    return FERRY_OK;
+}

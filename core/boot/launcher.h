@@ -1,0 +1,36 @@
+/* What launchers announce in the environment. */
+#ifndef BOOT_LAUNCHER_H
+#define BOOT_LAUNCHER_H
+
+#include <ferry/ferry.h>
+
+/* An inner launcher hides the outer one that started it, so the likelier inner ones come first. */
+typedef enum {
+    LAUNCHER_FERRY, /* `ferry run`, or whoever sets FERRY_RANK and FERRY_SIZE */
+    LAUNCHER_TORCHRUN,
+    LAUNCHER_OPEN_MPI,
+    LAUNCHER_PMI,
+    LAUNCHER_SLURM,
+    LAUNCHER_NONE
+} launcher;
+
+typedef struct {
+    launcher by;
+    const char *size_variable; /* for messages */
+    int rank, size;
+    int local_rank; /* or -1 */
+} announcement;
+
+/* With no launcher it gives one rank. */
+ferry_status launcher_announcement(announcement *ranks);
+
+/* The variable's value; NULL if it is unset or empty. */
+const char *launcher_variable(const char *name);
+
+/* Reads a variable that must hold a whole number from `least` to `most`. */
+ferry_status launcher_number(const char *name, int least, int most, int *number);
+
+/* The same for any text. */
+bool launcher_parse_number(const char *digits, int least, int most, int *number);
+
+#endif

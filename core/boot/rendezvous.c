@@ -1,0 +1,134 @@
+/* Works out where ranks meet: under `ferry run`, FERRY_RENDEZVOUS, torchrun or a Slurm step. */
+#include "base/error.h"
+#include "base/hash.h"
+#include "boot/meeting.h"
+#include "boot/slurm.h"
+#include "boot/source.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Ports that Ferry picks lie below the kernel's ephemeral range, Kubernetes' node ports and
+ * torch's own. The first is no multiple of the count, so no port maps to itself. */
+enum { FIRST_PORT = 20000, PORT_COUNT = 9000, TORCH_PORT = 29500, PORTS_A_SLURM_JOB = 97 };
+
+ferry_status meeting_check_news(const meeting *place)
+{
+    char news[256];
+    const int file = place->news ? open(place->news, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (file < 0)
+        return FERRY_OK;
+    const ssize_t bytes = read(file, news, sizeof news);
+    (void)close(file);
+    if (bytes <= 0)
+        return FERRY_OK;
+    return error_set(FERRY_ERR_PEER_LOST, "start-up: %.*s before the world was made", (int)bytes,
+                     news);
+}
+
+static bool holds(const char *variable, int expected)
+{
+    const char *value = launcher_variable(variable);
+    int number = 0;
+    return value && launcher_parse_number(value, expected, expected, &number);
+}
+
+static void mix_in(meeting *place, const char *variable)
+{
+    const char *value = launcher_variable(variable);
+    place->job = hash_text(place->job, value ? value : "");
+}
+
+static ferry_status meet_on_network(meeting *place, const char *variable, const char *host,
+                                    uint64_t number)
+{
+    char written[sizeof place->at.shown];
+    const bool needs_brackets = strchr(host, ':') && host[0] != '[';
+    (void)snprintf(written, sizeof written, needs_brackets ? "[%s]:%d" : "%s:%d", host,
+                   FIRST_PORT + (int)(number % PORT_COUNT));
+    if (!address_parse(written, &place->at))
+        return error_set(FERRY_ERR_CONFIG, "%s is '%s', which is no host's name or address",
+                         variable, host);
+    return FERRY_OK;
+}
+
+/* Ranks that share a host need no port. */
+static void meet_locally(meeting *place, uint64_t number)
+{
+    char written[64];
+    (void)snprintf(written, sizeof written, "@ferry-%u-%016" PRIx64, (unsigned)geteuid(), number);
+    (void)address_parse(written, &place->at);
+}
+
+static ferry_status locate_by_torchrun(meeting *place, const announcement *ranks)
+{
+    const char *host = launcher_variable("MASTER_ADDR");
+    int port = TORCH_PORT;
+    if (launcher_variable("MASTER_PORT"))
+        TRY(launcher_number("MASTER_PORT", 0, UINT16_MAX, &port));
+    mix_in(place, "TORCHELASTIC_RUN_ID");
+    if (!holds("LOCAL_WORLD_SIZE", ranks->size))
+        return meet_on_network(place, "MASTER_ADDR", host, (uint64_t)port);
+    meet_locally(place, hash_word(hash_text(0, host), (uint64_t)port));
+    return FERRY_OK;
+}
+
+static ferry_status locate_by_slurm(meeting *place)
+{
+    int job = 0;
+    int step = 0;
+    TRY(launcher_number("SLURM_JOB_ID", 0, INT_MAX, &job));
+    TRY(launcher_number("SLURM_STEP_ID", 0, INT_MAX, &step));
+    const uint64_t identity = hash_word(hash_word(0, (uint64_t)job), (uint64_t)step);
+    place->job = hash_word(place->job, identity);
+    if (holds("SLURM_STEP_NUM_NODES", 1)) {
+        meet_locally(place, identity);
+        return FERRY_OK;
+    }
+    const char *hosts = launcher_variable("SLURM_STEP_NODELIST");
+    char host[ADDRESS_NAME_BYTES];
+    if (!hosts || !slurm_first_host(hosts, host, sizeof host))
+        return error_set(FERRY_ERR_CONFIG,
+                         "SLURM_STEP_NODELIST is '%s', which is no list of hosts; set "
+                         "FERRY_RENDEZVOUS=host:port to rank 0's host",
+                         hosts ? hosts : "");
+    return meet_on_network(place, "SLURM_STEP_NODELIST", host,
+                           (uint64_t)job * PORTS_A_SLURM_JOB + (uint64_t)step);
+}
+
+static ferry_status locate(meeting *place, const announcement *ranks)
+{
+    const char *written = launcher_variable("FERRY_RENDEZVOUS");
+    if (written && address_parse(written, &place->at))
+        return FERRY_OK;
+    if (written)
+        return error_set(FERRY_ERR_CONFIG,
+                         "FERRY_RENDEZVOUS is '%s'; give host:port, [IPv6 address]:port or @name",
+                         written);
+    if (ranks->by == LAUNCHER_SLURM)
+        return locate_by_slurm(place);
+    if (launcher_variable("MASTER_ADDR"))
+        return locate_by_torchrun(place, ranks);
+    return error_set(FERRY_ERR_CONFIG,
+                     "%s announces %d ranks, but nothing says where they meet; set "
+                     "FERRY_RENDEZVOUS=host:port to rank 0's host and a free port",
+                     ranks->size_variable, ranks->size);
+}
+
+ferry_status rendezvous_open(const boot_request *request, const announcement *ranks,
+                             ferry_boot *boot)
+{
+    meeting place = {.job = hash_text(0, request->token),
+                     .news = launcher_variable("FERRY_RUN"),
+                     .log = request->log};
+    TRY(locate(&place, ranks));
+    boot->rank = ranks->rank;
+    boot->size = ranks->size;
+    log_write(request->log, FERRY_LOG_DEBUG, "start-up: rank %d of %d meets the others at %s",
+              boot->rank, boot->size, place.at.shown);
+    return boot->rank == 0 ? hub_open(&place, boot) : spoke_open(&place, boot);
+}

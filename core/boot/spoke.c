@@ -1,0 +1,162 @@
+/* A rendezvous as any rank but rank 0 takes part in it. */
+#include "base/error.h"
+#include "boot/deadline.h"
+#include "boot/frame.h"
+#include "boot/meeting.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* How long past its deadline a spoke waits to be told who is missing. */
+#define LAST_WORD (2 * SECOND)
+#define SHORTEST_NAP (50 * MICROSECOND)
+#define LONGEST_NAP (200 * MILLISECOND)
+
+typedef struct {
+    meeting place;
+    int connection;
+    int64_t timeout, deadline;
+    bool welcome; /* until then, a connection that breaks is tried again */
+} spoke;
+
+static ferry_status explain(const spoke *self, stream_result result)
+{
+    if (result == STREAM_DONE)
+        return FERRY_OK;
+    if (result == STREAM_LATE)
+        return error_set(FERRY_ERR_TIMEOUT,
+                         "start-up: rank 0 has not answered at %s after %g s; " DEADLINE_CURE,
+                         self->place.at.shown, deadline_seconds(self->timeout));
+    if (!self->welcome)
+        return error_set(FERRY_AGAIN, "the connection was closed");
+    return error_set(FERRY_ERR_PEER_LOST, "start-up: rank 0 was lost before the world was made");
+}
+
+static ferry_status receive_body(const spoke *self, void *body, size_t bytes)
+{
+    size_t received = 0;
+    return explain(self, stream_receive(self->connection, body, bytes, &received,
+                                        deadline_after(self->timeout)));
+}
+
+static stream_result receive_head(const spoke *self, unsigned char wire[FRAME_BYTES])
+{
+    size_t received = 0;
+    const stream_result result =
+        stream_receive(self->connection, wire, FRAME_BYTES, &received, self->deadline);
+    if (result != STREAM_LATE || !self->welcome)
+        return result;
+    const frame impatient = {.kind = FRAME_IMPATIENT, .timeout = (uint64_t)self->timeout};
+    (void)frame_send(self->connection, &impatient, NULL, AT_ONCE);
+    return stream_receive(self->connection, wire, FRAME_BYTES, &received,
+                          deadline_after(LAST_WORD));
+}
+
+static ferry_status receive(const spoke *self, frame_kind kind, void *body, size_t bytes)
+{
+    unsigned char wire[FRAME_BYTES];
+    frame head;
+    TRY(explain(self, receive_head(self, wire)));
+    const bool is_frame = frame_decode(wire, &head);
+    if (is_frame && head.kind == FRAME_FAILURE) {
+        char reason[ERROR_TEXT_BYTES] = "";
+        TRY(receive_body(self, reason, head.length));
+        return error_set((ferry_status)head.status, "%s", reason);
+    }
+    /* TCP connects a socket to itself if it happens to be given the port that it calls. */
+    if (is_frame && head.kind == FRAME_HELLO && !self->welcome)
+        return explain(self, STREAM_CLOSED);
+    if (!is_frame || head.kind != kind || head.length != bytes)
+        return error_set(FERRY_ERR_CONFIG,
+                         "start-up: what answers at %s is not rank 0 of a Ferry job; give all "
+                         "ranks a free port on rank 0's host in FERRY_RENDEZVOUS",
+                         self->place.at.shown);
+    return receive_body(self, body, bytes);
+}
+
+/* Where the hub has hung up, its reason may still wait to be read. */
+static ferry_status ask(const spoke *self, const frame *question, const void *body,
+                        frame_kind answer, void *answer_body, size_t answer_bytes)
+{
+    if (frame_send(self->connection, question, body, self->deadline) == STREAM_LATE)
+        return explain(self, STREAM_LATE);
+    return receive(self, answer, answer_body, answer_bytes);
+}
+
+static void hang_up(spoke *self)
+{
+    if (self->connection >= 0)
+        (void)close(self->connection);
+    self->connection = -1;
+}
+
+/* Rank 0 may start last. Naps grow with the wait, so they add an eighth to it at most. */
+static ferry_status reach_hub(spoke *self, const frame *hello)
+{
+    const int64_t start = clock_now();
+    for (;;) {
+        ferry_status status = address_connect(&self->place.at, self->deadline, &self->connection);
+        if (status == FERRY_OK)
+            status = ask(self, hello, NULL, FRAME_WELCOME, NULL, 0);
+        if (status != FERRY_AGAIN)
+            return status;
+        hang_up(self);
+        TRY(meeting_check_news(&self->place));
+        const int64_t now = clock_now();
+        if (now >= self->deadline)
+            return error_set(FERRY_ERR_TIMEOUT,
+                             "start-up: rank 0 of %" PRIu32
+                             " has not arrived at %s after %g s (%s); " DEADLINE_CURE,
+                             hello->size, self->place.at.shown, deadline_seconds(self->timeout),
+                             ferry_last_error());
+        const int64_t nap = deadline_earlier(SHORTEST_NAP + (now - start) / 8, LONGEST_NAP);
+        (void)deadline_poll(NULL, 0, deadline_earlier(now + nap, self->deadline));
+    }
+}
+
+static ferry_status spoke_allgather(ferry_boot *boot, const void *mine, void *all, size_t bytes)
+{
+    spoke *self = boot->state;
+    const frame data = {.kind = FRAME_DATA, .length = bytes};
+    self->deadline = deadline_after(self->timeout);
+    return ask(self, &data, mine, FRAME_DATA, all, (size_t)boot->size * bytes);
+}
+
+static void spoke_close(ferry_boot *boot)
+{
+    hang_up(boot->state);
+    free(boot->state);
+}
+
+ferry_status spoke_open(const meeting *place, ferry_boot *boot)
+{
+    spoke *self = malloc(sizeof *self);
+    if (!self)
+        return error_memory("start-up");
+    *self = (spoke){.place = *place,
+                    .connection = -1,
+                    .timeout = boot->timeout,
+                    .deadline = deadline_after(boot->timeout)};
+    boot->state = self;
+    boot->allgather = spoke_allgather;
+    boot->close = spoke_close;
+
+    /* Attempts that fail on the way to success are not the caller's last error. */
+    char earlier_error[ERROR_TEXT_BYTES];
+    (void)snprintf(earlier_error, sizeof earlier_error, "%s", ferry_last_error());
+    const frame hello = {.kind = FRAME_HELLO,
+                         .rank = (uint32_t)boot->rank,
+                         .size = (uint32_t)boot->size,
+                         .job = place->job};
+    ferry_status status = reach_hub(self, &hello);
+    if (status == FERRY_OK) {
+        (void)error_set(FERRY_OK, "%s", earlier_error);
+        self->welcome = true;
+        status = receive(self, FRAME_READY, NULL, 0);
+    }
+    if (status != FERRY_OK)
+        spoke_close(boot);
+    return status;
+}
