@@ -11,9 +11,11 @@
         libhwloc-dev libjansson-dev)
     test_packages=(libcmocka-dev g++:c++ libopenmpi-dev openmpi-bin libmpich-dev mpich
         openssh-client:ssh libucx-dev libpmix-dev iproute2:ip util-linux:unshare hostname:hostname
-        clang:clang libclang-rt-dev)
+        man-db:man clang:clang libclang-rt-dev)
     [[ $(uname -m) != x86_64 ]] ||
         test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+    # Installing these starts their daemons, so outside CI their tests run only where they are there.
+    [[ ${CI:-} != true ]] || test_packages+=(slurmctld slurmd slurm-client munge)
     lint_packages=(clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck git:git
         binutils:readelf)
 }
