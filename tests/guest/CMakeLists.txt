@@ -1,0 +1,59 @@
+# Ferry as its host program sees it: promises 8 and 10, thread groups, and FERRY_TYPE_OF.
+
+# The test compiles this itself. The target puts it among the files that the linter knows.
+add_executable(guest-type-of EXCLUDE_FROM_ALL type_of.c)
+target_link_libraries(guest-type-of PRIVATE ferry)
+
+function(test_type_of language standard compiler)
+  ferry_add_test(guest.type_of.${language} COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/type_of.sh
+    ${CMAKE_CURRENT_BINARY_DIR}/type-of-${language} $<TARGET_FILE_DIR:ferry> ${compiler}
+    -x ${language} -std=${standard} -I${PROJECT_SOURCE_DIR}/include
+    ${CMAKE_CURRENT_SOURCE_DIR}/type_of.c)
+endfunction()
+
+if(NOT FERRY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  test_type_of(c c11 ${CMAKE_C_COMPILER})
+  find_program(FERRY_CXX_COMPILER NAMES c++ g++ clang++)
+  if(FERRY_CXX_COMPILER)
+    test_type_of(c++ c++17 ${FERRY_CXX_COMPILER})
+  endif()
+endif()
+
+add_executable(deny-copies deny_copies.c)
+target_link_libraries(deny-copies PRIVATE ferry)
+foreach(denied all odd)
+  ferry_add_conformance(inmem.copies_denied_to_${denied} BACKEND inmem
+    LAUNCHER ${PROJECT_BINARY_DIR}/bin/ferry run -n 3 $<TARGET_FILE:deny-copies> ${denied}
+    ARGUMENTS --expect inmem --sample 2 --max-bytes 1200000
+              messages.* collectives.long_data collectives.in_place programs.mixed_traffic)
+endforeach()
+
+if(NOT TARGET cmocka)
+  return()
+endif()
+
+add_library(guest-ranks STATIC ranks.c)
+target_link_libraries(guest-ranks PUBLIC ferry cmocka Threads::Threads)
+foreach(program manners choosing groups socket)
+  add_executable(guest-${program} ${program}.c)
+  target_link_libraries(guest-${program} PRIVATE guest-ranks)
+  add_dependencies(guest-${program} ferry-socket)
+endforeach()
+
+set(plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+foreach(plugin marker faulty)
+  ferry_add_plugin(${plugin} NO_INSTALL plugin_${plugin}.c)
+  set_target_properties(ferry-${plugin} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${plugins})
+  add_dependencies(guest-choosing ferry-${plugin})
+endforeach()
+file(WRITE ${plugins}/libferry-prose.so "This file has a plugin's name, and is no library.\n")
+target_compile_definitions(guest-choosing PRIVATE PLUGINS="${plugins}")
+
+ferry_add_test(guest.choosing LABELS asan COMMAND guest-choosing)
+ferry_add_test(guest.socket LABELS asan COMMAND guest-socket)
+foreach(backend socket inmem)
+  ferry_add_test(guest.manners.${backend} ENVIRONMENT FERRY_BACKEND=${backend}
+                 COMMAND guest-manners)
+  ferry_add_test(guest.groups.${backend} LABELS asan tsan ENVIRONMENT FERRY_BACKEND=${backend}
+                 COMMAND guest-groups)
+endforeach()

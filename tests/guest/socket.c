@@ -1,0 +1,92 @@
+/* What the socket plugin does beyond the conformance suite: where it listens, whom it lets in, and
+ * what it delivers as it closes. */
+#include "ranks.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { DESCRIPTORS_MAX = 256 };
+
+static int strangers[3], stranger_count;
+
+/* Only the plugin listens in this process, and only while the ranks exchange their addresses. */
+static bool find_listener(struct sockaddr_in *address)
+{
+    for (int descriptor = 0; descriptor < DESCRIPTORS_MAX; descriptor++) {
+        int listens = 0;
+        socklen_t length = sizeof listens, address_length = sizeof *address;
+        if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &length) == 0 && listens &&
+            getsockname(descriptor, (struct sockaddr *)address, &address_length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* One stranger is silent, one says too little, and one claims to be rank 0 without the secret. */
+static int exchange_with_strangers(const void *mine, void *all, size_t bytes, void *context)
+{
+    static const char zeros[16];
+    struct sockaddr_in address = {0};
+    while (stranger_count < 3 && find_listener(&address)) {
+        CHECK(address.sin_addr.s_addr == htonl(INADDR_LOOPBACK));
+        const int stranger = socket(AF_INET, SOCK_STREAM, 0);
+        CHECK(connect(stranger, (struct sockaddr *)&address, sizeof address) == 0);
+        CHECK(send(stranger, zeros, 8 * (size_t)stranger_count, 0) >= 0);
+        strangers[stranger_count++] = stranger;
+    }
+    return ranks_options(NULL).exchange(mine, all, bytes, context);
+}
+
+static void listens_on_loopback_and_drops_strangers(int rank)
+{
+    ferry_options options = ranks_options(rank ? "host = not-resolvable" : "host = nor-this");
+    ferry_comm *world;
+    struct sockaddr_in address;
+    options.exchange = exchange_with_strangers;
+    CHECK_OK(ferry_init(&options, &world));
+    CHECK(stranger_count == 3 && !find_listener(&address));
+    for (int i = 1; i < stranger_count; i++)
+        CHECK(recv(strangers[i], &address, 1, 0) <= 0);
+    exercise(world);
+    CHECK_OK(ferry_finalize(world));
+}
+
+/* Rank 0 leaves with unread data of its own, while most of what it sent is still on its way. */
+static void delivers_what_it_sent_before_closing(int rank)
+{
+    static uint32_t words[1 << 18];
+    const size_t count = sizeof words / sizeof *words;
+    ferry_comm *world = ranks_join(NULL);
+    if (rank == 1)
+        CHECK_OK(ferry_send(world, words, 1, FERRY_UINT32, 0, 0));
+    ranks_meet();
+    if (rank == 0) {
+        words[count - 1] = 99;
+        CHECK_OK(ferry_send(world, words, count, FERRY_UINT32, 1, 0));
+    } else {
+        usleep(100000);
+        CHECK_OK(ferry_recv(world, words, count, FERRY_UINT32, 0, 0, NULL));
+        CHECK(words[count - 1] == 99);
+    }
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void names_an_interface_that_is_missing(int rank)
+{
+    const ferry_options options =
+        ranks_options(rank ? "socket.interface = absent9" : "socket.interface = lo");
+    ferry_comm *world;
+    CHECK(ferry_init(&options, &world) == FERRY_ERR_CONFIG && error_says("absent9"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_RANKS(2, listens_on_loopback_and_drops_strangers),
+        IN_RANKS(2, delivers_what_it_sent_before_closing),
+        IN_RANKS(2, names_an_interface_that_is_missing),
+    };
+    setenv("FERRY_BACKEND", "socket", 1);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
