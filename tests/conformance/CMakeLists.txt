@@ -39,3 +39,6 @@ function(ferry_add_conformance name)
                  ENVIRONMENT ${arg_ENVIRONMENT}
                  COMMAND ${arg_LAUNCHER} ${driver} ${arg_SETTINGS} ${arg_ARGUMENTS})
 endfunction()
+
+include(runs.cmake)
+add_subdirectory(faults)

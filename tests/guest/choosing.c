@@ -21,7 +21,7 @@ static void check_refused(const char *settings, ferry_status wanted, const char 
 static void check_served_by(const char *settings, const char *backend)
 {
     ferry_comm *world = ranks_join(settings);
-    CHECK(strcmp(ferry_backend(world), backend) == 0);
+    CHECK(strcmp(ferry_backend(world), ferry_size(world) > 1 ? backend : "self") == 0);
     exercise(world);
     CHECK_OK(ferry_finalize(world));
 }
@@ -70,6 +70,7 @@ static void each_communicator_gets_the_first_that_accepts(int rank)
     CHECK(strcmp(ferry_switch_name(world, 2), "top") == 0);
     CHECK_OK(ferry_comm_split_host(world, &part));
     CHECK(strcmp(ferry_backend(part), rank % 2 ? "self" : "inmem") == 0);
+    CHECK(*ferry_last_error() == '\0'); /* a plugin that declines is no failure */
     exercise(part);
     exercise(world);
     CHECK_OK(ferry_finalize(world));
@@ -103,7 +104,7 @@ static void an_offload_plugin_goes_first(int rank)
 static void an_offload_plugin_listed_last_is_an_error(int rank)
 {
     (void)rank;
-    check_refused(FINDS_PLUGINS "backend = socket,marker", FERRY_ERR_CONFIG, "marker");
+    check_refused(FINDS_PLUGINS "backend = socket,marker", FERRY_ERR_PLUGIN, "marker");
 }
 
 static void settings_must_agree(int rank)

@@ -42,6 +42,21 @@ CASE(every_type_and_operation, .promise = 6)
             }
 }
 
+/* Long data takes other algorithms, some of which combine ranks out of their order. */
+CASE(every_operation_on_long_data, .promise = 6)
+{
+    for (ferry_op op = FIRST_OP; op <= LAST_OP; op++)
+        for (size_t i = 0; i < COUNT_OF(reducing); i++) {
+            call_shape shape = random_shape(t, reducing[i], t->size);
+            shape.op = op;
+            while (!reference_has_op(shape.type, op))
+                shape.type = FIRST_TYPE + (ferry_type)trial_below(t, LAST_TYPE - FIRST_TYPE + 1);
+            shape.count = long_count(t, &shape) / 2;
+            if (op == FERRY_REPLACE || (i == op % COUNT_OF(reducing) && trial_samples(t)))
+                call_check(t, t->comm, &shape);
+        }
+}
+
 CASE(nan_infinity_and_signed_zero, .promise = 6)
 {
     for (ferry_type type = FERRY_FLOAT16; type <= LAST_TYPE; type++)

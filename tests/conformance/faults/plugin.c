@@ -1,0 +1,126 @@
+/* The socket plugin with one fault, chosen by a setting, to show that the suite finds it. */
+#include <ferry/plugin.h>
+
+#include <string.h>
+
+/* The socket plugin's descriptor, which the build has renamed. */
+extern const ferry_plugin_descriptor sound_plugin;
+
+enum {
+    REORDER,
+    DROP_BYTE,
+    IGNORE_TAG,
+    IGNORE_CONTEXT,
+    OVERRUN,
+    EAGER_SSEND,
+    WRONG_SUM,
+    WRITE_INPUT
+};
+
+static const ferry_setting settings[] = {
+    {.name = "interface", .default_value = "", .help = "As socket.interface"},
+    {.name = "fault",
+     .default_value = "reorder",
+     .help = "What it does wrong",
+     .choices =
+         "reorder|drop_byte|ignore_tag|ignore_context|overrun|eager_ssend|wrong_sum|write_input",
+     .type = FERRY_SETTING_CHOICE}};
+
+/* Only the program's own messages suffer, so that the world can still start and end. */
+static bool suffers(const ferry_transfer *transfer, int64_t fault)
+{
+    return transfer->task.view->instance->settings[1].number == fault &&
+           transfer->envelope.context % FERRY_TRAFFIC_KINDS == 0;
+}
+
+/* A send that waits for the next one, or for progress. Each rank is a thread. */
+static _Thread_local ferry_transfer *held;
+
+static void release_held(void)
+{
+    if (held)
+        sound_plugin.isend(held);
+    held = NULL;
+}
+
+static ferry_status broken_isend(ferry_transfer *send)
+{
+    if (suffers(send, REORDER) && !held) {
+        held = send;
+        return FERRY_AGAIN;
+    }
+    if (suffers(send, IGNORE_CONTEXT))
+        send->envelope.context = 0;
+    if (suffers(send, EAGER_SSEND))
+        send->synchronous = false;
+    if (suffers(send, WRITE_INPUT) && send->bytes == 77)
+        *(char *)send->buffer ^= 1;
+    if (suffers(send, DROP_BYTE) && send->bytes == 4096)
+        send->bytes--;
+    const ferry_status status = sound_plugin.isend(send);
+    release_held();
+    return status;
+}
+
+static ferry_status broken_irecv(ferry_transfer *receive)
+{
+    if (suffers(receive, IGNORE_TAG))
+        receive->envelope.tag = FERRY_ANY_TAG;
+    if (suffers(receive, IGNORE_CONTEXT))
+        receive->envelope.context = 0;
+    ferry_transfer probe = *receive;
+    if (suffers(receive, OVERRUN) && sound_plugin.probe(&probe) && probe.length > receive->bytes)
+        ((char *)receive->buffer)[receive->bytes] ^= 1;
+    return sound_plugin.irecv(receive);
+}
+
+static bool broken_progress(ferry_instance *instance)
+{
+    release_held();
+    return sound_plugin.progress(instance);
+}
+
+static ferry_status broken_allreduce(ferry_call *call)
+{
+    if (call->task.view->instance->settings[1].number != WRONG_SUM || call->op != FERRY_SUM ||
+        call->type != FERRY_UINT16)
+        return FERRY_DECLINED;
+    memmove(call->out, call->in, call->count * call->element_bytes);
+    return FERRY_OK;
+}
+
+static ferry_status sound_open(ferry_view *view)
+{
+    return sound_plugin.open(view);
+}
+
+static ferry_status sound_close(ferry_instance *instance, bool failed)
+{
+    held = NULL;
+    return sound_plugin.close(instance, failed);
+}
+
+static bool sound_probe(ferry_transfer *probe)
+{
+    return sound_plugin.probe(probe);
+}
+
+static bool sound_cancel(ferry_transfer *receive)
+{
+    return sound_plugin.cancel(receive);
+}
+
+const ferry_plugin_descriptor ferry_plugin = {.abi = FERRY_PLUGIN_ABI,
+                                              .size = sizeof(ferry_plugin_descriptor),
+                                              .name = "broken",
+                                              .kind = FERRY_PLUGIN_TRANSPORT,
+                                              .setting_count = sizeof settings / sizeof *settings,
+                                              .settings = settings,
+                                              .open = sound_open,
+                                              .close = sound_close,
+                                              .isend = broken_isend,
+                                              .irecv = broken_irecv,
+                                              .probe = sound_probe,
+                                              .cancel = sound_cancel,
+                                              .progress = broken_progress,
+                                              .iallreduce = broken_allreduce};

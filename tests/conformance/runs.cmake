@@ -1,0 +1,57 @@
+# The runs over socket and inmem. Sweeps are whole on few ranks and sampled on many, and the case
+# that waits for a timeout runs once for each backend and kind of rank.
+
+set(quick --skip failure.timeout*)
+set(collective_cases collectives.* reductions.* outstanding.* programs.*)
+
+foreach(backend socket inmem)
+  set(on BACKEND ${backend} ARGUMENTS --expect ${backend})
+  ferry_add_conformance(${backend}.threads.2 ${on} --max-bytes 5000000 THREADS 2)
+  ferry_add_conformance(${backend}.threads.3 ${on} THREADS 3 LABELS asan)
+  ferry_add_conformance(${backend}.threads.4 ${on} ${quick} --sample 4 --max-bytes 70000 THREADS 4
+                        LABELS tsan)
+  ferry_add_conformance(${backend}.threads.5-9 ${on} ${quick} --sample 4 THREADS 5 6 7 8 9)
+  ferry_add_conformance(${backend}.threads.16 ${on} ${quick} --sample 6 THREADS 16)
+  ferry_add_conformance(${backend}.processes.2 ${on} --seed 2 --max-bytes 5000000 PROCESSES 2)
+  ferry_add_conformance(${backend}.processes.3 ${on} ${quick} --seed 2 PROCESSES 3)
+  ferry_add_conformance(${backend}.processes.4 ${on} ${quick} --seed 2 --sample 2 PROCESSES 4
+                        LABELS asan)
+  foreach(ranks 5 6 7 8 9 16)
+    ferry_add_conformance(${backend}.processes.${ranks} ${on} ${quick} --seed 2 --sample 6
+                          PROCESSES ${ranks})
+  endforeach()
+  ferry_add_conformance(${backend}.progress_thread ${on} ${quick} --sample 6 --max-bytes 70000
+                        THREADS 3 SETTINGS progress=thread LABELS tsan)
+  ferry_add_conformance(${backend}.large ${on} large.* PROCESSES 2)
+endforeach()
+
+ferry_add_conformance(one_rank.thread THREADS 1 LABELS asan)
+ferry_add_conformance(one_rank.process)
+
+ferry_add_conformance(inmem.threads.64 BACKEND inmem THREADS 64
+                      ARGUMENTS --expect inmem ${quick} --sample 16)
+ferry_add_conformance(inmem.staged BACKEND inmem PROCESSES 3 SETTINGS inmem.single_copy=off
+                      ARGUMENTS --expect inmem ${quick} --sample 2 --max-bytes 1200000 LABELS asan)
+
+# The portable algorithms, on a transport that leaves them all the work.
+ferry_add_conformance(algorithms.each BACKEND socket THREADS 2 3 4 7 SETTINGS algorithm.segment=1K
+                      ARGUMENTS --each-algorithm --sample 6 --max-bytes 20000 ${collective_cases})
+ferry_add_conformance(algorithms.each.6 BACKEND socket THREADS 6 SETTINGS algorithm.segment=1K
+                      ARGUMENTS --each-algorithm --sample 8 --max-bytes 20000 collectives.*
+                                reductions.* LABELS asan)
+set(low algorithm.segment=100 algorithm.small_share=8)
+foreach(collective bcast allreduce reduce reduce_scatter scan allgather gather scatter alltoall)
+  list(APPEND low algorithm.${collective}_short=40)
+endforeach()
+ferry_add_conformance(algorithms.low_thresholds BACKEND socket THREADS 5 8 SETTINGS ${low}
+                      ARGUMENTS --sample 2 --max-bytes 8000 ${collective_cases})
+
+# Simulated hosts: inmem within each, and socket between them.
+set(on BACKEND inmem,socket ARGUMENTS --expect socket ${quick} --sample 4)
+ferry_add_conformance(hosts.even ${on} --hosts 0,0,1,1,2,2,3,3 THREADS 8)
+ferry_add_conformance(hosts.uneven ${on} --hosts 0,1,1,1,2,2 PROCESSES 6 LABELS asan)
+ferry_add_conformance(hosts.interleaved ${on} --hosts 0,1 --max-bytes 70000 THREADS 5 LABELS tsan)
+ferry_add_conformance(hosts.each_algorithm ${on} --hosts 0,0,1,2,1,1,2 --each-algorithm
+                      --max-bytes 20000 collectives.* reductions.* THREADS 7)
+ferry_add_conformance(hosts.one_level ${on} --hosts 0,0,1 collectives.* THREADS 4
+                      SETTINGS levels=off)
