@@ -1,0 +1,19 @@
+# The ferry command, which uses the public interface alone.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_executable(ferry-command ${sources})
+ferry_strict(ferry-command)
+target_include_directories(ferry-command PRIVATE .)
+target_link_libraries(ferry-command PRIVATE ferry Threads::Threads ${CMAKE_DL_LIBS} m)
+set_target_properties(ferry-command PROPERTIES OUTPUT_NAME ferry)
+
+# Only hwloc's header is needed: the library is loaded where it is present.
+find_path(HWLOC_INCLUDE_DIR hwloc.h)
+if(HWLOC_INCLUDE_DIR AND NOT CMAKE_CROSSCOMPILING)
+  target_include_directories(ferry-command SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
+  target_compile_definitions(ferry-command PRIVATE HAVE_HWLOC)
+else()
+  message(STATUS "Ferry: hwloc was not found, so `ferry run` will not bind ranks to cores")
+endif()
+
+install(TARGETS ferry-command RUNTIME DESTINATION bin)
+install(FILES ferry.1 DESTINATION share/man/man1)

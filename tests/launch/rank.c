@@ -1,0 +1,97 @@
+/* A rank for the launch tests. Its arguments are steps, which it takes in order:
+ *
+ *   world         makes a world, checks a sum over it, prints "rank R of N" and finalizes
+ *   announced     prints what the launcher announced
+ *   child         a forked and an exec'ed child must each be refused this rank
+ *   R:STEP        only the rank announced as R takes STEP
+ *   exit=N, kill, sleep=MILLISECONDS */
+#include <ferry/ferry.h>
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { EXIT_REFUSED = 3 };
+
+static void check(ferry_status status)
+{
+    if (status == FERRY_OK)
+        return;
+    fprintf(stderr, "%s: %s\n", ferry_status_name(status), ferry_last_error());
+    exit(EXIT_REFUSED);
+}
+
+static void make_world(void)
+{
+    ferry_comm *world = NULL;
+    check(ferry_init(NULL, &world));
+    const int size = ferry_size(world);
+    int sum = ferry_rank(world) + 1;
+    check(ferry_allreduce(world, &sum, &sum, 1, FERRY_INT32, FERRY_SUM));
+    if (sum != size * (size + 1) / 2)
+        abort();
+    printf("rank %d of %d\n", ferry_rank(world), size);
+    fflush(stdout);
+    check(ferry_finalize(world));
+}
+
+static void refuse_child(const char *program)
+{
+    const pid_t child = fork();
+    if (child == 0 && program)
+        execl(program, program, "world", (char *)NULL);
+    if (child == 0) {
+        make_world();
+        exit(0);
+    }
+    int ending = 0;
+    if (waitpid(child, &ending, 0) != child || !WIFEXITED(ending) ||
+        WEXITSTATUS(ending) != EXIT_REFUSED)
+        abort();
+}
+
+static void take(const char *step, const char *program)
+{
+    int rank = -1;
+    int size = -1;
+    int local_rank = -1;
+    char *colon = NULL;
+    const long only = strtol(step, &colon, 10);
+    const char *equals = strchr(step, '=');
+    const int number = equals ? (int)strtol(equals + 1, NULL, 10) : 0;
+    if (*colon == ':' || strcmp(step, "announced") == 0)
+        check(ferry_launcher_ranks(&rank, &size, &local_rank));
+    if (*colon == ':' && only != rank)
+        return;
+    if (*colon == ':')
+        step = colon + 1;
+
+    if (strcmp(step, "world") == 0) {
+        make_world();
+    } else if (strcmp(step, "announced") == 0) {
+        printf("announced %d of %d, local %d\n", rank, size, local_rank);
+        fflush(stdout);
+    } else if (strcmp(step, "child") == 0) {
+        refuse_child(NULL);
+        refuse_child(program);
+    } else if (strcmp(step, "kill") == 0) {
+        raise(SIGKILL);
+    } else if (strncmp(step, "exit=", 5) == 0) {
+        exit(number);
+    } else if (strncmp(step, "sleep=", 6) == 0) {
+        sleep(number / 1000);
+        usleep(number % 1000 * 1000);
+    } else {
+        abort();
+    }
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        take(argv[i], argv[0]);
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* The subcommands of `ferry`, and what they share. */
+#ifndef TOOLS_COMMAND_H
+#define TOOLS_COMMAND_H
+
+#include <stdbool.h>
+
+enum { EXIT_USAGE = 2 };
+
+/* Each takes the arguments from its own name on, and returns the exit status. */
+int command_run(int argc, char **argv);
+int command_info(int argc, char **argv);
+
+/* Writes "ferry COMMAND: ..." as a line on stderr, and returns EXIT_FAILURE. */
+int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The same with a pointer to --help; returns EXIT_USAGE. */
+int command_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Explains the ':' or '?' of a getopt_long() whose short options begin with "+:". */
+int command_bad_option(int option, char **argv);
+
+/* Reads a whole number from `least` to `most`. */
+bool command_number(const char *text, long least, long most, long *number);
+
+#endif

@@ -1,0 +1,140 @@
+/* Hands a job over to the launcher of the MPI library that the mpi plugin was built for. */
+#include "command.h"
+#include "run/job.h"
+
+#include <ferry/ferry.h>
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The plugin's builds lie beside it as mpi-NAME.so, and distributions that ship several MPIs call
+ * their launchers mpirun.NAME. */
+static const char *const libraries[] = {"openmpi", "mpich", "abi"};
+
+typedef struct {
+    char folder[PATH_MAX]; /* the plugin's, or "" */
+    char library[32];      /* the mpi.library setting */
+    char problem[1024];
+} survey;
+
+static const char *backend_list(void)
+{
+    const char *list = getenv("FERRY_BACKEND");
+    return list ? list : "";
+}
+
+bool mpirun_is_needed(void)
+{
+    static const char separators[] = ", \t";
+    for (const char *name = backend_list(); *name; name += strspn(name, separators)) {
+        const size_t length = strcspn(name, separators);
+        if (length == strlen("mpi") && strncasecmp(name, "mpi", length) == 0)
+            return true;
+        name += length;
+    }
+    return false;
+}
+
+static void note_plugin(const ferry_plugin_info *plugin, void *arg)
+{
+    survey *found = arg;
+    if (strcmp(plugin->name, "mpi") != 0)
+        return;
+    const char *slash = plugin->path ? strrchr(plugin->path, '/') : NULL;
+    if (slash)
+        (void)snprintf(found->folder, sizeof found->folder, "%.*s", (int)(slash - plugin->path),
+                       plugin->path);
+    else if (plugin->problem)
+        (void)snprintf(found->problem, sizeof found->problem, "%s", plugin->problem);
+}
+
+static void note_setting(const ferry_setting_info *setting, void *arg)
+{
+    survey *found = arg;
+    if (strcmp(setting->name, "mpi.library") == 0)
+        (void)snprintf(found->library, sizeof found->library, "%s", setting->value);
+}
+
+static bool is_wanted(const survey *found, const char *library)
+{
+    char build[PATH_MAX + 32];
+    (void)snprintf(build, sizeof build, "%s/mpi-%s.so", found->folder, library);
+    if (found->library[0] && strcasecmp(found->library, "auto") != 0)
+        return strcasecmp(found->library, library) == 0;
+    return access(build, R_OK) == 0;
+}
+
+/* Open MPI takes its options from the environment too, which other launchers ignore. So one command
+ * line serves all. The user's own values stay. */
+static void prepare_environment(const job *wanted)
+{
+    static const char *const inherited[] = {"FERRY_RANK", "FERRY_SIZE", "FERRY_LOCAL_RANK",
+                                            "FERRY_RENDEZVOUS", "FERRY_RUN"};
+    for (size_t i = 0; i < sizeof inherited / sizeof *inherited; i++)
+        (void)unsetenv(inherited[i]);
+    (void)setenv("OMPI_MCA_rmaps_base_oversubscribe", "1", 0);
+    (void)setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe", 0);
+    if (geteuid() == 0) {
+        (void)setenv("OMPI_ALLOW_RUN_AS_ROOT", "1", 0);
+        (void)setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1", 0);
+    }
+    if (!wanted->binds) {
+        (void)setenv("OMPI_MCA_hwloc_base_binding_policy", "none", 0);
+        (void)setenv("PRTE_MCA_hwloc_default_binding_policy", "none", 0);
+    }
+}
+
+/* Returns only if it fails, with errno set. */
+static void become(const char *launcher, const job *wanted)
+{
+    char ranks[16];
+    size_t words = 0;
+    while (wanted->command[words])
+        words++;
+    const char **line = (const char **)calloc(words + 4, sizeof *line);
+    if (!line)
+        return;
+    (void)snprintf(ranks, sizeof ranks, "%d", wanted->ranks);
+    line[0] = launcher;
+    line[1] = "-n";
+    line[2] = ranks;
+    memcpy((void *)(line + 3), (const void *)wanted->command, words * sizeof *line);
+    (void)execvp(launcher, (char *const *)line);
+    const int cause = errno;
+    free((void *)line);
+    errno = cause;
+}
+
+int mpirun_hand_over(const job *wanted)
+{
+    for (char **word = wanted->command; *word; word++)
+        if (strcmp(*word, ":") == 0)
+            return command_misuse("mpirun would take the argument ':' for the start of a second "
+                                  "program; pass it through a script");
+    prepare_environment(wanted);
+    const char *chosen = wanted->mpirun ? wanted->mpirun : getenv("FERRY_MPIRUN");
+    if (!chosen || !*chosen) {
+        survey found = {0};
+        if (ferry_list_plugins(NULL, note_plugin, &found) != FERRY_OK ||
+            ferry_list_settings(NULL, note_setting, &found) != FERRY_OK)
+            return command_fail("%s", ferry_last_error());
+        if (!found.folder[0])
+            return command_fail("there is no mpi plugin: %s", found.problem);
+        for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
+            char launcher[32];
+            (void)snprintf(launcher, sizeof launcher, "mpirun.%s", libraries[i]);
+            if (is_wanted(&found, libraries[i]))
+                become(launcher, wanted);
+        }
+        chosen = "mpirun";
+    }
+    become(chosen, wanted);
+    const int cause = errno;
+    (void)command_fail("cannot run MPI's launcher '%s': %s; install it, or name it with --mpirun",
+                       chosen, strerror(cause));
+    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}

@@ -1,0 +1,188 @@
+/* The parent of the ranks: starts them, watches them, and ends them. */
+#include "run/supervisor.h"
+
+#include "command.h"
+#include "run/orphans.h"
+#include "run/output.h"
+#include "run/spawn.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Between asking the ranks to end and killing them. */
+enum { TERMINATION_SECONDS = 1 };
+
+typedef enum {
+    RUNNING,
+    IN_GRACE,   /* a rank has failed, or a signal has told the job to end */
+    TERMINATING /* the ranks have been sent SIGTERM */
+} stage;
+
+typedef struct {
+    const job *wanted;
+    output *lines;
+    ranks started;
+    int running;
+    stage stage;
+    double deadline; /* of the stage, unless it is RUNNING */
+    bool has_news, was_signalled;
+    int status;
+    char verdict[160]; /* who failed first, or "" */
+} supervisor;
+
+static double now(void)
+{
+    struct timespec time;
+    (void)clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static void signal_ranks(const supervisor *self, int number)
+{
+    for (int rank = 0; rank < self->wanted->ranks; rank++)
+        if (self->started.pids[rank] > 0)
+            (void)kill(self->started.pids[rank], number);
+}
+
+static void begin_grace(supervisor *self)
+{
+    if (self->stage != RUNNING)
+        return;
+    self->stage = IN_GRACE;
+    self->deadline = now() + self->wanted->grace_seconds;
+}
+
+static void note_ending(supervisor *self, int rank, int ending)
+{
+    char news[sizeof self->verdict];
+    const int pid = self->started.pids[rank];
+    const int status = WIFEXITED(ending) ? WEXITSTATUS(ending) : EXIT_SIGNALLED + WTERMSIG(ending);
+    if (WIFEXITED(ending))
+        (void)snprintf(news, sizeof news, "rank %d (pid %d) exited with status %d", rank, pid,
+                       status);
+    else
+        (void)snprintf(news, sizeof news, "rank %d (pid %d) was killed by signal %d (%s)", rank,
+                       pid, WTERMSIG(ending), strsignal(WTERMSIG(ending)));
+    self->started.pids[rank] = 0;
+    self->running--;
+
+    /* Ranks that wait for this one in ferry_init() read the news, and give up. */
+    if (!self->has_news)
+        self->has_news = write(self->started.news, news, strlen(news)) > 0;
+    if (status == 0 || self->verdict[0] || self->stage == TERMINATING)
+        return;
+    memcpy(self->verdict, news, sizeof news);
+    self->status = status;
+    begin_grace(self);
+}
+
+static bool reap(supervisor *self, pid_t which)
+{
+    int ending = 0;
+    const pid_t pid = waitpid(which, &ending, WNOHANG);
+    for (int rank = 0; pid > 0 && rank < self->wanted->ranks; rank++)
+        if (self->started.pids[rank] == pid)
+            note_ending(self, rank, ending);
+    return pid > 0;
+}
+
+static void handle(supervisor *self, const siginfo_t *signal)
+{
+    /* Several endings make one signal, which names the earliest. */
+    if (signal->si_signo == SIGCHLD) {
+        if (signal->si_pid > 0)
+            (void)reap(self, signal->si_pid);
+        while (reap(self, -1)) {
+        }
+        return;
+    }
+    if (!signal_is_from_keyboard(signal))
+        signal_ranks(self, signal->si_signo);
+    if (signal->si_signo == SIGUSR1 || signal->si_signo == SIGUSR2)
+        return;
+    /* This is the status only if the ranks have to be ended: else they have the last word. */
+    if (self->stage == RUNNING)
+        self->status = EXIT_SIGNALLED + signal->si_signo;
+    self->was_signalled = true;
+    begin_grace(self);
+}
+
+static void terminate(supervisor *self)
+{
+    output_say(self->lines, "ending %d %s still running after %g s", self->running,
+               self->running == 1 ? "rank that is" : "ranks that are", self->wanted->grace_seconds);
+    signal_ranks(self, SIGTERM);
+    signal_ranks(self, SIGCONT);
+    self->stage = TERMINATING;
+    self->deadline = now() + TERMINATION_SECONDS;
+}
+
+/* Returns when the ranks have ended, or are to be killed. */
+static void watch(supervisor *self, const inheritance *given)
+{
+    while (self->running > 0 && getppid() == given->front) {
+        const double left = self->stage == RUNNING ? 0 : self->deadline - now();
+        if (self->stage == TERMINATING && left <= 0)
+            return;
+        if (self->stage == IN_GRACE && left <= 0) {
+            terminate(self);
+            continue;
+        }
+        const time_t seconds = (time_t)left;
+        const struct timespec limit = {seconds, (long)((left - (double)seconds) * 1e9)};
+        siginfo_t signal;
+        if (sigtimedwait(&given->handled, &signal, self->stage == RUNNING ? NULL : &limit) > 0)
+            handle(self, &signal);
+    }
+    if (!self->verdict[0] && self->stage != TERMINATING)
+        self->status = EXIT_SUCCESS;
+}
+
+/* Whoever reads the output may be slow, or stuck. Waiting for them must not make this deaf. */
+static void await_output(supervisor *self, const inheritance *given)
+{
+    double deadline = self->was_signalled ? now() + TERMINATION_SECONDS : 0;
+    while (!output_finish(self->lines) && getppid() == given->front) {
+        siginfo_t signal;
+        const int number = sigtimedwait(&given->handled, &signal, &(struct timespec){0});
+        if (number > 0 && number != SIGCHLD && number != SIGUSR1 && number != SIGUSR2)
+            deadline = now();
+        if (deadline > 0 && now() >= deadline)
+            break;
+    }
+    if (self->status == EXIT_SUCCESS && !output_is_whole(self->lines))
+        self->status = EXIT_FAILURE;
+}
+
+int supervisor_run(const job *wanted, const inheritance *given)
+{
+    (void)prctl(PR_SET_PDEATHSIG, SIGCHLD); /* only to wake watch(), which looks for the parent */
+    (void)orphans_adopt();
+    supervisor self = {.wanted = wanted, .running = wanted->ranks};
+    self.lines = output_create(wanted->ranks);
+    if (!self.lines)
+        return command_fail("cannot set up the ranks' output: %s", strerror(errno));
+
+    int status = spawn_ranks(wanted, &given->mask, self.lines, &self.started);
+    if (status == EXIT_SUCCESS && !output_start(self.lines))
+        status = command_fail("cannot start a thread: %s", strerror(errno));
+    if (status != EXIT_SUCCESS) {
+        orphans_end();
+        return status;
+    }
+
+    watch(&self, given);
+    signal_ranks(&self, SIGKILL);
+    orphans_end();
+    if (self.verdict[0])
+        output_say(self.lines, "%s%s", self.verdict,
+                   wanted->ranks > 1 ? ", and was the first to fail" : "");
+    await_output(&self, given);
+    return self.status;
+}
