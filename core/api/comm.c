@@ -79,13 +79,15 @@ static ferry_status split(ferry_comm *comm, int color, int key, bool on_device, 
                           ferry_comm **made)
 {
     TRY(world_enter(comm->world));
+    saved_error before;
+    error_save(&before);
     ferry_comm *part = NULL;
     ferry_status status = comm_split(comm_host(comm), color, key, &part);
     if (part && on_device)
         status = comm_put_on_device(part, stream, made);
     else
         *made = part;
-    return world_leave(comm->world, status);
+    return world_leave(comm->world, error_restore(&before, status));
 }
 
 /* The part of a device communicator is one too, on the same stream. */

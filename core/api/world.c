@@ -20,7 +20,9 @@ ferry_status ferry_init(const ferry_options *options, ferry_comm **created)
     *created = NULL;
     ferry_options whole;
     TRY(options_read(options, &whole));
-    return world_start(&whole, created);
+    saved_error before;
+    error_save(&before);
+    return error_restore(&before, world_start(&whole, created));
 }
 
 ferry_status ferry_finalize(ferry_comm *comm)

@@ -33,6 +33,16 @@ ferry_status error_system(ferry_status status, const char *format, ...)
     return error_set(status, "%s: %s", text, strerror_r(cause, meaning, sizeof meaning));
 }
 
+void error_save(saved_error *saved)
+{
+    memcpy(saved->text, last_error, strlen(last_error) + 1);
+}
+
+ferry_status error_restore(const saved_error *saved, ferry_status status)
+{
+    return status == FERRY_OK ? error_set(status, "%s", saved->text) : status;
+}
+
 const char *ferry_last_error(void)
 {
     return last_error;

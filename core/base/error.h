@@ -11,6 +11,15 @@ ferry_status error_set(ferry_status status, const char *format, ...) FERRY_PRINT
 /* Appends errno's meaning. Running out of memory or descriptors is always FERRY_ERR_RESOURCE. */
 ferry_status error_system(ferry_status status, const char *format, ...) FERRY_PRINTF(2);
 
+/* A copy of the last error, for work that may fail on its way and still succeed. */
+typedef struct {
+    char text[ERROR_TEXT_BYTES];
+} saved_error;
+
+void error_save(saved_error *saved);
+/* Puts it back if `status` is FERRY_OK, and returns `status`. */
+ferry_status error_restore(const saved_error *saved, ferry_status status);
+
 /* Says that there was no memory for `what`. */
 static inline ferry_status error_memory(const char *what)
 {

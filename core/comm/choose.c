@@ -122,12 +122,11 @@ static ferry_status accept_offer(const offer *turn)
 static void reject_offer(const offer *turn)
 {
     if (turn->fresh) {
-        char reason[ERROR_TEXT_BYTES];
-        text saved = text_in(reason, sizeof reason);
-        text_add(&saved, "%s", ferry_last_error());
+        saved_error reason;
+        error_save(&reason);
         instance_close(turn->comm->world, turn->fresh, true);
         instance_destroy(turn->fresh);
-        (void)error_set(FERRY_OK, "%s", reason);
+        (void)error_restore(&reason, FERRY_OK);
     }
     free((void *)turn->binding->view.peers);
 }

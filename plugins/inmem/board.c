@@ -1,0 +1,99 @@
+/* A view's board, and its rounds. */
+#include "board.h"
+
+#include <stdlib.h>
+
+#define STAGE_MIN (128 * KIB)
+#define LANE_MIN KIB
+
+ferry_status inmem_attach(ferry_view *view)
+{
+    const size_t size = (size_t)view->size;
+    board *const self = calloc(1, sizeof *self + size * sizeof *self->inputs);
+    if (!self)
+        return refused(view->instance, "describe a communicator");
+    *self = (board){.hub = view->instance->state,
+                    .rank = view->rank,
+                    .size = view->size,
+                    .stage_bytes = larger(STAGE_MIN, size * LANE_MIN),
+                    .inputs = (const void **)(self + 1),
+                    .view = view};
+    self->lane_bytes = self->stage_bytes / size / APART * APART;
+    self->post_bytes = sizeof(post) + self->stage_bytes;
+
+    const ferry_status status =
+        segment_share(view, 2 * size * self->post_bytes, false, &self->segment);
+    if (status != FERRY_OK) {
+        free(self);
+        return status;
+    }
+    self->posts = self->segment->base;
+    view->state = self;
+    return FERRY_OK;
+}
+
+void inmem_detach(ferry_view *view)
+{
+    board *const self = view->state;
+    segment_release(self->segment);
+    free(self);
+}
+
+ferry_status board_finish(board *self, const ferry_call *call)
+{
+    (void)self;
+    (void)call;
+    return FERRY_OK;
+}
+
+bool board_has(const board *self, int rank)
+{
+    return atomic_load_explicit(&board_read(self, rank)->round, memory_order_acquire) ==
+           self->round;
+}
+
+/* Sleepers have nothing to do until the round ends, so only the last rank to post wakes them. */
+static void wake_if_last(const board *self)
+{
+    const int *const peers = self->view->peers;
+    int sleeper = 0;
+    while (sleeper < self->size && !hub_is_asleep(self->hub, peers[sleeper]))
+        sleeper++;
+    if (sleeper == self->size)
+        return;
+
+    /* Sequentially consistent, so that of two ranks that post at once, one sees the other. */
+    atomic_store(&board_read(self, self->rank)->round, self->round);
+    for (int rank = 0; rank < self->size; rank++)
+        if (atomic_load(&board_read(self, rank)->round) < self->round)
+            return;
+    for (; sleeper < self->size; sleeper++)
+        hub_wake(self->hub, peers[sleeper]);
+}
+
+void board_pin(board *self, const ferry_call *call)
+{
+    post *const mine = board_draft(self);
+    mine->call = *call;
+    mine->signature = call->signature;
+    atomic_store_explicit(&mine->round, ++self->round, memory_order_release);
+    self->heard = 0;
+    wake_if_last(self);
+}
+
+bool board_has_all(board *self, const ferry_call *call)
+{
+    for (; self->heard < self->size; self->heard++) {
+        if (self->heard == self->rank)
+            continue;
+        if (!board_has(self, self->heard))
+            return false;
+        const post *const theirs = board_read(self, self->heard);
+        if (theirs->signature != call->signature) {
+            self->hub->halted = true;
+            self->hub->core->mismatch(call, self->heard, &theirs->call);
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,92 @@
+/* A view's board: the shared memory in which its collectives run, in rounds.
+ *
+ * In a round every rank pins up a post and reads everyone's. Each rank has two posts, and uses them
+ * in turn. That needs no barrier between rounds: a rank writes the post of round r + 2 only once it
+ * has seen everyone's of round r + 1, and they pinned those up after they had read round r.
+ *
+ * Only its owner writes a post, and `round` last (release); readers wait for that (acquire). */
+#ifndef INMEM_BOARD_H
+#define INMEM_BOARD_H
+
+#include "hub.h"
+
+typedef struct {
+    /* Read only to explain a mismatch, and so it stays in its writer's cache. */
+    alignas(APART) ferry_call call;
+    /* One cache line brings the flag, the check for a mismatch, and short data. */
+    alignas(APART) _Atomic uint64_t round;
+    uint64_t signature;
+    char short_data[48];
+    alignas(APART) char stage[];
+} post;
+
+typedef struct board board;
+
+/* A protocol is a chain of steps. A step reads the round that has ended, if there is one. Then it
+ * returns FERRY_OK, or drafts its next post, names the next step and returns FERRY_AGAIN. It
+ * returns BOARD_FAILING if the world is, or any other error from the core's error(). */
+typedef ferry_status (*step)(board *self, const ferry_call *call);
+#define BOARD_FAILING FERRY_ERR_ABORTED
+
+struct board {
+    hub *hub;
+    int rank, size;
+    char *posts;
+    size_t post_bytes;
+    size_t stage_bytes;
+    size_t lane_bytes; /* the stage's part for each rank, where each gets something else */
+    uint64_t round;    /* the last in which this rank has posted */
+    int heard;         /* the ranks below this have posted in that round too */
+
+    /* The collectives, of which only the first runs, and that one's state. */
+    ferry_call *first, *last;
+    step next;
+    size_t done, length; /* how far a protocol of many rounds is, and has to go */
+
+    const void **inputs; /* room for a pointer a rank */
+    board *next_busy;
+    const ferry_view *view;
+    segment *segment;
+};
+
+static inline post *board_post(const board *self, int rank, uint64_t round)
+{
+    return (post *)(self->posts + ((size_t)rank * 2 + round % 2) * self->post_bytes);
+}
+
+/* Where a post has `bytes` bytes of data. The flag's line suits no alignment above 16. */
+static inline char *post_data(post *theirs, size_t bytes, size_t element_bytes)
+{
+    return bytes <= sizeof theirs->short_data && element_bytes < 32 ? theirs->short_data
+                                                                    : theirs->stage;
+}
+
+static inline post *board_draft(const board *self)
+{
+    return board_post(self, self->rank, self->round + 1);
+}
+
+static inline post *board_read(const board *self, int rank)
+{
+    return board_post(self, rank, self->round);
+}
+
+static inline ferry_status board_continue(board *self, step next)
+{
+    self->next = next;
+    return FERRY_AGAIN;
+}
+
+/* The step after a round that only says "I have finished with your buffers". */
+ferry_status board_finish(board *self, const ferry_call *call);
+
+/* Pins up the draft, which starts a round. */
+void board_pin(board *self, const ferry_call *call);
+/* Whether the round has ended. A post of another call fails the world. */
+bool board_has_all(board *self, const ferry_call *call);
+bool board_has(const board *self, int rank);
+
+ferry_status inmem_attach(ferry_view *view);
+void inmem_detach(ferry_view *view);
+
+#endif

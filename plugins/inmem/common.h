@@ -1,0 +1,54 @@
+/* What every file of the plugin uses. */
+#ifndef INMEM_COMMON_H
+#define INMEM_COMMON_H
+
+#include <ferry/plugin.h>
+
+#include <errno.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <string.h>
+
+/* Words with different writers lie this far apart: processors fetch cache lines in pairs. */
+#define APART 128
+#define KIB ((size_t)1024)
+
+#define TRY(expression)                           \
+    do {                                          \
+        const ferry_status tried_ = (expression); \
+        if (tried_ != FERRY_OK)                   \
+            return tried_;                        \
+    } while (0)
+
+static inline size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t round_up(size_t value, size_t unit)
+{
+    return (value + unit - 1) / unit * unit;
+}
+
+/* A buffer may be NULL where it is empty, which memcpy() does not allow. */
+static inline void copy_bytes(void *to, const void *from, size_t bytes)
+{
+    if (bytes > 0 && to != from)
+        memcpy(to, from, bytes);
+}
+
+/* The system has refused what `doing` names, for the reason in errno. */
+static inline ferry_status refused(const ferry_instance *instance, const char *doing)
+{
+    char meaning[128];
+    (void)instance->core->error(FERRY_ERR_RESOURCE, "inmem cannot %s: %s", doing,
+                                strerror_r(errno, meaning, sizeof meaning));
+    return FERRY_ERR_RESOURCE;
+}
+
+#endif

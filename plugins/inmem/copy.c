@@ -1,0 +1,150 @@
+/* Copies a long message from both ends. The receiver reads chunks from the front. The sender, who
+ * is usually waiting anyway, writes them from the back; if it is away, the receiver reads them all.
+ *
+ *   taken   a generation in its upper half, which keeps a late sender out of the next message; in
+ *           its lower, how many chunks either side has taken, with compare-and-swap
+ *   helped  the sender adds each chunk that it has written (release); the receiver waits for them
+ *           (acquire) */
+#include "copy.h"
+
+#include "outbox.h"
+#include "reach.h"
+
+/* Below this the sender's help would come too late to save anything. */
+#define HELPED_FROM (16 * KIB)
+#define CHUNK_MAX (512 * KIB)
+
+static size_t chunk_bytes(size_t length)
+{
+    return smaller(round_up((length + 1) / 2, 4 * KIB), CHUNK_MAX);
+}
+
+static uint32_t chunk_count(size_t length)
+{
+    return (uint32_t)((length + chunk_bytes(length) - 1) / chunk_bytes(length));
+}
+
+static remote chunk_of(remote whole, uint32_t index)
+{
+    const size_t offset = index * chunk_bytes(whole.bytes);
+    return (remote){whole.peer, whole.address + offset,
+                    smaller(chunk_bytes(whole.bytes), whole.bytes - offset)};
+}
+
+static uint32_t generation_of(uint64_t taken)
+{
+    return (uint32_t)(taken >> 32);
+}
+
+static bool take_chunk(shared_copy *shared, uint32_t generation, uint32_t chunks)
+{
+    uint64_t taken = atomic_load_explicit(&shared->taken, memory_order_relaxed);
+    while (generation_of(taken) == generation && (uint32_t)taken < chunks)
+        if (atomic_compare_exchange_weak(&shared->taken, &taken, taken + 1))
+            return true;
+    return false;
+}
+
+static void ask_for_help(hub *self, passage *receive)
+{
+    const ferry_transfer *const transfer = receive->out.transfer;
+    const int free_copy = __builtin_ctz(~self->copies_in_use);
+    if (transfer->length < HELPED_FROM || free_copy >= SHARED_COPIES ||
+        receive->out.peer == self->instance->peer)
+        return;
+
+    shared_copy *const shared = &self->own->copies[free_copy];
+    const uint32_t generation =
+        generation_of(atomic_load_explicit(&shared->taken, memory_order_relaxed)) + 1;
+    atomic_store_explicit(&shared->helped, 0, memory_order_relaxed);
+    atomic_store_explicit(&shared->taken, (uint64_t)generation << 32, memory_order_relaxed);
+    /* A HELP has no envelope, and names the copy in that place. */
+    const label about = {.kind = HELP,
+                         .bytes = sizeof(terms),
+                         .envelope = {.context = generation, .tag = free_copy}};
+    const terms said = {receive->out.said.send, (uintptr_t)transfer->buffer, transfer->length};
+    if (outbox_try(self, receive->out.peer, about, &said)) {
+        receive->copy = free_copy;
+        self->copies_in_use |= 1U << free_copy;
+    }
+}
+
+void copy_help(hub *self, const label *about, const terms *said)
+{
+    const remote whole = {about->peer, said->address, said->length};
+    if (!reach_is_possible(self, whole))
+        return;
+    shared_copy *const shared = &mailbox_of(self, about->peer)->copies[about->envelope.tag];
+    const uint32_t chunks = chunk_count(whole.bytes);
+    for (uint32_t index = chunks - 1; take_chunk(shared, about->envelope.context, chunks);
+         index--) {
+        const remote to = chunk_of(whole, index);
+        if (!reach_write(self, to, (const char *)said->send->buffer + (to.address - whole.address)))
+            return;
+        atomic_fetch_add_explicit(&shared->helped, 1, memory_order_release);
+        hub_wake(self, about->peer);
+    }
+}
+
+void copy_start(hub *self, passage *receive, uintptr_t source)
+{
+    receive->source = source;
+    receive->copy = -1;
+    receive->chunks = chunk_count(receive->out.transfer->length);
+    receive->chunks_read = 0;
+    receive->next = self->copying;
+    self->copying = receive;
+    ask_for_help(self, receive);
+}
+
+static bool take_own_chunk(const hub *self, const passage *receive)
+{
+    if (receive->copy < 0)
+        return receive->chunks_read < receive->chunks;
+    shared_copy *const shared = &self->own->copies[receive->copy];
+    const uint64_t taken = atomic_load_explicit(&shared->taken, memory_order_relaxed);
+    return take_chunk(shared, generation_of(taken), receive->chunks);
+}
+
+/* Returns whether it read anything. */
+static bool read_chunks(hub *self, passage *receive)
+{
+    const ferry_transfer *const transfer = receive->out.transfer;
+    const remote whole = {receive->out.peer, receive->source, transfer->length};
+    const uint32_t before = receive->chunks_read;
+    while (take_own_chunk(self, receive)) {
+        const remote from = chunk_of(whole, receive->chunks_read);
+        if (!reach_read(self, (char *)transfer->buffer + (from.address - whole.address), from))
+            break;
+        receive->chunks_read++;
+    }
+    return receive->chunks_read != before;
+}
+
+static bool is_whole(const hub *self, const passage *receive)
+{
+    uint32_t chunks = receive->chunks_read;
+    if (receive->copy >= 0)
+        chunks +=
+            atomic_load_explicit(&self->own->copies[receive->copy].helped, memory_order_acquire);
+    return chunks == receive->chunks;
+}
+
+bool copy_progress(hub *self)
+{
+    bool worked = false;
+    for (passage **link = &self->copying; *link && !self->halted;) {
+        passage *const receive = *link;
+        worked |= read_chunks(self, receive);
+        if (!is_whole(self, receive)) {
+            link = &receive->next;
+            continue;
+        }
+        *link = receive->next;
+        if (receive->copy >= 0)
+            self->copies_in_use &= ~(1U << receive->copy);
+        outbox_send(self, &receive->out);
+        worked = true;
+    }
+    return worked;
+}

@@ -1,0 +1,205 @@
+/* inmem: the transport for ranks on one host, as threads or processes. docs/inmem.md has the plan.
+ */
+#include "board.h"
+#include "collective.h"
+#include "copy.h"
+#include "message.h"
+#include "outbox.h"
+#include "presence.h"
+#include "reach.h"
+#include "window.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Far longer than a store takes to reach another core: see hub_wake(). */
+#define FIRST_SLEEP INT64_C(1000000)
+
+static const ferry_setting settings[] = {
+    [SETTING_SINGLE_COPY] = {.name = "single_copy",
+                             .type = FERRY_SETTING_CHOICE,
+                             .choices = "auto|on|off",
+                             .default_value = "auto",
+                             .agreed = true,
+                             .help =
+                                 "Copy long data straight between the ranks' buffers. With auto "
+                                 "it is staged where the kernel denies that; with on, that is "
+                                 "an error."},
+    [SETTING_EAGER_LIMIT] = {.name = "eager_limit",
+                             .type = FERRY_SETTING_BYTES,
+                             .default_value = "8K",
+                             .help = "A message up to this long, 32K at most, is sent without "
+                                     "waiting for its receive."},
+    [SETTING_STAGED_LIMIT] = {.name = "staged_limit",
+                              .type = FERRY_SETTING_BYTES,
+                              .default_value = "8K",
+                              .agreed = true,
+                              .help = "A collective's share up to this long goes through shared "
+                                      "memory, and not straight between the buffers."},
+    [SETTING_EARLY_LIMIT] = {.name = "early_limit",
+                             .type = FERRY_SETTING_BYTES,
+                             .default_value = "64M",
+                             .help = "Once a rank holds this much of messages that came before "
+                                     "their receives, further sends to it wait for theirs."},
+};
+
+static ferry_status inmem_accepts(const ferry_view *view)
+{
+    if (view->host_count == 1)
+        return FERRY_OK;
+    return view->instance->core->error(
+        FERRY_DECLINED, "it serves one host, and the ranks are on %d", view->host_count);
+}
+
+static ferry_status inmem_close(ferry_instance *instance, bool failed)
+{
+    (void)failed; /* what it has sent lies in the receivers' memory */
+    hub *const self = instance->state;
+    for (ferry_early *early = self->core->leftover(instance); early;
+         early = self->core->leftover(instance))
+        free(early);
+    if (self->doorbell >= 0)
+        (void)close(self->doorbell);
+    segment_release(self->segment);
+    free(self->scratch);
+    free(self->peers);
+    free(self);
+    return FERRY_OK;
+}
+
+static ferry_status join(hub *self, ferry_view *view)
+{
+    if (self->eager_limit > INBOX_PAYLOAD_MAX)
+        return self->core->error(FERRY_ERR_CONFIG,
+                                 "inmem.eager_limit is %s, but may be 32K at most",
+                                 self->instance->settings[SETTING_EAGER_LIMIT].text);
+    self->peers = calloc((size_t)view->size, sizeof *self->peers);
+    if (!self->peers)
+        return refused(self->instance, "list the ranks");
+    TRY(segment_share(view, sizeof(commons) + (size_t)view->size * sizeof(mailbox), true,
+                      &self->segment));
+    self->shared = (commons *)self->segment->base;
+    self->own = mailbox_of(self, view->rank);
+    self->own->self = self->own;
+    self->doorbell = doorbell_open(&self->own->doorbell);
+    if (self->doorbell < 0)
+        return refused(self->instance, "open a local socket");
+    TRY(presence_open(self, view));
+    return reach_open(self, view);
+}
+
+static ferry_status inmem_open(ferry_view *view)
+{
+    ferry_instance *const instance = view->instance;
+    hub *const self = malloc(sizeof *self);
+    if (!self)
+        return refused(instance, "describe itself");
+    *self = (hub){.instance = instance,
+                  .core = instance->core,
+                  .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
+                  .staged_limit = (size_t)instance->settings[SETTING_STAGED_LIMIT].number,
+                  .early_limit = (size_t)instance->settings[SETTING_EARLY_LIMIT].number,
+                  .doorbell = -1};
+    instance->state = self;
+    const ferry_status status = join(self, view);
+    if (status != FERRY_OK)
+        (void)inmem_close(instance, true);
+    return status;
+}
+
+static void inmem_abort(ferry_instance *instance)
+{
+    hub *const self = instance->state;
+    self->halted = true;
+    reach_take_back(self);
+}
+
+static bool inmem_probe(ferry_transfer *probe)
+{
+    return hub_of(&probe->task)->core->peek(probe);
+}
+
+static bool inmem_cancel(ferry_transfer *receive)
+{
+    return hub_of(&receive->task)->core->withdraw(receive);
+}
+
+static bool inmem_progress(ferry_instance *instance)
+{
+    hub *const self = instance->state;
+    bool worked = self->busy && collective_progress(self);
+    if (inbox_first(&self->own->inbox) && !self->halted) {
+        message_progress(self);
+        worked = true;
+    }
+    if (self->copying)
+        worked |= copy_progress(self);
+    if (self->backed_up && !self->halted)
+        worked |= outbox_progress(self);
+
+    if (atomic_load_explicit(&self->shared->news, memory_order_relaxed) != self->news_seen)
+        presence_read_news(self);
+    if (!worked)
+        presence_roll_call(self);
+    return worked;
+}
+
+static bool inmem_wait(ferry_instance *instance, ferry_wakeup *wakeup)
+{
+    hub *const self = instance->state;
+    doorbell_silence(self->doorbell);
+    bool first = !atomic_exchange(&self->own->asleep, true);
+    first |= outbox_arm(self);
+    wakeup->descriptor = self->doorbell;
+    wakeup->nanoseconds = first ? FIRST_SLEEP : ROLL_CALL_PERIOD;
+    return !inmem_progress(instance);
+}
+
+const ferry_plugin_descriptor ferry_plugin = {
+    .abi = FERRY_PLUGIN_ABI,
+    .size = sizeof(ferry_plugin_descriptor),
+    .name = "inmem",
+    .kind = FERRY_PLUGIN_TRANSPORT,
+    .settings = settings,
+    .setting_count = sizeof settings / sizeof *settings,
+
+    .accepts = inmem_accepts,
+    .open = inmem_open,
+    .close = inmem_close,
+    .attach = inmem_attach,
+    .detach = inmem_detach,
+    .announce = inmem_announce,
+    .abort = inmem_abort,
+
+    .isend = inmem_isend,
+    .irecv = inmem_irecv,
+    .probe = inmem_probe,
+    .cancel = inmem_cancel,
+    .progress = inmem_progress,
+    .wait = inmem_wait,
+
+    .barrier = inmem_collective,
+    .bcast = inmem_collective,
+    .iallreduce = inmem_collective,
+    .reduce = inmem_collective,
+    .reduce_scatter = inmem_collective,
+    .reduce_scatterv = inmem_collective,
+    .scan = inmem_collective,
+    .exscan = inmem_collective,
+    .allgather = inmem_collective,
+    .allgatherv = inmem_collective,
+    .gather = inmem_collective,
+    .gatherv = inmem_collective,
+    .scatter = inmem_collective,
+    .scatterv = inmem_collective,
+    .alltoall = inmem_collective,
+    .alltoallv = inmem_collective,
+    .awaits = inmem_awaits,
+    .explain = inmem_explain,
+
+    .window_create = inmem_window_create,
+    .window_free = inmem_window_free,
+    .put = inmem_put,
+    .get = inmem_get,
+    .flush = inmem_flush,
+};

@@ -1,0 +1,225 @@
+/* Reads and writes the buffers of peers, under claims.
+ *
+ * A rank sets its `claim` and then looks for a failure; a failed rank sets the failure and then
+ * looks at the claims. Both are sequentially consistent, so either the chunk is never touched or
+ * the failed rank waits for it.
+ *
+ * A peer could be stopped while it holds a claim. So the kernel is told which bytes to copy through
+ * the shared `claimed`, where a failed rank can set their number to 0: a peer that is stopped is
+ * not inside the system call, and copies nothing when it goes on. A copy by pointer cannot be
+ * revoked, so under a timeout pointers do not cross processes. */
+#include "reach.h"
+
+#include "presence.h"
+#include "window.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NO_CLAIM, POINTER_CLAIM, KERNEL_CLAIM };
+
+/* The most that one claim covers, and so a failed rank waits for. */
+#define CLAIM_BYTES (1024 * KIB)
+
+static bool claim(const hub *self, int kind)
+{
+    atomic_store(&self->own->claim, kind);
+    if (!(atomic_load(&self->shared->news) & NEWS_FAILING))
+        return true;
+    reach_release(self);
+    return false;
+}
+
+bool reach_claim(hub *self)
+{
+    return claim(self, POINTER_CLAIM);
+}
+
+void reach_release(const hub *self)
+{
+    atomic_store_explicit(&self->own->claim, NO_CLAIM, memory_order_release);
+}
+
+static void *as_pointer(uintptr_t address)
+{
+    return (void *)address; /* NOLINT(performance-no-int-to-ptr): it came from another rank */
+}
+
+void *reach_pointer(const hub *self, remote theirs)
+{
+    if (self->peers[theirs.peer].same_process && self->single_copy)
+        return as_pointer(theirs.address);
+    return self->instance->timeout > 0
+               ? NULL
+               : window_find(self, theirs.peer, theirs.address, theirs.bytes);
+}
+
+bool reach_is_offered(const hub *self, const ferry_view *view, const void *buffer, size_t bytes)
+{
+    return self->single_copy || bytes == 0 ||
+           (self->instance->timeout == 0 && window_is_shared(self, view, buffer, bytes));
+}
+
+static ssize_t kernel_copy(const hub *self, int peer, void *local, size_t bytes, bool writing)
+{
+    const struct iovec mine = {.iov_base = local, .iov_len = bytes};
+    return (writing ? process_vm_writev : process_vm_readv)(self->peers[peer].pid, &mine, 1,
+                                                            &self->own->claimed, 1, 0);
+}
+
+static void report(hub *self, remote theirs, int cause)
+{
+    char meaning[128];
+    const int *const ranks = self->instance->world_ranks;
+    if (cause == ESRCH)
+        presence_lose(self, theirs.peer);
+    else
+        presence_fail(self, FERRY_ERR_TRANSPORT, theirs.peer,
+                      "rank %d cannot copy between its buffer and that of rank %d: %s; if both are "
+                      "valid, set inmem.single_copy = off",
+                      ranks[self->instance->peer], ranks[theirs.peer],
+                      strerror_r(cause, meaning, sizeof meaning));
+}
+
+static bool copy_by_kernel(hub *self, char *local, remote theirs, bool writing)
+{
+    self->own->claimed = (struct iovec){as_pointer(theirs.address), theirs.bytes};
+    if (!claim(self, KERNEL_CLAIM))
+        return false;
+    const ssize_t copied = kernel_copy(self, theirs.peer, local, theirs.bytes, writing);
+    const int cause = copied < 0 ? errno : EFAULT;
+    reach_release(self);
+    if (copied == (ssize_t)theirs.bytes)
+        return true;
+    if (!(atomic_load(&self->shared->news) & NEWS_FAILING))
+        report(self, theirs, cause);
+    return false;
+}
+
+static bool copy(hub *self, char *local, remote theirs, bool writing)
+{
+    char *const pointer = reach_pointer(self, theirs);
+    for (size_t done = 0; done < theirs.bytes; done += CLAIM_BYTES) {
+        const size_t bytes = smaller(CLAIM_BYTES, theirs.bytes - done);
+        if (!pointer) {
+            const remote piece = {theirs.peer, theirs.address + done, bytes};
+            if (!copy_by_kernel(self, local + done, piece, writing))
+                return false;
+        } else {
+            if (!reach_claim(self))
+                return false;
+            copy_bytes((writing ? pointer : local) + done, (writing ? local : pointer) + done,
+                       bytes);
+            reach_release(self);
+        }
+    }
+    return true;
+}
+
+bool reach_read(hub *self, void *to, remote from)
+{
+    return copy(self, to, from, false);
+}
+
+bool reach_write(hub *self, remote to, const void *from)
+{
+    return copy(self, (char *)from, to, true);
+}
+
+/* Reads a word whose value is known, and writes it back. Returns 0 or the errno. */
+static int try_kernel(const hub *self, int peer)
+{
+    const mailbox *const theirs = mailbox_of(self, peer);
+    uint64_t word = 0;
+    self->own->claimed = (struct iovec){
+        as_pointer((uintptr_t)theirs->self + offsetof(mailbox, process)), sizeof word};
+    errno = 0;
+    if (kernel_copy(self, peer, &word, sizeof word, false) > 0 && word == theirs->process &&
+        kernel_copy(self, peer, &word, sizeof word, true) > 0)
+        return 0;
+    return errno ? errno : ESRCH;
+}
+
+ferry_status reach_open(hub *self, ferry_view *view)
+{
+    const int64_t wish = self->instance->settings[SETTING_SINGLE_COPY].number;
+    if (wish == SINGLE_COPY_OFF)
+        return FERRY_OK;
+    int *const causes = calloc((size_t)view->size, sizeof *causes);
+    if (!causes)
+        return refused(self->instance, "list the ranks");
+    int cause = 0;
+    for (int peer = 0; peer < view->size && cause == 0; peer++)
+        if (!self->peers[peer].same_process)
+            cause = try_kernel(self, peer);
+    const ferry_status status = self->core->allgather(view, &cause, causes, sizeof cause);
+    for (int peer = 0; peer < view->size && cause == 0; peer++)
+        cause = causes[peer];
+    free(causes);
+    self->single_copy = cause == 0;
+    if (status != FERRY_OK || cause == 0)
+        return status;
+
+    char bytes[128];
+    const char *const meaning = strerror_r(cause, bytes, sizeof bytes);
+    if (wish == SINGLE_COPY_ON)
+        return self->core->error(FERRY_ERR_CONFIG,
+                                 "inmem.single_copy is on, but the kernel denies copies between "
+                                 "processes (%s): allow process_vm_readv, or set it to auto",
+                                 meaning);
+    self->core->log(self->instance, FERRY_LOG_INFO,
+                    "the kernel denies copies between processes (%s), so data is staged", meaning);
+    return FERRY_OK;
+}
+
+static bool thread_is_stopped(int threads, const char *name)
+{
+    char text[512];
+    (void)snprintf(text, sizeof text, "%s/stat", name);
+    const int file = openat(threads, text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const ssize_t length = read(file, text, sizeof text - 1);
+    (void)close(file);
+    text[length > 0 ? length : 0] = '\0';
+    const char *const name_end = strrchr(text, ')'); /* "PID (NAME) STATE ..." */
+    return name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't');
+}
+
+static bool is_stopped(pid_t pid)
+{
+    char path[48];
+    (void)snprintf(path, sizeof path, "/proc/%d/task", (int)pid);
+    DIR *const threads = opendir(path);
+    if (!threads)
+        return false;
+    bool stopped = true;
+    for (const struct dirent *entry = readdir(threads); entry && stopped; entry = readdir(threads))
+        stopped = entry->d_name[0] == '.' || thread_is_stopped(dirfd(threads), entry->d_name);
+    (void)closedir(threads);
+    return stopped;
+}
+
+static bool may_touch(const hub *self, int peer)
+{
+    mailbox *const theirs = mailbox_of(self, peer);
+    const int kind = atomic_load(&theirs->claim);
+    if (kind == NO_CLAIM || !presence_is_alive(self, peer))
+        return false;
+    if (kind == POINTER_CLAIM || self->peers[peer].same_process)
+        return true;
+    __atomic_store_n(&theirs->claimed.iov_len, 0, __ATOMIC_SEQ_CST);
+    return !is_stopped(self->peers[peer].pid);
+}
+
+void reach_take_back(const hub *self)
+{
+    const struct timespec nap = {.tv_nsec = 200000};
+    for (int peer = 0; peer < self->instance->peer_count; peer++)
+        while (may_touch(self, peer))
+            (void)nanosleep(&nap, NULL);
+}

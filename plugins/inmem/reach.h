@@ -1,0 +1,39 @@
+/* Reads and writes the buffers of peers, so that data is copied once: by pointer where the buffer
+ * is in this process or in a window, and else through the kernel. */
+#ifndef INMEM_REACH_H
+#define INMEM_REACH_H
+
+#include "hub.h"
+
+/* Bytes in a peer's process. */
+typedef struct {
+    int peer;
+    uintptr_t address;
+    size_t bytes;
+} remote;
+
+/* Collective: finds out whether the kernel allows it, and sets the hub's `single_copy`. */
+ferry_status reach_open(hub *self, ferry_view *view);
+
+/* Where the bytes are in this process, or NULL. Touch them only under a claim. */
+void *reach_pointer(const hub *self, remote theirs);
+
+static inline bool reach_is_possible(const hub *self, remote theirs)
+{
+    return self->single_copy || reach_pointer(self, theirs) != NULL;
+}
+
+/* Whether all ranks of the view can reach these bytes of this rank's. */
+bool reach_is_offered(const hub *self, const ferry_view *view, const void *buffer, size_t bytes);
+
+/* Those that return false have done nothing, or not all, and the world is failing. */
+bool reach_claim(hub *self);
+void reach_release(const hub *self);
+/* These two make their own claims. */
+bool reach_read(hub *self, void *to, remote from);
+bool reach_write(hub *self, remote to, const void *from);
+
+/* After the failure has been announced: returns once no peer can touch this rank's buffers. */
+void reach_take_back(const hub *self);
+
+#endif
