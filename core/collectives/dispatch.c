@@ -79,15 +79,16 @@ static void forget_last_error(void)
     (void)error_set(FERRY_OK, "%s", "");
 }
 
-/* All ranks are declined alike, so a call that nobody serves is as if it had not been made. */
+/* A call that is declined, or whose arguments the plugin refuses, is as if it had not been made. */
 static ferry_status start_on_device(ferry_request *request)
 {
     forget_last_error();
     const ferry_status answer = offer_to_plugins(request);
-    if (answer != FERRY_DECLINED)
+    if (answer != FERRY_DECLINED && answer != FERRY_ERR_ARGUMENT)
         return request_started(request, answer);
     request->comm->sequence--;
-    request->status = refuse_on_device(request->comm, &request->call);
+    request->status =
+        answer == FERRY_DECLINED ? refuse_on_device(request->comm, &request->call) : answer;
     return request->status;
 }
 

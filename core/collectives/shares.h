@@ -32,8 +32,8 @@ static inline shares shares_even(size_t count, size_t parts)
 
 static inline span share_at(shares all, size_t index)
 {
-    if (all.counts)
-        return (span){all.offsets[index], all.counts[index]};
+    if (all.counts) /* the offset of an empty share may be anything */
+        return (span){all.counts[index] > 0 ? all.offsets[index] : 0, all.counts[index]};
     return (span){index * all.count + smaller(index, all.longer), all.count + (index < all.longer)};
 }
 

@@ -1,0 +1,22 @@
+# The collectives' dispatch and engine, on thread ranks over the socket transport.
+if(NOT TARGET cmocka OR NOT TARGET ferry-socket)
+  return()
+endif()
+
+foreach(name witness witness_device)
+  ferry_add_plugin(${name} NO_INSTALL witness.c)
+  set_target_properties(ferry-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+target_compile_definitions(ferry-witness_device PRIVATE WITNESS_DEVICE)
+
+foreach(name dispatch engine)
+  add_executable(test_collective_${name} test_${name}.c job.c)
+  target_link_libraries(test_collective_${name} PRIVATE ferry-core cmocka)
+  add_dependencies(test_collective_${name} ferry-socket ferry-witness ferry-witness_device)
+  ferry_add_test(collectives.${name} LABELS asan COMMAND test_collective_${name}
+    ENVIRONMENT FERRY_PLUGIN_PATH=${CMAKE_CURRENT_BINARY_DIR}:$<TARGET_FILE_DIR:ferry-socket>)
+endforeach()
+
+# So that the test can count the core's allocations, and make one fail.
+target_link_options(test_collective_engine PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=aligned_alloc)

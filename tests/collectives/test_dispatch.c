@@ -1,0 +1,219 @@
+/* Who gets a collective, and what happens where the ranks' calls differ. */
+#include "job.h"
+#include "witness.h"
+
+static bool is_run_by(ferry_comm *comm, size_t count, const char *plugin, const char *algorithm)
+{
+    ferry_choice choice;
+    return ferry_explain(comm, FERRY_ALLREDUCE, count, FERRY_INT32, FERRY_SUM, &choice) ==
+               FERRY_OK &&
+           strcmp(choice.plugin, plugin) == 0 && strcmp(choice.algorithm, algorithm) == 0;
+}
+
+/* The first element of the sum of `count` ones from each rank. */
+static int32_t sum_of_ones(ferry_comm *comm, size_t count)
+{
+    const int32_t in[] = {1, 1};
+    int32_t out[2] = {0};
+    EXPECT_OK(ferry_allreduce(comm, in, out, count, FERRY_INT32, FERRY_SUM));
+    return out[0];
+}
+
+static void offloaded(ferry_comm *comm)
+{
+    EXPECT(sum_of_ones(comm, 1) == MARK && is_run_by(comm, 1, "witness", ""));
+    EXPECT(sum_of_ones(comm, 2) == 4 && is_run_by(comm, 2, "core", "doubling"));
+}
+
+static void forced(ferry_comm *comm)
+{
+    EXPECT(sum_of_ones(comm, 1) == 4 && is_run_by(comm, 1, "core", "ring"));
+}
+
+static void a_call_goes_to_the_first_plugin_that_takes_it_unless_forced(void **state)
+{
+    (void)state;
+    run_job("aaaa", "backend = witness,socket", offloaded);
+    run_job("aaaa", "backend = witness,socket\n[algorithm]\nallreduce = ring", forced);
+}
+
+static void on_device(ferry_comm *comm)
+{
+    ferry_comm *device = NULL;
+    int32_t data[2] = {0};
+    EXPECT_OK(ferry_comm_on_device(comm, NULL, &device));
+    EXPECT_ERROR(ferry_bcast(device, data, 1, FERRY_INT32, 0), FERRY_ERR_UNSUPPORTED, "bcast");
+    EXPECT_ERROR(ferry_allreduce(device, data, data, 2, FERRY_INT32, FERRY_SUM),
+                 FERRY_ERR_UNSUPPORTED, "it takes one int32");
+    if (ferry_rank(comm) == 0)
+        EXPECT_ERROR(ferry_allreduce(device, data, data, 1, FERRY_INT32, FERRY_SUM),
+                     FERRY_ERR_ARGUMENT, "not in place");
+    EXPECT(!is_run_by(device, 2, "core", "ring"));
+    /* The witness would fail these if a refusal had used up a sequence number. */
+    EXPECT_OK(ferry_barrier(device));
+    EXPECT(sum_of_ones(device, 1) == MARK);
+    EXPECT(sum_of_ones(comm, 1) == 2);
+}
+
+static void what_a_device_refuses_falls_to_nobody_and_does_no_harm(void **state)
+{
+    (void)state;
+    run_job("aa", "backend = witness_device,socket\ncheck = on\n[algorithm]\nallreduce = ring",
+            on_device);
+}
+
+static void many_checked(ferry_comm *comm)
+{
+    enum { CALLS = 200 };
+    const int32_t ones[] = {1, 1};
+    int32_t sums[CALLS][2];
+    ferry_request *requests[CALLS];
+    /* Each rank starts all its calls before the next starts any: so no start waits for a check. */
+    const int rank = ferry_rank(comm);
+    if (rank > 0)
+        EXPECT_OK(ferry_recv(comm, NULL, 0, FERRY_BYTE, rank - 1, 0, NULL));
+    for (size_t i = 0; i < CALLS; i++)
+        EXPECT_OK(
+            ferry_iallreduce(comm, ones, sums[i], 1 + i % 2, FERRY_INT32, FERRY_SUM, &requests[i]));
+    if (rank + 1 < ferry_size(comm))
+        EXPECT_OK(ferry_send(comm, NULL, 0, FERRY_BYTE, rank + 1, 0));
+    for (size_t i = CALLS; i-- > 0;) {
+        EXPECT_OK(ferry_wait(&requests[i], NULL));
+        EXPECT(sums[i][0] == (i % 2 == 0 ? MARK : 5));
+    }
+}
+
+static void checked_calls_start_at_once_and_reach_plugins_in_order(void **state)
+{
+    (void)state;
+    run_job("aaaaa", "backend = witness,socket\ncheck = on", many_checked);
+}
+
+typedef enum {
+    COLLECTIVE,
+    FORM,
+    COUNT,
+    TYPE,
+    OP,
+    ROOT,
+    REDUCE_SCATTERV_COUNTS,
+    ALLGATHERV_COUNTS,
+    GATHERV_COUNT,
+    SCATTERV_COUNT,
+    ALLTOALLV_COUNT,
+    DIFFERENCES
+} difference;
+
+static difference differing;
+
+static ferry_status differ_in_counts(ferry_comm *comm, bool odd, const int32_t *in, int32_t *out)
+{
+    const size_t ones[] = {1, 1, 1, 1, 1};
+    const size_t others[] = {odd ? 2 : 1, 1, 1, 1, 1};
+    switch (differing) {
+    case REDUCE_SCATTERV_COUNTS:
+        return ferry_reduce_scatterv(comm, in, out, others, FERRY_INT32, FERRY_SUM);
+    case ALLGATHERV_COUNTS:
+        return ferry_allgatherv(comm, in, 1, out, others, NULL, FERRY_INT32);
+    case GATHERV_COUNT:
+        return ferry_gatherv(comm, in, others[0], out, ones, NULL, FERRY_INT32, 1);
+    case SCATTERV_COUNT:
+        return ferry_scatterv(comm, in, ones, NULL, out, others[0], FERRY_INT32, 1);
+    default:
+        return ferry_alltoallv(comm, in, others, NULL, out, ones, NULL, FERRY_INT32);
+    }
+}
+
+static void differ(ferry_comm *comm)
+{
+    static const char *const words[DIFFERENCES] = {
+        "barrier",         "non-blocking",    "of 2 int32", "uint32",     "max",       "root 2",
+        "lists of counts", "lists of counts", "count of 2", "count of 2", "count of 2"};
+    const bool odd = ferry_rank(comm) == 3;
+    const int32_t in[8] = {1, 1, 1, 1, 1, 1};
+    int32_t out[8] = {0};
+    ferry_request *request = NULL;
+    ferry_status status = FERRY_OK;
+    if (differing > ROOT) {
+        status = differ_in_counts(comm, odd, in, out);
+    } else if (odd && differing == COLLECTIVE) {
+        status = ferry_barrier(comm);
+    } else if (odd && differing == FORM) {
+        status = ferry_ireduce(comm, in, out, 1, FERRY_INT32, FERRY_SUM, 0, &request);
+        status = status == FERRY_OK ? ferry_wait(&request, NULL) : status;
+    } else {
+        status = ferry_reduce(comm, in, out, odd && differing == COUNT ? 2 : 1,
+                              odd && differing == TYPE ? FERRY_UINT32 : FERRY_INT32,
+                              odd && differing == OP ? FERRY_MAX : FERRY_SUM,
+                              odd && differing == ROOT ? 2 : 0);
+    }
+    EXPECT_ERROR(status, FERRY_ERR_MISMATCH, words[differing]);
+    EXPECT(memcmp(out, (int32_t[8]){0}, sizeof out) == 0);
+}
+
+static void check_stops_every_rank_where_one_call_differs(void **state)
+{
+    (void)state;
+    for (differing = 0; differing < DIFFERENCES; differing++)
+        run_job("aabbb", "check = on", differ);
+}
+
+static void keep_right(const void *left, void *right, size_t count, ferry_type type, void *context)
+{
+    (void)left, (void)right, (void)count, (void)type, (void)context;
+}
+
+static void agree(ferry_comm *comm)
+{
+    const int32_t rank = ferry_rank(comm);
+    const size_t counts[] = {0, 1, 2};
+    const int32_t in[] = {rank, rank};
+    int32_t out[3] = {0};
+    ferry_op own = 0;
+    EXPECT_OK(ferry_op_create(keep_right, NULL, &own));
+    EXPECT_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, own));
+    EXPECT(out[0] == 2);
+    EXPECT_OK(ferry_op_free(own));
+    EXPECT_OK(ferry_gatherv(comm, in, counts[rank], out, counts, NULL, FERRY_INT32, 0));
+    EXPECT(rank > 0 || (out[0] == 1 && out[1] == 2 && out[2] == 2));
+}
+
+static void check_lets_through_what_may_differ(void **state)
+{
+    (void)state;
+    run_job("aaa", "check = on", agree);
+}
+
+static size_t other_count;
+
+static void wrong_length(ferry_comm *comm)
+{
+    int32_t data[4] = {1, 1, 1, 1};
+    const size_t count = ferry_rank(comm) == 0 ? 2 : other_count;
+    EXPECT_ERROR(ferry_allreduce(comm, data, data, count, FERRY_INT32, FERRY_SUM),
+                 FERRY_ERR_MISMATCH, "check = on");
+    EXPECT(memcmp(data, (int32_t[]){1, 1, 1, 1}, sizeof data) == 0);
+}
+
+static void a_wrong_length_is_a_mismatch_without_check(void **state)
+{
+    (void)state;
+    const size_t counts[] = {0, 1, 4};
+    for (size_t i = 0; i < LENGTH(counts); i++) {
+        other_count = counts[i];
+        run_job("aa", "", wrong_length);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_call_goes_to_the_first_plugin_that_takes_it_unless_forced),
+        cmocka_unit_test(what_a_device_refuses_falls_to_nobody_and_does_no_harm),
+        cmocka_unit_test(checked_calls_start_at_once_and_reach_plugins_in_order),
+        cmocka_unit_test(check_stops_every_rank_where_one_call_differs),
+        cmocka_unit_test(check_lets_through_what_may_differ),
+        cmocka_unit_test(a_wrong_length_is_a_mismatch_without_check),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,271 @@
+/* Running schedules: many at once, in two levels, without allocating, and in a world that fails. */
+#include "job.h"
+
+#include "runtime/comm.h"
+
+#include <stdlib.h>
+
+/* ---- The core's allocations, which the linker sends here ------------------------------------ */
+
+static _Thread_local size_t allocations, failing_allocation;
+
+static bool may_allocate(void)
+{
+    return ++allocations != failing_allocation;
+}
+
+#define WRAP(name, parameters, arguments)                       \
+    void *__real_##name parameters;                             \
+    void *__wrap_##name parameters                              \
+    {                                                           \
+        return may_allocate() ? __real_##name arguments : NULL; \
+    }
+WRAP(malloc, (size_t bytes), (bytes))
+WRAP(calloc, (size_t count, size_t bytes), (count, bytes))
+WRAP(reallocarray, (void *array, size_t count, size_t bytes), (array, count, bytes))
+WRAP(aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
+
+/* ---- Many at once --------------------------------------------------------------------------- */
+
+enum { WIDTH = 16 };
+
+typedef struct {
+    int32_t data[WIDTH];
+    ferry_request *request;
+} pending_call;
+
+static size_t call_count;
+
+/* Allreduces, bcasts and allgathers in turn, whose results tell one call from another. */
+static void start_call(ferry_comm *comm, size_t number, pending_call *call)
+{
+    const int rank = ferry_rank(comm);
+    const int root = (int)(number % (size_t)ferry_size(comm));
+    for (int i = 0; i < WIDTH; i++)
+        call->data[i] = (int32_t)number + rank;
+    if (number % 3 == 0)
+        EXPECT_OK(ferry_iallreduce(comm, call->data, call->data, WIDTH, FERRY_INT32, FERRY_SUM,
+                                   &call->request));
+    else if (number % 3 == 1)
+        EXPECT_OK(ferry_ibcast(comm, call->data, WIDTH, FERRY_INT32, root, &call->request));
+    else
+        EXPECT_OK(
+            ferry_iallgather(comm, call->data + rank, call->data, 1, FERRY_INT32, &call->request));
+}
+
+static void finish_call(ferry_comm *comm, size_t number, pending_call *call)
+{
+    const int size = ferry_size(comm);
+    const int32_t base = (int32_t)number;
+    EXPECT_OK(ferry_wait(&call->request, NULL));
+    for (int i = 0; i < (number % 3 == 2 ? size : WIDTH); i++) {
+        const int32_t results[] = {size * base + size * (size - 1) / 2, base + base % size,
+                                   base + i};
+        EXPECT(call->data[i] == results[number % 3]);
+    }
+}
+
+/* Odd ranks wait for each call before they start the next; even ranks start all, and then wait for
+ * the last first. */
+static void outstanding(ferry_comm *comm)
+{
+    pending_call *calls = calloc(call_count, sizeof *calls);
+    if (!calls)
+        abort();
+    const bool one_by_one = ferry_rank(comm) % 2 == 1 && call_count < 1000;
+    for (size_t i = 0; i < call_count; i++) {
+        start_call(comm, i, &calls[i]);
+        if (one_by_one)
+            finish_call(comm, i, &calls[i]);
+    }
+    for (size_t i = call_count; !one_by_one && i-- > 0;)
+        finish_call(comm, i, &calls[i]);
+    free(calls);
+}
+
+static void a_hundred_thousand_collectives_may_be_outstanding(void **state)
+{
+    (void)state;
+    call_count = 100000;
+    run_job("aa", "", outstanding);
+}
+
+static void phases_keep_their_order_whatever_is_outstanding(void **state)
+{
+    (void)state;
+    call_count = 120;
+    run_job("abacab", "", outstanding);
+    run_job("aabbb", "[algorithm]\nsegment = 4\nallreduce_short = 0\nsmall_share = 0", outstanding);
+}
+
+/* Rank 0 has both calls under way and rank 1 has one after the other, so if they shared their tag
+ * at once, rank 1 would take the second's first message for the first's second. */
+static void same_tag(ferry_comm *comm)
+{
+    pending_call calls[2];
+    start_call(comm, 0, &calls[0]);
+    if (ferry_rank(comm) == 1)
+        finish_call(comm, 0, &calls[0]);
+    comm->sequence += FERRY_TAG_MAX;
+    start_call(comm, 3, &calls[1]);
+    finish_call(comm, 3, &calls[1]);
+    finish_call(comm, 0, &calls[0]);
+}
+
+static void calls_whose_tags_have_wrapped_stay_apart(void **state)
+{
+    (void)state;
+    run_job("aa", "[algorithm]\nallreduce = ring", same_tag);
+}
+
+/* ---- Promises 6 and 7 in two levels --------------------------------------------------------- */
+
+/* In bfloat16, 256 + 1 is 256: a host that rounded its own sum would lose the ones. */
+static void narrow_sum(ferry_comm *comm)
+{
+    enum { ONE = 0x3f80, N256 = 0x4380, N258 = 0x4381 };
+    const uint16_t values[] = {N256, ONE, ONE, 0};
+    const uint16_t mine = values[ferry_rank(comm)];
+    const uint16_t in[] = {mine, mine, mine, mine};
+    uint16_t out[3] = {0};
+    ferry_choice choice;
+    EXPECT_OK(ferry_explain(comm, FERRY_ALLREDUCE, 1, FERRY_BFLOAT16, FERRY_SUM, &choice));
+    EXPECT(strcmp(choice.algorithm, "two_levels") == 0);
+    EXPECT_OK(ferry_allreduce(comm, in, &out[0], 1, FERRY_BFLOAT16, FERRY_SUM));
+    EXPECT_OK(ferry_reduce_scatter(comm, in, &out[1], 1, FERRY_BFLOAT16, FERRY_SUM));
+    EXPECT_OK(ferry_reduce(comm, in, &out[2], 1, FERRY_BFLOAT16, FERRY_SUM, 3));
+    EXPECT(out[0] == N258 && out[1] == N258 && (ferry_rank(comm) != 3 || out[2] == N258));
+
+    /* Hosts that averaged for themselves would give 0. */
+    int32_t value = (const int32_t[]){1, 0, 1, 2}[ferry_rank(comm)];
+    EXPECT_OK(ferry_allreduce(comm, &value, &value, 1, FERRY_INT32, FERRY_AVG));
+    EXPECT(value == 1);
+}
+
+static void two_levels_round_and_average_once(void **state)
+{
+    (void)state;
+    run_job("aabb", "", narrow_sum);
+    run_job("abaa", "", narrow_sum);
+}
+
+static uint64_t bracket(uint64_t left, uint64_t right)
+{
+    return left * left * 1000003 + right * right * right * 31 + right;
+}
+
+static void brackets(const void *left, void *right, size_t count, ferry_type type, void *context)
+{
+    (void)type, (void)context;
+    for (size_t i = 0; i < count; i++)
+        ((uint64_t *)right)[i] = bracket(((const uint64_t *)left)[i], ((uint64_t *)right)[i]);
+}
+
+static void ordered(ferry_comm *comm)
+{
+    uint64_t value = (uint64_t)ferry_rank(comm) + 1;
+    ferry_op op = 0;
+    EXPECT_OK(ferry_op_create(brackets, NULL, &op));
+    EXPECT_OK(ferry_allreduce(comm, &value, &value, 1, FERRY_UINT64, op));
+    EXPECT(value == bracket(bracket(bracket(1, 2), bracket(3, 4)), bracket(5, 6)));
+    EXPECT_OK(ferry_op_free(op));
+}
+
+static void a_user_operation_keeps_its_order_on_any_hosts(void **state)
+{
+    (void)state;
+    const char *const placings[] = {"aabbcc", "aaaabb", "aaabbb", "ababab", "aabbbb"};
+    for (size_t i = 0; i < LENGTH(placings); i++)
+        run_job(placings[i], "", ordered);
+}
+
+/* ---- Memory --------------------------------------------------------------------------------- */
+
+static void repeated(ferry_comm *comm)
+{
+    size_t warm = 0;
+    for (size_t i = 0; i < 30; i++) {
+        pending_call call;
+        warm = i == 6 ? allocations : warm;
+        start_call(comm, i, &call);
+        finish_call(comm, i, &call);
+    }
+    EXPECT(allocations == warm);
+}
+
+static void a_repeated_call_allocates_nothing(void **state)
+{
+    (void)state;
+    run_job("aaaaa", "", repeated);
+    run_job("aaaaa", "check = on", repeated);
+}
+
+static size_t starved_at;
+
+static void starved(ferry_comm *comm)
+{
+    int32_t data[64] = {0};
+    failing_allocation = ferry_rank(comm) == 0 ? allocations + starved_at : 0;
+    const ferry_status status = ferry_allreduce(comm, data, data, 64, FERRY_INT32, FERRY_AVG);
+    if (ferry_rank(comm) == 0) {
+        const bool was_reached = allocations >= failing_allocation;
+        EXPECT(status == (was_reached ? FERRY_ERR_RESOURCE : FERRY_OK));
+        starved_at = was_reached ? starved_at + 1 : 0;
+    }
+    failing_allocation = 0;
+    const ferry_status later = status == FERRY_OK ? ferry_barrier(comm) : status;
+    EXPECT(later == FERRY_OK ||
+           (later == FERRY_ERR_RESOURCE && strstr(ferry_last_error(), "memory")));
+}
+
+static void running_out_of_memory_at_any_allocation_fails_the_world(void **state)
+{
+    (void)state;
+    int runs = 0;
+    for (starved_at = 1; starved_at > 0; runs++)
+        run_job("aab", "check = on", starved);
+    assert_in_range(runs, 10, 100);
+}
+
+/* ---- Failure -------------------------------------------------------------------------------- */
+
+static void abandoned(ferry_comm *comm)
+{
+    enum { CALLS = 99 };
+    const int last = ferry_size(comm) - 1;
+    if (ferry_rank(comm) == last) {
+        for (int rank = 0; rank < last; rank++)
+            EXPECT_OK(ferry_recv(comm, NULL, 0, FERRY_BYTE, rank, 0, NULL));
+        EXPECT_OK(ferry_abort(comm, "enough"));
+        return;
+    }
+    pending_call calls[CALLS];
+    for (size_t i = 0; i < CALLS; i++)
+        start_call(comm, 3 * i, &calls[i]);
+    (void)ferry_send(comm, NULL, 0, FERRY_BYTE, last, 0);
+    for (size_t i = CALLS; i-- > 0;)
+        EXPECT_ERROR(ferry_wait(&calls[i].request, NULL), FERRY_ERR_ABORTED, "enough");
+}
+
+static void a_failure_ends_running_held_and_queued_calls(void **state)
+{
+    (void)state;
+    run_job("aaaa", "", abandoned);
+    run_job("aabb", "", abandoned);
+    run_job("aabb", "check = on", abandoned);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_hundred_thousand_collectives_may_be_outstanding),
+        cmocka_unit_test(phases_keep_their_order_whatever_is_outstanding),
+        cmocka_unit_test(calls_whose_tags_have_wrapped_stay_apart),
+        cmocka_unit_test(two_levels_round_and_average_once),
+        cmocka_unit_test(a_user_operation_keeps_its_order_on_any_hosts),
+        cmocka_unit_test(a_repeated_call_allocates_nothing),
+        cmocka_unit_test(running_out_of_memory_at_any_allocation_fails_the_world),
+        cmocka_unit_test(a_failure_ends_running_held_and_queued_calls),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
