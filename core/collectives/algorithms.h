@@ -5,9 +5,6 @@
 
 #include "collectives/schedule.h"
 
-/* How many pieces a pipeline has on their way at once. */
-enum { PIPELINE_DEPTH = 2 };
-
 void any_alone(schedule *s);
 
 void barrier_dissemination(schedule *s);

@@ -1,4 +1,4 @@
-/* Sets aside a plan's run, with memory for any count up to its capacity. */
+/* Sets aside a plan's runs, with memory for any count up to its capacity. */
 #include "collectives/kept.h"
 
 #include "base/error.h"
@@ -7,34 +7,62 @@
 
 #include <stdlib.h>
 
-/* A shorter call may get another algorithm, with other needs. So each that the table could choose
- * is built once, at the greatest count that it could be chosen for. */
-static ferry_status reserve_for_any_count(run *r, const ferry_comm *comm, const ferry_call *full)
+static ferry_status reserve(kept_schedule **kept, const ferry_comm *comm, const ferry_call *full);
+
+static ferry_status reserve_phases(kept_schedule *kept, const ferry_comm *comm)
 {
-    const setup where = engine_setup(comm);
-    for (size_t row = 0; row < table_rows(); row++) {
-        ferry_call call = *full;
-        const algorithm *candidate = table_candidate(&where, row, &call);
-        if (candidate) {
-            table_build(&where, &call, candidate, &r->plan);
-            TRY(run_reserve(r));
-        }
+    const schedule *plan = &kept->run->plan;
+    for (size_t i = 0; i < plan->phase_count; i++) {
+        const level where = plan->phases[i].level;
+        const ferry_call call = run_phase_call(kept->run, &plan->phases[i]);
+        for (int turn = 0; turn < PIPELINE_DEPTH; turn++)
+            TRY(reserve(&kept->phases[where][turn], comm_of_level(comm, where), &call));
     }
     return FERRY_OK;
 }
 
+/* A shorter call may get another algorithm, with other needs. So each that the table could choose
+ * is built once, at the greatest count that it could be chosen for. */
+static ferry_status reserve(kept_schedule **kept, const ferry_comm *comm, const ferry_call *full)
+{
+    if (!*kept && !(*kept = calloc(1, sizeof **kept)))
+        return error_memory("a plan");
+    if (!(*kept)->run && !((*kept)->run = run_create()))
+        return FERRY_ERR_RESOURCE;
+
+    const setup where = engine_setup(comm);
+    for (size_t row = 0; row < table_rows(); row++) {
+        ferry_call call = *full;
+        const algorithm *candidate = table_candidate(&where, row, &call);
+        if (!candidate)
+            continue;
+        table_build(&where, &call, candidate, &(*kept)->run->plan);
+        TRY(run_reserve((*kept)->run));
+        TRY(reserve_phases(*kept, comm));
+    }
+    return FERRY_OK;
+}
+
+static void release(kept_schedule *kept)
+{
+    if (!kept)
+        return;
+    for (int where = 0; where < LEVELS; where++)
+        for (int turn = 0; turn < PIPELINE_DEPTH; turn++)
+            release(kept->phases[where][turn]);
+    if (kept->run)
+        run_destroy(kept->run);
+    free(kept);
+}
+
 ferry_status collective_keep(ferry_request *request)
 {
-    if (request->comm->on_device)
+    const ferry_comm *comm = request->comm;
+    if (comm->on_device)
         return FERRY_OK;
-    struct kept_schedule *kept = calloc(1, sizeof *kept);
-    if (!kept)
-        return error_memory("a plan");
-    request->kept = kept;
-    kept->run = run_create();
-    const ferry_status status =
-        kept->run ? reserve_for_any_count(kept->run, request->comm, &request->call)
-                  : FERRY_ERR_RESOURCE;
+    if (comm->engine->checked)
+        TRY(queue_prepare(&comm->engine->checks, request));
+    const ferry_status status = reserve(&request->kept, comm, &request->call);
     if (status != FERRY_OK)
         collective_forget(request);
     return status;
@@ -42,20 +70,20 @@ ferry_status collective_keep(ferry_request *request)
 
 void collective_forget(ferry_request *request)
 {
-    if (request->kept && request->kept->run)
-        run_destroy(request->kept->run);
-    free(request->kept);
+    release(request->kept);
     request->kept = NULL;
 }
 
 bool kept_is_stale(ferry_request *request)
 {
-    struct kept_schedule *kept = request->kept;
+    kept_schedule *kept = request->kept;
     const ferry_call *call = &request->call;
-    const uint64_t counts =
-        call->out_counts ? hash_counts(0, call->out_counts, request->comm->size) : call->count;
-    const bool stale = !kept->built || counts != kept->counts;
+    uint64_t hash = hash_word(hash_word(0, call->collective), call->count);
+    hash = hash_word(hash, (uintptr_t)call->in - (uintptr_t)call->out); /* in place or not */
+    if (call->out_counts)
+        hash = hash_counts(hash, call->out_counts, request->comm->size);
+    const bool stale = !kept->built || hash != kept->built_for;
     kept->built = true;
-    kept->counts = counts;
+    kept->built_for = hash;
     return stale;
 }

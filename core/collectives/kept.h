@@ -4,11 +4,13 @@
 
 #include "collectives/run.h"
 
-struct kept_schedule {
+typedef struct kept_schedule {
     run *run;
     bool built;
-    uint64_t counts; /* a hash of those that the run's schedule was built for */
-};
+    uint64_t built_for; /* a hash of all in the call that can change */
+    /* Those of its phases, taken in turn, since no algorithm has more at once on one level. */
+    struct kept_schedule *phases[LEVELS][PIPELINE_DEPTH];
+} kept_schedule;
 
 /* Whether the schedule has to be built again, which the caller then does. */
 bool kept_is_stale(ferry_request *request);

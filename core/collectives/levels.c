@@ -13,10 +13,22 @@ void levels_phase(schedule *s, level where, ferry_collective collective, place i
 }
 
 /* A slice is long enough for the leaders to cut it into shares and pipeline those. */
+static size_t slice_length(const schedule *s)
+{
+    size_t length = 0;
+    const size_t segments = (size_t)s->map->host_count * PIPELINE_DEPTH;
+    return __builtin_mul_overflow(s->segment, segments, &length) ? SIZE_MAX : length;
+}
+
 size_t levels_slices(const schedule *s)
 {
-    const size_t segments = (size_t)s->map->host_count * PIPELINE_DEPTH;
-    return (schedule_pieces(s, s->call->count) - 1) / segments + 1;
+    return s->call->count == 0 ? 1 : (s->call->count - 1) / slice_length(s) + 1;
+}
+
+span levels_slice(const schedule *s, size_t index)
+{
+    const size_t offset = index * slice_length(s);
+    return (span){offset, smaller(slice_length(s), s->call->count - offset)};
 }
 
 static bool widens(const schedule *s)

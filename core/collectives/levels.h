@@ -21,6 +21,8 @@ void levels_phase(schedule *s, level where, ferry_collective collective, place i
 
 /* Long vectors go through the levels in this many slices, a different one on each level. */
 size_t levels_slices(const schedule *s);
+/* All but the last have the same length, so a shorter vector never needs more memory. */
+span levels_slice(const schedule *s, size_t index);
 
 /* Whether the call's type and operation on a host would finish too soon: round, or average. The
  * phases then work on partial results, which one rank finishes. */

@@ -55,6 +55,15 @@ static run *spare_run(queue *q)
     return r;
 }
 
+ferry_status queue_prepare(queue *q, ferry_request *request)
+{
+    run *r = spare_run(q);
+    if (!r)
+        return FERRY_ERR_RESOURCE;
+    q->role->build(request, &r->plan);
+    return run_reserve(r);
+}
+
 /* Gives a request its run, or ends it and returns NULL. */
 static run *admit(queue *q, ferry_request *request)
 {

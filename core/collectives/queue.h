@@ -28,6 +28,8 @@ typedef struct queue {
 void queue_init(queue *q, const queue_role *role);
 void queue_free(queue *q);
 
+/* Gets the memory for a request's schedule now. It lasts in a queue that runs one at a time. */
+ferry_status queue_prepare(queue *q, ferry_request *request);
 /* Takes a request that has begun as the core's, and may be done with it before it returns. */
 void queue_add(queue *q, ferry_request *request);
 /* Takes every step that needs no waiting. */

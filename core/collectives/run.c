@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "collectives/check.h"
 #include "collectives/engine.h"
+#include "collectives/kept.h"
 #include "reduce/reduce.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
@@ -104,9 +105,9 @@ static void on_action_end(ferry_request *request)
 }
 
 /* Partial results are float32 where they are wider than the type, and are not yet averaged. */
-static ferry_call call_of_phase(const run *r, const phase *p)
+ferry_call run_phase_call(const run *r, const phase *p)
 {
-    const ferry_call *whole = &r->request->call;
+    const ferry_call *whole = r->plan.call;
     ferry_call call = {.collective = p->collective,
                        .form = FERRY_NONBLOCKING,
                        .type = whole->type,
@@ -133,10 +134,11 @@ static ferry_call call_of_phase(const run *r, const phase *p)
 
 static ferry_status start_phase(run *r, ferry_request *request, const phase *p)
 {
-    const ferry_comm *comm = r->request->comm;
-    request->comm = p->level == WITHIN_HOST ? comm->within_host : comm->across_hosts;
-    request->call = call_of_phase(r, p);
-    r->phases_left[p->level]--;
+    const size_t turn = r->phases_left[p->level]-- % PIPELINE_DEPTH;
+    request->comm = comm_of_level(r->request->comm, p->level);
+    request->call = run_phase_call(r, p);
+    if (r->request->kept)
+        request->kept = r->request->kept->phases[p->level][turn];
     return collective_start_phase(request);
 }
 

@@ -39,6 +39,14 @@ ferry_status run_reserve(run *r);
 /* Gives back scratch memory that is too large to keep for a later call. */
 void run_trim(run *r);
 
+/* The call that a phase of the plan makes, and the communicator that it makes it on. */
+ferry_call run_phase_call(const run *r, const phase *p);
+
+static inline ferry_comm *comm_of_level(const ferry_comm *comm, level where)
+{
+    return where == WITHIN_HOST ? comm->within_host : comm->across_hosts;
+}
+
 /* Goes to the first step of a plan that is reserved. */
 void run_rewind(run *r, ferry_request *request, int tag);
 /* Takes the steps that need no waiting, but no phase on a level that is `held`. Returns whether the

@@ -17,6 +17,9 @@
 /* An action starts only once the one this many before it has ended. */
 enum { ACTIONS_AT_ONCE = 32 };
 
+/* How many pieces a pipeline has on their way at once. */
+enum { PIPELINE_DEPTH = 2 };
+
 typedef enum { BUFFER_NONE, BUFFER_IN, BUFFER_OUT, BUFFER_SCRATCH, BUFFER_KINDS } buffer_kind;
 
 typedef struct {

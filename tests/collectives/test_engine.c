@@ -1,7 +1,8 @@
 /* Running schedules: many at once, in two levels, without allocating, and in a world that fails. */
 #include "job.h"
 
-#include "runtime/comm.h"
+#include "collectives/collectives.h"
+#include "runtime/wait.h"
 
 #include <stdlib.h>
 
@@ -200,6 +201,50 @@ static void a_repeated_call_allocates_nothing(void **state)
     run_job("aaaaa", "check = on", repeated);
 }
 
+/* A plan's request, run at counts on all sides of the thresholds. */
+static void planned(ferry_comm *comm)
+{
+    enum { CAPACITY = 300 };
+    const size_t counts[] = {1, 1, 0, 8, 9, 40, 97, CAPACITY, 191, 1};
+    int32_t in[CAPACITY];
+    int32_t out[CAPACITY];
+    ferry_request request;
+    request_init(&request, comm);
+    request.call = (ferry_call){.collective = FERRY_ALLREDUCE,
+                                .form = FERRY_PERSISTENT,
+                                .type = FERRY_INT32,
+                                .op = FERRY_AVG,
+                                .element_bytes = sizeof *in,
+                                .count = CAPACITY,
+                                .in = in,
+                                .out = out};
+    EXPECT_OK(collective_keep(&request));
+    const size_t before = allocations;
+    for (size_t run = 0; run < LENGTH(counts); run++) {
+        for (size_t i = 0; i < CAPACITY; i++) {
+            in[i] = (int32_t)(run + i) + 2 * ferry_rank(comm);
+            out[i] = -1;
+        }
+        request.call.count = counts[run];
+        EXPECT_OK(world_enter(comm->world));
+        (void)collective_start(&request);
+        EXPECT_OK(world_leave(comm->world, wait_for(&request)));
+        for (size_t i = 0; i < CAPACITY; i++)
+            EXPECT(out[i] == (i < counts[run] ? (int32_t)(run + i) + ferry_size(comm) - 1 : -1));
+    }
+    EXPECT(allocations == before);
+    collective_forget(&request);
+}
+
+static void a_plan_allocates_nothing_at_any_count(void **state)
+{
+    (void)state;
+    const char *const lines = "check = on\n[algorithm]\nallreduce_short = 32\nreduce_short = 32\n"
+                              "bcast_short = 32\nsmall_share = 32\nsegment = 64";
+    run_job("aaaaa", lines, planned);
+    run_job("aaabbc", lines, planned);
+}
+
 static size_t starved_at;
 
 static void starved(ferry_comm *comm)
@@ -264,6 +309,7 @@ int main(void)
         cmocka_unit_test(two_levels_round_and_average_once),
         cmocka_unit_test(a_user_operation_keeps_its_order_on_any_hosts),
         cmocka_unit_test(a_repeated_call_allocates_nothing),
+        cmocka_unit_test(a_plan_allocates_nothing_at_any_count),
         cmocka_unit_test(running_out_of_memory_at_any_allocation_fails_the_world),
         cmocka_unit_test(a_failure_ends_running_held_and_queued_calls),
     };

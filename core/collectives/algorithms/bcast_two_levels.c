@@ -16,15 +16,14 @@ static void spread(schedule *s, level where, span slice)
 
 void bcast_two_levels(schedule *s)
 {
-    const span whole = {0, s->call->count};
     const size_t slices = levels_slices(s);
     const bool has_root = s->map->hosts[s->call->root] == own_host(s);
 
     for (size_t i = 0; i <= slices; i++) {
         if (i < slices)
-            spread(s, has_root ? WITHIN_HOST : ACROSS_HOSTS, piece_of(whole, slices, i));
+            spread(s, has_root ? WITHIN_HOST : ACROSS_HOSTS, levels_slice(s, i));
         if (i > 0)
-            spread(s, has_root ? ACROSS_HOSTS : WITHIN_HOST, piece_of(whole, slices, i - 1));
+            spread(s, has_root ? ACROSS_HOSTS : WITHIN_HOST, levels_slice(s, i - 1));
         schedule_wait(s);
     }
 }

@@ -27,9 +27,8 @@ static void deliver(schedule *s, span slice, place sum, place finished)
 
 void reduce_two_levels(schedule *s)
 {
-    const span whole = {0, s->call->count};
     const size_t slices = levels_slices(s);
-    const size_t longest = piece_of(whole, slices, 0).count;
+    const size_t longest = levels_slice(s, 0).count;
     const int root_host = s->map->hosts[s->call->root];
     const place finished = schedule_scratch(s, levels_finish_late(s) ? longest : 0);
     place sums[PIPELINE_DEPTH] = {{0}};
@@ -38,14 +37,14 @@ void reduce_two_levels(schedule *s)
 
     for (size_t i = 0; i <= slices; i++) {
         if (i < slices) {
-            const span slice = piece_of(whole, slices, i);
+            const span slice = levels_slice(s, i);
             const place sum = sums[i % PIPELINE_DEPTH];
             const place in = levels_input(s, at(s, s->in, slice.offset), sum, slice.count);
             levels_phase(s, WITHIN_HOST, FERRY_REDUCE, in, is_leader(s) ? sum : NOWHERE,
                          slice.count, 0);
         }
         if (i > 0) {
-            const span slice = piece_of(whole, slices, i - 1);
+            const span slice = levels_slice(s, i - 1);
             const place sum = sums[(i - 1) % PIPELINE_DEPTH];
             if (is_leader(s))
                 levels_phase(s, ACROSS_HOSTS, FERRY_REDUCE, sum,

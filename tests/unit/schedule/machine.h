@@ -215,6 +215,16 @@ static party party_of(const processor *p, const phase *ph)
     return (party){.count = ph->count, .sent = all, .received = all};
 }
 
+static int phases_in_flight(const processor *p, level where)
+{
+    int count = 0;
+    for (size_t i = p->covered; i < p->started; i++) {
+        const step *origin = p->flights[i % ACTIONS_AT_ONCE].origin;
+        count += origin->kind == STEP_PHASE && p->plan.phases[origin->index].level == where;
+    }
+    return count;
+}
+
 /* Finds what a phase reads and writes, and holds it to promise 4. */
 static void bound_phase(machine *m, int rank, const phase *ph, flight *f)
 {
@@ -222,6 +232,7 @@ static void bound_phase(machine *m, int rank, const phase *ph, flight *f)
     const int index = ph->level == WITHIN_HOST ? m->map->local_ranks[rank] : m->map->hosts[rank];
     const int size = level_size(m, rank, ph->level);
     require(m, level_member(m, rank, ph->level, index) == rank, "a phase of another's level");
+    require(m, phases_in_flight(p, ph->level) < PIPELINE_DEPTH, "more phases than a plan keeps");
     party *parties = zeroed((size_t)size, sizeof *parties);
     parties[index] = party_of(p, ph);
     const meeting own = {
