@@ -60,12 +60,6 @@ void allgather_ring_of(schedule *s, shares all);
 /* Brings each rank's share, from `mine`, into the root's output. */
 void gather_direct_from(schedule *s, shares all, place mine);
 
-/* Sends each rank one piece of its share of the input, and gets this rank's piece of everyone's
- * input into `landing`, which has room for one from each rank. It does not wait. */
-void pairwise_swap_inputs(schedule *s, shares all, size_t pieces, size_t index, place landing);
-/* Where that leaves the piece of one rank. */
-place pairwise_input(const schedule *s, span piece, place landing, int rank);
-
 /* ---- The binomial tree, over ranks that are counted from its root --------------------------- */
 
 /* The subtree of `position` reaches this far, where there are enough ranks. Its children are at

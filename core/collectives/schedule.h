@@ -163,7 +163,7 @@ void schedule_convert(schedule *s, place from, place to, size_t count, int ranks
 /* Into how many pieces of at most a segment `count` elements are cut: 1 or more. */
 static inline size_t schedule_pieces(const schedule *s, size_t count)
 {
-    return count <= s->segment ? 1 : (count - 1) / s->segment + 1;
+    return larger(1, (count + s->segment - 1) / s->segment);
 }
 
 /* A rank's number brought back onto the ring. It is less than a full turn off. */

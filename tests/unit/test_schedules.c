@@ -26,11 +26,9 @@ static verdict passed(const trial *t)
 
 static trial trial_of(ferry_collective collective, const char *name, int size, size_t count)
 {
-    const algorithm *found = NULL;
-    for (size_t i = 0; (found = table_algorithm(collective, i)) != NULL; i++)
-        if (strcmp(found->name, name) == 0)
-            break;
-    assert_non_null(found);
+    const algorithm *found = table_algorithm(collective, 0);
+    for (size_t i = 1; strcmp(found->name, name) != 0; i++)
+        found = table_algorithm(collective, i);
     return (trial){.collective = collective,
                    .algorithm = found,
                    .size = size,
