@@ -62,8 +62,8 @@ static ferry_setting declare_collective(ferry_collective collective)
             text_add(&help, " Where %s cannot run, the core chooses another.", choice->name);
         if (choice->needs == ANY_ORDER)
             text_add(&help,
-                     " For a user operation or under `reproducible`, the core chooses another in "
-                     "place of %s, which combines in a different order.",
+                     " For replace, a user operation or under `reproducible`, the core chooses "
+                     "another in place of %s, which combines in a different order.",
                      choice->name);
     }
     return (ferry_setting){.name = name,

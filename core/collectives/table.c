@@ -91,7 +91,8 @@ static const algorithm alone = {"alone", any_alone, ANYWHERE};
 
 static bool can_run(const algorithm *candidate, const setup *where, const ferry_call *call)
 {
-    const bool ordered = call->op && (where->reproducible || call->function);
+    const bool commutes = !call->function && call->op != FERRY_REPLACE;
+    const bool ordered = call->op && (where->reproducible || !commutes);
     if (candidate->needs == TWO_LEVELS)
         return where->map && (!ordered || where->map->subtrees);
     return candidate->needs != ANY_ORDER || !ordered;

@@ -138,11 +138,14 @@ static void the_ring_and_the_levels_give_way_where_order_or_width_matters(void *
     const ferry_call sum = call_of(FERRY_ALLREDUCE, 1 << 24, FERRY_FLOAT32);
     ferry_call user = sum;
     user.function = keep_right;
+    ferry_call replace = sum;
+    replace.op = FERRY_REPLACE;
 
     setup where = {.choices = &automatic, .size = 6};
     assert_string_equal(chosen(where, sum), "ring");
     assert_string_equal(chosen(where, call_of(FERRY_ALLREDUCE, 1 << 24, FERRY_BFLOAT16)),
                         "pairwise");
+    assert_string_equal(chosen(where, replace), "pairwise");
     where.choices = &ring;
     assert_string_equal(chosen(where, user), "pairwise");
     where.reproducible = true;
