@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <ucs/debug/log_def.h>
 
 static _Thread_local chatter *listener;
@@ -24,10 +25,13 @@ hear(const char *file, unsigned line, const char *function, ucs_log_level_t leve
     if (has_log_file)
         return UCS_LOG_FUNC_RC_CONTINUE;
 
+    /* Ferry adjusts transports that may not be in use, which UCX 1.13 warns of. */
+    const bool is_noise = strstr(text, "invalid configuration") == text;
     /* UCX says more than warnings only where the user asked it to, so none of that is held back. */
     if (listener && level <= UCS_LOG_LEVEL_WARN)
         listener->instance->core->log(listener->instance,
-                                      is_error ? FERRY_LOG_DEBUG : listener->level, "%s", text);
+                                      is_error || is_noise ? FERRY_LOG_DEBUG : listener->level,
+                                      "%s", text);
     else
         (void)fprintf(stderr, "UCX: %s\n", text);
     return UCS_LOG_FUNC_RC_STOP;

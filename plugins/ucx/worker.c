@@ -6,18 +6,6 @@
 
 #include <stdlib.h>
 
-static const struct {
-    const char *key, *value;
-    const char *variable; /* with which the user decides instead, or NULL */
-} adjustments[] = {
-    /* Endpoints that survive a peer's death would otherwise shun shared memory. */
-    {"MM_ERROR_HANDLING", "y", "UCX_MM_ERROR_HANDLING"},
-    /* A connect() over a cut link would otherwise hold the rank for minutes. */
-    {"CONN_NB", "y", "UCX_TCP_CONN_NB"},
-    /* A receive that the adapter matches cannot be cancelled on the spot. */
-    {"TM_THRESH", "inf", NULL},
-};
-
 ferry_status worker_error(const transport *t, const char *doing, ucs_status_t status,
                           const chatter *heard)
 {
@@ -30,10 +18,17 @@ ferry_status worker_error(const transport *t, const char *doing, ucs_status_t st
 
 static ucs_status_t configure(const ferry_value *settings, ucp_config_t *config)
 {
-    ucs_status_t status = UCS_OK;
-    for (size_t i = 0; i < sizeof adjustments / sizeof *adjustments && status == UCS_OK; i++)
-        if (!adjustments[i].variable || !getenv(adjustments[i].variable))
-            status = ucp_config_modify(config, adjustments[i].key, adjustments[i].value);
+    /* A receive that the adapter matches cannot be cancelled on the spot. */
+    ucs_status_t status = ucp_config_modify(config, "TM_THRESH", "inf");
+    /* Endpoints that survive a peer's death would otherwise shun shared memory. */
+    if (status == UCS_OK && !getenv("UCX_MM_ERROR_HANDLING"))
+        status = ucp_config_modify(config, "MM_ERROR_HANDLING", "y");
+    /* A connect() over a cut link would otherwise hold the rank for minutes. Older releases know
+     * the first name alone, and newer ones refuse it. */
+    if (status == UCS_OK && !getenv("UCX_TCP_CONN_NB") &&
+        ucp_config_modify(config, "CONN_NB", "y") != UCS_OK)
+        status = ucp_config_modify(config, "TCP_CONN_NB", "y");
+
     if (status == UCS_OK && settings[SETTING_TRANSPORTS].text[0])
         status = ucp_config_modify(config, "TLS", settings[SETTING_TRANSPORTS].text);
     if (status == UCS_OK && settings[SETTING_DEVICES].text[0])
