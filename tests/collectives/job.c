@@ -15,6 +15,7 @@ typedef struct {
 } rank_thread;
 
 static atomic_int failures;
+static pthread_barrier_t started;
 
 void note_failure(ferry_comm *comm, const char *condition, int line)
 {
@@ -28,6 +29,8 @@ static void *run_rank(void *arg)
     const rank_thread *self = arg;
     ferry_comm *comm = NULL;
     EXPECT_OK(ferry_init(&self->options, &comm));
+    /* Else a failure that a body causes could reach a slow rank while it is still starting. */
+    (void)pthread_barrier_wait(&started);
     if (comm) {
         self->body(comm);
         (void)ferry_finalize(comm);
@@ -41,6 +44,7 @@ void run_job(const char *hosts, const char *lines, void (*body)(ferry_comm *comm
     const int size = (int)strlen(hosts);
     assert_in_range(size, 1, MOST_RANKS);
     failures = 0;
+    assert_int_equal(pthread_barrier_init(&started, NULL, (unsigned)size), 0);
     for (int rank = 0; rank < size; rank++) {
         rank_thread *each = &threads[rank];
         (void)snprintf(each->settings, sizeof each->settings, "host = %c\ntimeout = 60s\n%s%s",
@@ -55,5 +59,6 @@ void run_job(const char *hosts, const char *lines, void (*body)(ferry_comm *comm
     }
     for (int rank = 0; rank < size; rank++)
         assert_int_equal(pthread_join(threads[rank].thread, NULL), 0);
+    (void)pthread_barrier_destroy(&started);
     assert_int_equal(failures, 0);
 }
