@@ -2,7 +2,6 @@
  * rank. PLUGINS is the folder of the test's own plugins. */
 #include "ranks.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -136,8 +135,7 @@ static void announced_ranks_never_run_alone(int rank)
     for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++) {
         CHECK(clearenv() == 0 && setenv(launchers[i][0], "0", 1) == 0 &&
               setenv(launchers[i][1], "2", 1) == 0);
-        CHECK(ferry_init(&options, &world) != FERRY_OK);
-        printf("%s: %s\n", launchers[i][1], ferry_last_error());
+        CHECK(ferry_init(&options, &world) == FERRY_ERR_CONFIG && error_says(launchers[i][1]));
     }
     CHECK(clearenv() == 0);
     CHECK_OK(ferry_init(&options, &world));

@@ -46,7 +46,7 @@ static void a_group_that_never_fills_times_out(void **state)
 {
     (void)state;
     ferry_options options = {
-        .size = sizeof options, .settings = "timeout = 50ms", .group = "few", .ranks = 2};
+        .size = sizeof options, .settings = "boot.timeout = 50ms", .group = "few", .ranks = 2};
     ferry_comm *world;
     assert_int_equal(ferry_init(&options, &world), FERRY_ERR_TIMEOUT);
     options.rank = 2;

@@ -8,8 +8,9 @@
 static void expect_members(trial *t, ferry_comm *part, const int *members, int count)
 {
     EXPECT_EQUAL(ferry_size(part), count);
-    const int me = ferry_rank(part), previous = (me + count - 1) % count;
-    EXPECT(me >= 0 && me < count);
+    const int me = ferry_rank(part);
+    EXPECT(count > 0 && me >= 0 && me < count);
+    const int previous = (me + count - 1) % count;
     EXPECT_EQUAL(members[me], t->rank);
     int *gathered = trial_allocate(t, (size_t)count, sizeof *gathered), sender;
     EXPECT_OK(ferry_allgather(part, &t->rank, gathered, 1, FERRY_TYPE_OF(gathered)));

@@ -3,9 +3,10 @@
 #include "suite.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 /* The data repeats after a prime number of bytes, so that any block in the wrong place shows. */
-enum { PERIOD = 65521, SPARE = 64 };
+enum { PERIOD = 65521, SPARE = 64, HUGE_PAGE = 2 << 20 };
 static const size_t count = ((size_t)1 << 31) + 12345;
 
 static void make_period(uint8_t period[PERIOD], int times)
@@ -18,6 +19,8 @@ static void make_period(uint8_t period[PERIOD], int times)
 static uint8_t *allocate_filled(trial *t, int times)
 {
     uint8_t *data = trial_allocate(t, count + SPARE, 1), period[PERIOD];
+    /* Where the system has huge pages, they save most of the time. */
+    madvise(data + (-(uintptr_t)data % HUGE_PAGE), count - HUGE_PAGE, MADV_HUGEPAGE);
     make_period(period, times);
     for (size_t at = 0; at < count && times; at += PERIOD)
         memcpy(data + at, period, count - at < PERIOD ? count - at : PERIOD);
