@@ -20,6 +20,7 @@ static void disagree(trial *t, call_shape usual, call_shape odd, const char *one
 {
     call *c = call_prepare(t, t->comm, t->rank == t->size - 1 ? &odd : &usual);
     ferry_request *request = NULL;
+    let_one_be_last(t, t->size - 1);
     ferry_status status = call_start(c, &request);
     if (status == FERRY_OK)
         status = ferry_wait(&request, NULL);
