@@ -78,6 +78,9 @@ static ferry_status check_making(const char *call, const ferry_comm *comm, ferry
 static ferry_status split(ferry_comm *comm, int color, int key, bool on_device, void *stream,
                           ferry_comm **made)
 {
+    /* A device plugin may still have calls to make on its host communicator, and those go first. */
+    if (comm->on_device)
+        TRY(ferry_barrier(comm));
     TRY(world_enter(comm->world));
     saved_error before;
     error_save(&before);

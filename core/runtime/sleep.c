@@ -8,15 +8,15 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 /* How often a plugin that cannot wake the core is polled. */
 #define NAP MILLISECOND
-/* A yield that takes longer has run another thread. */
-#define LONE_YIELD (1500)
 
 enum {
     DESCRIPTORS_MAX = 16,
-    CROWDING_MEMORY = 64 /* lone yields in a row before a wait spins again */
+    CROWDING_MEMORY = 64, /* yields for which a rank does not spin, after one that ran another thread */
+    YIELDS_A_SAMPLE = 16
 };
 
 typedef struct {
@@ -82,15 +82,23 @@ void sleep_until_work(world *w, int64_t limit)
     }
 }
 
+static long switches_so_far(void)
+{
+    struct rusage usage = {0};
+    (void)getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
+}
+
 void sleep_yield(world *w)
 {
+    const bool sampled = w->crowding % YIELDS_A_SAMPLE == 0;
     const unsigned depth = lock_suspend(&w->lock);
-    const int64_t before = clock_now();
+    const long before = sampled ? switches_so_far() : 0;
     (void)sched_yield();
-    const bool alone = clock_now() - before < LONE_YIELD;
+    const bool ran_another = sampled && switches_so_far() != before;
     lock_resume(&w->lock, depth);
-    if (!alone)
-        w->crowding = CROWDING_MEMORY;
+    if (ran_another)
+        w->crowding = CROWDING_MEMORY - 1;
     else if (w->crowding > 0)
         w->crowding--;
 }
