@@ -1,0 +1,82 @@
+/* The memory of a window or a plan. */
+#include "comm/region.h"
+
+#include "base/error.h"
+#include "comm/device.h"
+#include "runtime/failure.h"
+#include "runtime/progress.h"
+#include "runtime/registry.h"
+#include "runtime/team.h"
+
+#include <stdlib.h>
+
+static ferry_status enrol(region *self, world *w)
+{
+    TRY(registry_add(w, REGISTERED_BY_CORE, self->face.base, self->face.bytes));
+    self->registered = true;
+    return FERRY_OK;
+}
+
+ferry_status region_allocate(region *self, world *w, size_t bytes)
+{
+    /* Unlike aligned_alloc(), calloc() leaves a large block's pages alone until they are used. */
+    char *const heap = bytes <= PTRDIFF_MAX / 2 ? calloc(1, bytes + REGION_ALIGNMENT) : NULL;
+    if (!heap)
+        return error_set(FERRY_ERR_RESOURCE, "out of memory for %zu bytes", bytes);
+    self->heap = heap;
+    self->face =
+        (ferry_region){.bytes = bytes, .base = heap + (0 - (uintptr_t)heap) % REGION_ALIGNMENT};
+    return enrol(self, w);
+}
+
+static void give_back(region *self, world *w, bool in_step)
+{
+    if (self->by)
+        self->by->slots->window_free(&self->face, !in_step || has_failed(w));
+    self->by = NULL;
+}
+
+/* The answer is that of all ranks. */
+static ferry_status ask(region *self, binding *by, size_t bytes)
+{
+    team all = team_of(comm_host(by->comm));
+    self->face = (ferry_region){.view = &by->view, .bytes = bytes};
+    team_begin_slot(&all, by);
+    const ferry_status mine = by->slots->window_create(&self->face);
+    if (mine == FERRY_OK)
+        self->by = by;
+    return team_end_slot(by, mine);
+}
+
+ferry_status region_share(region *self, ferry_comm *comm, size_t bytes)
+{
+    world *const w = comm->world;
+    (void)error_set(FERRY_OK, "it has no windows");
+    for (int i = 0; i < comm->binding_count; i++) {
+        binding *const by = &comm->bindings[i];
+        if (!by->slots->window_create)
+            continue;
+        const ferry_status status = ask(self, by, bytes);
+        if (status == FERRY_OK)
+            return comm->on_device ? FERRY_OK : enrol(self, w);
+        if (status != FERRY_DECLINED || has_failed(w))
+            return status;
+        log_write(&w->log, FERRY_LOG_INFO, "%s gives %s no window: %s", by->slots->name, comm->name,
+                  ferry_last_error());
+        give_back(self, w, false);
+    }
+    if (comm->on_device)
+        return error_set(FERRY_ERR_UNSUPPORTED, "the device plugin '%s' gives %s no memory: %s",
+                         comm->transport->slots->name, comm->name, ferry_last_error());
+    return region_allocate(self, w, bytes);
+}
+
+void region_free(region *self, world *w, bool in_step)
+{
+    if (has_failed(w))
+        (void)progress(w); /* no plugin may hold a task in memory that is freed */
+    if (self->registered)
+        (void)registry_remove(w, REGISTERED_BY_CORE, self->face.base);
+    give_back(self, w, in_step);
+    free(self->heap);
+}

@@ -1,0 +1,26 @@
+/* The memory of a window or a plan: zeroed, aligned and registered. */
+#ifndef COMM_REGION_H
+#define COMM_REGION_H
+
+#include "runtime/comm.h"
+
+enum { REGION_ALIGNMENT = 64 };
+
+/* It starts as zeros, and must not move. */
+typedef struct {
+    ferry_region face;
+    binding *by; /* the plugin that gave it, or NULL */
+    void *heap;  /* what it lies in otherwise */
+    bool registered;
+} region;
+
+/* Collective, with the same `bytes`: from the first plugin that all ranks get it from, or else, on
+ * the host, from the heap. After an error, as after success, region_free() is due. */
+ferry_status region_share(region *self, ferry_comm *comm, size_t bytes);
+/* Local: from the heap. */
+ferry_status region_allocate(region *self, world *w, size_t bytes);
+
+/* `in_step` says that all ranks are here, and done with it. Otherwise it waits for no peer. */
+void region_free(region *self, world *w, bool in_step);
+
+#endif

@@ -1,0 +1,117 @@
+/* Windows: their life, and the accesses and fences of those that a plugin serves. */
+#include "comm/window.h"
+
+#include "base/error.h"
+#include "comm/carried.h"
+#include "comm/together.h"
+#include "runtime/failure.h"
+#include "runtime/wait.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static void destroy(ferry_window *self, bool in_step)
+{
+    ferry_comm *const comm = self->comm;
+    list_remove(&self->in_world.link);
+    region_free(&self->memory, comm->world, in_step);
+    flight_free(&self->accesses);
+    carried_destroy(self->carried);
+    free(self);
+    comm_release(comm);
+}
+
+static void abandon(resource *in_world)
+{
+    destroy(CONTAINER_OF(in_world, ferry_window, in_world), false);
+}
+
+static ferry_status establish(ferry_window *self, size_t bytes)
+{
+    ferry_comm *const comm = self->comm;
+    uint64_t other = 0;
+    TRY(together_compare(comm, bytes, &other));
+    if (other != bytes)
+        return error_set(FERRY_ERR_MISMATCH,
+                         "it asks for %zu bytes, but another rank for %" PRIu64
+                         "; all must ask for the same",
+                         bytes, other);
+    TRY(region_share(&self->memory, comm, bytes));
+    return self->memory.by ? FERRY_OK
+                           : carried_create(comm, self->memory.face.base, &self->carried);
+}
+
+ferry_status window_create(ferry_comm *comm, size_t bytes, ferry_window **created)
+{
+    ferry_window *const self = calloc(1, sizeof *self);
+    if (!self)
+        return together_or_fail(comm, "window_create", error_memory("a window"));
+    self->comm = comm_retain(comm);
+    self->in_world.destroy = abandon;
+    list_append(&comm->world->resources, &self->in_world.link);
+
+    const ferry_status status = together_or_fail(comm, "window_create", establish(self, bytes));
+    if (status == FERRY_OK)
+        *created = self;
+    else
+        destroy(self, false);
+    return status;
+}
+
+static ferry_status start_on_plugin(ferry_window *self, ferry_status (*slot)(ferry_access *),
+                                    const window_access *access, ferry_request *request)
+{
+    request_begin(request, REQUEST_ACCESS, self->memory.by);
+    request->access = (ferry_access){.task = request->task,
+                                     .region = &self->memory.face,
+                                     .buffer = access->buffer,
+                                     .bytes = access->bytes,
+                                     .offset = access->offset,
+                                     .rank = access->rank};
+    const ferry_status status = request_started(request, slot(&request->access));
+    return status == FERRY_AGAIN ? FERRY_OK : status;
+}
+
+static ferry_status start(ferry_window *self, const window_access *access)
+{
+    if (self->carried)
+        return carried_note(self->carried, access);
+    const ferry_plugin_descriptor *const slots = self->memory.by->slots;
+    ferry_request *request = NULL;
+    TRY(flight_add(&self->accesses, self->comm, &request));
+    return start_on_plugin(self, access->is_put ? slots->put : slots->get, access, request);
+}
+
+ferry_status window_start(ferry_window *self, const window_access *access)
+{
+    if (access->bytes == 0)
+        return FERRY_OK;
+    return together_or_fail(self->comm, access->is_put ? "put" : "get", start(self, access));
+}
+
+static ferry_status flush(ferry_window *self)
+{
+    if (has_failed(self->comm->world))
+        return failure_report(self->comm->world);
+    ferry_request request;
+    request_init(&request, self->comm);
+    TRY(start_on_plugin(self, self->memory.by->slots->flush, &(window_access){0}, &request));
+    return wait_for(&request);
+}
+
+ferry_status window_fence(ferry_window *self)
+{
+    if (self->carried)
+        return carried_fence(self->carried);
+    flight_land(&self->accesses);
+    TRY(flush(self));
+    TRY(together_barrier(self->comm));
+    return flush(self);
+}
+
+ferry_status window_free(ferry_window *self)
+{
+    const ferry_status status = window_fence(self);
+    destroy(self, status == FERRY_OK);
+    return status;
+}
