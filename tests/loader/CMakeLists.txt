@@ -15,6 +15,13 @@ target_compile_definitions(test_list PRIVATE FOLDER="${folder}")
 add_dependencies(test_list specimen-whole specimen-offload specimen-unavailable)
 ferry_add_test(loader.public LABELS asan COMMAND test_list)
 
+add_executable(test_loader_memory test_memory.c)
+target_link_libraries(test_loader_memory PRIVATE ferry-core cmocka)
+target_link_options(test_loader_memory PRIVATE LINKER:--wrap=malloc,--wrap=calloc)
+target_compile_definitions(test_loader_memory PRIVATE FOLDER="${folder}")
+add_dependencies(test_loader_memory specimen-whole specimen-offload)
+ferry_add_test(loader.memory LABELS asan COMMAND test_loader_memory)
+
 function(add_specimen name trait symbol)
   add_library(specimen-${name} MODULE specimen.c)
   target_include_directories(specimen-${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
