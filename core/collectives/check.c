@@ -70,9 +70,9 @@ static void compare_shares(schedule *s, const ferry_call *call, place mine, plac
     }
 }
 
-void check_build(const ferry_call *call, int rank, int size, schedule *s)
+void check_build(const ferry_comm *comm, const ferry_call *call, schedule *s)
 {
-    schedule_begin(s, &descriptions, rank, size, NULL, 0);
+    schedule_begin(s, &descriptions, comm->rank, comm->size, NULL, 0);
     const place mine = schedule_scratch(s, 1);
     const place theirs = schedule_scratch(s, 1);
     compare_calls(s, mine, theirs);

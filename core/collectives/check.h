@@ -6,7 +6,7 @@
 #include "runtime/request.h"
 
 /* Builds a schedule that ends on no rank unless the calls of all agree. */
-void check_build(const ferry_call *call, int rank, int size, schedule *s);
+void check_build(const ferry_comm *comm, const ferry_call *call, schedule *s);
 
 /* Its two steps of its own. A comparison that finds a difference fails the world. */
 void check_describe(const ferry_request *request, size_t count, void *to);

@@ -144,20 +144,15 @@ setup engine_setup(const ferry_comm *comm)
                    .reproducible = comm->world->reproducible};
 }
 
-static void build_work(ferry_request *request, schedule *s)
+static void build_work(const ferry_comm *comm, const ferry_call *call, schedule *s)
 {
-    const setup where = engine_setup(request->comm);
-    table_build(&where, &request->call, table_choose(&where, &request->call), s);
+    const setup where = engine_setup(comm);
+    table_build(&where, call, table_choose(&where, call), s);
 }
 
 static void after_work(ferry_request *request)
 {
     request_complete(request, FERRY_OK);
-}
-
-static void build_check(ferry_request *request, schedule *s)
-{
-    check_build(&request->call, request->comm->rank, request->comm->size, s);
 }
 
 static void after_check(ferry_request *request)
@@ -175,7 +170,7 @@ static const queue_role working = {.number = 0,
 
 /* One at a time, so that the calls reach the plugins in the order of their sequence numbers. */
 static const queue_role checking = {
-    .number = 1, .most_running = 1, .build = build_check, .done = after_check};
+    .number = 1, .most_running = 1, .build = check_build, .done = after_check};
 
 ferry_status collectives_attach(ferry_comm *comm)
 {

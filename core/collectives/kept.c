@@ -73,17 +73,3 @@ void collective_forget(ferry_request *request)
     release(request->kept);
     request->kept = NULL;
 }
-
-bool kept_is_stale(ferry_request *request)
-{
-    kept_schedule *kept = request->kept;
-    const ferry_call *call = &request->call;
-    uint64_t hash = hash_word(hash_word(0, call->collective), call->count);
-    hash = hash_word(hash, (uintptr_t)call->in - (uintptr_t)call->out); /* in place or not */
-    if (call->out_counts)
-        hash = hash_counts(hash, call->out_counts, request->comm->size);
-    const bool stale = !kept->built || hash != kept->built_for;
-    kept->built = true;
-    kept->built_for = hash;
-    return stale;
-}

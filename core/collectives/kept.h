@@ -6,13 +6,8 @@
 
 typedef struct kept_schedule {
     run *run;
-    bool built;
-    uint64_t built_for; /* a hash of all in the call that can change */
     /* Those of its phases, taken in turn, since no algorithm has more at once on one level. */
     struct kept_schedule *phases[LEVELS][PIPELINE_DEPTH];
 } kept_schedule;
-
-/* Whether the schedule has to be built again, which the caller then does. */
-bool kept_is_stale(ferry_request *request);
 
 #endif

@@ -58,10 +58,7 @@ static run *spare_run(queue *q)
 ferry_status queue_prepare(queue *q, ferry_request *request)
 {
     run *r = spare_run(q);
-    if (!r)
-        return FERRY_ERR_RESOURCE;
-    q->role->build(request, &r->plan);
-    return run_reserve(r);
+    return r ? run_plan(r, request, q->role->build) : FERRY_ERR_RESOURCE;
 }
 
 /* Gives a request its run, or ends it and returns NULL. */
@@ -72,11 +69,8 @@ static run *admit(queue *q, ferry_request *request)
         request_complete(request, failure_report(w));
         return NULL;
     }
-    const bool own = has_own_run(q, request);
-    run *r = own ? request->kept->run : spare_run(q);
-    if (r && (!own || kept_is_stale(request)))
-        q->role->build(request, &r->plan);
-    const ferry_status status = r ? run_reserve(r) : FERRY_ERR_RESOURCE;
+    run *r = has_own_run(q, request) ? request->kept->run : spare_run(q);
+    const ferry_status status = r ? run_plan(r, request, q->role->build) : FERRY_ERR_RESOURCE;
     if (status != FERRY_OK) {
         request_complete(request, status);
         return NULL;

@@ -13,7 +13,7 @@ typedef struct {
     int most_running;
     /* Whether a plan's request has a run of its own for this queue. */
     bool serves_plans;
-    void (*build)(ferry_request *request, schedule *s);
+    schedule_builder build;
     /* The schedule has run, and the world has not failed. */
     void (*done)(ferry_request *request);
 } queue_role;

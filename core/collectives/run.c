@@ -52,6 +52,37 @@ ferry_status run_reserve(run *r)
     return FERRY_OK;
 }
 
+static uint64_t hash_lists(const ferry_call *call, int ranks)
+{
+    uint64_t hash = 0;
+    if (call->in_counts)
+        hash = hash_counts(hash_counts(hash, call->in_counts, ranks), call->in_offsets, ranks);
+    if (call->out_counts)
+        hash = hash_counts(hash_counts(hash, call->out_counts, ranks), call->out_offsets, ranks);
+    return hash;
+}
+
+/* Of the buffers, a schedule depends only on whether they are in place. */
+static bool are_alike(const ferry_call *a, const ferry_call *b)
+{
+    return a->collective == b->collective && a->count == b->count && a->type == b->type &&
+           a->op == b->op && a->function == b->function &&
+           a->function_context == b->function_context && a->root == b->root &&
+           (uintptr_t)a->in - (uintptr_t)a->out == (uintptr_t)b->in - (uintptr_t)b->out;
+}
+
+ferry_status run_plan(run *r, const ferry_request *request, schedule_builder build)
+{
+    const uint64_t lists = hash_lists(&request->call, request->comm->size);
+    if (!r->is_planned || lists != r->lists || !are_alike(&r->planned, &request->call)) {
+        r->planned = request->call;
+        r->lists = lists;
+        build(request->comm, &r->planned, &r->plan);
+        r->is_planned = r->plan.status == FERRY_OK;
+    }
+    return run_reserve(r);
+}
+
 void run_trim(run *r)
 {
     if (r->scratch_capacity > MOST_SCRATCH_KEPT)

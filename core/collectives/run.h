@@ -21,6 +21,9 @@ struct run {
     int tag;
 
     schedule plan;
+    ferry_call planned; /* what the plan was built for; its pointers are only compared */
+    uint64_t lists;     /* a hash of that call's counts and offsets */
+    bool is_planned;
     char *buffers[BUFFER_KINDS];
     size_t scratch_capacity;
 
@@ -34,6 +37,11 @@ struct run {
 run *run_create(void);
 void run_destroy(run *r);
 
+typedef void (*schedule_builder)(const ferry_comm *comm, const ferry_call *call, schedule *s);
+
+/* Builds the plan for a request and reserves it. A run serves one communicator and one builder, so
+ * the plan that it has will do if the call is like the last. */
+ferry_status run_plan(run *r, const ferry_request *request, schedule_builder build);
 /* Gets the scratch memory that the plan needs, or returns the error that building it met. */
 ferry_status run_reserve(run *r);
 /* Gives back scratch memory that is too large to keep for a later call. */

@@ -201,6 +201,47 @@ static void a_repeated_call_allocates_nothing(void **state)
     run_job("aaaaa", "check = on", repeated);
 }
 
+/* Each call is like the one before but for one thing, so it must not get that one's schedule. */
+static void nearly_repeated(ferry_comm *comm)
+{
+    const int32_t rank = ferry_rank(comm);
+    const int32_t in[] = {rank + 1, rank + 1};
+    const size_t counts[] = {1, 1, 1};
+    size_t offsets[] = {0, 1, 2};
+    int32_t out[3] = {0};
+    EXPECT_OK(ferry_allgatherv(comm, in, 1, out, counts, offsets, FERRY_INT32));
+    offsets[0] = 2;
+    offsets[2] = 0;
+    EXPECT_OK(ferry_allgatherv(comm, in, 1, out, counts, offsets, FERRY_INT32));
+    EXPECT(out[0] == 3 && out[2] == 1);
+
+    for (int root = 0; root < 3; root++) {
+        out[0] = rank;
+        EXPECT_OK(ferry_bcast(comm, out, 1, FERRY_INT32, root));
+        EXPECT(out[0] == root);
+    }
+
+    out[0] = 0;
+    EXPECT_OK(ferry_allreduce(comm, out, out, 1, FERRY_INT32, FERRY_SUM));
+    EXPECT_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, FERRY_SUM));
+    EXPECT(out[0] == 6);
+    EXPECT_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, FERRY_AVG));
+    EXPECT(out[0] == 2);
+    out[1] = 0;
+    EXPECT_OK(ferry_allreduce(comm, in, out, 2, FERRY_INT32, FERRY_AVG));
+    EXPECT(out[1] == 2);
+    out[1] = 0;
+    EXPECT_OK(ferry_allreduce(comm, in, out, 2, FERRY_INT16, FERRY_AVG));
+    EXPECT(out[0] == 2 && out[1] == 0);
+}
+
+static void a_schedule_is_used_again_only_for_a_like_call(void **state)
+{
+    (void)state;
+    run_job("aaa", "", nearly_repeated);
+    run_job("aab", "", nearly_repeated);
+}
+
 /* A plan's request, run at counts on all sides of the thresholds. */
 static void planned(ferry_comm *comm)
 {
@@ -309,6 +350,7 @@ int main(void)
         cmocka_unit_test(two_levels_round_and_average_once),
         cmocka_unit_test(a_user_operation_keeps_its_order_on_any_hosts),
         cmocka_unit_test(a_repeated_call_allocates_nothing),
+        cmocka_unit_test(a_schedule_is_used_again_only_for_a_like_call),
         cmocka_unit_test(a_plan_allocates_nothing_at_any_count),
         cmocka_unit_test(running_out_of_memory_at_any_allocation_fails_the_world),
         cmocka_unit_test(a_failure_ends_running_held_and_queued_calls),
