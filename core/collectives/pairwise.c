@@ -27,8 +27,9 @@ void pairwise_begin(schedule *s, pairwise *p, shares all)
                     .pieces = schedule_pieces(s, shares_longest(all, s->size))};
     p->room = smaller(p->own.count, s->segment);
     p->sums = schedule_partials(s, (bits_in(s->size) + 1) * p->room);
-    for (size_t i = 0; i < smaller(PIPELINE_DEPTH, p->pieces); i++)
-        p->landings[i] = schedule_scratch(s, (size_t)s->size * p->room);
+    for (size_t i = 0; i < PIPELINE_DEPTH; i++)
+        p->landings[i] =
+            schedule_scratch(s, i == 0 || i < p->pieces ? (size_t)s->size * p->room : 0);
     swap_inputs(s, p, 0);
 }
 
