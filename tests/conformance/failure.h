@@ -2,7 +2,7 @@
 #ifndef CONFORMANCE_FAILURE_H
 #define CONFORMANCE_FAILURE_H
 
-#include "suite.h"
+#include "call.h"
 
 enum { ANY_RANK = -2 };
 
@@ -12,5 +12,9 @@ void let_one_be_last(trial *t, int last);
 
 /* The world has this failure, every later call returns it, and a second cause changes nothing. */
 void expect_failed_world(trial *t, ferry_comm *world, ferry_status failure, int rank_concerned);
+
+/* The last rank makes the odd call and the others the usual one. Every rank's error names both. */
+void expect_mismatch(trial *t, call_shape usual, call_shape odd, const char *one_side,
+                     const char *other_side);
 
 #endif

@@ -6,13 +6,13 @@ set(collective_cases collectives.* reductions.* outstanding.* programs.*)
 
 foreach(backend socket inmem)
   set(on BACKEND ${backend} ARGUMENTS --expect ${backend})
-  ferry_add_conformance(${backend}.threads.2 ${on} --max-bytes 5000000 THREADS 2)
+  ferry_add_conformance(${backend}.threads.2 ${on} ${quick} --max-bytes 5000000 THREADS 2)
   ferry_add_conformance(${backend}.threads.3 ${on} THREADS 3 LABELS asan)
   ferry_add_conformance(${backend}.threads.4 ${on} ${quick} --sample 4 --max-bytes 70000 THREADS 4
                         LABELS tsan)
-  ferry_add_conformance(${backend}.threads.5-9 ${on} ${quick} --sample 4 THREADS 5 6 7 8 9)
+  ferry_add_conformance(${backend}.threads.5-9 ${on} ${quick} --sample 6 THREADS 5 6 7 8 9)
   ferry_add_conformance(${backend}.threads.16 ${on} ${quick} --sample 6 THREADS 16)
-  ferry_add_conformance(${backend}.processes.2 ${on} --seed 2 --max-bytes 5000000 PROCESSES 2)
+  ferry_add_conformance(${backend}.processes.2 ${on} --seed 2 --max-bytes 2500000 PROCESSES 2)
   ferry_add_conformance(${backend}.processes.3 ${on} ${quick} --seed 2 PROCESSES 3)
   ferry_add_conformance(${backend}.processes.4 ${on} ${quick} --seed 2 --sample 2 PROCESSES 4
                         LABELS asan)
@@ -28,10 +28,23 @@ endforeach()
 ferry_add_conformance(one_rank.thread THREADS 1 LABELS asan)
 ferry_add_conformance(one_rank.process)
 
+ferry_add_conformance(inmem.threads.2.long BACKEND inmem THREADS 2 LABELS asan tsan
+                      ARGUMENTS --seed 3 --sample 4 --max-bytes 1200000 messages.* collectives.*
+                                outstanding.* programs.*)
 ferry_add_conformance(inmem.threads.64 BACKEND inmem THREADS 64
                       ARGUMENTS --expect inmem ${quick} --sample 16)
 ferry_add_conformance(inmem.staged BACKEND inmem PROCESSES 3 SETTINGS inmem.single_copy=off
                       ARGUMENTS --expect inmem ${quick} --sample 2 --max-bytes 1200000 LABELS asan)
+ferry_add_conformance(inmem.low_thresholds BACKEND inmem THREADS 3 LABELS asan tsan
+                      SETTINGS inmem.eager_limit=64 inmem.staged_limit=64 inmem.early_limit=4K
+                      ARGUMENTS --expect inmem ${quick} --sample 3 --max-bytes 70000)
+ferry_add_conformance(inmem.high_thresholds BACKEND inmem PROCESSES 4
+                      SETTINGS inmem.eager_limit=32K inmem.staged_limit=1M
+                      ARGUMENTS --expect inmem --sample 3 --max-bytes 5000000 messages.* collectives.*)
+ferry_add_conformance(inmem.with_timeout BACKEND inmem PROCESSES 3 SETTINGS timeout=60s
+                      ARGUMENTS --expect inmem ${quick} --sample 4)
+ferry_add_conformance(inmem.unchecked_mismatches BACKEND inmem THREADS 2 5 LABELS asan tsan
+                      ARGUMENTS --expect inmem unchecked.*)
 
 # The portable algorithms, on a transport that leaves them all the work.
 ferry_add_conformance(algorithms.each BACKEND socket THREADS 2 3 4 7 SETTINGS algorithm.segment=1K
@@ -44,7 +57,7 @@ foreach(collective bcast allreduce reduce reduce_scatter scan allgather gather s
   list(APPEND low algorithm.${collective}_short=40)
 endforeach()
 ferry_add_conformance(algorithms.low_thresholds BACKEND socket THREADS 5 8 SETTINGS ${low}
-                      ARGUMENTS --sample 2 --max-bytes 8000 ${collective_cases})
+                      ARGUMENTS --sample 2 --max-bytes 8000 ${collective_cases} LABELS asan)
 
 # Simulated hosts: inmem within each, and socket between them.
 set(on BACKEND inmem,socket ARGUMENTS --expect socket ${quick} --sample 4)

@@ -3,6 +3,8 @@
 # own and without a hang, with a report that points at the fault.
 set -eu
 driver=$1
+# The one length at which a byte is dropped, which the suite can learn from this setting alone.
+export FERRY_ALGORITHM_SEGMENT=4321
 
 while read -r fault case report; do
     if output=$("$driver" --threads 3 --limit 30 --set "broken.fault=$fault" "$case" 2>&1); then
@@ -15,7 +17,7 @@ while read -r fault case report; do
     fi
 done <<'FAULTS'
 reorder messages.order_when_sent_first gave FERRY_ERR_TRUNCATED
-drop_byte messages.around_powers_of_two is 4095, not 4096
+drop_byte messages.around_each_threshold is 4320, not 4321
 ignore_tag messages.tags_select got.tag is 1, not 524287
 ignore_context communicators.traffic_stays_on_its_communicator value is 10, not 12
 overrun messages.truncation outside the buffer

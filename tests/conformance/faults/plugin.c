@@ -55,7 +55,7 @@ static ferry_status broken_isend(ferry_transfer *send)
         send->synchronous = false;
     if (suffers(send, WRITE_INPUT) && send->bytes == 77)
         *(char *)send->buffer ^= 1;
-    if (suffers(send, DROP_BYTE) && send->bytes == 4096)
+    if (suffers(send, DROP_BYTE) && send->bytes == 4321)
         send->bytes--;
     const ferry_status status = sound_plugin.isend(send);
     release_held();

@@ -1,6 +1,8 @@
 /* What the cases that fail a world share. */
 #include "failure.h"
 
+#include <string.h>
+
 void expect_failed_world(trial *t, ferry_comm *world, ferry_status failure, int rank_concerned)
 {
     int concerned = -2;
@@ -25,4 +27,25 @@ void let_one_be_last(trial *t, int last)
         ferry_send(t->host, NULL, 0, FERRY_BYTE, last, FERRY_TAG_MAX);
     for (int i = 1; i < t->size && t->rank == last; i++)
         EXPECT_OK(ferry_recv(t->host, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, FERRY_TAG_MAX, NULL));
+}
+
+void expect_mismatch(trial *t, call_shape usual, call_shape odd, const char *one_side,
+                     const char *other_side)
+{
+    call *c = call_prepare(t, t->comm, t->rank == t->size - 1 ? &odd : &usual);
+    ferry_request *request = NULL;
+    let_one_be_last(t, t->size - 1);
+    ferry_status status = call_start(c, &request);
+    if (status == FERRY_OK)
+        status = ferry_wait(&request, NULL);
+    EXPECT_STATUS(status, FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS(one_side);
+    EXPECT_ERROR_SAYS(other_side);
+    expect_failed_world(t, t->comm, FERRY_ERR_MISMATCH, ANY_RANK);
+
+    buffer *output = c->out.memory; /* may hold anything, but its guards must be whole */
+    if (output) {
+        memcpy(output->model, buffer_download(t, output), output->bytes);
+        EXPECT_BUFFER(output);
+    }
 }

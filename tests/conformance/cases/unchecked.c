@@ -1,0 +1,43 @@
+/* For a backend whose own collectives find mismatches without `check = on`. No promise asks that of
+ * it, so these run on request. */
+#include "failure.h"
+
+#define UNCHECKED_CASE(id)                                                        \
+    CASE(id, .promise = 9, .min_ranks = 2, .ends_world = true, .host_only = true, \
+         .on_request = true)
+
+static const call_shape sum = {
+    .collective = FERRY_ALLREDUCE, .type = FERRY_INT32, .op = FERRY_SUM, .count = 12};
+
+UNCHECKED_CASE(in_collective)
+{
+    expect_mismatch(t, sum, (call_shape){.collective = FERRY_BARRIER}, "allreduce", "barrier");
+}
+
+UNCHECKED_CASE(in_form)
+{
+    call_shape odd = sum;
+    odd.nonblocking = true;
+    expect_mismatch(t, sum, odd, "allreduce", "non-blocking");
+}
+
+UNCHECKED_CASE(in_count)
+{
+    call_shape odd = sum;
+    odd.count = 54321;
+    expect_mismatch(t, sum, odd, " 12 ", " 54321 ");
+}
+
+UNCHECKED_CASE(in_type)
+{
+    call_shape odd = sum;
+    odd.type = FERRY_FLOAT32;
+    expect_mismatch(t, sum, odd, "int32", "float32");
+}
+
+UNCHECKED_CASE(in_operation)
+{
+    call_shape odd = sum;
+    odd.op = FERRY_MAX;
+    expect_mismatch(t, sum, odd, "sum", "max");
+}
