@@ -319,3 +319,26 @@ CASE(probes_leave_the_message, .promise = 0)
     }
     EXPECT_OK(ferry_waitall(2, sends, NULL));
 }
+
+/* A transport that caches what it pinned must still send what the memory holds now. */
+CASE(in_registered_memory, .promise = 0, .host_only = true)
+{
+    const size_t bytes = t->max_bytes / 2;
+    buffer *b = buffer_create(t, 2 * bytes, 0, 0);
+    for (uint64_t round = 0; round < 3; round++) {
+        ferry_request *send;
+        if (round == 0)
+            EXPECT_OK(ferry_register(t->comm, b->data, b->bytes));
+        if (round == 2)
+            EXPECT_OK(ferry_deregister(t->comm, b->data));
+        fill_pattern(b->model, bytes, mix(round, (uint64_t)t->rank));
+        buffer_upload(t, b);
+        fill_pattern(b->model + bytes, bytes, mix(round, (uint64_t)previous_rank(t)));
+        EXPECT_OK(ferry_isend(t->comm, b->data, bytes, FERRY_BYTE, next_rank(t), 0, &send));
+        EXPECT_OK(
+            ferry_recv(t->comm, b->data + bytes, bytes, FERRY_BYTE, previous_rank(t), 0, NULL));
+        EXPECT_OK(ferry_wait(&send, NULL));
+        EXPECT_BUFFER(b);
+    }
+    EXPECT_STATUS(ferry_deregister(t->comm, b->data), FERRY_ERR_ARGUMENT);
+}
