@@ -90,7 +90,7 @@ static ferry_status build(world *w, const ferry_options *options)
     common_settings common = {0};
     verdict prepared = {0};
     verdict_add(&prepared, prepare(w, options, &common));
-    if (!w->plugins)
+    if (!common.core || !w->plugins)
         return verdict_give(&prepared);
 
     ferry_boot boot = {0};

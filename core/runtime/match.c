@@ -29,10 +29,11 @@ static void table_grow(match_table *table)
 {
     list *const old = table->buckets;
     const size_t old_count = table->bucket_count;
-    list *const buckets = calloc(4 * old_count, sizeof *buckets);
+    const size_t count = 4 * old_count;
+    list *const buckets = count > 0 ? calloc(count, sizeof *buckets) : NULL;
     if (!buckets)
         return;
-    table_use(table, buckets, 4 * old_count);
+    table_use(table, buckets, count);
     for (size_t i = 0; i < old_count; i++)
         LIST_EACH (match_entry, entry, &old[i], link)
             list_append(bucket_of(table, entry->key), &entry->link);

@@ -15,7 +15,8 @@
 
 enum {
     DESCRIPTORS_MAX = 16,
-    CROWDING_MEMORY = 64, /* yields for which a rank does not spin, after one that ran another thread */
+    CROWDING_MEMORY =
+        64, /* yields for which a rank does not spin, after one that ran another thread */
     YIELDS_A_SAMPLE = 16
 };
 

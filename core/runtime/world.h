@@ -28,7 +28,7 @@ typedef struct world {
     bool settled;           /* the plugins have let go of all buffers since that failure */
     bool losses;            /* a plugin has lost a peer, which may yet prove to have finalized */
     int64_t last_departure; /* when a peer was last seen to finalize, or 0 */
-    
+
     unsigned forks; /* how many forks lay behind this process when the world was made */
     world_lock lock;
 

@@ -9,7 +9,13 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
-enum { SETTING_SINGLE_COPY, SETTING_EAGER_LIMIT, SETTING_STAGED_LIMIT, SETTING_EARLY_LIMIT };
+enum {
+    SETTING_SINGLE_COPY,
+    SETTING_EAGER_LIMIT,
+    SETTING_STAGED_LIMIT,
+    SETTING_THREAD_STAGED_LIMIT,
+    SETTING_EARLY_LIMIT
+};
 enum { SINGLE_COPY_AUTO, SINGLE_COPY_ON, SINGLE_COPY_OFF };
 
 /* How many long messages to one rank their senders can help with at once. */
@@ -74,11 +80,12 @@ typedef struct {
     peer_record *peers;
     bool halted; /* the world is about to fail: nothing more is done */
 
+    bool one_process; /* holds all the peers */
     bool single_copy; /* any buffer of any peer can be read and written from here */
     size_t eager_limit, staged_limit, early_limit;
 
     uint32_t news_seen, roll_calls_seen;
-    int64_t next_roll_call; /* 0 if all peers are in this process */
+    int64_t next_roll_call;
 
     peer_record *backed_up;  /* the peers for which something waits */
     struct passage *copying; /* long receives that are under way */

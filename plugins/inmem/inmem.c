@@ -27,15 +27,21 @@ static const ferry_setting settings[] = {
                                  "an error."},
     [SETTING_EAGER_LIMIT] = {.name = "eager_limit",
                              .type = FERRY_SETTING_BYTES,
-                             .default_value = "8K",
+                             .default_value = "16K",
                              .help = "A message up to this long, 32K at most, is sent without "
                                      "waiting for its receive."},
     [SETTING_STAGED_LIMIT] = {.name = "staged_limit",
                               .type = FERRY_SETTING_BYTES,
-                              .default_value = "8K",
+                              .default_value = "16K",
                               .agreed = true,
                               .help = "A collective's share up to this long goes through shared "
                                       "memory, and not straight between the buffers."},
+    [SETTING_THREAD_STAGED_LIMIT] = {.name = "thread_staged_limit",
+                                     .type = FERRY_SETTING_BYTES,
+                                     .default_value = "2K",
+                                     .agreed = true,
+                                     .help = "The same where all ranks are threads of one process, "
+                                             "whose copies need no system call."},
     [SETTING_EARLY_LIMIT] = {.name = "early_limit",
                              .type = FERRY_SETTING_BYTES,
                              .default_value = "64M",
@@ -85,7 +91,13 @@ static ferry_status join(hub *self, ferry_view *view)
     if (self->doorbell < 0)
         return refused(self->instance, "open a local socket");
     TRY(presence_open(self, view));
-    return reach_open(self, view);
+    TRY(reach_open(self, view));
+    const bool by_pointer = self->single_copy && self->one_process;
+    self->staged_limit =
+        (size_t)self->instance
+            ->settings[by_pointer ? SETTING_THREAD_STAGED_LIMIT : SETTING_STAGED_LIMIT]
+            .number;
+    return FERRY_OK;
 }
 
 static ferry_status inmem_open(ferry_view *view)
@@ -97,7 +109,7 @@ static ferry_status inmem_open(ferry_view *view)
     *self = (hub){.instance = instance,
                   .core = instance->core,
                   .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
-                  .staged_limit = (size_t)instance->settings[SETTING_STAGED_LIMIT].number,
+
                   .early_limit = (size_t)instance->settings[SETTING_EARLY_LIMIT].number,
                   .doorbell = -1};
     instance->state = self;

@@ -92,8 +92,10 @@ static block received(const board *self, const ferry_call *call, int from)
 
 static void copy_own_block(const board *self, const ferry_call *call)
 {
+    const block from = sent(self, call, self->rank);
     const block to = received(self, call, self->rank);
-    copy_bytes(to.start, sent(self, call, self->rank).start, to.bytes);
+    if (from.start && to.start)
+        copy_bytes(to.start, from.start, to.bytes);
 }
 
 /* ---- Staged ---- */
@@ -157,12 +159,13 @@ static const directory *directory_of(const board *self, int rank)
     return (const directory *)board_read(self, rank)->stage;
 }
 
-/* How much of a block its sender writes; the receiver reads the rest. All ranks get equal work. */
+/* How much of a block its sender writes; the receiver reads the rest. All ranks get equal work,
+ * and else the sender does it, since it has the data in its cache. */
 static size_t written_part(const board *self, const ferry_call *call, size_t bytes)
 {
     if (call->collective == FERRY_BCAST)
         return bytes / (size_t)self->size / APART * APART;
-    return gathers(call) ? bytes : 0;
+    return scatters(call) ? 0 : bytes;
 }
 
 static bool exchange_with(const board *self, const ferry_call *call, int rank)

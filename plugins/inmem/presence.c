@@ -49,12 +49,14 @@ ferry_status presence_open(hub *self, ferry_view *view)
         return refused(self->instance, "lock its part of the shared memory");
     TRY(self->core->allgather(view, NULL, NULL, 0));
 
+    self->one_process = true;
+    self->next_roll_call = coarse_now() + ROLL_CALL_PERIOD;
     for (int peer = 0; peer < view->size; peer++) {
         peer_record *const record = &self->peers[peer];
         record->same_process = mailbox_of(self, peer)->process == self->segment->process;
         if (!record->same_process) {
             (void)find_holder(self, peer, &record->pid);
-            self->next_roll_call = coarse_now() + ROLL_CALL_PERIOD;
+            self->one_process = false;
         }
     }
     return FERRY_OK;
@@ -102,7 +104,7 @@ void presence_lose(hub *self, int peer)
 
 void presence_roll_call(hub *self)
 {
-    if (self->next_roll_call == 0 || coarse_now() < self->next_roll_call)
+    if (self->one_process || coarse_now() < self->next_roll_call)
         return;
     self->next_roll_call = coarse_now() + ROLL_CALL_PERIOD;
 

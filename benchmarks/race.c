@@ -1,0 +1,280 @@
+/* One contestant's turn in scripts/race: times calls in short batches, and prints a line for each.
+ *
+ *     race HOP_FILE heap|window|threads RANKS MILLISECONDS CALL:BYTES...
+ *     -> CALL BYTES MICROSECONDS HOP_BEFORE HOP_AFTER
+ *
+ * The input is rewritten before every call, so that no peer has it in its cache; roots rotate; and
+ * a batch's time is the slowest rank's mean. A hop is the time that a bare cache line takes from
+ * one rank to the other, which on a virtual machine changes from second to second. */
+#include "racer.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BACK_TO_BACK_BYTES = 1024, HOPS = 200, FIRST_CELL = 5 };
+
+typedef enum { PINGPONG, ALLREDUCE, IALLREDUCE, BCAST, ALLGATHER, GATHER, CALLS } call;
+static const char *const call_names[CALLS] = {"pingpong", "allreduce", "iallreduce",
+                                              "bcast",    "allgather", "gather"};
+
+typedef struct {
+    int argc;
+    char **argv;
+    atomic_uint *hop_line;
+} setup;
+
+typedef struct {
+    racer on;
+    int rank, size;
+    call what;
+    size_t count;
+    float *in, *out;
+    int turn; /* counts the calls, so that each has its own data and root */
+} heat;
+
+static double microseconds(void)
+{
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static void fail(const char *why)
+{
+    (void)fprintf(stderr, "race: %s\n", why);
+    _Exit(1);
+}
+
+/* With more ranks than two they share cores, and a hop means nothing. */
+static double time_hop(const heat *now, atomic_uint *line)
+{
+    if (now->size != 2)
+        return 0;
+    const unsigned first = atomic_load(line);
+    racer_barrier(now->on);
+    const double start = microseconds();
+    for (unsigned hop = (unsigned)now->rank; hop < HOPS; hop += 2) {
+        while (atomic_load_explicit(line, memory_order_acquire) != first + hop) {
+        }
+        atomic_store_explicit(line, first + hop + 1, memory_order_release);
+    }
+    const double each = (microseconds() - start) / HOPS;
+    racer_barrier(now->on);
+    return each;
+}
+
+static float value_of(const heat *now, int rank)
+{
+    return (float)(now->turn % 1000 + rank);
+}
+
+static void fill(heat *now)
+{
+    now->turn++;
+    if (now->what == BCAST && now->turn % now->size != now->rank)
+        return;
+    const float value = value_of(now, now->rank);
+    for (size_t i = 0; i < now->count; i++)
+        now->in[i] = value;
+}
+
+static void make_call(const heat *now)
+{
+    const int root = now->turn % now->size;
+    const int partner = now->rank ^ 1;
+    racer_request request;
+    switch (now->what) {
+    case PINGPONG:
+        if (now->rank % 2 == 0)
+            racer_send(now->on, now->in, now->count, partner);
+        racer_recv(now->on, now->out, now->count, partner);
+        if (now->rank % 2 == 1)
+            racer_send(now->on, now->in, now->count, partner);
+        break;
+    case ALLREDUCE:
+        racer_allreduce(now->on, now->in, now->out, now->count);
+        break;
+    case IALLREDUCE:
+        racer_iallreduce(now->on, now->in, now->out, now->count, &request);
+        racer_wait(&request);
+        break;
+    case BCAST:
+        racer_bcast(now->on, now->in, now->count, root);
+        break;
+    case ALLGATHER:
+        racer_allgather(now->on, now->in, now->out, now->count);
+        break;
+    default:
+        racer_gather(now->on, now->in, now->out, now->count, root);
+    }
+}
+
+static void expect(const heat *now, const float *data, float value)
+{
+    for (size_t i = 0; i < now->count; i++)
+        if (data[i] != value)
+            fail("a result is wrong");
+}
+
+static void check_last_call(const heat *now)
+{
+    const int root = now->turn % now->size;
+    float sum = 0;
+    for (int rank = 0; rank < now->size; rank++) {
+        sum += value_of(now, rank);
+        if (now->what == ALLGATHER || (now->what == GATHER && now->rank == root))
+            expect(now, now->out + (size_t)rank * now->count, value_of(now, rank));
+    }
+    if (now->what == PINGPONG)
+        expect(now, now->out, value_of(now, now->rank ^ 1));
+    else if (now->what == BCAST)
+        expect(now, now->in, value_of(now, root));
+    else if (now->what == ALLREDUCE || now->what == IALLREDUCE)
+        expect(now, now->out, sum);
+}
+
+/* Short calls run back to back. Long ones are timed one by one, each after a barrier. */
+static float time_batch(heat *now)
+{
+    const size_t bytes = now->count * sizeof(float);
+    const bool back_to_back = bytes <= BACK_TO_BACK_BYTES;
+    const int calls = back_to_back      ? 2000 / now->size
+                      : bytes < 1 << 18 ? 32
+                      : bytes < 1 << 22 ? 8
+                                        : 2;
+    racer_barrier(now->on);
+    double spent = 0;
+    double start = microseconds();
+    for (int i = 0; i < calls; i++) {
+        fill(now);
+        if (!back_to_back) {
+            racer_barrier(now->on);
+            start = microseconds();
+        }
+        make_call(now);
+        if (!back_to_back || i == calls - 1)
+            spent += microseconds() - start;
+    }
+    float mean = (float)(spent / calls / (now->what == PINGPONG ? 2 : 1));
+    check_last_call(now);
+    racer_slowest(now->on, &mean);
+    return mean;
+}
+
+static void run_heat(heat *now, const setup *given)
+{
+    (void)time_batch(now); /* warms up */
+    const double end = microseconds() + 1e3 * strtod(given->argv[4], NULL);
+    double hop = time_hop(now, given->hop_line);
+    for (float over = -1; over < 0;) {
+        const double before = hop;
+        const double mean = time_batch(now);
+        hop = time_hop(now, given->hop_line);
+        if (now->rank == 0)
+            printf("%s %zu %.4f %.4f %.4f\n", call_names[now->what], now->count * sizeof(float),
+                   mean, before, hop);
+        over = (float)(microseconds() - end);
+        racer_slowest(now->on, &over);
+    }
+}
+
+static void read_cell(heat *now, const char *cell)
+{
+    const size_t length = strcspn(cell, ":");
+    now->what = PINGPONG;
+    while (now->what < CALLS &&
+           (strncmp(cell, call_names[now->what], length) != 0 || call_names[now->what][length]))
+        now->what++;
+    if (now->what == CALLS || !cell[length] || (now->what == PINGPONG && now->size % 2 != 0))
+        fail("a cell is CALL:BYTES, and pingpong needs an even number of ranks");
+    now->count = strtoul(cell + length + 1, NULL, 10) / sizeof(float);
+}
+
+static void run_cells(racer on, int rank, int size, const setup *given)
+{
+    for (int i = FIRST_CELL; i < given->argc; i++) {
+        heat now = {.on = on, .rank = rank, .size = size};
+        read_cell(&now, given->argv[i]);
+        const size_t in_bytes = (now.count * sizeof(float) + 4095) / 4096 * 4096;
+        const size_t bytes = in_bytes * (1 + (now.what >= ALLGATHER ? (size_t)size : 1));
+        float *const heap = aligned_alloc(4096, bytes);
+        now.in = heap;
+#ifndef RACE_MPI
+        ferry_window *window = NULL;
+        if (strcmp(given->argv[2], "window") == 0) {
+            must(ferry_window_create(on, bytes, &window));
+            now.in = ferry_window_base(window);
+        }
+#endif
+        if (!now.in)
+            fail("out of memory");
+        memset(now.in, 0, bytes);
+        now.out = now.in + in_bytes / sizeof(float);
+        run_heat(&now, given);
+#ifndef RACE_MPI
+        must(ferry_window_free(window));
+#endif
+        free(heap);
+    }
+}
+
+#ifdef RACE_MPI
+static void run_ranks(setup *given)
+{
+    int rank = 0;
+    int size = 0;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    run_cells(MPI_COMM_WORLD, rank, size, given);
+    MPI_Finalize();
+}
+#else
+/* Threads get a core each, as the launchers give their processes. */
+static int run_thread(ferry_comm *world, void *given)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= ferry_size(world)) {
+        int seen = 0;
+        for (size_t core = 0; core < CPU_SETSIZE; core++)
+            if (CPU_ISSET(core, &cores) && seen++ != ferry_rank(world))
+                CPU_CLR(core, &cores);
+        (void)sched_setaffinity(0, sizeof cores, &cores);
+    }
+    run_cells(world, ferry_rank(world), ferry_size(world), given);
+    return 0;
+}
+
+static void run_ranks(setup *given)
+{
+    if (strcmp(given->argv[2], "threads") == 0) {
+        must(ferry_run_threads((int)strtol(given->argv[3], NULL, 10), NULL, run_thread, given));
+        return;
+    }
+    ferry_comm *world = NULL;
+    must(ferry_init(NULL, &world));
+    run_cells(world, ferry_rank(world), ferry_size(world), given);
+    must(ferry_finalize(world));
+}
+#endif
+
+int main(int argc, char **argv)
+{
+    if (argc <= FIRST_CELL)
+        fail("usage: race HOP_FILE heap|window|threads RANKS MILLISECONDS CALL:BYTES...");
+    const int file = open(argv[1], O_RDWR | O_CLOEXEC);
+    if (file < 0 || ftruncate(file, sizeof(atomic_uint)) != 0)
+        fail("cannot use the hop file");
+    setup given = {argc, argv,
+                   mmap(NULL, sizeof(atomic_uint), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)};
+    if (given.hop_line == MAP_FAILED)
+        fail("cannot map the hop file");
+    run_ranks(&given);
+    return 0;
+}
