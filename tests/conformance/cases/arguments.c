@@ -65,6 +65,14 @@ typedef enum {
     MISTAKE_COUNT
 } mistake;
 
+static bool has_elements(const call_side *side, int shares)
+{
+    for (int share = 0; share < shares; share++)
+        if (side->counts[share])
+            return true;
+    return false;
+}
+
 /* Returns false if this collective cannot have that mistake on this rank. */
 static bool make_mistake(call *c, mistake which)
 {
@@ -88,10 +96,12 @@ static bool make_mistake(call *c, mistake which)
         return !traits.uneven;
     case NO_INPUT:
         c->in.data = NULL;
-        return c->in.length && c->shape.collective != FERRY_BCAST;
+        return has_elements(&c->in, traits.in_shares ? c->size : 1) &&
+               c->shape.collective != FERRY_BCAST;
     case NO_OUTPUT:
         c->out.data = NULL;
-        return c->out.length && c->shape.collective != FERRY_EXSCAN;
+        return has_elements(&c->out, traits.out_shares ? c->size : 1) &&
+               c->shape.collective != FERRY_EXSCAN;
     default:
         c->in.counts = c->out.counts = NULL;
         return traits.uneven;
