@@ -2,7 +2,7 @@
 #ifndef COMM_CARRIED_H
 #define COMM_CARRIED_H
 
-#include "comm/window.h"
+#include "comm/region.h"
 
 typedef struct carried carried;
 

@@ -102,21 +102,24 @@ ferry_status plan_create(ferry_comm *comm, const plan_outline *outline, ferry_pl
         return together_or_fail(comm, "making a plan", error_memory("a plan"));
     request_init(&self->request, comm_retain(comm));
     self->in_world.destroy = abandon;
-    list_append(&comm->world->resources, &self->in_world.link);
+    list_init(&self->in_world.link);
 
     const ferry_status status = together_or_fail(comm, "making a plan", establish(self, outline));
-    if (status == FERRY_OK)
-        *created = self;
-    else
+    if (status != FERRY_OK) {
         destroy(self, false);
-    return status;
+        return status;
+    }
+    /* Only now, so that it is freed ahead of any window that a plugin has made for it. */
+    list_append(&comm->world->resources, &self->in_world.link);
+    *created = self;
+    return FERRY_OK;
 }
 
 ferry_status plan_free(ferry_plan *self)
 {
     ferry_status status = self->started ? wait_for(&self->request) : FERRY_OK;
     if (status == FERRY_OK)
-        status = together_barrier(self->request.comm);
+        status = region_fence(&self->memory, self->request.comm);
     destroy(self, status == FERRY_OK);
     return status;
 }

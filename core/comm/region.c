@@ -3,10 +3,11 @@
 
 #include "base/error.h"
 #include "comm/device.h"
+#include "comm/together.h"
 #include "runtime/failure.h"
-#include "runtime/progress.h"
 #include "runtime/registry.h"
 #include "runtime/team.h"
+#include "runtime/wait.h"
 
 #include <stdlib.h>
 
@@ -48,7 +49,7 @@ static ferry_status ask(region *self, binding *by, size_t bytes)
     return team_end_slot(by, mine);
 }
 
-ferry_status region_share(region *self, ferry_comm *comm, size_t bytes)
+static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
 {
     world *const w = comm->world;
     (void)error_set(FERRY_OK, "it has no windows");
@@ -69,6 +70,53 @@ ferry_status region_share(region *self, ferry_comm *comm, size_t bytes)
         return error_set(FERRY_ERR_UNSUPPORTED, "the device plugin '%s' gives %s no memory: %s",
                          comm->transport->slots->name, comm->name, ferry_last_error());
     return region_allocate(self, w, bytes);
+}
+
+ferry_status region_share(region *self, ferry_comm *comm, size_t bytes)
+{
+    saved_error before;
+    error_save(&before);
+    return error_restore(&before, share(self, comm, bytes));
+}
+
+static ferry_status start(region *self, ferry_status (*slot)(ferry_access *),
+                          const window_access *access, ferry_request *request)
+{
+    request_begin(request, REQUEST_ACCESS, self->by);
+    request->access = (ferry_access){.task = request->task,
+                                     .region = &self->face,
+                                     .buffer = access->buffer,
+                                     .bytes = access->bytes,
+                                     .offset = access->offset,
+                                     .rank = access->rank};
+    const ferry_status status = request_started(request, slot(&request->access));
+    return status == FERRY_AGAIN ? FERRY_OK : status;
+}
+
+ferry_status region_start(region *self, const window_access *access, ferry_request *request)
+{
+    const ferry_plugin_descriptor *const slots = self->by->slots;
+    return start(self, access->is_put ? slots->put : slots->get, access, request);
+}
+
+static ferry_status flush(region *self)
+{
+    if (!self->by)
+        return FERRY_OK;
+    ferry_comm *const comm = self->by->comm;
+    if (has_failed(comm->world))
+        return failure_report(comm->world);
+    ferry_request request;
+    request_init(&request, comm);
+    TRY(start(self, self->by->slots->flush, &(window_access){0}, &request));
+    return wait_for(&request);
+}
+
+ferry_status region_fence(region *self, ferry_comm *comm)
+{
+    TRY(flush(self));
+    TRY(together_barrier(comm));
+    return flush(self);
 }
 
 void region_free(region *self, world *w, bool in_step)

@@ -2,7 +2,7 @@
 #ifndef COMM_REGION_H
 #define COMM_REGION_H
 
-#include "runtime/comm.h"
+#include "runtime/request.h"
 
 enum { REGION_ALIGNMENT = 64 };
 
@@ -14,13 +14,26 @@ typedef struct {
     bool registered;
 } region;
 
+/* A put or a get, within bounds. */
+typedef struct {
+    bool is_put;
+    void *buffer;
+    size_t bytes, offset;
+    int rank;
+} window_access;
+
 /* Collective, with the same `bytes`: from the first plugin that all ranks get it from, or else, on
  * the host, from the heap. After an error, as after success, region_free() is due. */
 ferry_status region_share(region *self, ferry_comm *comm, size_t bytes);
 /* Local: from the heap. */
 ferry_status region_allocate(region *self, world *w, size_t bytes);
 
-/* `in_step` says that all ranks are here, and done with it. Otherwise it waits for no peer. */
+/* Starts an access on the plugin that gave the memory. It may stay pending. */
+ferry_status region_start(region *self, const window_access *access, ferry_request *request);
+/* Collective over `comm`, which has all ranks that share it, once their accesses have ended. */
+ferry_status region_fence(region *self, ferry_comm *comm);
+
+/* `in_step` says that all ranks come here from a fence. Otherwise it waits for no peer. */
 void region_free(region *self, world *w, bool in_step);
 
 #endif

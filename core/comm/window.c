@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "comm/carried.h"
 #include "comm/together.h"
-#include "runtime/failure.h"
-#include "runtime/wait.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -48,38 +46,26 @@ ferry_status window_create(ferry_comm *comm, size_t bytes, ferry_window **create
         return together_or_fail(comm, "window_create", error_memory("a window"));
     self->comm = comm_retain(comm);
     self->in_world.destroy = abandon;
-    list_append(&comm->world->resources, &self->in_world.link);
+    list_init(&self->in_world.link);
 
     const ferry_status status = together_or_fail(comm, "window_create", establish(self, bytes));
-    if (status == FERRY_OK)
-        *created = self;
-    else
+    if (status != FERRY_OK) {
         destroy(self, false);
-    return status;
-}
-
-static ferry_status start_on_plugin(ferry_window *self, ferry_status (*slot)(ferry_access *),
-                                    const window_access *access, ferry_request *request)
-{
-    request_begin(request, REQUEST_ACCESS, self->memory.by);
-    request->access = (ferry_access){.task = request->task,
-                                     .region = &self->memory.face,
-                                     .buffer = access->buffer,
-                                     .bytes = access->bytes,
-                                     .offset = access->offset,
-                                     .rank = access->rank};
-    const ferry_status status = request_started(request, slot(&request->access));
-    return status == FERRY_AGAIN ? FERRY_OK : status;
+        return status;
+    }
+    /* Only now, so that it is freed ahead of any window that a plugin has made for it. */
+    list_append(&comm->world->resources, &self->in_world.link);
+    *created = self;
+    return FERRY_OK;
 }
 
 static ferry_status start(ferry_window *self, const window_access *access)
 {
     if (self->carried)
         return carried_note(self->carried, access);
-    const ferry_plugin_descriptor *const slots = self->memory.by->slots;
     ferry_request *request = NULL;
     TRY(flight_add(&self->accesses, self->comm, &request));
-    return start_on_plugin(self, access->is_put ? slots->put : slots->get, access, request);
+    return region_start(&self->memory, access, request);
 }
 
 ferry_status window_start(ferry_window *self, const window_access *access)
@@ -89,24 +75,12 @@ ferry_status window_start(ferry_window *self, const window_access *access)
     return together_or_fail(self->comm, access->is_put ? "put" : "get", start(self, access));
 }
 
-static ferry_status flush(ferry_window *self)
-{
-    if (has_failed(self->comm->world))
-        return failure_report(self->comm->world);
-    ferry_request request;
-    request_init(&request, self->comm);
-    TRY(start_on_plugin(self, self->memory.by->slots->flush, &(window_access){0}, &request));
-    return wait_for(&request);
-}
-
 ferry_status window_fence(ferry_window *self)
 {
     if (self->carried)
         return carried_fence(self->carried);
     flight_land(&self->accesses);
-    TRY(flush(self));
-    TRY(together_barrier(self->comm));
-    return flush(self);
+    return region_fence(&self->memory, self->comm);
 }
 
 ferry_status window_free(ferry_window *self)

@@ -13,14 +13,6 @@ struct ferry_window {
     struct carried *carried; /* where none did */
 };
 
-/* A put or a get, within bounds. */
-typedef struct {
-    bool is_put;
-    void *buffer;
-    size_t bytes, offset;
-    int rank;
-} window_access;
-
 /* As in ferry.h, with the world entered. Their errors are those of together_or_fail(). */
 ferry_status window_create(ferry_comm *comm, size_t bytes, ferry_window **created);
 ferry_status window_start(ferry_window *self, const window_access *access);
