@@ -1,0 +1,224 @@
+/* Copies between processes. The test stands between the plugin and the kernel, to count the calls
+ * and to let things happen to a rank in the middle of one. */
+#include "guest/ranks.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { BYTES = 4 << 20, PATTERN = 0x5a };
+
+static unsigned char in[BYTES], out[BYTES];
+static int reads, writes;
+static void (*before_read)(void), (*before_write)(void);
+static bool denied;
+
+static ssize_t kernel_copy(long call, pid_t pid, const struct iovec *local,
+                           const struct iovec *remote)
+{
+    errno = EPERM;
+    return denied ? -1 : syscall(call, pid, local, 1UL, remote, 1UL, 0UL);
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved */
+FERRY_API ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long locals,
+                                   const struct iovec *remote, unsigned long remotes,
+                                   unsigned long flags)
+{
+    CHECK(locals == 1 && remotes == 1 && flags == 0);
+    reads++;
+    if (before_read)
+        before_read();
+    return kernel_copy(SYS_process_vm_readv, pid, local, remote);
+}
+
+FERRY_API ssize_t process_vm_writev(pid_t pid, const struct iovec *local, unsigned long locals,
+                                    const struct iovec *remote, unsigned long remotes,
+                                    unsigned long flags)
+{
+    CHECK(locals == 1 && remotes == 1 && flags == 0);
+    writes++;
+    if (before_write)
+        before_write();
+    return kernel_copy(SYS_process_vm_writev, pid, local, remote);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static bool is_all(const unsigned char *bytes, size_t length, int value)
+{
+    return bytes[0] == value && memcmp(bytes, bytes + 1, length - 1) == 0;
+}
+
+static ferry_comm *join(const char *settings)
+{
+    prctl(PR_SET_PTRACER, getppid()); /* where Yama is on, it would keep siblings apart */
+    ferry_comm *const world = ranks_join(settings);
+    reads = writes = 0;
+    memset(in, ferry_rank(world) + 1, BYTES);
+    return world;
+}
+
+static void the_receiver_finishes_alone(int rank)
+{
+    ferry_comm *const world = join("inmem.single_copy = on");
+    ferry_request *send = NULL;
+    if (rank == 0)
+        CHECK_OK(ferry_isend(world, in, BYTES, FERRY_BYTE, 1, 0, &send));
+    else
+        CHECK_OK(ferry_recv(world, out, BYTES, FERRY_BYTE, 0, 0, NULL));
+    ranks_meet();
+    CHECK_OK(ferry_wait(&send, NULL));
+    CHECK(writes == 0 && (rank == 0 || is_all(out, BYTES, 1)));
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void meet_once(void)
+{
+    before_read = before_write = NULL;
+    ranks_meet();
+}
+
+/* Neither side's first chunk can go on until the other side has one too. */
+static void a_waiting_sender_copies_too(int rank)
+{
+    ferry_comm *const world = join("inmem.single_copy = on");
+    before_read = before_write = meet_once;
+    if (rank == 0)
+        CHECK_OK(ferry_send(world, in, BYTES, FERRY_BYTE, 1, 0));
+    else
+        CHECK_OK(ferry_recv(world, out, BYTES, FERRY_BYTE, 0, 0, NULL));
+    CHECK(rank == 0 ? writes > 0 : reads > 0 && is_all(out, BYTES, 1));
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void window_memory_needs_no_kernel(int rank)
+{
+    ferry_comm *const world = join(NULL);
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_create(world, 2 * BYTES, &window));
+    unsigned char *const base = ferry_window_base(window);
+    memcpy(base, in, BYTES);
+    CHECK_OK(ferry_allreduce(world, base, base + BYTES, BYTES, FERRY_UINT8, FERRY_SUM));
+    CHECK(is_all(base + BYTES, BYTES, 3));
+    CHECK_OK(ferry_bcast(world, base, BYTES, FERRY_BYTE, 1));
+    CHECK(is_all(base, BYTES, 2));
+    CHECK_OK(rank == 0 ? ferry_send(world, base + BYTES, BYTES, FERRY_BYTE, 1, 0)
+                       : ferry_recv(world, base, BYTES, FERRY_BYTE, 0, 0, NULL));
+    CHECK(is_all(base, BYTES, 2 + rank) && reads == 0 && writes == 0);
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void stop(void)
+{
+    before_write = NULL;
+    raise(SIGSTOP);
+}
+
+static void a_stopped_peer_writes_nothing_when_it_resumes(int rank)
+{
+    ferry_comm *const world = join("inmem.single_copy = on\ntimeout = 1s");
+    int pid = getpid();
+    CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
+    before_write = rank == 1 ? stop : NULL;
+    CHECK(ferry_allreduce(world, in, out, BYTES, FERRY_UINT8, FERRY_SUM) == FERRY_ERR_TIMEOUT);
+    CHECK(error_says("for rank 1"));
+    memset(out, PATTERN, BYTES);
+    CHECK(rank == 1 || kill(pid, SIGCONT) == 0);
+    ranks_meet();
+    CHECK(is_all(out, BYTES, PATTERN) && (rank == 0 || writes == 1));
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void sum_slowly(const void *left, void *right, size_t count, ferry_type type, void *inside)
+{
+    (void)type;
+    static bool was_slow;
+    if (inside && !was_slow) {
+        was_slow = true;
+        *(volatile unsigned char *)inside = 1;
+        ranks_meet();
+        usleep(300000);
+        *(volatile unsigned char *)inside = 0;
+    }
+    for (size_t i = 0; i < count; i++)
+        ((unsigned char *)right)[i] += ((const unsigned char *)left)[i];
+}
+
+static void abort_waits_for_a_peer_that_is_reading(int rank)
+{
+    ferry_comm *const world = join(NULL);
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_create(world, BYTES + 1, &window));
+    unsigned char *const base = ferry_window_base(window);
+    ferry_op op;
+    ferry_request *request = NULL;
+    CHECK_OK(ferry_op_create(sum_slowly, rank == 1 ? base + BYTES : NULL, &op));
+    CHECK_OK(ferry_iallreduce(world, base, base, 1 << 16, FERRY_UINT8, op, &request));
+    if (rank == 1) {
+        CHECK(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
+    } else {
+        /* The parts of an inmem window lie a whole number of pages apart. */
+        const volatile unsigned char *const peer_inside = base + BYTES + getpagesize() + BYTES;
+        ranks_meet();
+        CHECK_OK(ferry_abort(world, NULL));
+        CHECK(*peer_inside == 0);
+    }
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void vanish(void)
+{
+    _exit(0);
+}
+
+static void a_death_in_mid_copy_is_a_lost_peer(int rank)
+{
+    ferry_comm *const world = join("inmem.single_copy = on");
+    before_write = rank == 1 ? vanish : NULL;
+    int lost = -1;
+    CHECK(ferry_allreduce(world, in, out, BYTES, FERRY_UINT8, FERRY_SUM) == FERRY_ERR_PEER_LOST);
+    CHECK(ferry_comm_status(world, &lost) == FERRY_ERR_PEER_LOST && lost == 1);
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void a_later_denial_names_the_cure(int rank)
+{
+    ferry_comm *const world = join("inmem.single_copy = on");
+    denied = rank == 1;
+    CHECK(ferry_allreduce(world, in, out, BYTES, FERRY_UINT8, FERRY_SUM) == FERRY_ERR_TRANSPORT);
+    CHECK(error_says("inmem.single_copy = off"));
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void one_ranks_denial_makes_all_stage(int rank)
+{
+    denied = rank == 1;
+    const ferry_options insisting = ranks_options("inmem.single_copy = on");
+    ferry_comm *world = NULL;
+    CHECK(ferry_init(&insisting, &world) == FERRY_ERR_CONFIG && error_says("process_vm_readv"));
+
+    world = join(NULL);
+    CHECK_OK(ferry_allreduce(world, in, out, BYTES, FERRY_UINT8, FERRY_SUM));
+    CHECK(is_all(out, BYTES, 3) && reads == 0 && writes == 0);
+    CHECK_OK(ferry_finalize(world));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_RANKS(2, the_receiver_finishes_alone),
+        IN_RANKS(2, a_waiting_sender_copies_too),
+        IN_RANKS(2, window_memory_needs_no_kernel),
+        IN_RANKS(2, a_stopped_peer_writes_nothing_when_it_resumes),
+        IN_RANKS(2, abort_waits_for_a_peer_that_is_reading),
+        IN_RANKS(3, a_death_in_mid_copy_is_a_lost_peer),
+        IN_RANKS(2, a_later_denial_names_the_cure),
+        IN_RANKS(2, one_ranks_denial_makes_all_stage),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

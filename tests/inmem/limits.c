@@ -1,0 +1,99 @@
+/* What inmem holds back or refuses. */
+#include "guest/ranks.h"
+
+#include <sys/fsuid.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { MESSAGES = 5000, WORDS = 256, NOBODY = 65534 };
+
+static int data[MESSAGES][WORDS];
+static ferry_request *sends[MESSAGES];
+
+static void early_messages_hold_the_sender_back(int rank)
+{
+    ferry_comm *const world = ranks_join("inmem.early_limit = 64K");
+    for (int i = 0; rank == 0 && i < MESSAGES; i++) {
+        data[i][WORDS - 1] = i;
+        CHECK_OK(ferry_isend(world, data[i], WORDS, FERRY_INT32, 1, 0, &sends[i]));
+        /* Rank 1 is waiting below, and so reads its inbox. */
+        if (i % 100 == 0)
+            CHECK_OK(ferry_ssend(world, NULL, 0, FERRY_BYTE, 1, 1));
+    }
+    for (int i = 0; rank == 1 && i < MESSAGES; i += 100)
+        CHECK_OK(ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 1, NULL));
+
+    int sent = 0;
+    for (int i = 0; rank == 0 && i < MESSAGES; i++)
+        sent += ferry_test(&sends[i], NULL) == FERRY_OK;
+    CHECK(rank == 1 || (sent >= 32 && sent <= 200));
+    ranks_meet();
+    for (int i = 0; rank == 1 && i < MESSAGES; i++) {
+        CHECK_OK(ferry_recv(world, data[i], WORDS, FERRY_INT32, 0, 0, NULL));
+        CHECK(data[i][WORDS - 1] == i);
+    }
+    CHECK_OK(ferry_waitall(MESSAGES, sends, NULL));
+
+    /* With those received, a short send needs no receive again. */
+    CHECK_OK(ferry_barrier(world));
+    CHECK_OK(ferry_send(world, data[0], WORDS, FERRY_INT32, 1 - rank, 0));
+    CHECK_OK(ferry_recv(world, data[1], WORDS, FERRY_INT32, 1 - rank, 0, NULL));
+    CHECK_OK(ferry_finalize(world));
+}
+
+static ferry_status try_init(const char *settings)
+{
+    const ferry_options options = ranks_options(settings);
+    ferry_comm *world = NULL;
+    return ferry_init(&options, &world);
+}
+
+static void a_low_file_limit_is_an_error_and_no_signal(int rank)
+{
+    (void)rank;
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, 100000}) == 0);
+    CHECK(try_init(NULL) == FERRY_ERR_RESOURCE && error_says("ulimit -f"));
+}
+
+static void a_window_larger_than_the_host_is_refused(int rank)
+{
+    (void)rank;
+    ferry_comm *const world = ranks_join(NULL);
+    ferry_window *window = NULL;
+    CHECK(ferry_window_create(world, (size_t)1 << 46, &window) == FERRY_ERR_RESOURCE);
+    CHECK(error_says("more than this host has"));
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void an_eager_limit_beyond_the_inbox_is_refused(int rank)
+{
+    CHECK(try_init(rank == 1 ? "inmem.eager_limit = 33K" : NULL) == FERRY_ERR_CONFIG);
+    CHECK(error_says("32K at most"));
+}
+
+static void join_as_two_users(int rank)
+{
+    CHECK(rank == 0 || seteuid(NOBODY) == 0);
+    setfsuid(0); /* so that it can still read the build folder */
+    CHECK(try_init(NULL) == FERRY_ERR_PLUGIN && error_says("different users"));
+}
+
+static void another_user_cannot_join(void **state)
+{
+    (void)state;
+    if (geteuid() != 0)
+        skip();
+    assert_true(ranks_end_by(0, 2, join_as_two_users));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_RANKS(2, early_messages_hold_the_sender_back),
+        IN_RANKS(2, a_low_file_limit_is_an_error_and_no_signal),
+        IN_RANKS(2, a_window_larger_than_the_host_is_refused),
+        IN_RANKS(2, an_eager_limit_beyond_the_inbox_is_refused),
+        cmocka_unit_test(another_user_cannot_join),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
