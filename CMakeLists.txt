@@ -14,6 +14,7 @@ endif()
 
 add_subdirectory(core)
 add_subdirectory(plugins)
+add_subdirectory(compat)
 add_subdirectory(tools)
 add_subdirectory(conf)
 if(FERRY_BUILD_EXAMPLES OR FERRY_BUILD_TESTS)
