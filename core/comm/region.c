@@ -10,6 +10,7 @@
 #include "runtime/wait.h"
 
 #include <stdlib.h>
+#include <sys/sysinfo.h>
 
 static ferry_status enrol(region *self, world *w)
 {
@@ -72,8 +73,19 @@ static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
     return region_allocate(self, w, bytes);
 }
 
+/* Asked for more than there is, a plugin's library may take all there is before it gives up. */
+static ferry_status check_host_has(size_t bytes)
+{
+    struct sysinfo host;
+    if (sysinfo(&host) != 0 || bytes / host.mem_unit <= host.totalram + host.totalswap)
+        return FERRY_OK;
+    return error_set(FERRY_ERR_RESOURCE, "%zu bytes are more memory than this host has", bytes);
+}
+
 ferry_status region_share(region *self, ferry_comm *comm, size_t bytes)
 {
+    if (!comm->on_device)
+        TRY(check_host_has(bytes));
     saved_error before;
     error_save(&before);
     return error_restore(&before, share(self, comm, bytes));
