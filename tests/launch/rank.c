@@ -2,6 +2,7 @@
  *
  *   world         makes a world, checks a sum over it, prints "rank R of N" and finalizes
  *   announced     prints what the launcher announced
+ *   switch        makes a world and prints this rank's switch
  *   child         a forked and an exec'ed child must each be refused this rank
  *   R:STEP        only the rank announced as R takes STEP
  *   exit=N, kill, sleep=MILLISECONDS */
@@ -35,6 +36,14 @@ static void make_world(void)
         abort();
     printf("rank %d of %d\n", ferry_rank(world), size);
     fflush(stdout);
+    check(ferry_finalize(world));
+}
+
+static void show_switch(void)
+{
+    ferry_comm *world = NULL;
+    check(ferry_init(NULL, &world));
+    printf("switch %s\n", ferry_switch_name(world, ferry_rank(world)));
     check(ferry_finalize(world));
 }
 
@@ -74,6 +83,8 @@ static void take(const char *step, const char *program)
     } else if (strcmp(step, "announced") == 0) {
         printf("announced %d of %d, local %d\n", rank, size, local_rank);
         fflush(stdout);
+    } else if (strcmp(step, "switch") == 0) {
+        show_switch();
     } else if (strcmp(step, "child") == 0) {
         refuse_child(NULL);
         refuse_child(program);
