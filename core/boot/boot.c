@@ -78,7 +78,7 @@ static ferry_status unannounced_open(const unasked_plugins *unasked, ferry_boot 
         return error_set(
             FERRY_ERR_CONFIG,
             "FERRY_RENDEZVOUS is set, but not FERRY_RANK and FERRY_SIZE; set all three");
-    if (world_size && strcmp(world_size, "1") != 0 && launcher_variable("MASTER_ADDR"))
+    if (world_size && !launcher_says("WORLD_SIZE", 1) && launcher_variable("MASTER_ADDR"))
         return error_set(FERRY_ERR_CONFIG,
                          "WORLD_SIZE is %s and MASTER_ADDR is set, but RANK is not; set it too",
                          world_size);
@@ -134,6 +134,21 @@ static void close_and_end_turn(ferry_boot *boot)
     process_end_turn();
 }
 
+static ferry_status open_in_turn(const boot_request *request, ferry_boot *boot)
+{
+    announcement ranks;
+    TRY(launcher_announcement(&ranks));
+    process_take_turn();
+    const ferry_status status = launched_open(request, &ranks, boot);
+    if (status != FERRY_OK) {
+        process_end_turn();
+        return status;
+    }
+    close_source = boot->close;
+    boot->close = close_and_end_turn;
+    return FERRY_OK;
+}
+
 ferry_status boot_open(const ferry_options *options, settings *all, plugin_list *plugins,
                        const ferry_services *services, const logger *log, ferry_boot *boot)
 {
@@ -153,18 +168,9 @@ ferry_status boot_open(const ferry_options *options, settings *all, plugin_list 
         return group_open(options, boot);
     if (options->exchange)
         return exchange_open(options, boot);
-    if (options->adopt)
-        return adopted_open(&request, boot);
-
-    announcement ranks;
-    TRY(launcher_announcement(&ranks));
-    process_take_turn();
-    const ferry_status status = launched_open(&request, &ranks, boot);
-    if (status != FERRY_OK) {
-        process_end_turn();
-        return status;
-    }
-    close_source = boot->close;
-    boot->close = close_and_end_turn;
-    return FERRY_OK;
+    /* Plugins decline and connections are refused on the way to success. */
+    saved_error earlier;
+    error_save(&earlier);
+    return error_restore(&earlier, options->adopt ? adopted_open(&request, boot)
+                                                  : open_in_turn(&request, boot));
 }

@@ -52,15 +52,24 @@ ferry_status launcher_number(const char *name, int least, int most, int *number)
     return FERRY_OK;
 }
 
+bool launcher_says(const char *name, int expected)
+{
+    const char *value = launcher_variable(name);
+    int number = 0;
+    return value && launcher_parse_number(value, expected, expected, &number);
+}
+
 static bool has_announced(launcher by)
 {
     const bool has_size = launcher_variable(variables[by].size);
     if (by == LAUNCHER_FERRY)
         return has_size || launcher_variable(variables[by].rank);
-    /* Job scripts export WORLD_SIZE and MASTER_ADDR for all, and leave the rank to the program. */
-    if (by == LAUNCHER_TORCHRUN)
-        return has_size && launcher_variable(variables[by].rank);
-    return has_size;
+    if (by != LAUNCHER_TORCHRUN || !has_size)
+        return has_size;
+    /* Job scripts export WORLD_SIZE for all and leave the rank to the program, and containers come
+     * with a WORLD_SIZE of 1. Neither may hide the launcher that really started this process. */
+    return launcher_variable(variables[by].rank) &&
+           (!launcher_says(variables[by].size, 1) || launcher_variable("TORCHELASTIC_RUN_ID"));
 }
 
 static ferry_status read_local_rank(announcement *ranks)

@@ -33,4 +33,7 @@ ferry_status launcher_number(const char *name, int least, int most, int *number)
 /* The same for any text. */
 bool launcher_parse_number(const char *digits, int least, int most, int *number);
 
+/* Whether the variable holds just this number. */
+bool launcher_says(const char *name, int expected);
+
 #endif

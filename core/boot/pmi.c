@@ -28,8 +28,7 @@ static struct {
     char reply[LINE_BYTES];
 } server;
 
-/* Byte by byte would be slow, and reading past the line is harmless: a server speaks only when
- * asked, and one line at a time. */
+/* A server speaks only when asked, and one line at a time, so all that has come is the reply. */
 static stream_result receive_reply(int64_t deadline)
 {
     size_t length = 0;
@@ -141,12 +140,12 @@ static ferry_status greet(int64_t timeout)
 }
 
 /* A launcher ends the job when a rank exits without this goodbye, so a start-up that broke off
- * leaves it out. It comes after the handlers of atexit(): an MPI library that has used the
- * connection since has said goodbye by then, and closed it. */
+ * leaves it out. It comes after the handlers of atexit(). By then an MPI library that has taken the
+ * connection over has closed it, or its plugin has unset PMI_FD to keep the goodbye unsaid. */
 __attribute__((destructor)) static void say_goodbye(void)
 {
-    if (server.owner == getpid() && !server.broken && identify(server.socket) == server.inode &&
-        process_try_turn())
+    if (server.owner == getpid() && !server.broken && launcher_variable("PMI_FD") &&
+        identify(server.socket) == server.inode && process_try_turn())
         (void)ask(SECOND, "finalize_ack", "cmd=finalize");
 }
 

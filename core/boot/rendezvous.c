@@ -30,13 +30,6 @@ ferry_status meeting_check_news(const meeting *place)
                      news);
 }
 
-static bool holds(const char *variable, int expected)
-{
-    const char *value = launcher_variable(variable);
-    int number = 0;
-    return value && launcher_parse_number(value, expected, expected, &number);
-}
-
 static void mix_in(meeting *place, const char *variable)
 {
     const char *value = launcher_variable(variable);
@@ -71,7 +64,7 @@ static ferry_status locate_by_torchrun(meeting *place, const announcement *ranks
     if (launcher_variable("MASTER_PORT"))
         TRY(launcher_number("MASTER_PORT", 0, UINT16_MAX, &port));
     mix_in(place, "TORCHELASTIC_RUN_ID");
-    if (!holds("LOCAL_WORLD_SIZE", ranks->size))
+    if (!launcher_says("LOCAL_WORLD_SIZE", ranks->size))
         return meet_on_network(place, "MASTER_ADDR", host, (uint64_t)port);
     meet_locally(place, hash_word(hash_text(0, host), (uint64_t)port));
     return FERRY_OK;
@@ -85,7 +78,7 @@ static ferry_status locate_by_slurm(meeting *place)
     TRY(launcher_number("SLURM_STEP_ID", 0, INT_MAX, &step));
     const uint64_t identity = hash_word(hash_word(0, (uint64_t)job), (uint64_t)step);
     place->job = hash_word(place->job, identity);
-    if (holds("SLURM_STEP_NUM_NODES", 1)) {
+    if (launcher_says("SLURM_STEP_NUM_NODES", 1)) {
         meet_locally(place, identity);
         return FERRY_OK;
     }

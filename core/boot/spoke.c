@@ -5,7 +5,6 @@
 #include "boot/meeting.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -143,16 +142,12 @@ ferry_status spoke_open(const meeting *place, ferry_boot *boot)
     boot->allgather = spoke_allgather;
     boot->close = spoke_close;
 
-    /* Attempts that fail on the way to success are not the caller's last error. */
-    char earlier_error[ERROR_TEXT_BYTES];
-    (void)snprintf(earlier_error, sizeof earlier_error, "%s", ferry_last_error());
     const frame hello = {.kind = FRAME_HELLO,
                          .rank = (uint32_t)boot->rank,
                          .size = (uint32_t)boot->size,
                          .job = place->job};
     ferry_status status = reach_hub(self, &hello);
     if (status == FERRY_OK) {
-        (void)error_set(FERRY_OK, "%s", earlier_error);
         self->welcome = true;
         status = receive(self, FRAME_READY, NULL, 0);
     }

@@ -13,7 +13,7 @@ says err "no command 'sail'"
 
 # Every command has its help, and the man page has every command and option.
 expect 0 "$ferry" --help
-mapfile -t commands < <(sed -n 's/^  \([a-z]*\)  .*/\1/p' "$scratch/out")
+mapfile -t commands < <(sed -n 's/^  \([a-z]\+\)  .*/\1/p' "$scratch/out")
 [ ${#commands[@]} -ge 2 ] || fail "it lists too few commands"
 for command in "${commands[@]}"; do
     expect 0 "$ferry" "$command" --help

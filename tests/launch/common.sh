@@ -23,7 +23,6 @@ isolate() {
         LAUNCH_TEST_ISOLATED=1 exec unshare -n -u -m "$0" "$@"
     fi
     ip link set lo up
-    ip address add 10.77.0.1/32 dev lo
     hostname localhost
 }
 

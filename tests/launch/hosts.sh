@@ -5,6 +5,7 @@
 . "$(dirname "$0")/common.sh"
 isolate "$@"
 begin
+ip address add 10.77.0.1/32 dev lo
 printf '127.0.0.1 localhost\n10.77.0.1 node07\n' >"$scratch/hosts"
 echo 'hosts: files' >"$scratch/nsswitch.conf"
 mount --bind "$scratch/hosts" /etc/hosts

@@ -7,6 +7,7 @@ need munged mungekey slurmctld slurmd srun sinfo
 "$ferry" info --plugins | grep -E '^  pmix .*ready' >/dev/null || skip "the pmix plugin was not built"
 isolate "$@"
 begin
+ip address add 10.77.0.1/32 dev lo # Slurm resolves no name on a host that has only loopback
 
 daemons=()
 finish() {

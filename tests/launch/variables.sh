@@ -15,6 +15,8 @@ announces '2 of 5, local 1' RANK=2 WORLD_SIZE=5 LOCAL_RANK=1
 announces '3 of 4, local 0' PMI_RANK=3 PMI_SIZE=4 MPI_LOCALRANKID=0
 announces '1 of 8, local 1' SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=8 SLURM_LOCALID=1
 announces '5 of 16, local -1' RANK=5 WORLD_SIZE=16 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURM_LOCALID=0
+announces '1 of 2, local -1' RANK=0 WORLD_SIZE=1 PMI_RANK=1 PMI_SIZE=2
+announces '0 of 1, local -1' RANK=0 WORLD_SIZE=1 TORCHELASTIC_RUN_ID=x PMI_RANK=1 PMI_SIZE=2
 
 alone() {
     expect 0 env "$@" "$rank" world world
