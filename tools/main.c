@@ -17,6 +17,7 @@ static const struct {
 } commands[] = {
     {"run", command_run, "start a program's ranks on this host"},
     {"info", command_info, "show the plugins and the settings"},
+    {"links", command_links, "time the links between the ranks of a job"},
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
