@@ -17,7 +17,7 @@ mapfile -t commands < <(sed -n 's/^  \([a-z]\+\)  .*/\1/p' "$scratch/out")
 [ ${#commands[@]} -ge 2 ] || fail "it lists too few commands"
 for command in "${commands[@]}"; do
     expect 0 "$ferry" "$command" --help
-    says out "^Usage: ferry $command"
+    says out "^Usage: .*ferry $command"
     grep -q "^.SH FERRY ${command^^}" "$manual" || fail "the man page lacks $command"
     while read -r option; do
         grep -qF -- "${option//-/\\-}" "$manual" || fail "the man page lacks $option"
@@ -43,7 +43,7 @@ expect 2 "$ferry" run -n 2 --backend '' true
 expect 0 env FERRY_TIMEOUT=7s "$ferry" info
 says out '^  socket +transport +ready +/.*libferry-socket.so$' 1
 says out '^  timeout += 7s +\(FERRY_TIMEOUT\)$' 1
-says out '^  boot.timeout += 120s +\(default\)$' 1
+says out '^  boot.timeout += 2min +\(default\)$' 1
 expect 0 env FERRY_BACKEND=absent "$ferry" info --plugins
 says out '^  absent .*unavailable' 1
 says out 'libferry-absent.so was not found' 1

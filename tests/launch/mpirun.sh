@@ -8,6 +8,13 @@ if [ "$3" = openmpi ] && ! "$ferry" info --plugins | grep -E '^  pmix .*ready' >
 fi
 isolate "$@"
 begin
+
+# `ferry run` finds this launcher by itself, and needs no help to run as root or to oversubscribe.
+if [ -e "$(dirname "$ferry")/../lib/ferry/mpi-$3.so" ]; then
+    expect 0 env FERRY_MPI_LIBRARY="$3" "$ferry" run -n 3 --backend mpi "$rank" world
+    worlds 3
+fi
+
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 launcher=("mpirun.$3" -n 3)
 
