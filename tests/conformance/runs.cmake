@@ -1,7 +1,8 @@
-# The runs over socket and inmem. Sweeps are whole on few ranks and sampled on many, and the case
-# that waits for a timeout runs once for each backend and kind of rank.
+# The runs over socket and inmem. Sweeps are whole on few ranks and sampled on many, and the cases
+# that spend their time waiting are left out where they would add little.
 
 set(quick --skip failure.timeout*)
+set(quicker ${quick} --skip failure.*finalized_rank)
 set(collective_cases collectives.* reductions.* outstanding.* programs.*)
 
 foreach(backend socket inmem)
@@ -10,14 +11,14 @@ foreach(backend socket inmem)
   ferry_add_conformance(${backend}.threads.3 ${on} THREADS 3 LABELS asan)
   ferry_add_conformance(${backend}.threads.4 ${on} ${quick} --sample 4 --max-bytes 70000 THREADS 4
                         LABELS tsan)
-  ferry_add_conformance(${backend}.threads.5-9 ${on} ${quick} --sample 6 THREADS 5 6 7 8 9)
-  ferry_add_conformance(${backend}.threads.16 ${on} ${quick} --sample 6 THREADS 16)
+  ferry_add_conformance(${backend}.threads.5-9 ${on} ${quicker} --sample 8 THREADS 5 6 7 8 9)
+  ferry_add_conformance(${backend}.threads.16 ${on} ${quick} --sample 8 THREADS 16)
   ferry_add_conformance(${backend}.processes.2 ${on} --seed 2 --max-bytes 2500000 PROCESSES 2)
   ferry_add_conformance(${backend}.processes.3 ${on} ${quick} --seed 2 PROCESSES 3)
   ferry_add_conformance(${backend}.processes.4 ${on} ${quick} --seed 2 --sample 2 PROCESSES 4
                         LABELS asan)
   foreach(ranks 5 6 7 8 9 16)
-    ferry_add_conformance(${backend}.processes.${ranks} ${on} ${quick} --seed 2 --sample 6
+    ferry_add_conformance(${backend}.processes.${ranks} ${on} ${quicker} --seed 2 --sample 6
                           PROCESSES ${ranks})
   endforeach()
   ferry_add_conformance(${backend}.progress_thread ${on} ${quick} --sample 6 --max-bytes 70000
@@ -32,12 +33,14 @@ ferry_add_conformance(inmem.threads.2.long BACKEND inmem THREADS 2 LABELS asan t
                       ARGUMENTS --seed 3 --sample 4 --max-bytes 1200000 messages.* collectives.*
                                 outstanding.* programs.*)
 ferry_add_conformance(inmem.threads.64 BACKEND inmem THREADS 64
-                      ARGUMENTS --expect inmem ${quick} --sample 16)
+                      ARGUMENTS --expect inmem ${quicker} --sample 24)
 ferry_add_conformance(inmem.staged BACKEND inmem PROCESSES 3 SETTINGS inmem.single_copy=off
-                      ARGUMENTS --expect inmem ${quick} --sample 2 --max-bytes 1200000 LABELS asan)
-ferry_add_conformance(inmem.low_thresholds BACKEND inmem THREADS 3 LABELS asan tsan
-                      SETTINGS inmem.eager_limit=64 inmem.staged_limit=64 inmem.early_limit=4K
-                      ARGUMENTS --expect inmem ${quick} --sample 3 --max-bytes 70000)
+                      ARGUMENTS --expect inmem ${quicker} --sample 2 --max-bytes 1200000 LABELS asan)
+set(low BACKEND inmem ARGUMENTS --expect inmem ${quicker} --sample 3 --max-bytes 70000
+        SETTINGS inmem.eager_limit=64 inmem.staged_limit=64 inmem.thread_staged_limit=64
+                 inmem.early_limit=4K)
+ferry_add_conformance(inmem.low_thresholds.threads ${low} THREADS 3 LABELS asan tsan)
+ferry_add_conformance(inmem.low_thresholds.processes ${low} PROCESSES 4 LABELS asan)
 ferry_add_conformance(inmem.high_thresholds BACKEND inmem PROCESSES 4
                       SETTINGS inmem.eager_limit=32K inmem.staged_limit=1M
                       ARGUMENTS --expect inmem --sample 3 --max-bytes 5000000 messages.* collectives.*)
