@@ -32,12 +32,18 @@ typedef struct {
 /* Every MPI has the tags up to this one. The pieces of bodies take them in turn, from 1. */
 enum { TAG_MAX = 32767 };
 
+/* What a message holds: its data, or else the offer of a send. */
+typedef struct {
+    int peer;
+    ferry_transfer *send; /* NULL if the data is here */
+    const void *data;
+} content;
+
 /* A message that came before its receive. */
 typedef struct {
     ferry_early early;
-    int peer;
-    ferry_transfer *send; /* of an offer; NULL if the data is here */
-    char data[];
+    content what;
+    char copy[];
 } early_message;
 
 size_t messages_packet_bytes(size_t eager_limit)
@@ -185,24 +191,23 @@ static bool receive_body(mpi_link *link, ferry_transfer *receive, int peer, size
     return !link->failed;
 }
 
-/* Gives a matched receive its message: the data, or else the offer of `send`. */
-static ferry_status deliver(mpi_link *link, ferry_transfer *receive, int peer, ferry_transfer *send,
-                            const void *data)
+/* Gives a matched receive its message. */
+static ferry_status deliver(mpi_link *link, ferry_transfer *receive, content what)
 {
     const size_t bytes = receive->length < receive->bytes ? receive->length : receive->bytes;
-    if (!send) {
+    if (!what.send) {
         if (bytes > 0)
-            memcpy(receive->buffer, data, bytes);
+            memcpy(receive->buffer, what.data, bytes);
         return FERRY_OK;
     }
     const int first_tag = tag_after(link->last_tag);
-    if (!link_is_usable(link) || !receive_body(link, receive, peer, bytes))
+    if (!link_is_usable(link) || !receive_body(link, receive, what.peer, bytes))
         return FERRY_AGAIN;
     grant_packet *grant = link_allocate(link, sizeof *grant);
     if (!grant)
         return FERRY_AGAIN;
-    *grant = (grant_packet){send, bytes, (uint64_t)first_tag};
-    send_packet(link, NULL, peer, PACKET_GRANT, grant, sizeof *grant);
+    *grant = (grant_packet){what.send, bytes, (uint64_t)first_tag};
+    send_packet(link, NULL, what.peer, PACKET_GRANT, grant, sizeof *grant);
     return bytes > 0 ? FERRY_AGAIN : FERRY_OK;
 }
 
@@ -212,38 +217,51 @@ ferry_status messages_receive(ferry_transfer *receive)
     early_message *message = (early_message *)link->core->post(receive);
     if (!message)
         return FERRY_AGAIN;
-    const ferry_status status = deliver(link, receive, message->peer, message->send, message->data);
+    const ferry_status status = deliver(link, receive, message->what);
     free(message);
     return status;
 }
 
 /* Returns whether the message has completed a receive. */
-static bool on_message(mpi_link *link, const packet *got)
+static bool on_message(mpi_link *link, uint64_t packed, size_t length, content what)
 {
-    const whole_packet *whole = got->data;
-    const offer_packet *offer = got->kind == PACKET_OFFER ? got->data : NULL;
-    const ferry_envelope envelope = unpack(offer ? offer->envelope : whole->envelope);
-    const size_t length = offer ? offer->length : got->bytes - sizeof *whole;
-    ferry_transfer *send = offer ? offer->send : NULL;
-
+    const ferry_envelope envelope = unpack(packed);
     ferry_transfer *receive = link->core->match(link->instance, &envelope, length);
     if (receive) {
-        if (deliver(link, receive, got->peer, send, whole->data) == FERRY_AGAIN)
+        if (deliver(link, receive, what) == FERRY_AGAIN)
             return false;
         link->core->complete(&receive->task, FERRY_OK);
         return true;
     }
-    const size_t kept = offer ? 0 : length;
-    early_message *message = link_allocate(link, sizeof *message + kept);
+    early_message *message = link_allocate(link, sizeof *message + (what.send ? 0 : length));
     if (message) {
         message->early.envelope = envelope;
         message->early.length = length;
-        message->peer = got->peer;
-        message->send = send;
-        memcpy(message->data, whole->data, kept);
+        message->what = what;
+        if (!what.send)
+            message->what.data = memcpy(message->copy, what.data, length);
         link->core->keep(link->instance, &message->early);
     }
     return false;
+}
+
+/* Returns whether the packet has completed a receive. */
+static bool on_packet(mpi_link *link, const packet *got)
+{
+    if (got->kind == PACKET_GRANT) {
+        on_grant(link, got->peer, got->data);
+        return false;
+    }
+    if (!link->instance)
+        return false;
+    if (got->kind == PACKET_OFFER) {
+        const offer_packet *offer = got->data;
+        return on_message(link, offer->envelope, offer->length,
+                          (content){got->peer, offer->send, ""});
+    }
+    const whole_packet *whole = got->data;
+    return on_message(link, whole->envelope, got->bytes - sizeof *whole,
+                      (content){got->peer, NULL, whole->data});
 }
 
 /* It stops at a completed receive, for which somebody is probably waiting. */
@@ -255,9 +273,7 @@ bool messages_progress(mpi_link *link)
     packet got;
     for (int i = 0; i < 4 * INBOX_SLOTS && inbox_take(link, &got); i++) {
         any = true;
-        if (got.kind == PACKET_GRANT)
-            on_grant(link, got.peer, got.data);
-        else if (link->instance && on_message(link, &got))
+        if (on_packet(link, &got))
             break;
     }
     return any;
