@@ -63,6 +63,8 @@ static void finalize(void)
 {
     if (getpid() != starter || ending_is_finalized())
         return;
+    /* The connection to the launcher is MPI's now, and no one else may say goodbye on it. */
+    unsetenv("PMI_FD");
     pthread_mutex_lock(&lock);
     exiting = true;
     const bool safe = open_links == 0 && !abandoned && finish_retired();
