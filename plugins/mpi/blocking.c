@@ -79,24 +79,27 @@ static bool is_taken(const ferry_call *call)
     return call->op == 0 || (op_of(call) != MPI_OP_NULL && type_of(call) != MPI_DATATYPE_NULL);
 }
 
-/* The sum of two NaNs has the bits of the first, and MPI's ranks add in different orders. Blocks of
- * a fixed length let the compiler vectorise the search. */
-#define DEFINE_UNIFY_NANS(name, real)                                                         \
-    static void name(real values[], size_t count)                                             \
-    {                                                                                         \
-        enum { BLOCK = 64 };                                                                  \
-        for (size_t first = 0; first < count; first += BLOCK) {                               \
-            int suspect = count - first < BLOCK;                                              \
-            if (!suspect)                                                                     \
-                for (size_t i = 0; i < BLOCK / 2; i++)                                        \
-                    suspect |= isunordered(values[first + i], values[first + BLOCK / 2 + i]); \
-            for (size_t i = first; suspect && i < first + BLOCK && i < count; i++)            \
-                if (isnan(values[i]))                                                         \
-                    values[i] = NAN;                                                          \
-        }                                                                                     \
+/* The sum of two NaNs has the bits of the first, and MPI's ranks add in different orders. The
+ * search is in vectors, since it would otherwise take as long as a fifth of the call. */
+#define DEFINE_UNIFY_NANS(name, real, integer)                                                    \
+    static void name(real values[], size_t count)                                                 \
+    {                                                                                             \
+        typedef real vector __attribute__((vector_size(16), aligned(sizeof(real)), may_alias));   \
+        const vector *vectors = (const vector *)values;                                           \
+        const size_t lanes = sizeof(vector) / sizeof(real);                                       \
+        const size_t whole = count / lanes / 4 * 4;                                               \
+        integer __attribute__((vector_size(16))) found = {0};                                     \
+        for (size_t i = 0; i < whole; i += 4) {                                                   \
+            const vector sum = (vectors[i] + vectors[i + 1]) + (vectors[i + 2] + vectors[i + 3]); \
+            found |= sum != sum; /* NOLINT(misc-redundant-expression) */                          \
+        }                                                                                         \
+        const bool any = found[0] | found[1] | found[lanes - 2] | found[lanes - 1];               \
+        for (size_t i = any ? 0 : whole * lanes; i < count; i++)                                  \
+            if (isnan(values[i]))                                                                 \
+                values[i] = NAN;                                                                  \
     }
-DEFINE_UNIFY_NANS(unify_float_nans, float)
-DEFINE_UNIFY_NANS(unify_double_nans, double)
+DEFINE_UNIFY_NANS(unify_float_nans, float, int32_t)
+DEFINE_UNIFY_NANS(unify_double_nans, double, int64_t)
 
 static int allreduce(const ferry_call *call, MPI_Comm comm)
 {

@@ -1,4 +1,4 @@
-/* Time, for the few waits that are the plugin's own: start-up, a failure's aftermath, and exit. */
+/* Time, and the few waits that are the plugin's own: at start-up, after a failure, at exit. */
 #ifndef MPI_CLOCK_H
 #define MPI_CLOCK_H
 
@@ -8,11 +8,22 @@
 
 enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
 
-static inline int64_t clock_now(void)
+static inline int64_t clock_read(clockid_t which)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(which, &now);
     return (int64_t)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline int64_t clock_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+/* Cheap enough for every message, and a few milliseconds behind. */
+static inline int64_t clock_roughly(void)
+{
+    return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
 /* Passes the time between two polls of a wait that began at `start`: the older, the lazier. */

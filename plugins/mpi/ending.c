@@ -40,7 +40,8 @@ static void sweep(void)
 
 void ending_sweep(void)
 {
-    pthread_mutex_lock(&lock);
+    if (ending_is_finalized() || pthread_mutex_trylock(&lock) != 0)
+        return;
     sweep();
     pthread_mutex_unlock(&lock);
 }

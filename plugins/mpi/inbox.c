@@ -14,18 +14,14 @@ bool inbox_create(inbox *box, size_t packet_bytes)
     return box->memory != NULL;
 }
 
-static void post(mpi_link *link, unsigned slot)
+void inbox_refill(mpi_link *link)
 {
-    inbox *box = &link->inbox;
-    link_check(link, "MPI_Irecv",
-               MPI_Irecv(box->memory + slot * box->slot_bytes, (int)box->slot_bytes, MPI_BYTE,
-                         MPI_ANY_SOURCE, MPI_ANY_TAG, link->packets, &box->requests[slot]));
-}
-
-void inbox_open(mpi_link *link)
-{
-    for (unsigned slot = 0; slot < INBOX_SLOTS; slot++)
-        post(link, slot);
+    for (inbox *box = &link->inbox; box->posted < INBOX_SLOTS; box->posted++) {
+        const unsigned slot = (box->oldest + box->posted) % INBOX_SLOTS;
+        link_check(link, "MPI_Irecv",
+                   MPI_Irecv(box->memory + slot * box->slot_bytes, (int)box->slot_bytes, MPI_BYTE,
+                             MPI_ANY_SOURCE, MPI_ANY_TAG, link->packets, &box->requests[slot]));
+    }
 }
 
 void inbox_free(inbox *box)
@@ -41,12 +37,8 @@ void inbox_free(inbox *box)
 bool inbox_take(mpi_link *link, packet *taken)
 {
     inbox *box = &link->inbox;
-    /* Posting it only now lets the program answer the last packet first. */
-    if (box->lent) {
-        post(link, box->oldest);
-        box->oldest = (box->oldest + 1) % INBOX_SLOTS;
-        box->lent = false;
-    }
+    if (box->posted == 0)
+        inbox_refill(link);
     MPI_Request *request = &box->requests[box->oldest];
     MPI_Status status;
     int done = 0;
@@ -58,7 +50,7 @@ bool inbox_take(mpi_link *link, packet *taken)
     MPI_Get_count(&status, MPI_BYTE, &bytes);
     *taken = (packet){box->memory + box->oldest * box->slot_bytes, (size_t)bytes, status.MPI_SOURCE,
                       status.MPI_TAG};
-    box->lent = true;
-    link->received++;
+    box->oldest = (box->oldest + 1) % INBOX_SLOTS;
+    box->posted--;
     return true;
 }

@@ -14,8 +14,7 @@ typedef struct {
     MPI_Request requests[INBOX_SLOTS];
     char *memory;
     size_t slot_bytes;
-    unsigned oldest;
-    bool lent; /* the oldest slot holds the packet that was taken last */
+    unsigned oldest, posted;
 } inbox;
 
 typedef struct {
@@ -26,10 +25,11 @@ typedef struct {
 
 /* Takes the memory, or returns false. Either way, inbox_free() follows. */
 bool inbox_create(inbox *box, size_t packet_bytes);
-void inbox_open(mpi_link *link);
 void inbox_free(inbox *box);
 
-/* Takes the next packet if it has come. Its data lasts until the next call. */
+/* Posts the slots that are free. Taking leaves that for later, so that an answer goes out first. */
+void inbox_refill(mpi_link *link);
+/* Takes the next packet if it has come. Its data lasts until the next call of either. */
 bool inbox_take(mpi_link *link, packet *taken);
 
 #endif

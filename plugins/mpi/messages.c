@@ -1,18 +1,21 @@
 /* Ferry's messages over MPI's. The core matches them, and MPI only moves bytes.
  *
- * A short message travels whole, in one packet. A long or synchronous one is offered; the receive
- * that matches it grants as many bytes as it has room for, and only then does the body follow, from
- * buffer to buffer. So MPI never truncates, which some libraries get wrong, needs few tags, and
- * never holds a send that no one will receive, which it could not give back after a failure. */
+ * A short message travels whole, in one packet. Of a long or synchronous one, the packet is only
+ * an offer, and the body follows apart. So the receiver knows each length before MPI touches a
+ * buffer, and neither tags nor communicators of Ferry's need any of MPI's. */
 #include "messages.h"
 
+#include "bodies.h"
 #include "ending.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A packet's kind is its MPI tag. */
-enum { PACKET_WHOLE, PACKET_OFFER, PACKET_GRANT };
+/* A packet's kind is its MPI tag. The last two are empty, and nothing follows them. */
+enum { PACKET_WHOLE, PACKET_OFFER, PACKET_CLOSED, PACKET_FAILED };
+
+/* Bounds one turn at the inbox, which many peers may fill faster than this rank empties it. */
+enum { PACKETS_AT_ONCE = 256 };
 
 typedef struct {
     uint64_t envelope;
@@ -21,34 +24,19 @@ typedef struct {
 
 typedef struct {
     uint64_t envelope, length;
-    ferry_transfer *send; /* the sender's; the receiver only hands it back */
 } offer_packet;
 
-typedef struct {
-    ferry_transfer *send;
-    uint64_t bytes, tag;
-} grant_packet;
-
-/* Every MPI has the tags up to this one. The pieces of bodies take them in turn, from 1. */
-enum { TAG_MAX = 32767 };
-
-/* What a message holds: its data, or else the offer of a send. */
-typedef struct {
-    int peer;
-    ferry_transfer *send; /* NULL if the data is here */
-    const void *data;
-} content;
-
 /* A message that came before its receive. */
-typedef struct {
+typedef struct early_message {
     ferry_early early;
-    content what;
-    char copy[];
+    int peer;
+    body *body; /* NULL if the data is here */
+    char data[];
 } early_message;
 
 size_t messages_packet_bytes(size_t eager_limit)
 {
-    return sizeof(offer_packet) + eager_limit;
+    return sizeof(whole_packet) + eager_limit;
 }
 
 static uint64_t pack(const ferry_envelope *envelope)
@@ -67,216 +55,37 @@ static ferry_envelope unpack(uint64_t bits)
     };
 }
 
-/* Takes over `memory`, and returns whether the packet has already left. */
-static bool send_packet(mpi_link *link, ferry_task *task, int peer, int kind, void *memory,
-                        size_t bytes)
+/* ---- Receiving ------------------------------------------------------------------------------ */
+
+static ferry_status deliver_data(ferry_transfer *receive, const void *data)
 {
-    MPI_Request *request = operations_add(link, &(operation){.task = task, .memory = memory});
-    if (!request ||
-        !link_check(link, "MPI_Isend",
-                    MPI_Isend(memory, (int)bytes, MPI_BYTE, peer, kind, link->packets, request)))
-        return false;
-    link->sent[peer].packets++;
-    return operations_last_has_ended(link);
+    if (receive->length > 0 && receive->length <= receive->bytes)
+        memcpy(receive->buffer, data, receive->length);
+    return FERRY_OK;
 }
 
-static int tag_after(int tag)
+static ferry_status deliver_body(mpi_link *link, ferry_transfer *receive, int peer, body *claimed)
 {
-    return tag % TAG_MAX + 1;
-}
-
-/* ---- Sending -------------------------------------------------------------------------------- */
-
-static ferry_status send_whole(mpi_link *link, ferry_transfer *send)
-{
-    const size_t bytes = sizeof(whole_packet) + send->bytes;
-    whole_packet *whole = link_allocate(link, bytes);
-    if (!whole)
-        return FERRY_AGAIN;
-    whole->envelope = pack(&send->envelope);
-    if (send->bytes > 0)
-        memcpy(whole->data, send->buffer, send->bytes);
-    return send_packet(link, &send->task, send->peer, PACKET_WHOLE, whole, bytes) ? FERRY_OK
-                                                                                  : FERRY_AGAIN;
-}
-
-ferry_status messages_send(ferry_transfer *send)
-{
-    mpi_link *link = link_of(send->task.view);
-    if (!link_is_usable(link))
-        return FERRY_AGAIN;
-    task_begin(&send->task, NULL);
-    if (send->bytes <= link->eager_limit && !send->synchronous)
-        return send_whole(link, send);
-
-    offer_packet *offer = link_allocate(link, sizeof *offer);
-    if (offer) {
-        *offer = (offer_packet){pack(&send->envelope), send->bytes, send};
-        send_packet(link, NULL, send->peer, PACKET_OFFER, offer, sizeof *offer);
-    }
+    task_begin(&receive->task, NULL);
+    if (link_is_usable(link))
+        bodies_receive(link, receive, peer, claimed);
     return FERRY_AGAIN;
 }
 
-/* With no send, the pieces are empty: they only free the receiver from waiting. */
-static void send_body(mpi_link *link, ferry_transfer *send, int peer, size_t bytes, int tag)
+static ferry_status deliver_early(mpi_link *link, ferry_transfer *receive, early_message *message)
 {
-    link_expect_traffic(link, bytes);
-    for (size_t offset = 0; offset < bytes; offset += PIECE_BYTES, tag = tag_after(tag)) {
-        const int length = send ? piece_at(offset, bytes) : 0;
-        const void *from = send ? (const char *)send->buffer + offset : NULL;
-        operation piece = {.task = send ? &send->task : NULL, .exposed = send && !link->staged};
-        if (send && link->staged) {
-            piece.memory = link_allocate(link, (size_t)length);
-            if (!piece.memory)
-                return;
-            from = memcpy(piece.memory, from, (size_t)length);
-        }
-        MPI_Request *request = operations_add(link, &piece);
-        if (request)
-            link_check(link, "MPI_Isend",
-                       MPI_Isend(from, length, MPI_BYTE, peer, tag, link->bodies, request));
-    }
-}
-
-/* The body waits for the next progress. If the receiver has failed since it granted, its notice is
- * right behind, and the buffer is then better kept from MPI. */
-static void on_grant(mpi_link *link, int peer, const grant_packet *grant)
-{
-    if (!link->instance) {
-        send_body(link, NULL, peer, grant->bytes, (int)grant->tag);
-    } else if (grant->bytes == 0) {
-        link->core->complete(&grant->send->task, FERRY_OK);
-    } else {
-        task_state *state = grant->send->task.room;
-        *state = (task_state){.bytes = grant->bytes, .tag = (int)grant->tag};
-        *link->granted_end = grant->send;
-        link->granted_end = &state->next;
-    }
-}
-
-static void send_granted(mpi_link *link)
-{
-    while (link->granted) {
-        ferry_transfer *send = link->granted;
-        const task_state *state = send->task.room;
-        link->granted = state->next;
-        send_body(link, link->instance ? send : NULL, send->peer, state->bytes, state->tag);
-    }
-    link->granted_end = &link->granted;
-}
-
-/* ---- Receiving ------------------------------------------------------------------------------ */
-
-static bool receive_body(mpi_link *link, ferry_transfer *receive, int peer, size_t bytes)
-{
-    task_begin(&receive->task, NULL);
-    link_expect_traffic(link, bytes);
-    for (size_t offset = 0; offset < bytes; offset += PIECE_BYTES) {
-        char *to = (char *)receive->buffer + offset;
-        link->last_tag = tag_after(link->last_tag);
-        operation piece = {.task = &receive->task,
-                           .bytes = piece_at(offset, bytes),
-                           .exposed = !link->staged,
-                           .receive = true,
-                           .peer = peer,
-                           .tag = link->last_tag};
-        if (link->staged) {
-            piece.destination = to;
-            piece.memory = link_allocate(link, (size_t)piece.bytes);
-            if (!piece.memory)
-                return false;
-        }
-        operations_receive(link, &piece, to);
-    }
-    return !link->failed;
-}
-
-/* Gives a matched receive its message. */
-static ferry_status deliver(mpi_link *link, ferry_transfer *receive, content what)
-{
-    const size_t bytes = receive->length < receive->bytes ? receive->length : receive->bytes;
-    if (!what.send) {
-        if (bytes > 0)
-            memcpy(receive->buffer, what.data, bytes);
-        return FERRY_OK;
-    }
-    const int first_tag = tag_after(link->last_tag);
-    if (!link_is_usable(link) || !receive_body(link, receive, what.peer, bytes))
-        return FERRY_AGAIN;
-    grant_packet *grant = link_allocate(link, sizeof *grant);
-    if (!grant)
-        return FERRY_AGAIN;
-    *grant = (grant_packet){what.send, bytes, (uint64_t)first_tag};
-    send_packet(link, NULL, what.peer, PACKET_GRANT, grant, sizeof *grant);
-    return bytes > 0 ? FERRY_AGAIN : FERRY_OK;
+    const ferry_status status = message->body
+                                    ? deliver_body(link, receive, message->peer, message->body)
+                                    : deliver_data(receive, message->data);
+    free(message);
+    return status;
 }
 
 ferry_status messages_receive(ferry_transfer *receive)
 {
     mpi_link *link = link_of(receive->task.view);
     early_message *message = (early_message *)link->core->post(receive);
-    if (!message)
-        return FERRY_AGAIN;
-    const ferry_status status = deliver(link, receive, message->what);
-    free(message);
-    return status;
-}
-
-/* Returns whether the message has completed a receive. */
-static bool on_message(mpi_link *link, uint64_t packed, size_t length, content what)
-{
-    const ferry_envelope envelope = unpack(packed);
-    ferry_transfer *receive = link->core->match(link->instance, &envelope, length);
-    if (receive) {
-        if (deliver(link, receive, what) == FERRY_AGAIN)
-            return false;
-        link->core->complete(&receive->task, FERRY_OK);
-        return true;
-    }
-    early_message *message = link_allocate(link, sizeof *message + (what.send ? 0 : length));
-    if (message) {
-        message->early.envelope = envelope;
-        message->early.length = length;
-        message->what = what;
-        if (!what.send)
-            message->what.data = memcpy(message->copy, what.data, length);
-        link->core->keep(link->instance, &message->early);
-    }
-    return false;
-}
-
-/* Returns whether the packet has completed a receive. */
-static bool on_packet(mpi_link *link, const packet *got)
-{
-    if (got->kind == PACKET_GRANT) {
-        on_grant(link, got->peer, got->data);
-        return false;
-    }
-    if (!link->instance)
-        return false;
-    if (got->kind == PACKET_OFFER) {
-        const offer_packet *offer = got->data;
-        return on_message(link, offer->envelope, offer->length,
-                          (content){got->peer, offer->send, ""});
-    }
-    const whole_packet *whole = got->data;
-    return on_message(link, whole->envelope, got->bytes - sizeof *whole,
-                      (content){got->peer, NULL, whole->data});
-}
-
-/* It stops at a completed receive, for which somebody is probably waiting. */
-bool messages_progress(mpi_link *link)
-{
-    bool any = link->granted != NULL;
-    if (any)
-        send_granted(link);
-    packet got;
-    for (int i = 0; i < 4 * INBOX_SLOTS && inbox_take(link, &got); i++) {
-        any = true;
-        if (on_packet(link, &got))
-            break;
-    }
-    return any;
+    return message ? deliver_early(link, receive, message) : FERRY_AGAIN;
 }
 
 bool messages_probe(ferry_transfer *probe)
@@ -289,10 +98,199 @@ bool messages_cancel(ferry_transfer *receive)
     return receive->task.view->instance->core->withdraw(receive);
 }
 
+static ferry_transfer *match(mpi_link *link, const ferry_envelope *envelope, size_t length)
+{
+    return link->instance ? link->core->match(link->instance, envelope, length) : NULL;
+}
+
+static early_message *early_create(mpi_link *link, ferry_envelope envelope, size_t length, int peer,
+                                   size_t room)
+{
+    early_message *message = link_allocate(link, sizeof *message + room);
+    if (message) {
+        message->early.envelope = envelope;
+        message->early.length = length;
+        message->peer = peer;
+        message->body = NULL;
+    }
+    return message;
+}
+
+static void drop(mpi_link *link, early_message *message)
+{
+    if (message->body)
+        bodies_refuse(link, message->body);
+    free(message);
+}
+
+/* Returns whether a receive has matched. */
+static bool on_whole(mpi_link *link, const packet *got)
+{
+    const whole_packet *whole = got->data;
+    const ferry_envelope envelope = unpack(whole->envelope);
+    const size_t length = got->bytes - sizeof *whole;
+    ferry_transfer *receive = match(link, &envelope, length);
+    if (receive) {
+        link->core->complete(&receive->task, deliver_data(receive, whole->data));
+        return true;
+    }
+    early_message *message =
+        link->instance ? early_create(link, envelope, length, got->peer, length) : NULL;
+    if (message) {
+        memcpy(message->data, whole->data, length);
+        link->core->keep(link->instance, &message->early);
+    }
+    return false;
+}
+
+static bool on_offer(mpi_link *link, const packet *got)
+{
+    const offer_packet *offer = got->data;
+    const ferry_envelope envelope = unpack(offer->envelope);
+    ferry_transfer *receive = match(link, &envelope, offer->length);
+    if (receive) {
+        deliver_body(link, receive, got->peer, NULL);
+        return true;
+    }
+    early_message *message = early_create(link, envelope, offer->length, got->peer, 0);
+    if (message)
+        message->body = bodies_expect(link, got->peer, offer->length);
+    if (message && message->body)
+        link->claiming = message;
+    else
+        free(message);
+    return false;
+}
+
+/* An early offer holds up later packets until its body, which is right behind, has been claimed.
+ * Its receive may be posted meanwhile. */
+static bool finish_claim(mpi_link *link)
+{
+    early_message *message = link->claiming;
+    if (!bodies_claim(link, message->body))
+        return false;
+    link->claiming = NULL;
+    ferry_transfer *receive = match(link, &message->early.envelope, message->early.length);
+    if (receive)
+        deliver_early(link, receive, message);
+    else if (link->instance)
+        link->core->keep(link->instance, &message->early);
+    else
+        drop(link, message);
+    return true;
+}
+
+/* Returns whether anything had come. `hurry` stops it at the first message that is awaited. */
+static bool read_inbox(mpi_link *link, bool hurry)
+{
+    bool any = false;
+    for (int i = 0; i < PACKETS_AT_ONCE; i++) {
+        packet got;
+        bool awaited = false;
+        if (link->claiming) {
+            if (!finish_claim(link))
+                break;
+        } else if (!inbox_take(link, &got)) {
+            break;
+        } else if (got.kind == PACKET_WHOLE) {
+            awaited = on_whole(link, &got);
+        } else if (got.kind == PACKET_OFFER) {
+            awaited = on_offer(link, &got);
+        } else {
+            link->has_stopped[got.peer] = true;
+            link->stopped_count++;
+            link->peer_failed |= got.kind == PACKET_FAILED;
+        }
+        any = true;
+        if (awaited && hurry)
+            break;
+    }
+    return any;
+}
+
+bool messages_progress(mpi_link *link)
+{
+    inbox_refill(link);
+    const bool any = read_inbox(link, link->instance != NULL);
+    if (link->refused)
+        bodies_discard_refused(link);
+    return any;
+}
+
+/* ---- Sending -------------------------------------------------------------------------------- */
+
+/* Takes over `memory`, and returns false if the world has failed. */
+static bool send_packet(mpi_link *link, ferry_task *task, int peer, int kind, void *memory,
+                        size_t bytes)
+{
+    MPI_Request *request = operations_add(link, &(operation){.task = task, .memory = memory});
+    return request &&
+           link_check(link, "MPI_Isend",
+                      MPI_Isend(memory, (int)bytes, MPI_BYTE, peer, kind, link->packets, request));
+}
+
+/* Returns whether it has already left. */
+static bool send_whole(mpi_link *link, ferry_transfer *send)
+{
+    const size_t bytes = sizeof(whole_packet) + send->bytes;
+    whole_packet *whole = link_allocate(link, bytes);
+    if (!whole)
+        return false;
+    whole->envelope = pack(&send->envelope);
+    if (send->bytes > 0)
+        memcpy(whole->data, send->buffer, send->bytes);
+    task_begin(&send->task, NULL);
+    return send_packet(link, &send->task, send->peer, PACKET_WHOLE, whole, bytes) &&
+           operations_last_has_ended(link);
+}
+
+/* A peer that stopped since the last look is still lingering, and has discarded nothing yet. So
+ * there need not be a look for every message. */
+static void look_for_stopped_peers(mpi_link *link)
+{
+    const int64_t now = clock_roughly();
+    if (now - link->looked_at > LINGER / 16) {
+        link->looked_at = now;
+        read_inbox(link, false);
+    }
+}
+
+/* If a failed peer may have discarded the body, the send ends with the world's failure. */
+static ferry_status on_body_sent(ferry_task *task)
+{
+    mpi_link *link = link_of(task->view);
+    look_for_stopped_peers(link);
+    return link->peer_failed ? FERRY_AGAIN : FERRY_OK;
+}
+
+/* MPI cannot give back a buffer that no one receives, so none goes to a peer that has stopped. */
+static void send_offer(mpi_link *link, ferry_transfer *send)
+{
+    look_for_stopped_peers(link);
+    offer_packet *offer = link->has_stopped[send->peer] ? NULL : link_allocate(link, sizeof *offer);
+    if (!offer)
+        return;
+    *offer = (offer_packet){pack(&send->envelope), send->bytes};
+    task_begin(&send->task, on_body_sent);
+    if (send_packet(link, NULL, send->peer, PACKET_OFFER, offer, sizeof *offer))
+        bodies_send(link, send);
+}
+
+ferry_status messages_send(ferry_transfer *send)
+{
+    mpi_link *link = link_of(send->task.view);
+    if (!link_is_usable(link))
+        return FERRY_AGAIN;
+    if (send->bytes <= link->eager_limit && !send->synchronous)
+        return send_whole(link, send) ? FERRY_OK : FERRY_AGAIN;
+    send_offer(link, send);
+    return FERRY_AGAIN;
+}
+
 void messages_stop(mpi_link *link, ferry_instance *instance)
 {
-    if (!ending_is_finalized())
-        send_granted(link);
     for (ferry_early *early; (early = link->core->leftover(instance));)
-        free(early);
+        drop(link, (early_message *)early);
+    for (int peer = 0; peer < link->peer_count && !ending_is_finalized(); peer++)
+        send_packet(link, NULL, peer, link->failed ? PACKET_FAILED : PACKET_CLOSED, NULL, 0);
 }

@@ -14,7 +14,7 @@ bool messages_cancel(ferry_transfer *receive);
 size_t messages_packet_bytes(size_t eager_limit);
 
 bool messages_progress(mpi_link *link);
-/* The link has stopped: drops the early messages, and the sends whose bodies have not started. */
+/* The link has stopped: drops the early messages, and sends each peer its last packet. */
 void messages_stop(mpi_link *link, ferry_instance *instance);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include "arrivals.h"
 #include "boot.h"
-#include "clock.h"
 #include "ending.h"
 #include "library.h"
 #include "messages.h"
@@ -12,11 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The notice of a failure must travel whole, since its sender does not stay for a grant. */
+/* The notice of a failure must travel whole, since its sender may not stay. */
 enum { EAGER_LIMIT_MIN = 1 << 10, EAGER_LIMIT_MAX = 16 << 20 };
-
-/* How long a failed rank keeps serving peers that have yet to hear of the failure. */
-static const int64_t linger = (int64_t)250 * MILLISECOND;
 
 static void fail(mpi_link *link, ferry_status status, const char *what, const char *why)
 {
@@ -128,15 +124,14 @@ static mpi_link *link_create(ferry_instance *instance)
         return NULL;
     *link = (mpi_link){.core = instance->core,
                        .instance = instance,
+                       .peer_count = instance->peer_count,
                        .packets = MPI_COMM_NULL,
                        .bodies = MPI_COMM_NULL,
                        .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
                        .staged = instance->timeout != 0,
-                       .granted_end = &link->granted,
-                       .sent = calloc((size_t)instance->peer_count, sizeof *link->sent),
-                       .summing = MPI_REQUEST_NULL,
+                       .has_stopped = calloc((size_t)instance->peer_count, sizeof(bool)),
                        .exit_timeout = instance->settings[SETTING_EXIT_TIMEOUT].number};
-    if (inbox_create(&link->inbox, messages_packet_bytes(link->eager_limit)) && link->sent)
+    if (inbox_create(&link->inbox, messages_packet_bytes(link->eager_limit)) && link->has_stopped)
         return link;
     link_free(link);
     return NULL;
@@ -151,7 +146,7 @@ void link_free(mpi_link *link)
         MPI_Comm_free(&link->bodies);
     if (link->packets != MPI_COMM_NULL)
         MPI_Comm_free(&link->packets);
-    free(link->sent);
+    free(link->has_stopped);
     free(link);
 }
 
@@ -174,7 +169,7 @@ ferry_status link_open(ferry_view *view)
         link_free(link);
         return status;
     }
-    inbox_open(link);
+    inbox_refill(link);
     ending_enrol();
     instance->state = link;
     return FERRY_OK;
@@ -184,8 +179,8 @@ static bool advance(mpi_link *link)
 {
     if (!link_is_usable(link))
         return false;
-    const bool ended = link->operations.count > 0 && operations_progress(link);
-    return messages_progress(link) || ended;
+    /* Whoever waited for a send may post the answer's receive before the answer counts as early. */
+    return (link->operations.count > 0 && operations_progress(link)) || messages_progress(link);
 }
 
 bool link_progress(ferry_instance *instance)
@@ -196,8 +191,8 @@ bool link_progress(ferry_instance *instance)
 /* Allows a transfer a millisecond, and the time that it takes at 100 MB a second. */
 void link_expect_traffic(mpi_link *link, size_t bytes)
 {
-    const int64_t now = clock_now();
-    if (link->operations.count == 0 || link->busy_until < now + MILLISECOND)
+    const int64_t now = clock_roughly();
+    if (link->operations.count <= 2 || link->busy_until < now + MILLISECOND)
         link->busy_until = now + MILLISECOND;
     link->busy_until += 10 * (int64_t)bytes;
 }
@@ -206,78 +201,60 @@ void link_expect_traffic(mpi_link *link, size_t bytes)
 bool link_wait(ferry_instance *instance, ferry_wakeup *wakeup)
 {
     const mpi_link *link = instance->state;
-    const bool busy = link->operations.count > 0;
     wakeup->nanoseconds = MILLISECOND;
-    return !link->granted && !(busy && clock_now() < link->busy_until);
+    ending_sweep();
+    return link->operations.count == 0 || clock_roughly() > link->busy_until;
 }
 
-/* From here on the link serves no task, but still answers its peers. */
+/* From here on the link serves no task, but still drains what its peers send. */
 static void stop(mpi_link *link)
 {
     ferry_instance *instance = link->instance;
+    if (!instance)
+        return;
     link->instance = NULL;
+    link->stopped_at = clock_now();
     operations_forget_tasks(&link->operations);
     messages_stop(link, instance);
 }
 
-void link_abort(ferry_instance *instance)
+static bool is_quiet(const mpi_link *link)
 {
-    mpi_link *link = instance->state;
-    if (!link->instance)
-        return;
-    link->failed = true;
-    stop(link);
-    if (ending_is_finalized())
-        return;
-
-    const int64_t start = clock_now();
-    while (link->operations.count > 0 && clock_now() - start < linger)
-        if (!advance(link))
-            clock_pause(start);
-    operations_withdraw(link);
-    while (operations_hold_buffers(&link->operations))
-        if (!advance(link))
-            clock_pause(start);
-}
-
-static void start_summing(mpi_link *link, int peer_count)
-{
-    for (int peer = 0; peer < peer_count; peer++)
-        link->sent[peer].failures = link->failed;
-    link_check(link, "MPI_Ireduce_scatter_block",
-               MPI_Ireduce_scatter_block(link->sent, &link->total, 2, MPI_UINT64_T, MPI_SUM,
-                                         link->bodies, &link->summing));
-    link->closed = true;
+    return link->operations.count == 0 && !link->refused && !link->claiming;
 }
 
 bool link_is_finished(mpi_link *link)
 {
     advance(link);
-    int summed = 0;
-    MPI_Test(&link->summing, &summed, MPI_STATUS_IGNORE);
-    return summed && link->received == link->total.packets && link->operations.count == 0;
+    return link->stopped_count == link->peer_count && is_quiet(link);
+}
+
+static bool is_lingering(const mpi_link *link)
+{
+    return clock_now() - link->stopped_at < LINGER;
+}
+
+void link_abort(ferry_instance *instance)
+{
+    mpi_link *link = instance->state;
+    link->failed = true;
+    stop(link);
+    while (!ending_is_finalized() && !link_is_finished(link) &&
+           (is_lingering(link) || operations_hold_buffers(&link->operations)))
+        clock_pause(link->stopped_at);
 }
 
 ferry_status link_close(ferry_instance *instance, bool failed)
 {
     mpi_link *link = instance->state;
-    if (failed || ending_is_finalized()) {
+    if (failed || link->failed || ending_is_finalized()) {
         link_abort(instance);
-    } else if (link->instance) {
-        if (link->operations.count > 0 || link->granted) {
-            advance(link);
-            return FERRY_AGAIN;
-        }
+    } else {
         stop(link);
-    }
-    if (!link->closed && !ending_is_finalized())
-        start_summing(link, instance->peer_count);
-
-    /* Freeing a window takes all peers, and they are all here only if none has failed. */
-    if (link->arrivals && !failed && !link->failed) {
-        if (!link_is_finished(link))
+        if (!link_is_finished(link) && (is_lingering(link) || !is_quiet(link) || link->arrivals))
             return FERRY_AGAIN;
-        if (link->total.failures == 0)
+        /* Freeing a window takes all peers, and they are all here only if none has failed. */
+        if (link->arrivals && !link->peer_failed)
             arrivals_close(link->arrivals);
     }
     ending_retire(link);

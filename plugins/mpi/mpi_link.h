@@ -3,33 +3,36 @@
 #ifndef MPI_LINK_H
 #define MPI_LINK_H
 
+#include "clock.h"
 #include "inbox.h"
 #include "operations.h"
+
+/* How long a rank that has stopped waits for its peers to. One that has yet to hear of it may still
+ * hand MPI a buffer, and gets that back only while this rank drains the link. */
+enum { LINGER = 250 * MILLISECOND };
 
 struct mpi_link {
     const ferry_services *core;
     ferry_instance *instance; /* NULL once the link has stopped serving tasks */
-    MPI_Comm packets;         /* all that the inbox receives */
-    MPI_Comm bodies;          /* long messages; tag 0 is for making communicators */
+    int peer_count;
+    MPI_Comm packets; /* all that the inbox receives */
+    MPI_Comm bodies;  /* long messages; tag 0 is for making communicators */
     inbox inbox;
     operation_table operations;
 
     size_t eager_limit;
-    bool staged;  /* MPI gets only copies of the program's buffers, so a timeout need not wait */
-    int last_tag; /* that a piece was received with */
-    ferry_transfer *granted, **granted_end; /* sends whose bodies start at the next progress */
-    int64_t busy_until; /* how long the bodies under way may take if both sides keep at it */
+    bool staged; /* MPI gets only copies of the program's buffers, so a timeout need not wait */
+    struct early_message *claiming; /* whose body has yet to turn up */
+    struct body *refused;           /* the first of those that no receive will take */
+    int64_t busy_until; /* how long the transfers under way may take if both sides keep at it */
 
     struct arrivals *arrivals; /* NULL unless MPI's blocking collectives are in use */
 
-    /* Closing sums what the peers say of each other, so that each knows when nothing more comes. */
-    struct tally {
-        uint64_t packets, failures;
-    } * sent, total; /* an entry a peer, and everyone's sum for this one */
-    uint64_t received;
-    MPI_Request summing;
-    bool closed, failed;
-    int64_t exit_timeout;
+    bool *has_stopped; /* an entry a peer: its last packet has come */
+    int stopped_count;
+    int64_t looked_at; /* when a send last made sure that those two are current */
+    bool failed, peer_failed;
+    int64_t stopped_at, exit_timeout;
     mpi_link *next_retired;
 };
 

@@ -53,15 +53,6 @@ bool operations_last_has_ended(mpi_link *link)
     return true;
 }
 
-void operations_receive(mpi_link *link, const operation *added, void *buffer)
-{
-    MPI_Request *request = operations_add(link, added);
-    if (request)
-        link_check(link, "MPI_Irecv",
-                   MPI_Irecv(added->memory ? added->memory : buffer, added->bytes, MPI_BYTE,
-                             added->peer, added->tag, link->bodies, request));
-}
-
 void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,
                      int rank, size_t offset)
 {
@@ -74,32 +65,16 @@ void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_
                             window, request));
 }
 
-/* Did a receive get its piece? A sender whose world has failed sends an empty one instead, and its
- * notice follows. A withdrawn receive is posted again, since its sender cannot take a send back. */
-static bool has_piece(mpi_link *link, operation ended, const MPI_Status *status)
+/* Returns whether that has completed a task. */
+static bool finish(mpi_link *link, operation ended)
 {
-    int cancelled = 0;
-    int bytes = 0;
-    MPI_Test_cancelled(status, &cancelled);
-    if (!cancelled)
-        return MPI_Get_count(status, MPI_BYTE, &bytes) == MPI_SUCCESS && bytes == ended.bytes;
-    ended.exposed = false;
-    ended.memory = malloc((size_t)ended.bytes);
-    if (ended.memory)
-        operations_receive(link, &ended, NULL);
-    return false;
-}
-
-/* Returns false if the task has only started over, as one that polls does. */
-static bool finish(mpi_link *link, operation ended, MPI_Status status)
-{
-    if ((ended.receive && !has_piece(link, ended, &status)) || !ended.task || link->failed)
-        return true;
+    if (!ended.task || link->failed)
+        return false;
     if (ended.destination)
         memcpy(ended.destination, ended.memory, (size_t)ended.bytes);
     task_state *state = ended.task->room;
     if (--state->unfinished > 0)
-        return !state->then;
+        return false;
     const ferry_status result = state->then ? state->then(ended.task) : FERRY_OK;
     if (result != FERRY_AGAIN)
         link->core->complete(ended.task, result);
@@ -131,13 +106,13 @@ bool operations_progress(mpi_link *link)
     if (code != MPI_ERR_IN_STATUS && !link_check(link, "MPI_Testsome", code))
         count = 0;
 
-    /* finish() may add operations and so move the arrays, which is why it is given copies. */
-    bool useful = false;
+    /* finish() may add operations and so move the arrays, which is why it is given a copy. */
+    bool completed = false;
     for (int i = 0; i < count; i++)
         if (code == MPI_SUCCESS || link_check(link, "a transfer", table->statuses[i].MPI_ERROR))
-            useful |= finish(link, table->entries[table->ended[i]], table->statuses[i]);
+            completed |= finish(link, table->entries[table->ended[i]]);
     remove_ended(table);
-    return useful;
+    return completed;
 }
 
 void operations_forget_tasks(operation_table *table)
@@ -146,15 +121,6 @@ void operations_forget_tasks(operation_table *table)
         table->entries[i].task = NULL;
         table->entries[i].destination = NULL;
     }
-}
-
-void operations_withdraw(mpi_link *link)
-{
-    operation_table *table = &link->operations;
-    remove_ended(table);
-    for (int i = 0; i < table->count; i++)
-        if (table->entries[i].receive && table->entries[i].exposed)
-            MPI_Cancel(&table->requests[i]);
 }
 
 bool operations_hold_buffers(const operation_table *table)

@@ -20,10 +20,6 @@ typedef struct {
     size_t unfinished; /* operations */
     /* Called when there are none left, if it is not NULL. It returns as a slot does. */
     ferry_status (*then)(ferry_task *task);
-    /* For a granted send: what the receiver asked for, and the next in line. */
-    size_t bytes;
-    int tag;
-    ferry_transfer *next;
 } task_state;
 
 static inline task_state *task_begin(ferry_task *task, ferry_status (*then)(ferry_task *))
@@ -40,8 +36,6 @@ typedef struct {
     void *destination; /* where `bytes` of the memory are copied at the end; or NULL */
     int bytes;
     bool exposed; /* MPI has been given a buffer of the program's */
-    bool receive; /* of a piece, with the two below */
-    int peer, tag;
 } operation;
 
 typedef struct {
@@ -57,19 +51,15 @@ typedef struct {
 MPI_Request *operations_add(mpi_link *link, const operation *added);
 /* Removes the operation that was added last, if it has already ended. */
 bool operations_last_has_ended(mpi_link *link);
-/* Adds and starts the receive of a piece, in the operation's memory or else in `buffer`. */
-void operations_receive(mpi_link *link, const operation *added, void *buffer);
 /* Adds and starts a read of a few bytes of a window, which are copied to `to` unless it is NULL. */
 void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,
                      int rank, size_t offset);
 
-/* Ends those that MPI has finished, and returns whether that was of any use. */
+/* Ends those that MPI has finished, and returns whether that has completed a task. */
 bool operations_progress(mpi_link *link);
 
-/* After a failure: forgets the tasks, asks MPI to give back the buffers that it can, and says
- * whether it still has any. */
+/* After a failure: forgets the tasks, and says whether MPI still has any of their buffers. */
 void operations_forget_tasks(operation_table *table);
-void operations_withdraw(mpi_link *link);
 bool operations_hold_buffers(const operation_table *table);
 
 void operations_free(operation_table *table);

@@ -19,9 +19,10 @@ const ferry_setting declarations[SETTING_COUNT] = {
                               "Use MPI's blocking collectives, which spin and notice no failure"},
     [SETTING_EAGER_LIMIT] = {.name = "eager_limit",
                              .type = FERRY_SETTING_BYTES,
-                             .default_value = "16K",
+                             .default_value = "2K",
                              .agreed = true,
-                             .help = "Longer messages wait for their receive and are not copied"},
+                             .help =
+                                 "Longer messages go from buffer to buffer, and are not copied"},
     [SETTING_EXIT_TIMEOUT] = {.name = "exit_timeout",
                               .type = FERRY_SETTING_DURATION,
                               .default_value = "10s",

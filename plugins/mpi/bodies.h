@@ -1,0 +1,26 @@
+/* The data of a long message, which MPI moves from buffer to buffer, in pieces.
+ *
+ * All pieces have one tag. So the receiver must take a peer's bodies in the order of their offers:
+ * each by receiving it, or by claiming it, which sets it aside to be received at any time. */
+#ifndef MPI_BODIES_H
+#define MPI_BODIES_H
+
+#include "mpi_link.h"
+
+typedef struct body body;
+
+/* These start the operations of a task that has begun. A claimed body is freed. */
+void bodies_send(mpi_link *link, ferry_transfer *send);
+void bodies_receive(mpi_link *link, ferry_transfer *receive, int peer, body *claimed);
+
+/* Returns a body that is yet to be claimed, or NULL after failing the world. */
+body *bodies_expect(mpi_link *link, int peer, size_t length);
+/* Returns false while some piece has not come. */
+bool bodies_claim(mpi_link *link, body *expected);
+
+/* A sender cannot take its buffer back until the body is received, so even an unwanted one is. That
+ * looks like success, and so waits until the sender has stopped, or can know of a failure. */
+void bodies_refuse(mpi_link *link, body *claimed);
+void bodies_discard_refused(mpi_link *link);
+
+#endif
