@@ -2,7 +2,7 @@
 #include "arrivals.h"
 
 #include "ending.h"
-#include "library.h"
+#include "epochs.h"
 #include "settings.h"
 
 #include <stdatomic.h>
@@ -49,15 +49,15 @@ static ferry_status on_all_ranks(ferry_view *view, bool *fact)
 }
 
 /* A store is seen through the window without a call of MPI only in its unified model. */
-static bool make_window(arrivals *all, MPI_Comm comm)
+static bool make_window(arrivals *all, epoch *counters, MPI_Comm comm)
 {
-    if (MPI_Win_allocate(COUNTERS * sizeof(uint64_t), 1, MPI_INFO_NULL, comm,
-                         (void *)&all->counters, &all->window) != MPI_SUCCESS)
+    void *memory = NULL;
+    if (epoch_open(counters, comm, COUNTERS * sizeof(uint64_t), &memory) != MPI_SUCCESS) {
+        epoch_close(counters);
         return false;
-    MPI_Win_set_errhandler(all->window, MPI_ERRORS_RETURN);
-    MPI_Win_lock_all(MPI_MODE_NOCHECK, all->window);
-    for (int i = 0; i < COUNTERS; i++)
-        atomic_init(&all->counters[i], 0);
+    }
+    all->window = counters->window;
+    all->counters = memory;
     const int *model = NULL;
     int found = 0;
     MPI_Win_get_attr(all->window, MPI_WIN_MODEL, (void *)&model, &found);
@@ -69,40 +69,30 @@ ferry_status arrivals_open(mpi_link *link, ferry_view *view)
     const ferry_instance *instance = view->instance;
     if (!instance->settings[SETTING_BLOCKING].number)
         return FERRY_OK;
-    arrivals *all = link->arrivals = calloc(1, sizeof *all);
-    if (!all)
-        return link->core->error(FERRY_ERR_RESOURCE, "no memory to open the mpi plugin");
-
     /* Threads could enter the collectives of two communicators in different orders. */
     bool allowed = instance->timeout == 0 && instance->thread_level != FERRY_THREAD_MULTIPLE;
     ferry_status status = on_all_ranks(view, &allowed);
-    if (status != FERRY_OK || !allowed) {
-        if (status == FERRY_OK && view->rank == 0)
-            link->core->log(instance, FERRY_LOG_WARNING,
-                            "mpi.blocking is ignored, since a rank has a timeout or lets threads "
-                            "call at once");
-        arrivals_free(all);
-        link->arrivals = NULL;
+    if (status == FERRY_OK && !allowed && view->rank == 0)
+        link->core->log(instance, FERRY_LOG_WARNING,
+                        "mpi.blocking is ignored, since a rank has a timeout or lets threads "
+                        "call at once");
+    if (status != FERRY_OK || !allowed)
+        return status;
+
+    arrivals *all = link->arrivals = calloc(1, sizeof *all);
+    epoch *counters = epoch_create(link);
+    status = all && counters
+                 ? link->core->allgather(view, NULL, NULL, 0)
+                 : link->core->error(FERRY_ERR_RESOURCE, "no memory to open the mpi plugin");
+    if (!all || !counters || status != FERRY_OK) {
+        free(counters);
         return status;
     }
-    bool made = make_window(all, link->bodies);
+    bool made = make_window(all, counters, link->bodies);
     status = on_all_ranks(view, &made);
     if (!made)
         all->window = MPI_WIN_NULL;
     return status;
-}
-
-void arrivals_close(arrivals *all)
-{
-    if (all->window != MPI_WIN_NULL) {
-        MPI_Win_unlock_all(all->window);
-        MPI_Win_free(&all->window);
-    }
-}
-
-void arrivals_free(arrivals *all)
-{
-    free(all);
 }
 
 static counter borrow_counter(arrivals *all)

@@ -11,11 +11,9 @@
 
 typedef struct arrivals arrivals;
 
-/* Collective: sets link->arrivals, if the ranks are to use the blocking collectives. */
+/* Collective: sets link->arrivals, if the ranks are to use the blocking collectives. The link
+ * frees it. */
 ferry_status arrivals_open(mpi_link *link, ferry_view *view);
-/* Collective, and blocks: frees the window. */
-void arrivals_close(arrivals *all);
-void arrivals_free(arrivals *all);
 
 /* The slots attach, detach and awaits. */
 ferry_status arrivals_attach(ferry_view *view);

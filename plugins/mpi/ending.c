@@ -4,7 +4,7 @@
  * every link. Otherwise the process exits without it, which makes the launcher end the job. */
 #include "ending.h"
 
-#include "clock.h"
+#include "epochs.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -85,6 +85,7 @@ static int on_finalize(MPI_Comm self, int key, void *value, void *extra)
     (void)self, (void)key, (void)value, (void)extra;
     pthread_mutex_lock(&lock);
     finish_retired();
+    epochs_close(NULL);
     finalized = true;
     pthread_mutex_unlock(&lock);
     return MPI_SUCCESS;

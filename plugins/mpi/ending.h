@@ -8,7 +8,7 @@
 
 /* Has MPI finalized when this process exits, if that cannot hang. */
 void ending_finalize_at_exit(void);
-/* Has the retired links drained when MPI is finalized, by whomever. */
+/* Has the retired links drained, and the last windows freed, when MPI is finalized, by whomever. */
 void ending_watch_finalize(void);
 /* From then on no call of MPI is allowed. */
 bool ending_is_finalized(void);

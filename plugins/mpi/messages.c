@@ -1,7 +1,7 @@
 /* Ferry's messages over MPI's. The core matches them, and MPI only moves bytes.
  *
  * A short message travels whole, in one packet. Of a long or synchronous one, the packet is only
- * an offer, and the body follows apart. So the receiver knows each length before MPI touches a
+ * an offer, and the body travels apart. So the receiver knows each length before MPI touches a
  * buffer, and neither tags nor communicators of Ferry's need any of MPI's. */
 #include "messages.h"
 
@@ -67,8 +67,10 @@ static ferry_status deliver_data(ferry_transfer *receive, const void *data)
 static ferry_status deliver_body(mpi_link *link, ferry_transfer *receive, int peer, body *claimed)
 {
     task_begin(&receive->task, NULL);
-    if (link_is_usable(link))
+    if (link_is_usable(link)) {
         bodies_receive(link, receive, peer, claimed);
+        operations_try_last(link);
+    }
     return FERRY_AGAIN;
 }
 
@@ -162,7 +164,7 @@ static bool on_offer(mpi_link *link, const packet *got)
     return false;
 }
 
-/* An early offer holds up later packets until its body, which is right behind, has been claimed.
+/* An early offer holds up later packets until its body, which was sent first, has been claimed.
  * Its receive may be posted meanwhile. */
 static bool finish_claim(mpi_link *link)
 {
@@ -272,8 +274,12 @@ static void send_offer(mpi_link *link, ferry_transfer *send)
         return;
     *offer = (offer_packet){pack(&send->envelope), send->bytes};
     task_begin(&send->task, on_body_sent);
-    if (send_packet(link, NULL, send->peer, PACKET_OFFER, offer, sizeof *offer))
-        bodies_send(link, send);
+    bodies_send(link, send);
+    if (link->failed)
+        free(offer);
+    else if (send_packet(link, NULL, send->peer, PACKET_OFFER, offer, sizeof *offer) &&
+             operations_last_has_ended(link))
+        operations_try_last(link);
 }
 
 ferry_status messages_send(ferry_transfer *send)

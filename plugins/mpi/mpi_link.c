@@ -4,6 +4,7 @@
 #include "arrivals.h"
 #include "boot.h"
 #include "ending.h"
+#include "epochs.h"
 #include "library.h"
 #include "messages.h"
 #include "settings.h"
@@ -141,7 +142,8 @@ void link_free(mpi_link *link)
 {
     inbox_free(&link->inbox);
     operations_free(&link->operations);
-    arrivals_free(link->arrivals);
+    epochs_disown(link);
+    free(link->arrivals);
     if (link->bodies != MPI_COMM_NULL)
         MPI_Comm_free(&link->bodies);
     if (link->packets != MPI_COMM_NULL)
@@ -251,11 +253,12 @@ ferry_status link_close(ferry_instance *instance, bool failed)
         link_abort(instance);
     } else {
         stop(link);
-        if (!link_is_finished(link) && (is_lingering(link) || !is_quiet(link) || link->arrivals))
+        if (!link_is_finished(link) &&
+            (is_lingering(link) || !is_quiet(link) || epochs_remain(link)))
             return FERRY_AGAIN;
         /* Freeing a window takes all peers, and they are all here only if none has failed. */
-        if (link->arrivals && !link->peer_failed)
-            arrivals_close(link->arrivals);
+        if (!link->peer_failed)
+            epochs_close(link);
     }
     ending_retire(link);
     return FERRY_OK;

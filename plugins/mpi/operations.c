@@ -42,17 +42,6 @@ MPI_Request *operations_add(mpi_link *link, const operation *added)
     return &table->requests[table->count++];
 }
 
-bool operations_last_has_ended(mpi_link *link)
-{
-    operation_table *table = &link->operations;
-    int done = 0;
-    const int code = MPI_Test(&table->requests[table->count - 1], &done, MPI_STATUS_IGNORE);
-    if (!link_check(link, "MPI_Test", code) || !done)
-        return false;
-    free(table->entries[--table->count].memory);
-    return true;
-}
-
 void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,
                      int rank, size_t offset)
 {
@@ -79,6 +68,35 @@ static bool finish(mpi_link *link, operation ended)
     if (result != FERRY_AGAIN)
         link->core->complete(ended.task, result);
     return result != FERRY_AGAIN;
+}
+
+static bool pop_if_ended(mpi_link *link, operation *ended)
+{
+    operation_table *table = &link->operations;
+    int done = 0;
+    const int code = MPI_Test(&table->requests[table->count - 1], &done, MPI_STATUS_IGNORE);
+    if (!link_check(link, "MPI_Test", code) || !done)
+        return false;
+    *ended = table->entries[--table->count];
+    return true;
+}
+
+bool operations_last_has_ended(mpi_link *link)
+{
+    operation ended;
+    if (!pop_if_ended(link, &ended))
+        return false;
+    free(ended.memory);
+    return true;
+}
+
+void operations_try_last(mpi_link *link)
+{
+    operation ended;
+    if (!link->failed && pop_if_ended(link, &ended)) {
+        finish(link, ended);
+        free(ended.memory);
+    }
 }
 
 static void remove_ended(operation_table *table)

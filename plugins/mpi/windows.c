@@ -1,16 +1,17 @@
-/* Ferry's windows as MPI's, each in one passive epoch that lasts for its whole life. */
+/* Puts and gets as MPI's one-sided requests. */
 #include "windows.h"
 
 #include "ending.h"
+#include "epochs.h"
 #include "library.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* MPI promises no alignment, so each rank's memory begins with 1 to 64 bytes of padding. */
 enum { ALIGNMENT = 64 };
 
 typedef struct {
+    epoch *epoch; /* the list of epochs owns it once it is open */
     MPI_Win handle;
     uint8_t *padding; /* an entry a rank */
     bool *written;    /* likewise: whether it has had a put since the last flush */
@@ -36,18 +37,16 @@ static ferry_status allocate(ferry_region *region, window *w)
         return FERRY_DECLINED;
     /* MPICH misplaces the ranks' parts unless their lengths are round. */
     const size_t bytes = (region->bytes / ALIGNMENT + 2) * ALIGNMENT;
-    char *memory = NULL;
-    const int code = MPI_Win_allocate((MPI_Aint)bytes, 1, MPI_INFO_NULL, comm, &memory, &w->handle);
+    void *memory = NULL;
+    const int code = epoch_open(w->epoch, comm, bytes, &memory);
     MPI_Comm_free(&comm);
     if (code != MPI_SUCCESS) {
         library_error(core, "MPI_Win_allocate", code);
         return FERRY_DECLINED;
     }
-    MPI_Win_set_errhandler(w->handle, MPI_ERRORS_RETURN);
-    MPI_Win_lock_all(MPI_MODE_NOCHECK, w->handle);
+    w->handle = w->epoch->window;
     const uint8_t padding = (uint8_t)(ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
-    region->base = memset(memory + padding, 0, region->bytes);
-    MPI_Win_sync(w->handle);
+    region->base = (char *)memory + padding;
     return core->allgather(view, &padding, w->padding, sizeof padding);
 }
 
@@ -61,27 +60,30 @@ ferry_status windows_create(ferry_region *region)
     window *w = calloc(1, sizeof *w);
     if (!w)
         return link->core->error(FERRY_ERR_RESOURCE, "no memory for a window");
+    w->handle = MPI_WIN_NULL;
+    w->epoch = epoch_create(link);
     w->padding = calloc((size_t)region->view->size, sizeof *w->padding);
     w->written = calloc((size_t)region->view->size, sizeof *w->written);
     const ferry_status status =
-        w->padding && w->written ? allocate(region, w)
-                                 : link->core->error(FERRY_ERR_RESOURCE, "no memory for a window");
-    if (status == FERRY_OK)
+        w->epoch && w->padding && w->written
+            ? allocate(region, w)
+            : link->core->error(FERRY_ERR_RESOURCE, "no memory for a window");
+    if (status == FERRY_OK) {
         region->state = w;
-    else
-        window_destroy(w);
+        return FERRY_OK;
+    }
+    if (w->epoch && w->handle == MPI_WIN_NULL)
+        epoch_close(w->epoch);
+    window_destroy(w);
     return status;
 }
 
-/* MPI frees a window only with all its ranks. After a failure it stays, and so peers that are late
- * to hear of that still write into memory of its own. */
+/* With `failed` MPI's window stays for now, so a late peer still writes into memory of its own. */
 void windows_free(ferry_region *region, bool failed)
 {
     window *w = region->state;
-    if (!failed && !ending_is_finalized()) {
-        MPI_Win_unlock_all(w->handle);
-        MPI_Win_free(&w->handle);
-    }
+    if (!failed && !ending_is_finalized())
+        epoch_close(w->epoch);
     window_destroy(w);
 }
 
