@@ -55,6 +55,9 @@ ferry_status windows_create(ferry_region *region)
     mpi_link *link = link_of(region->view);
     if (link->staged)
         return link->core->error(FERRY_DECLINED, "MPI's windows cannot time out");
+    /* Two threads could make the ranks block in MPI for different windows. */
+    if (link->instance->thread_level == FERRY_THREAD_MULTIPLE)
+        return link->core->error(FERRY_DECLINED, "threads cannot make MPI's windows at once");
     if (region->bytes > PTRDIFF_MAX / 2 || !link_is_usable(link))
         return link->core->error(FERRY_DECLINED, "MPI cannot make this window");
     window *w = calloc(1, sizeof *w);
