@@ -1,0 +1,140 @@
+# The mpi plugin, as jobs under the launcher of each MPI that it was built for.
+
+get_property(kinds GLOBAL PROPERTY FERRY_MPI_KINDS)
+if(NOT kinds)
+  return()
+endif()
+
+# Jobs stay on loopback, and may run as root and with more ranks than cores. Naming Open MPI's
+# components also spares each job a search for hardware.
+set(job_environment
+  FERRY_BACKEND=mpi UCX_NET_DEVICES=lo UCX_TLS=sm,self FI_TCP_IFACE=lo
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+  OMPI_MCA_mpi_yield_when_idle=1)
+
+# Sets `launch` to the command that starts `ranks` ranks with the mpirun of `kind`.
+function(mpi_launch kind ranks)
+  get_property(launch GLOBAL PROPERTY FERRY_MPI_LAUNCHER_${kind})
+  if(kind STREQUAL "openmpi")
+    list(APPEND launch --oversubscribe --bind-to none)
+  endif()
+  set(launch ${launch} -n ${ranks} PARENT_SCOPE)
+endfunction()
+
+function(mpi_program name source)
+  add_executable(mpi-${name} ${source})
+  target_link_libraries(mpi-${name} PRIVATE ferry ${CMAKE_DL_LIBS} ${ARGN})
+  add_dependencies(mpi-${name} ferry-mpi)
+endfunction()
+
+# mpi_job(NAME ENVIRONMENT ... COMMAND ...)
+function(mpi_job name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENVIRONMENT;COMMAND")
+  ferry_add_test(mpi.${name} TIMEOUT 60 LABELS mpi
+                 ENVIRONMENT ${job_environment} ${arg_ENVIRONMENT} COMMAND ${arg_COMMAND})
+endfunction()
+
+# Runs each of the scenarios after `program` with the current `kind` and `launch`.
+function(mpi_scenarios program)
+  foreach(scenario IN LISTS ARGN)
+    mpi_job(${kind}.${scenario} COMMAND ${launch} $<TARGET_FILE:mpi-${program}> ${scenario})
+  endforeach()
+endfunction()
+
+# mpi_refusal(NAME STATUS WORDS LAUNCH...): ferry_init must fail so on every rank.
+function(mpi_refusal name status words)
+  mpi_job(${name} ENVIRONMENT EXPECTED_STATUS=FERRY_ERR_${status} "EXPECTED_WORDS=${words}"
+          COMMAND ${ARGN} $<TARGET_FILE:mpi-lifetime> refused)
+endfunction()
+
+mpi_program(lifetime lifetime.c)
+mpi_program(failure failure.c)
+mpi_program(promises promises.c)
+
+foreach(kind IN LISTS kinds)
+  mpi_program(adoption-${kind} adoption.c mpi-library-${kind})
+  mpi_program(bench-${kind} bench.c mpi-library-${kind})
+
+  # The launcher alone does not tell an MPICH from its standard-ABI twin.
+  set(common_environment ${job_environment})
+  if(kind STREQUAL "abi")
+    list(APPEND job_environment FERRY_MPI_LIBRARY=abi)
+  endif()
+
+  mpi_launch(${kind} 2)
+  mpi_scenarios(lifetime restart two-worlds guest finalize-at-exit)
+  mpi_scenarios(promises truncation huge window
+                blocking-choices blocking-arithmetic blocking-progress)
+  mpi_scenarios(failure abort-in-transfer abort-with-window send-to-departed finalized-peer
+                stopped-peer exit-after-failure)
+  mpi_scenarios(adoption-${kind} adopt-world adopt-for-start-up misuse)
+  set_tests_properties(mpi.${kind}.huge PROPERTIES RUN_SERIAL ON)
+  # A job that a rank leaves only has to end, with whatever status the launcher gives it.
+  set(left PASS_REGULAR_EXPRESSION "rank 0 exits")
+  set_tests_properties(mpi.${kind}.exit-after-failure PROPERTIES ${left})
+  # Here the ranks first meet without MPI, which under Open MPI's launcher takes PMIx.
+  if(TARGET ferry-pmix OR NOT kind STREQUAL "openmpi")
+    mpi_scenarios(lifetime after-another-backend)
+    mpi_scenarios(failure exit-without-finalize)
+    set_tests_properties(mpi.${kind}.exit-without-finalize PROPERTIES ${left})
+  endif()
+  mpi_refusal(${kind}.small-eager-limit CONFIG "give 1K to 16M"
+              ${launch} env FERRY_MPI_EAGER_LIMIT=8)
+
+  # As many ranks as the launcher started, but they are children, and share one rank of MPI's.
+  mpi_refusal(${kind}.inherited-rank PLUGIN "not the ones that an MPI launcher started"
+              ${launch} env -u FERRY_BACKEND ${PROJECT_BINARY_DIR}/bin/ferry run -n 2
+              env FERRY_BACKEND=mpi)
+
+  # MPI cannot serve the forked child that this case kills.
+  set(suite --expect mpi --skip failure.a_killed_process)
+  ferry_add_conformance(mpi.${kind} LAUNCHER ${launch} ARGUMENTS ${suite}
+                        LABELS mpi ENVIRONMENT ${job_environment})
+  # A rank inside a blocking collective of MPI's notices no failure.
+  ferry_add_conformance(mpi.${kind}.blocking LAUNCHER ${launch} SETTINGS mpi.blocking=on
+                        ARGUMENTS --expect mpi --skip failure.* --skip *.an_abort_*
+                        LABELS mpi ENVIRONMENT ${job_environment})
+
+  mpi_launch(${kind} 3)
+  ferry_add_conformance(mpi.${kind}.three-ranks LAUNCHER ${launch} ARGUMENTS ${suite} --sample 4
+                        LABELS mpi ENVIRONMENT ${job_environment})
+  mpi_scenarios(adoption-${kind} adopt-part)
+  set(job_environment ${common_environment})
+endforeach()
+
+mpi_job(alone COMMAND mpi-lifetime alone)
+mpi_job(threads-refused COMMAND mpi-lifetime threads-refused)
+
+if("openmpi" IN_LIST kinds)
+  mpi_launch(openmpi 2)
+  mpi_job(openmpi.blocking-without-windows ENVIRONMENT OMPI_MCA_osc=monitoring
+          COMMAND ${launch} $<TARGET_FILE:mpi-promises> blocking-progress)
+  mpi_job(openmpi.window-as-messages ENVIRONMENT OMPI_MCA_osc=monitoring
+          COMMAND ${launch} $<TARGET_FILE:mpi-promises> window)
+  # Without single copies, a long message moves only while both of its ranks call MPI.
+  mpi_job(openmpi.abort-in-pipeline
+          ENVIRONMENT OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo
+          COMMAND ${launch} $<TARGET_FILE:mpi-failure> abort-in-transfer)
+endif()
+
+if("openmpi" IN_LIST kinds AND "mpich" IN_LIST kinds)
+  set(launchers openmpi mpich)
+  set(libraries mpich openmpi)
+  foreach(kind library IN ZIP_LISTS launchers libraries)
+    mpi_launch(${kind} 2)
+    mpi_refusal(${kind}.foreign-library CONFIG "does not match the launcher"
+                ${launch} env FERRY_MPI_LIBRARY=${library})
+    mpi_scenarios(adoption-${library} foreign-launcher)
+  endforeach()
+  mpi_job(mpich.worlds-of-one
+          COMMAND ${launch} $<TARGET_FILE:mpi-adoption-openmpi> worlds-of-one)
+endif()
+
+list(GET kinds 0 kind)
+get_property(wrapper GLOBAL PROPERTY FERRY_MPI_WRAPPER_${kind})
+mpi_launch(${kind} 2)
+mpi_job(build-alone
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-alone.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
+                ${PROJECT_SOURCE_DIR}/plugins/mpi ${wrapper}
+                ${launch} $<TARGET_FILE:mpi-lifetime> two-worlds)

@@ -1,0 +1,185 @@
+/* The places where MPI libraries break Ferry's promises, and mpi.blocking, which calls them. */
+#include "job.h"
+
+#include <math.h>
+
+static const char blocking[] = "mpi.blocking = on";
+
+/* Lengths on both sides of mpi.eager_limit, into a receive posted early and one posted late. */
+static void truncation(void)
+{
+    static const size_t lengths[] = {9, 5000, 100000, LONG_BYTES};
+    ferry_comm *world = start(NULL);
+    for (size_t i = 0; i < 2 * sizeof lengths / sizeof *lengths; i++) {
+        const size_t length = lengths[i / 2];
+        unsigned char *buffer = filled(length, ferry_rank(world));
+        ferry_request *request = NULL;
+        ferry_message got;
+        if (ferry_rank(world) == 1) {
+            OK(ferry_barrier(world));
+            OK(ferry_send(world, buffer, length, FERRY_BYTE, 0, FERRY_TAG_MAX));
+        } else {
+            if (i % 2) {
+                OK(ferry_barrier(world));
+                OK(ferry_probe(world, 1, FERRY_TAG_MAX, NULL));
+            }
+            OK(ferry_irecv(world, buffer, 8, FERRY_BYTE, 1, FERRY_ANY_TAG, &request));
+            if (i % 2 == 0)
+                OK(ferry_barrier(world));
+            CHECK(ferry_wait(&request, &got) == FERRY_ERR_TRUNCATED);
+            CHECK(got.bytes == length && got.tag == FERRY_TAG_MAX);
+            CHECK(holds_only(buffer + 8, length - 8, 0));
+        }
+        free(buffer);
+    }
+    OK(ferry_finalize(world));
+}
+
+/* Too long for MPI_Bcast's count, so it goes as one message in three pieces. */
+static void huge(void)
+{
+    const size_t bytes = ((size_t)1 << 31) + 4099;
+    const size_t stride = 1 << 24;
+    ferry_comm *world = start(blocking);
+    unsigned char *buffer = calloc(bytes, 1);
+    CHECK(buffer != NULL);
+    for (size_t at = bytes - 1; ferry_rank(world) == 0 && at < bytes; at -= stride)
+        buffer[at] = (unsigned char)(at / stride + 1);
+    OK(ferry_bcast(world, buffer, bytes, FERRY_BYTE, 0));
+    for (size_t at = bytes - 1; at < bytes; at -= stride)
+        CHECK(buffer[at] == at / stride + 1);
+    free(buffer);
+    OK(ferry_finalize(world));
+}
+
+static bool goes_to_mpi(ferry_comm *world, ferry_type type, ferry_op op)
+{
+    ferry_choice choice;
+    OK(ferry_explain(world, FERRY_ALLREDUCE, 64, type, op, &choice));
+    return strcmp(choice.algorithm, "MPI_Allreduce") == 0;
+}
+
+static void check_choice(const char *settings, ferry_type type, bool expected)
+{
+    ferry_comm *world = start(settings);
+    CHECK(goes_to_mpi(world, type, FERRY_SUM) == expected);
+    OK(ferry_finalize(world));
+}
+
+static void blocking_choices(void)
+{
+    check_choice(NULL, FERRY_FLOAT32, false);
+    check_choice(blocking, FERRY_FLOAT32, true);
+    check_choice(blocking, FERRY_FLOAT16, false);
+    check_choice("mpi.blocking = on\nreproducible = on", FERRY_FLOAT32, false);
+    check_choice("mpi.blocking = on\nreproducible = on", FERRY_INT32, true);
+    check_choice("mpi.blocking = on\ntimeout = 60s\nlog = error", FERRY_FLOAT32, false);
+}
+
+static void blocking_arithmetic(void)
+{
+    enum { N = 200 };
+    ferry_comm *world = start(blocking);
+    const int rank = ferry_rank(world);
+    int16_t narrow[N];
+    int32_t wide[N];
+    uint64_t large[N];
+    float highest[N];
+    union {
+        float values[N];
+        uint32_t bits[N];
+    } sums, theirs;
+    for (int i = 0; i < N; i++) {
+        narrow[i] = 30000;
+        wide[i] = INT32_MAX;
+        large[i] = rank == 0 ? UINT64_MAX : 1;
+        highest[i] = i % 2 == rank ? NAN : 1;
+        sums.bits[i] = i % 67 == 65 ? 0x7fc00001U + (uint32_t)rank : 0x3f800000U;
+    }
+    OK(ferry_allreduce(world, narrow, narrow, N, FERRY_INT16, FERRY_SUM));
+    OK(ferry_allreduce(world, wide, wide, N, FERRY_INT32, FERRY_SUM));
+    OK(ferry_allreduce(world, large, large, N, FERRY_UINT64, FERRY_MIN));
+    OK(ferry_allreduce(world, highest, highest, N, FERRY_FLOAT32, FERRY_MAX));
+    OK(ferry_allreduce(world, sums.values, sums.values, N, FERRY_FLOAT32, FERRY_SUM));
+    theirs = sums;
+    OK(ferry_bcast(world, theirs.bits, N, FERRY_UINT32, 0));
+    for (int i = 0; i < N; i++) {
+        CHECK(narrow[i] == 60000 - 65536 && wide[i] == -2 && large[i] == 1 && isnan(highest[i]));
+        CHECK(i % 67 == 65 ? isnan(sums.values[i]) : sums.values[i] == 2);
+        CHECK(sums.bits[i] == theirs.bits[i]);
+    }
+    OK(ferry_finalize(world));
+}
+
+/* Each time rank 1 reaches the barrier only after work that rank 0, already there, must move. */
+static void pass_barrier_with_work(ferry_comm *comm)
+{
+    const bool first = ferry_rank(comm) == 0;
+    for (int work = 0; work < 3; work++) {
+        unsigned char *buffer = filled(LONG_BYTES, first ? 1 : 2);
+        ferry_request *request = NULL;
+        if (work == 2)
+            OK(ferry_iallreduce(comm, buffer, buffer, LONG_BYTES, FERRY_UINT8, FERRY_SUM,
+                                &request));
+        else if (first == (work == 0))
+            OK(ferry_isend(comm, buffer, LONG_BYTES, FERRY_BYTE, first, 0, &request));
+        else
+            OK(ferry_irecv(comm, buffer, LONG_BYTES, FERRY_BYTE, first, 0, &request));
+        if (!first)
+            OK(ferry_wait(&request, NULL));
+        OK(ferry_barrier(comm));
+        OK(ferry_wait(&request, NULL));
+        CHECK(holds_only(buffer, LONG_BYTES, work + 1));
+        free(buffer);
+    }
+}
+
+static void blocking_progress(void)
+{
+    ferry_comm *world = start(blocking);
+    pass_barrier_with_work(world);
+    /* The second copy borrows the first one's counter of arrivals. */
+    for (int i = 0; i < 2; i++) {
+        ferry_comm *copy = NULL;
+        OK(ferry_comm_dup(world, &copy));
+        pass_barrier_with_work(copy);
+        OK(ferry_comm_free(copy));
+    }
+    OK(ferry_finalize(world));
+}
+
+static void window(void)
+{
+    ferry_comm *world = start(NULL);
+    const int other = 1 - ferry_rank(world);
+    const size_t bytes = LONG_BYTES + 3;
+    ferry_window *shared = NULL;
+    OK(ferry_window_create(world, bytes, &shared));
+    unsigned char *base = ferry_window_base(shared);
+    CHECK((uintptr_t)base % 64 == 0 && holds_only(base, bytes, 0));
+    unsigned char *buffer = filled(bytes, 1 + other);
+    OK(ferry_fence(shared));
+    OK(ferry_put(shared, buffer, bytes - 1, other, 1));
+    OK(ferry_fence(shared));
+    CHECK(base[0] == 0 && holds_only(base + 1, bytes - 1, 2 - other));
+    OK(ferry_get(shared, buffer, bytes, other, 0));
+    OK(ferry_window_free(shared));
+    CHECK(buffer[0] == 0 && holds_only(buffer + 1, bytes - 1, 1 + other));
+    free(buffer);
+
+    /* One that is left to ferry_finalize() must not upset MPI_Finalize. */
+    OK(ferry_window_create(world, 100, &shared));
+    OK(ferry_finalize(world));
+}
+
+int main(int argc, char **argv)
+{
+    static const scenario list[] = {{"truncation", truncation},
+                                    {"huge", huge},
+                                    {"blocking-choices", blocking_choices},
+                                    {"blocking-arithmetic", blocking_arithmetic},
+                                    {"blocking-progress", blocking_progress},
+                                    {"window", window},
+                                    {0}};
+    return run_scenario(list, argc, argv);
+}
