@@ -2,7 +2,10 @@
  * messages, runs the collectives and windows, and tells the peers when this rank leaves.
  *
  * Each stream runs one way. Closing a socket that holds unread data would discard what it has yet
- * to deliver, and a socket that is only written to never holds any. */
+ * to deliver, and a socket that is only written to never holds any.
+ *
+ * What it leaves out to stay short: IPv6, a bound on early messages, and noticing a peer whose link
+ * is cut or whose forked child keeps its sockets open. The `timeout` setting ends those waits. */
 #include "mesh.h"
 
 #include <errno.h>
