@@ -88,7 +88,8 @@ static bool is_taken(const ferry_call *call)
         const vector *vectors = (const vector *)values;                                           \
         const size_t lanes = sizeof(vector) / sizeof(real);                                       \
         const size_t whole = count / lanes / 4 * 4;                                               \
-        integer __attribute__((vector_size(16))) found = {0};                                     \
+        typedef integer mask __attribute__((vector_size(16)));                                    \
+        mask found = {0};                                                                         \
         for (size_t i = 0; i < whole; i += 4) {                                                   \
             const vector sum = (vectors[i] + vectors[i + 1]) + (vectors[i + 2] + vectors[i + 3]); \
             found |= sum != sum; /* NOLINT(misc-redundant-expression) */                          \

@@ -43,37 +43,56 @@ int epoch_open(epoch *self, MPI_Comm comm, size_t bytes, void **memory)
     return MPI_SUCCESS;
 }
 
-void epoch_close(epoch *self)
+static void destroy(epoch *self)
 {
     if (self->window != MPI_WIN_NULL) {
-        pthread_mutex_lock(&lock);
-        relink(self, self->next);
-        pthread_mutex_unlock(&lock);
         MPI_Win_unlock_all(self->window);
         MPI_Win_free(&self->window);
     }
     free(self);
 }
 
-static epoch *oldest_of(const mpi_link *link)
+void epoch_close(epoch *self)
 {
     pthread_mutex_lock(&lock);
-    epoch *found = oldest;
-    while (found && link && found->link != link)
-        found = found->next;
+    if (self->window != MPI_WIN_NULL)
+        relink(self, self->next);
     pthread_mutex_unlock(&lock);
-    return found;
+    destroy(self);
+}
+
+/* Where the list points at the link's oldest, or else its end. */
+static epoch **oldest_of(const mpi_link *link)
+{
+    epoch **at = &oldest;
+    while (*at && link && (*at)->link != link)
+        at = &(*at)->next;
+    return at;
+}
+
+static epoch *take_oldest(const mpi_link *link)
+{
+    pthread_mutex_lock(&lock);
+    epoch **at = oldest_of(link);
+    epoch *taken = *at;
+    if (taken)
+        *at = taken->next;
+    pthread_mutex_unlock(&lock);
+    return taken;
 }
 
 bool epochs_remain(const mpi_link *link)
 {
-    return oldest_of(link) != NULL;
+    pthread_mutex_lock(&lock);
+    const bool any = *oldest_of(link) != NULL;
+    pthread_mutex_unlock(&lock);
+    return any;
 }
 
 void epochs_close(const mpi_link *link)
 {
-    for (epoch *each; (each = oldest_of(link));)
-        epoch_close(each);
+    for (epoch *each; (each = take_oldest(link));)
+        destroy(each);
 }
 
 void epochs_disown(const mpi_link *link)

@@ -17,6 +17,14 @@ enum { PACKET_WHOLE, PACKET_OFFER, PACKET_CLOSED, PACKET_FAILED };
 /* Bounds one turn at the inbox, which many peers may fill faster than this rank empties it. */
 enum { PACKETS_AT_ONCE = 256 };
 
+/* By measurement: Open MPI is quickest if a body is there when its receive is posted, and MPICH if
+ * the receive is there when the body comes. */
+#ifdef OPEN_MPI
+enum { BODY_FIRST = true };
+#else
+enum { BODY_FIRST = false };
+#endif
+
 typedef struct {
     uint64_t envelope;
     char data[];
@@ -69,7 +77,7 @@ static ferry_status deliver_body(mpi_link *link, ferry_transfer *receive, int pe
     task_begin(&receive->task, NULL);
     if (link_is_usable(link)) {
         bodies_receive(link, receive, peer, claimed);
-        operations_try_last(link);
+        operations_try_latest(link, 1);
     }
     return FERRY_AGAIN;
 }
@@ -164,7 +172,7 @@ static bool on_offer(mpi_link *link, const packet *got)
     return false;
 }
 
-/* An early offer holds up later packets until its body, which was sent first, has been claimed.
+/* An early offer holds up later packets until its body, which was sent with it, has been claimed.
  * Its receive may be posted meanwhile. */
 static bool finish_claim(mpi_link *link)
 {
@@ -274,12 +282,20 @@ static void send_offer(mpi_link *link, ferry_transfer *send)
         return;
     *offer = (offer_packet){pack(&send->envelope), send->bytes};
     task_begin(&send->task, on_body_sent);
-    bodies_send(link, send);
-    if (link->failed)
+
+    /* Copying the body may fail, and an offer must never go without it. */
+    const bool body_first = BODY_FIRST || link->staged;
+    if (body_first)
+        bodies_send(link, send);
+    if (link->failed) {
         free(offer);
-    else if (send_packet(link, NULL, send->peer, PACKET_OFFER, offer, sizeof *offer) &&
-             operations_last_has_ended(link))
-        operations_try_last(link);
+        return;
+    }
+    if (!send_packet(link, NULL, send->peer, PACKET_OFFER, offer, sizeof *offer))
+        return;
+    if (!body_first)
+        bodies_send(link, send);
+    operations_try_latest(link, 2);
 }
 
 ferry_status messages_send(ferry_transfer *send)

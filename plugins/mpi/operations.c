@@ -90,10 +90,10 @@ bool operations_last_has_ended(mpi_link *link)
     return true;
 }
 
-void operations_try_last(mpi_link *link)
+void operations_try_latest(mpi_link *link, int count)
 {
     operation ended;
-    if (!link->failed && pop_if_ended(link, &ended)) {
+    for (int i = 0; i < count && !link->failed && pop_if_ended(link, &ended); i++) {
         finish(link, ended);
         free(ended.memory);
     }

@@ -51,8 +51,9 @@ typedef struct {
 MPI_Request *operations_add(mpi_link *link, const operation *added);
 /* Removes the operation that was added last, if it has already ended. */
 bool operations_last_has_ended(mpi_link *link);
-/* The same, and completes its task if that was all it waited for. */
-void operations_try_last(mpi_link *link);
+/* Ends up to `count` of the latest operations, and their tasks, as long as they have ended. That is
+ * cheaper than the next progress. */
+void operations_try_latest(mpi_link *link, int count);
 /* Adds and starts a read of a few bytes of a window, which are copied to `to` unless it is NULL. */
 void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,
                      int rank, size_t offset);

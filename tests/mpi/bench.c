@@ -10,7 +10,7 @@
 
 #include <mpi.h>
 
-enum { TURNS = 41, MOST_BYTES = 16 << 20 };
+enum { TURNS = 41, WARM_UP = 2, MOST_BYTES = 16 << 20 };
 
 typedef enum { PING_PONG, ALLREDUCE, BCAST, ALLGATHER, GATHER, CALLS } call;
 typedef enum { MPI_ITSELF, FERRY, MPI_NONBLOCKING, FERRY_BLOCKING, CONTESTANTS } contestant;
@@ -96,7 +96,7 @@ static double time_batch(contestant who, call which, int bytes)
     const int together = bytes <= 1024 ? 200 : 1;
     const int spans = bytes <= 1024 ? 1 : bytes <= 1 << 16 ? 20 : 2;
     double seconds = 0;
-    for (int span = 0; span < spans; span++) {
+    for (int span = 0; span < WARM_UP + spans; span++) {
         fill(count, span);
         MPI_Barrier(MPI_COMM_WORLD);
         const double start = MPI_Wtime();
@@ -105,7 +105,8 @@ static double time_batch(contestant who, call which, int bytes)
                 fill(count, i);
             run(who, which, count, span + i);
         }
-        seconds += MPI_Wtime() - start;
+        if (span >= WARM_UP)
+            seconds += MPI_Wtime() - start;
     }
     if (which == PING_PONG || which == ALLREDUCE || which == ALLGATHER)
         CHECK(out[count - 1] == (which == ALLREDUCE ? 2 * in[0] : in[0]));
@@ -128,7 +129,7 @@ static double median(double *values, int count)
 static void compare(call which, int bytes)
 {
     const int contestants = which == PING_PONG ? FERRY + 1 : CONTESTANTS;
-    const int turns = bytes < MOST_BYTES ? TURNS : TURNS / 4;
+    const int turns = bytes < MOST_BYTES ? TURNS : TURNS / 6 + 1;
     double direct[TURNS];
     double ratios[CONTESTANTS][TURNS];
     for (int turn = 0; turn < turns; turn++) {
