@@ -123,6 +123,8 @@ static void sink_next(ferry_request *sink)
                                  FERRY_ANY_SOURCE, FERRY_ANY_TAG);
 }
 
+static ferry_status open_office(ferry_comm *comm);
+
 /* A rank that finalizes waits for its sends, and a send may wait for its receive. So that two such
  * ranks cannot wait for each other, each receives and drops what it has not read. */
 static void stop_reading(resource *in_world)
@@ -131,6 +133,12 @@ static void stop_reading(resource *in_world)
     list_remove(&in_world->link);
     self->sink.then = sink_next;
     sink_next(&self->sink);
+    if (list_is_empty(&self->passing) || has_failed(self->comm->world))
+        return;
+    /* Any communicator may hold such messages. An office that opens now is the next to stop. */
+    LIST_EACH (ferry_comm, comm, &self->comm->world->comms, link)
+        if (!comm->hidden && !comm->on_device)
+            (void)open_office(comm);
 }
 
 static ferry_status open_office(ferry_comm *comm)

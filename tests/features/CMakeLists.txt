@@ -11,6 +11,10 @@ add_dependencies(features-registration ferry-recorder)
 test_on_each_backend(features.registration RANKS 3 LABELS asan
                      COMMAND $<TARGET_FILE:features-registration>)
 
+# With this limit, most micro messages wait for their receives.
+ferry_add_conformance(inmem.micro_not_eager BACKEND inmem THREADS 3 SETTINGS inmem.eager_limit=64
+                      ARGUMENTS --expect inmem micro.* LABELS asan tsan)
+
 # The rest replace functions that a sanitizer needs for itself.
 if(FERRY_SANITIZE)
   return()

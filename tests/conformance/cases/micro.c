@@ -223,6 +223,14 @@ MICRO_CASE(unread_ones_do_not_hold_up_finalize, .promise = 0, .settings = "timeo
     EXPECT_OK(ferry_comm_free(comm));
 }
 
+MICRO_CASE(nor_do_those_where_a_rank_has_never_looked, .promise = 0, .min_ranks = 2,
+           .settings = "timeout = 60s")
+{
+    ferry_comm *comm = first_ranks(t, 2);
+    for (int i = 0; comm && i < 8; i++)
+        EXPECT_OK(try_send(t->rank == 0 ? comm : t->comm, i, 1 - t->rank));
+}
+
 MICRO_CASE(sending_for_ever_to_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world = true)
 {
     let_one_be_last(t, 0);
