@@ -4,7 +4,8 @@ add_executable(ferry-command ${sources})
 ferry_strict(ferry-command)
 target_include_directories(ferry-command PRIVATE .)
 target_link_libraries(ferry-command PRIVATE ferry Threads::Threads ${CMAKE_DL_LIBS} m)
-set_target_properties(ferry-command PROPERTIES OUTPUT_NAME ferry)
+# CMake pads a build's own run path with empty entries, which stand for the current directory.
+set_target_properties(ferry-command PROPERTIES OUTPUT_NAME ferry BUILD_WITH_INSTALL_RPATH ON)
 
 # Only hwloc's header is needed: the library is loaded where it is present.
 find_path(HWLOC_INCLUDE_DIR hwloc.h)
@@ -12,7 +13,7 @@ if(HWLOC_INCLUDE_DIR AND NOT CMAKE_CROSSCOMPILING)
   target_include_directories(ferry-command SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
   target_compile_definitions(ferry-command PRIVATE HAVE_HWLOC)
 else()
-  message(STATUS "Ferry: hwloc was not found, so `ferry run` will not bind ranks to cores")
+  message(STATUS "Ferry: hwloc was not found, so `ferry run` will bind only on plain machines")
 endif()
 
 install(TARGETS ferry-command RUNTIME DESTINATION bin)

@@ -1,6 +1,6 @@
 # The ferry command, and start-up from every source.
 add_executable(launch-rank rank.c)
-target_link_libraries(launch-rank PRIVATE ferry)
+target_link_libraries(launch-rank PRIVATE ferry Threads::Threads)
 
 # Each script takes the command, the rank program and its own arguments. Status 77 skips it.
 function(launch_script name script)

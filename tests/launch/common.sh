@@ -76,8 +76,8 @@ eventually() {
 
 # What must hold under every launcher, given as a command that starts 3 ranks.
 check_launcher() {
-    expect 0 "$@" "$rank" announced world child world
-    worlds 3 2
+    expect 0 "$@" "$rank" announced world child together
+    worlds 3 4
     says out '^announced (0 of 3, local 0|1 of 3, local 1|2 of 3, local 2)$' 3
     says err 'another process on this host is rank' 6
 }

@@ -1,6 +1,7 @@
 /* A rank for the launch tests. Its arguments are steps, which it takes in order:
  *
  *   world         makes a world, checks a sum over it, prints "rank R of N" and finalizes
+ *   together      does that in three threads at once
  *   announced     prints what the launcher announced
  *   switch        makes a world and prints this rank's switch
  *   child         a forked and an exec'ed child must each be refused this rank
@@ -8,6 +9,7 @@
  *   exit=N, kill, sleep=MILLISECONDS */
 #include <ferry/ferry.h>
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +39,22 @@ static void make_world(void)
     printf("rank %d of %d\n", ferry_rank(world), size);
     fflush(stdout);
     check(ferry_finalize(world));
+}
+
+static void *make_world_in_thread(void *unused)
+{
+    make_world();
+    return unused;
+}
+
+static void make_worlds_together(void)
+{
+    pthread_t threads[3];
+    for (int i = 0; i < 3; i++)
+        if (pthread_create(&threads[i], NULL, make_world_in_thread, NULL) != 0)
+            abort();
+    for (int i = 0; i < 3; i++)
+        pthread_join(threads[i], NULL);
 }
 
 static void show_switch(void)
@@ -83,6 +101,8 @@ static void take(const char *step, const char *program)
     } else if (strcmp(step, "announced") == 0) {
         printf("announced %d of %d, local %d\n", rank, size, local_rank);
         fflush(stdout);
+    } else if (strcmp(step, "together") == 0) {
+        make_worlds_together();
     } else if (strcmp(step, "switch") == 0) {
         show_switch();
     } else if (strcmp(step, "child") == 0) {

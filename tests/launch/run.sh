@@ -40,6 +40,17 @@ says err 'No space left' 1
 if command -v script >/dev/null; then
     expect 0 script -qec "'$ferry' run -n 2 sh -c 'test -t 1 && echo terminal'" /dev/null </dev/null
     says out '^terminal' 2
+    # Control-C reaches each rank once.
+    cat >"$scratch/interrupted" <<'END'
+trap 'echo interrupt; left=10' INT
+touch "$0.$FERRY_RANK"
+left=3000
+while [ $((left -= 1)) -gt 0 ]; do sleep 0.02; done
+END
+    press() { eventually test -e "$scratch/interrupted.0" -a -e "$scratch/interrupted.1"; printf '\3'; }
+    expect 0 env --default-signal=INT script -qec \
+        "exec '$ferry' run -n 2 --grace 30 sh '$scratch/interrupted'" /dev/null < <(press)
+    says out interrupt 2
 fi
 
 # ---- Failures
@@ -125,4 +136,13 @@ if [ "$cores" -ge 2 ] && [ "$(nproc)" = "$(nproc --all)" ] && grep -q libhwloc "
     allowed -n 2
     says out "^$mine\$" 0
     [ "$(sort -u "$scratch/out" | wc -l)" = 2 ] || fail "two ranks share their cores"
+fi
+# Simulated topologies: processors 0 and 1 as two cores, and as the two threads of one.
+if taskset -c 0,1 nproc 2>/dev/null | grep -qx 2 && grep -q libhwloc "$ferry"; then
+    on() { expect 0 env HWLOC_SYNTHETIC="$1" taskset -c 0,1 "$ferry" run -n 2 \
+        sh -c 'echo $FERRY_RANK $(grep Cpus_allowed_list /proc/self/status)'; }
+    on 'package:2 core:1 pu:1'
+    says out '^(0 .* 0|1 .* 1)$' 2
+    on 'package:1 core:1 pu:2'
+    says out ' 0-1$' 2
 fi

@@ -2,12 +2,18 @@
 #include "run/cores.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+static bool user_gives_topology(void)
+{
+    return getenv("HWLOC_XMLFILE") || getenv("HWLOC_SYNTHETIC");
+}
 
 #ifdef HAVE_HWLOC
 #include <dlfcn.h>
 #include <hwloc.h>
-#include <string.h>
 
 /* The functions that are used, in the library of hwloc 2. */
 #define EACH_FUNCTION(X)                   \
@@ -45,8 +51,8 @@ static hwloc_topology_t load_topology(const hwloc_functions *call)
 {
     static const char *const variables[][2] = {{"HWLOC_PLUGINS_PATH", ""},
                                                {"HWLOC_COMPONENTS", "linux,stop"}};
-    bool is_ours[2];
-    for (int i = 0; i < 2; i++)
+    bool is_ours[2] = {false, false};
+    for (int i = 0; i < 2 && !user_gives_topology(); i++)
         is_ours[i] = !getenv(variables[i][0]) && setenv(variables[i][0], variables[i][1], 0) == 0;
     hwloc_topology_t topology = NULL;
     if (call->hwloc_topology_init(&topology) == 0) {
@@ -94,6 +100,33 @@ static int list_cores(const cpu_set_t *allowed, cpu_set_t *cores)
 }
 #endif
 
+static bool file_says_zero(const char *path)
+{
+    char line[8] = "";
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    const bool is_zero = fgets(line, sizeof line, file) && strcmp(line, "0\n") == 0;
+    (void)fclose(file);
+    return is_zero;
+}
+
+/* With one thread a core and one memory node, there is no topology worth the time to find it. */
+static bool is_flat(void)
+{
+    return !user_gives_topology() && file_says_zero("/sys/devices/system/cpu/smt/active") &&
+           file_says_zero("/sys/devices/system/node/online");
+}
+
+static int list_processors(const cpu_set_t *allowed, cpu_set_t *cores)
+{
+    int count = 0;
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, allowed))
+            CPU_SET(cpu, &cores[count++]);
+    return count;
+}
+
 cpu_set_t *cores_share(int ranks)
 {
     cpu_set_t allowed;
@@ -101,7 +134,9 @@ cpu_set_t *cores_share(int ranks)
         CPU_COUNT(&allowed) < ranks)
         return NULL;
     cpu_set_t *cores = calloc((size_t)CPU_COUNT(&allowed), sizeof *cores);
-    const int count = cores ? list_cores(&allowed, cores) : 0;
+    if (!cores)
+        return NULL;
+    const int count = is_flat() ? list_processors(&allowed, cores) : list_cores(&allowed, cores);
     cpu_set_t *shares = count < ranks ? NULL : calloc((size_t)ranks, sizeof *shares);
     for (int core = 0; shares && core < count; core++) {
         cpu_set_t *share = &shares[core * ranks / count];
