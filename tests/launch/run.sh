@@ -43,8 +43,8 @@ if command -v script >/dev/null; then
     # Control-C reaches each rank once.
     cat >"$scratch/interrupted" <<'END'
 trap 'echo interrupt; left=10' INT
-touch "$0.$FERRY_RANK"
 left=3000
+touch "$0.$FERRY_RANK"
 while [ $((left -= 1)) -gt 0 ]; do sleep 0.02; done
 END
     press() { eventually test -e "$scratch/interrupted.0" -a -e "$scratch/interrupted.1"; printf '\3'; }
