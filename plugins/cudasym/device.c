@@ -1,0 +1,158 @@
+/* The life of a device communicator: attaching, changing streams, failing and detaching. */
+#include "device.h"
+
+#include "direct.h"
+#include "retire.h"
+#include "settings.h"
+#include "staging.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+static ferry_status find_context(void *stream, CUcontext *context)
+{
+    const CUresult result = driver.cuStreamGetCtx(stream, context);
+    if (result == CUDA_ERROR_INVALID_CONTEXT)
+        return core->error(FERRY_ERR_ARGUMENT,
+                           "this thread has no current GPU: call cudaSetDevice() first");
+    return driver_check(result, "cuStreamGetCtx");
+}
+
+static ferry_status set_up(device *self)
+{
+    ferry_view *const view = self->view;
+    WITHIN(self->context);
+    call_turn turn;
+    TRY(order_begin(&self->order, view->stream, "making of a communicator", &turn));
+    /* What follows may wait for running kernels. Once all ranks are here, all of those can end. */
+    TRY(core->allgather(view, NULL, NULL, 0));
+    retire_sweep(self->context);
+    TRY(order_open(&self->order));
+    TRY(bounce_open(&self->copier));
+    TRY(core->allgather(view, NULL, NULL, 0));
+    return direct_open(self);
+}
+
+static void end(device *self)
+{
+    ferry_instance *const instance = self->view->instance;
+    const bool shared = instance->threads || team_shares_a_context(&self->all);
+    instance->state = NULL;
+    self->view = NULL;
+    retire(self, shared);
+}
+
+ferry_status device_attach(ferry_view *view)
+{
+    CUcontext context = NULL;
+    TRY(find_context(view->stream, &context));
+    device *const self = calloc(1, sizeof *self);
+    if (!self)
+        return core->error(FERRY_ERR_RESOURCE, "out of memory for a device communicator");
+    *self = (device){.view = view, .context = context};
+    view->instance->state = self;
+    retire_enlist(self);
+    const ferry_status status = set_up(self);
+    if (status != FERRY_OK)
+        end(self);
+    return status;
+}
+
+ferry_status device_set_stream(ferry_view *view, void *stream)
+{
+    device *const self = device_of(view);
+    WITHIN(self->context);
+    CUcontext context = NULL;
+    TRY(find_context(stream, &context));
+    if (context != self->context)
+        return core->error(FERRY_ERR_ARGUMENT,
+                           "the stream belongs to another GPU or context than the communicator");
+    return order_change_stream(&self->order, view->stream, stream);
+}
+
+/* ---- Failure -------------------------------------------------------------------------------- */
+
+static ferry_failure describe_fault(const device *self, uint32_t fault)
+{
+    const ferry_view *const view = self->view;
+    const fault_kind kind = (fault_kind)(fault & 0xff);
+    const kernel_description *const kernel = &kernels[fault >> 16];
+    int peer = (int)(fault >> 8 & 0xff);
+    if (peer == FAULT_ANY_RANK && kind == FAULT_GONE)
+        peer = __builtin_ctz(atomic_load(&self->alarm->gone));
+
+    ferry_failure failure = {.rank = -1};
+    char who[32] = "another rank";
+    if (peer != FAULT_ANY_RANK) {
+        failure.rank = view->instance->world_ranks[view->peers[peer]];
+        (void)snprintf(who, sizeof who, "rank %d", failure.rank);
+    }
+    static const struct {
+        ferry_status status;
+        const char *text;
+    } faults[] = {
+        [FAULT_TIMEOUT] = {FERRY_ERR_TIMEOUT,
+                           "did not arrive in time. It is late or made another call; if it is only "
+                           "late, raise `timeout`, or with that off, `cudasym.timeout`"},
+        [FAULT_MISMATCH] = {FERRY_ERR_MISMATCH,
+                            "gave another collective, count, type or operation"},
+        [FAULT_GONE] = {FERRY_ERR_PEER_LOST,
+                        "died, failed or freed the communicator without making the call"},
+    };
+    failure.status = faults[kind].status;
+    (void)snprintf(failure.text, sizeof failure.text, "%s on the GPU of rank %d (kernel %s): %s %s",
+                   kernel->collective, view->instance->world_ranks[view->peers[view->rank]],
+                   kernel->name, who, faults[kind].text);
+    return failure;
+}
+
+ferry_status device_check_alarm(device *self)
+{
+    const uint32_t fault = self->alarm ? atomic_load(&self->alarm->fault) : 0;
+    if (fault == 0)
+        return FERRY_OK;
+    const ferry_failure failure = describe_fault(self, fault);
+    core->fail(self->view->instance, &failure);
+    return core->error(failure.status, "%s", failure.text);
+}
+
+/* Peers touch only windows and control memory, which are Ferry's and which their own mappings keep
+ * alive, so there is nothing to wait for. */
+void device_abort(ferry_instance *instance)
+{
+    device *const self = instance->state;
+    if (!self)
+        return;
+    self->aborted = true;
+    if (self->alarm)
+        atomic_store(&self->alarm->stop, 1);
+    lookout_stop(&self->watch);
+}
+
+/* ---- The end -------------------------------------------------------------------------------- */
+
+ferry_status device_idle(const device *self)
+{
+    const struct timespec nap = {.tv_nsec = 100000};
+    (void)nanosleep(&nap, NULL);
+    return ferry_comm_status(self->view->host, NULL);
+}
+
+/* The peers need this rank's kernels to finish, and the kernels need their memory. */
+static void drain(device *self)
+{
+    WITHIN(self->context);
+    while (driver.cuEventQuery(self->order.done) == CUDA_ERROR_NOT_READY)
+        if (device_idle(self) != FERRY_OK)
+            device_abort(self->view->instance);
+    (void)device_check_alarm(self);
+    staging_drop_all(self);
+    lookout_stop(&self->watch);
+}
+
+void device_detach(ferry_view *view)
+{
+    drain(device_of(view));
+    end(device_of(view));
+}

@@ -1,0 +1,60 @@
+/* One rank's state of a device communicator. */
+#ifndef CUDASYM_DEVICE_H
+#define CUDASYM_DEVICE_H
+
+#include "bounce.h"
+#include "lookout.h"
+#include "order.h"
+#include "picker.h"
+#include "symmetric.h"
+
+/* A kernel_alarm, as the host reads and writes it. */
+typedef struct {
+    _Atomic uint32_t stop, fault, gone;
+} host_alarm;
+
+typedef struct device {
+    ferry_view *view; /* NULL once the communicator is freed */
+    CUcontext context;
+    call_order order;
+    bounce copier;
+    bool aborted;
+
+    struct staged *staged; /* pending calls that go through the host, oldest first */
+    struct window *windows;
+    uint64_t windows_made;
+
+    /* Only where view->direct. */
+    team all;
+    picker model;
+    CUmodule module;
+    CUfunction functions[KERNEL_COUNT];
+    symmetric control;
+    size_t scratch_offset;
+    host_alarm *alarm; /* pinned */
+    CUdeviceptr alarm_on_device;
+    lookout watch;
+
+    /* The process's list, in retire.c. */
+    struct device *next;
+    bool retired;
+} device;
+
+static inline device *device_of(const ferry_view *view)
+{
+    return view->instance->state;
+}
+
+/* The slots that begin and end a communicator. */
+ferry_status device_attach(ferry_view *view);
+void device_detach(ferry_view *view);
+ferry_status device_set_stream(ferry_view *view, void *stream);
+void device_abort(ferry_instance *instance);
+
+/* If a kernel has failed, fails the world and returns that error. */
+ferry_status device_check_alarm(device *self);
+
+/* Lets the world make progress, and sleeps a little. For slots that may block. */
+ferry_status device_idle(const device *self);
+
+#endif

@@ -1,0 +1,105 @@
+/* Finds the driver's entry points, once in a process. */
+#include "driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+driver_calls driver;
+const ferry_services *core;
+
+static char problem[320];
+
+typedef struct {
+    const char *name;
+    int version;
+    void *slot;
+} entry_point;
+
+#define LIST_DRIVER_CALL(call, version) {#call, version, &driver.call},
+static const entry_point entry_points[] = {EACH_DRIVER_CALL(LIST_DRIVER_CALL)};
+
+static const char *result_name(CUresult result)
+{
+    const char *name = NULL;
+    return driver.cuGetErrorName(result, &name) == CUDA_SUCCESS ? name : "an unknown error";
+}
+
+/* Returns the name of a call that the driver lacks, or NULL. */
+static const char *find_entry_points(void *library)
+{
+    void *address = dlsym(library, "cuGetProcAddress_v2");
+    if (!address)
+        return "cuGetProcAddress_v2";
+    PFN_cuGetProcAddress_v12000 find = NULL;
+    memcpy(&find, &address, sizeof find);
+    for (size_t i = 0; i < sizeof entry_points / sizeof *entry_points; i++) {
+        const entry_point *const entry = &entry_points[i];
+        address = NULL;
+        const CUresult result =
+            find(entry->name, &address, entry->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+        if (result != CUDA_SUCCESS || !address)
+            return entry->name;
+        memcpy(entry->slot, &address, sizeof address);
+    }
+    return NULL;
+}
+
+static void load(void)
+{
+    void *const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        (void)snprintf(problem, sizeof problem, "there is no CUDA driver (%s)", dlerror());
+        return;
+    }
+    const char *const missing = find_entry_points(library);
+    if (missing) {
+        (void)snprintf(problem, sizeof problem,
+                       "the CUDA driver lacks %s: install one for CUDA 12.4 or later", missing);
+        return;
+    }
+    const CUresult started = driver.cuInit(0);
+    if (started != CUDA_SUCCESS)
+        (void)snprintf(problem, sizeof problem, "the CUDA driver does not start (%s)",
+                       result_name(started));
+}
+
+ferry_status driver_load(const ferry_services *services)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (!core) {
+        core = services;
+        load();
+    }
+    pthread_mutex_unlock(&lock);
+    return *problem ? core->error(FERRY_DECLINED, "%s", problem) : FERRY_OK;
+}
+
+ferry_status driver_check(CUresult result, const char *call)
+{
+    if (result == CUDA_SUCCESS)
+        return FERRY_OK;
+    return core->error(result == CUDA_ERROR_OUT_OF_MEMORY ? FERRY_ERR_RESOURCE
+                                                          : FERRY_ERR_TRANSPORT,
+                       "the CUDA driver's %s failed with %s", call, result_name(result));
+}
+
+driver_visit driver_enter(CUcontext context)
+{
+    driver_visit visit = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    visit.entered = driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+    if (visit.entered)
+        (void)driver.cuThreadExchangeStreamCaptureMode(&visit.mode);
+    return visit;
+}
+
+void driver_leave(driver_visit *visit)
+{
+    if (!visit->entered)
+        return;
+    CUcontext left = NULL;
+    (void)driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
+    (void)driver.cuCtxPopCurrent(&left);
+}

@@ -1,0 +1,143 @@
+/* The barrier kernels: ranks load from and store to each other's memory, between a barrier that
+ * says "my buffers are ready" and one that says "I have finished with yours".
+ *
+ * At the first, the ranks compare where their buffers lie. If that is the same place of the same
+ * window everywhere, they work on the buffers themselves. If not, they all copy through scratch
+ * memory, a tile at a time. So the host picks a kernel without looking at any pointer. */
+#ifndef CUDASYM_BULK_CUH
+#define CUDASYM_BULK_CUH
+
+#include "barrier.cuh"
+#include "move.cuh"
+
+/* What lies between the barriers, on buffers whose shares are `pitch` bytes apart. */
+struct Pass {
+    symmetric_address in, out;
+    uint64_t bytes, pitch;
+    uint32_t block, blocks; /* those of a rank that share it */
+};
+
+/* Whole warps take turns, first among the ranks and then among the blocks. */
+DEVICE Crew crew_of(const Pass &pass, uint32_t rank, uint32_t ranks)
+{
+    const uint32_t warp = (thread_index() / WARP_THREADS * pass.blocks + pass.block) * ranks + rank;
+    return {warp * WARP_THREADS + thread_index() % WARP_THREADS,
+            thread_count() * pass.blocks * ranks};
+}
+
+template <kernel_pattern Pattern, typename All> DEVICE void run_pass(Call call, const Pass &pass)
+{
+    const uint64_t share = call.rank * pass.pitch;
+    if constexpr (Pattern == ALLREDUCE)
+        move<All, All>(call, pass.in, pass.out, pass.bytes, crew_of(pass, call.rank, call.ranks));
+    else if constexpr (Pattern == ALLGATHER)
+        move<Own, All>(call, pass.in, pass.out + share, pass.bytes, crew_of(pass, 0, 1));
+    else
+        move<All, Own>(call, pass.in + share, pass.out, pass.bytes, crew_of(pass, 0, 1));
+}
+
+template <kernel_pattern Pattern, kernel_reach Reach> DEVICE void run(Call call, const Pass &pass)
+{
+    if constexpr (Reach == MULTICAST)
+        run_pass<Pattern, Switch>(call, pass);
+    else if (Pattern != ALLGATHER && call.ranks <= 2)
+        run_pass<Pattern, Peers<2>>(call, pass);
+    else if (Pattern != ALLGATHER && call.ranks <= 4)
+        run_pass<Pattern, Peers<4>>(call, pass);
+    else
+        run_pass<Pattern, Peers<RANKS_MAX>>(call, pass);
+}
+
+enum Route { GIVE_UP, DIRECT, THROUGH_SCRATCH };
+
+/* Every block of every rank sees the same notes, and so takes the same route. */
+template <kernel_reach Reach> DEVICE Route enter(Call call, Counters &counters)
+{
+    const symmetric_address notes = in_head(call, offsetof(block_head, notes));
+    const uint32_t peer = thread_index();
+    if (peer < call.ranks) {
+        const Address mine = on_rank(call, notes, peer) + call.rank * sizeof(call_note);
+        store_pack(mine, {call.signature, call.in_place});
+        store(mine + offsetof(call_note, out_place), call.out_place);
+    }
+    if (!barrier<Reach>(call, counters))
+        return GIVE_UP;
+
+    bool same_call = true, same_places = call.in_place != NO_PLACE && call.out_place != NO_PLACE;
+    if (peer < call.ranks) {
+        const Address theirs = notes.local + peer * sizeof(call_note);
+        const Pack first = load_pack(theirs);
+        const uint64_t out_place = load<uint64_t>(theirs + offsetof(call_note, out_place));
+        same_call = first.low == call.signature;
+        same_places = same_places && first.high == call.in_place && out_place == call.out_place;
+        if (!same_call)
+            raise_alarm(call, FAULT_MISMATCH, peer);
+    }
+    if (!block_agrees(same_call))
+        return GIVE_UP;
+    return block_agrees(same_places) ? DIRECT : THROUGH_SCRATCH;
+}
+
+/* The block copies `bytes` of each share within this rank's memory. */
+DEVICE void copy_shares(Call call, symmetric_address from, uint64_t from_pitch,
+                        symmetric_address to, uint64_t to_pitch, uint64_t bytes, uint32_t shares)
+{
+    ROLLED
+    for (uint32_t share = 0; share < shares; share++)
+        move<Own, Own>(call, from + share * from_pitch, to + share * to_pitch, bytes,
+                       {thread_index(), thread_count()});
+}
+
+/* A block's barriers order only its own accesses, so it has scratch and tiles of its own. Only the
+ * buffers that peers touch go through it. */
+template <kernel_pattern Pattern, kernel_reach Reach>
+DEVICE bool run_through_scratch(Call call, Counters &counters)
+{
+    const symmetric_address scratch =
+        call.control + (call.scratch_offset + block_index() * call.scratch_bytes);
+    const uint32_t shares = Pattern == ALLREDUCE ? 1 : call.ranks;
+    const uint64_t even = (call.bytes - 1) / block_count() / PACK_BYTES + 1;
+    const uint64_t tile = smaller(even, call.scratch_bytes / shares / PACK_BYTES) * PACK_BYTES;
+
+    /* A block with no tile still says that it has read the notes, which the next call rewrites. */
+    if (block_index() * tile >= call.bytes)
+        return barrier<Reach>(call, counters);
+    ROLLED
+    for (uint64_t at = block_index() * tile; at < call.bytes; at += block_count() * tile) {
+        const uint64_t bytes = smaller(tile, call.bytes - at);
+        if (Pattern != ALLGATHER) {
+            copy_shares(call, call.in + at, call.bytes, scratch, tile, bytes, shares);
+            if (!barrier<Reach>(call, counters)) /* all tiles are in */
+                return false;
+        }
+        run<Pattern, Reach>(call, {Pattern == ALLGATHER ? call.in + at : scratch,
+                                   Pattern == REDUCE_SCATTER ? call.out + at : scratch, bytes, tile,
+                                   0, 1});
+        if (!barrier<Reach>(call, counters)) /* all have finished with them */
+            return false;
+        if (Pattern != REDUCE_SCATTER)
+            copy_shares(call, scratch, tile, call.out + at, call.bytes, bytes, shares);
+        /* The next tile comes from this block in an allreduce, but from peers in an allgather. */
+        if (Pattern == ALLREDUCE)
+            block_agrees(true);
+        if (Pattern == ALLGATHER && at + block_count() * tile < call.bytes &&
+            !barrier<Reach>(call, counters))
+            return false;
+    }
+    return true;
+}
+
+template <kernel_pattern Pattern, kernel_reach Reach>
+DEVICE bool run_bulk(Call call, Counters &counters)
+{
+    const Route route = enter<Reach>(call, counters);
+    if (route == GIVE_UP)
+        return false;
+    if (route == THROUGH_SCRATCH)
+        return run_through_scratch<Pattern, Reach>(call, counters);
+    run<Pattern, Reach>(call,
+                        {call.in, call.out, call.bytes, call.bytes, block_index(), block_count()});
+    return barrier<Reach>(call, counters);
+}
+
+#endif

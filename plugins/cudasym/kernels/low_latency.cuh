@@ -1,0 +1,176 @@
+/* The low-latency kernels: every rank pushes flagged words into the others' slots, and polls its
+ * own. Peers never touch the program's buffers, which may therefore lie anywhere.
+ *
+ * Each half of a slot is 4 bytes of data beside 4 of epoch, written atomically, so no fence is
+ * needed. An epoch's parity picks one of two sets of slots. Two are enough because every rank hears
+ * from every rank in every epoch: nobody sends e + 2 before all have sent e + 1, which they do only
+ * once they have consumed e. */
+#ifndef CUDASYM_LOW_LATENCY_CUH
+#define CUDASYM_LOW_LATENCY_CUH
+
+#include "block.cuh"
+#include "bytes.cuh"
+#include "combine.cuh"
+
+DEVICE symmetric_address slot_at(Call call, uint32_t epoch, uint32_t sender, uint32_t slot)
+{
+    const uint32_t half = 2 * block_index() + epoch % 2;
+    return call.control +
+           (HEADS_BYTES + (half * call.ranks + sender) * SENDER_BYTES + slot * SLOT_BYTES);
+}
+
+DEVICE Pack flagged(uint64_t word, uint32_t epoch)
+{
+    const uint64_t flag = uint64_t(epoch) << 32;
+    return {flag | uint32_t(word), flag | word >> 32};
+}
+
+DEVICE bool has_arrived(Pack slot, uint32_t epoch)
+{
+    return slot.low >> 32 == epoch && slot.high >> 32 == epoch;
+}
+
+DEVICE uint64_t unflagged(Pack slot)
+{
+    return uint32_t(slot.low) | slot.high << 32;
+}
+
+DEVICE void send_to(Call call, uint32_t rank, uint32_t epoch, uint32_t slot, uint64_t word)
+{
+    store_pack_relaxed(on_rank(call, slot_at(call, epoch, call.rank, slot), rank),
+                       flagged(word, epoch));
+}
+
+template <kernel_reach Reach> DEVICE void send_to_all(Call call, uint32_t epoch, uint64_t word)
+{
+    if constexpr (Reach == MULTICAST) {
+        const Address at = slot_at(call, epoch, call.rank, thread_index()).multicast;
+        const Pack pack = flagged(word, epoch);
+        multicast_store_relaxed(at, pack.low);
+        multicast_store_relaxed(at + WORD_BYTES, pack.high);
+    } else {
+        ROLLED
+        for (uint32_t n = 0; n < call.ranks; n++)
+            send_to(call, nth_peer(call, n), epoch, thread_index(), word);
+    }
+}
+
+/* Sends each rank the word at `offset` of its share. */
+DEVICE void send_shares(Call call, uint32_t epoch, uint64_t offset, uint32_t bytes)
+{
+    Words words = {};
+    UNROLLED
+    for (uint32_t n = 0; n < RANKS_MAX; n++)
+        if (n < call.ranks)
+            words.of[n] = load_word(call.in.local + nth_peer(call, n) * call.bytes + offset, bytes);
+    UNROLLED
+    for (uint32_t n = 0; n < RANKS_MAX; n++)
+        if (n < call.ranks)
+            send_to(call, nth_peer(call, n), epoch, thread_index(), words.of[n]);
+}
+
+/* Polls this thread's slots of all senders at once. */
+DEVICE bool receive_from_all(Call call, uint32_t epoch, Words &words)
+{
+    const Address first = slot_at(call, epoch, 0, thread_index()).local;
+    for (Spin spin;;) {
+        Pack slots[RANKS_MAX] = {};
+        UNROLLED
+        for (uint32_t rank = 0; rank < RANKS_MAX; rank++)
+            if (rank < call.ranks)
+                slots[rank] = load_pack_relaxed(first + rank * SENDER_BYTES);
+        uint32_t missing = RANKS_MAX;
+        UNROLLED
+        for (uint32_t rank = 0; rank < RANKS_MAX; rank++) {
+            words.of[rank] = unflagged(slots[rank]);
+            if (rank < call.ranks && !has_arrived(slots[rank], epoch))
+                missing = rank;
+        }
+        if (missing == RANKS_MAX)
+            return true;
+        if (!spin.again(call, missing))
+            return false;
+    }
+}
+
+DEVICE bool is_same_call(Call call, uint32_t epoch, uint32_t rank)
+{
+    const Address at = slot_at(call, epoch, rank, SIGNATURE_SLOT).local;
+    Spin spin;
+    Pack slot;
+    while (!has_arrived(slot = load_pack_relaxed(at), epoch))
+        if (!spin.again(call, rank))
+            return false;
+    if (unflagged(slot) == call.signature)
+        return true;
+    raise_alarm(call, FAULT_MISMATCH, rank);
+    return false;
+}
+
+/* A slot keeps its flag until it is next used, which may be 2^32 epochs later. So the last epoch of
+ * each half clears it, and the next is 2: cleared slots match no epoch. */
+DEVICE uint32_t next_epoch(Call call, uint32_t epoch)
+{
+    if (epoch < UINT32_MAX - 1)
+        return epoch + 1;
+    const Address half = slot_at(call, epoch, 0, 0).local;
+    ROLLED
+    for (uint32_t at = thread_index() * SLOT_BYTES; at < call.ranks * SENDER_BYTES;
+         at += thread_count() * SLOT_BYTES)
+        store_pack_relaxed(half + at, Pack{});
+    fence_aliases();
+    fence();
+    block_agrees(true);
+    return epoch == UINT32_MAX ? 2 : epoch + 1;
+}
+
+template <kernel_pattern Pattern>
+DEVICE bool receive_and_store(Call call, uint32_t epoch, uint64_t offset, uint32_t bytes)
+{
+    Words words;
+    if (!receive_from_all(call, epoch, words))
+        return false;
+    const Address out = call.out.local + offset;
+    if constexpr (Pattern == ALLGATHER) {
+        UNROLLED
+        for (uint32_t rank = 0; rank < RANKS_MAX; rank++)
+            if (rank < call.ranks)
+                store_word(out + rank * call.bytes, words.of[rank], bytes);
+    } else {
+        store_word(out, combine(words, call.ranks, call.element, call.operation), bytes);
+    }
+    return true;
+}
+
+/* An epoch moves one word for each thread. The first also compares the ranks' signatures, in the
+ * last threads, which a short call leaves idle. */
+template <kernel_pattern Pattern, kernel_reach Reach>
+DEVICE bool run_low_latency(Call call, Counters &counters)
+{
+    const uint64_t portion = ((call.bytes - 1) / WORD_BYTES / block_count() + 1) * WORD_BYTES;
+    uint64_t start = block_index() * portion;
+    const uint64_t end = smaller(start + portion, call.bytes);
+    const uint32_t peer = thread_count() - 1 - thread_index();
+    bool greets = peer < call.ranks;
+    if (greets)
+        send_to(call, peer, counters.ll, SIGNATURE_SLOT, call.signature);
+    do {
+        const uint64_t offset = start + thread_index() * WORD_BYTES;
+        const bool works = offset < end;
+        const uint32_t bytes = uint32_t(smaller<uint64_t>(end - offset, WORD_BYTES));
+        if (works && Pattern == REDUCE_SCATTER)
+            send_shares(call, counters.ll, offset, bytes);
+        else if (works)
+            send_to_all<Reach>(call, counters.ll, load_word(call.in.local + offset, bytes));
+
+        bool well = !greets || is_same_call(call, counters.ll, peer);
+        well = well && (!works || receive_and_store<Pattern>(call, counters.ll, offset, bytes));
+        if (!block_agrees(well))
+            return false;
+        counters.ll = next_epoch(call, counters.ll);
+        greets = false;
+    } while ((start += thread_count() * WORD_BYTES) < end);
+    return true;
+}
+
+#endif

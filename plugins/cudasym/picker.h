@@ -1,0 +1,48 @@
+/* Chooses a call's kernel, blocks and warps, from facts that are equal on all ranks. */
+#ifndef CUDASYM_PICKER_H
+#define CUDASYM_PICKER_H
+
+#include "kernels/protocol.h"
+
+#include <ferry/plugin.h>
+
+typedef struct {
+    const char *collective, *name, *entry_point;
+    kernel_pattern pattern;
+    kernel_protocol protocol;
+    kernel_reach reach;
+} kernel_description;
+
+extern const kernel_description kernels[KERNEL_COUNT];
+
+typedef struct {
+    int kernel, blocks, warps;
+    kernel_element element;
+    kernel_operation operation;
+    double microseconds;
+} pick;
+
+enum { REMEMBERED_PICKS = 61 };
+
+typedef struct {
+    const ferry_value *settings;
+    int ranks;
+    int max_blocks;      /* that a rank can have running while its peers' do */
+    int multiprocessors; /* of the smallest GPU */
+    bool blackwell;      /* or later, all of them */
+    bool one_gpu;        /* all ranks share one */
+    bool multicast;
+    /* The model takes dozens of logarithms, and programs repeat their calls. */
+    struct remembered_pick {
+        size_t bytes; /* 0 in an empty entry */
+        pick chosen;
+    } remembered[REMEMBERED_PICKS];
+} picker;
+
+/* False if no kernel has the call's collective, type and operation. */
+bool picker_choose(picker *model, const ferry_call *call, pick *chosen);
+
+/* The kernel that the settings name for a pattern, or -1. */
+int picker_forced_kernel(const ferry_value *settings, kernel_pattern pattern);
+
+#endif

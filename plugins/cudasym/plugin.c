@@ -1,0 +1,99 @@
+/* cudasym: collectives between GPUs, by kernels over symmetric memory. docs/gpu.md is its manual.
+ */
+#include "launch.h"
+#include "settings.h"
+#include "staged_calls.h"
+#include "staging.h"
+#include "windows.h"
+
+enum { STREAM_NAP_NANOSECONDS = 50000, ALARM_NAP_NANOSECONDS = 20000000 };
+
+static ferry_status available(const ferry_instance *instance)
+{
+    return driver_load(instance->core);
+}
+
+static ferry_status accepts(const ferry_view *view)
+{
+    TRY(settings_check(view->instance));
+    return available(view->instance);
+}
+
+/* An instance serves one communicator, so attach and detach do it all. */
+static ferry_status open_instance(ferry_view *view)
+{
+    view->instance->state = NULL;
+    return FERRY_OK;
+}
+
+static ferry_status close_instance(ferry_instance *instance, bool failed)
+{
+    (void)instance, (void)failed;
+    return FERRY_OK;
+}
+
+static bool progress(ferry_instance *instance)
+{
+    device *const self = instance->state;
+    return device_check_alarm(self) != FERRY_OK || staging_progress(self);
+}
+
+/* A GPU has no descriptor to sleep on. */
+static bool before_sleep(ferry_instance *instance, ferry_wakeup *wakeup)
+{
+    const device *const self = instance->state;
+    if (staging_awaits_stream(self))
+        wakeup->nanoseconds = STREAM_NAP_NANOSECONDS;
+    else if (self->alarm || self->staged)
+        wakeup->nanoseconds = ALARM_NAP_NANOSECONDS;
+    return true;
+}
+
+const ferry_plugin_descriptor ferry_plugin = {
+    .abi = FERRY_PLUGIN_ABI,
+    .size = sizeof ferry_plugin,
+    .name = "cudasym",
+    .kind = FERRY_PLUGIN_DEVICE,
+    .setting_count = SETTING_COUNT,
+    .settings = declared_settings,
+
+    .available = available,
+    .accepts = accepts,
+    .open = open_instance,
+    .close = close_instance,
+    .attach = device_attach,
+    .detach = device_detach,
+    .abort = device_abort,
+    .set_stream = device_set_stream,
+    .progress = progress,
+    .wait = before_sleep,
+
+    .iallreduce = launch_collective,
+    .allgather = launch_collective,
+    .reduce_scatter = launch_collective,
+    .explain = launch_explain,
+
+    .isend = staged_send,
+    .irecv = staged_receive,
+    .probe = staged_probe,
+    .cancel = staged_cancel,
+    .barrier = staged_collective,
+    .bcast = staged_collective,
+    .reduce = staged_collective,
+    .reduce_scatterv = staged_collective,
+    .scan = staged_collective,
+    .exscan = staged_collective,
+    .allgatherv = staged_collective,
+    .gather = staged_collective,
+    .gatherv = staged_collective,
+    .scatter = staged_collective,
+    .scatterv = staged_collective,
+    .alltoall = staged_collective,
+    .alltoallv = staged_collective,
+
+    .window_create = windows_create,
+    .window_free = windows_free,
+    .put = windows_put,
+    .get = windows_get,
+    .flush = windows_flush,
+};

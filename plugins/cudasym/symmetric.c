@@ -1,0 +1,206 @@
+/* Makes symmetric memory with the driver's calls for virtual memory and multicast. Each step ends
+ * in a vote, because some block until every rank has done the one before. */
+#include "symmetric.h"
+
+#include <unistd.h>
+
+static const CUmemAllocationHandleType BY_DESCRIPTOR = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+
+static CUmemAllocationProp memory_properties(CUdevice gpu)
+{
+    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .requestedHandleTypes = BY_DESCRIPTOR,
+                                 .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu}};
+}
+
+static CUmulticastObjectProp group_properties(const team *all, size_t bytes)
+{
+    return (CUmulticastObjectProp){
+        .numDevices = (unsigned)all->size, .size = bytes, .handleTypes = BY_DESCRIPTOR};
+}
+
+static ferry_status own_granularity(const team *all, size_t bytes, bool for_multicast, size_t *unit)
+{
+    const CUmemAllocationProp memory = memory_properties(all->gpu);
+    TRY(CUDA(cuMemGetAllocationGranularity, unit, &memory, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED));
+    const CUmulticastObjectProp group = group_properties(all, bytes);
+    size_t group_unit = 0; /* if it is not known, making the group will fail and say why */
+    if (for_multicast)
+        (void)driver.cuMulticastGetGranularity(&group_unit, &group,
+                                               CU_MULTICAST_GRANULARITY_MINIMUM);
+    *unit = group_unit > *unit ? group_unit : *unit;
+    return FERRY_OK;
+}
+
+/* Granularities are powers of two, so the largest suits every GPU. */
+static ferry_status agree_granularity(const team *all, size_t bytes, bool for_multicast,
+                                      size_t *unit)
+{
+    size_t units[RANKS_MAX];
+    TRY(team_vote(all, own_granularity(all, bytes, for_multicast, unit)));
+    TRY(core->allgather(all->view, unit, units, sizeof *unit));
+    for (int rank = 0; rank < all->size; rank++)
+        *unit = units[rank] > *unit ? units[rank] : *unit;
+    return FERRY_OK;
+}
+
+static ferry_status allocate(symmetric *self, const team *all, size_t unit)
+{
+    const CUmemAllocationProp properties = memory_properties(self->gpu);
+    TRY(CUDA(cuMemCreate, &self->memory, self->stride, &properties, 0));
+    self->has_memory = true;
+    TRY(CUDA(cuMemAddressReserve, &self->all, self->stride * (size_t)self->ranks, unit, 0, 0));
+    self->own = self->all + self->stride * (size_t)all->rank;
+    return FERRY_OK;
+}
+
+static ferry_status share(const team *all, CUmemGenericAllocationHandle handle, bool gives,
+                          int theirs[RANKS_MAX])
+{
+    int mine = -1;
+    ferry_status status =
+        gives ? CUDA(cuMemExportToShareableHandle, &mine, handle, BY_DESCRIPTOR, 0) : FERRY_OK;
+    status = team_vote(all, status);
+    if (status == FERRY_OK)
+        status = team_share_descriptors(all, mine, theirs);
+    if (mine >= 0)
+        close(mine);
+    return status;
+}
+
+static ferry_status import(int descriptor, CUmemGenericAllocationHandle *handle)
+{
+    return CUDA(cuMemImportFromShareableHandle, handle, (void *)(intptr_t)descriptor,
+                BY_DESCRIPTOR);
+}
+
+static ferry_status allow_access(const symmetric *self, CUdeviceptr at)
+{
+    const CUmemAccessDesc access = {
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = self->gpu},
+        .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return CUDA(cuMemSetAccess, at, self->stride, &access, 1);
+}
+
+/* Threads use each other's handles as they are. A mapping outlives the handle it was made from. */
+static ferry_status map_parts(symmetric *self, const team *all,
+                              CUmemGenericAllocationHandle *handles, const int *descriptors)
+{
+    for (int rank = 0; rank < all->size; rank++) {
+        const bool foreign = !team_same_process(all, rank);
+        const CUdeviceptr at = self->all + self->stride * (size_t)rank;
+        if (foreign)
+            TRY(import(descriptors[rank], &handles[rank]));
+        const ferry_status mapped = CUDA(cuMemMap, at, self->stride, 0, handles[rank], 0);
+        if (foreign)
+            (void)driver.cuMemRelease(handles[rank]);
+        TRY(mapped);
+        self->mapped++;
+        TRY(allow_access(self, at));
+    }
+    return FERRY_OK;
+}
+
+ferry_status symmetric_create(symmetric *self, const team *all, size_t bytes, bool for_multicast)
+{
+    *self = (symmetric){.ranks = all->size, .gpu = all->gpu};
+    size_t unit = 0;
+    TRY(agree_granularity(all, bytes, for_multicast, &unit));
+    self->stride = ((bytes - 1) / unit + 1) * unit;
+    TRY(team_vote(all, allocate(self, all, unit)));
+
+    CUmemGenericAllocationHandle handles[RANKS_MAX];
+    TRY(core->allgather(all->view, &self->memory, handles, sizeof self->memory));
+    bool processes = false;
+    for (int rank = 0; rank < all->size; rank++)
+        processes |= !team_same_process(all, rank);
+    int descriptors[RANKS_MAX];
+    TRY(share(all, self->memory, processes, descriptors));
+    const ferry_status status = map_parts(self, all, handles, descriptors);
+    team_close_descriptors(descriptors);
+    return team_vote(all, status);
+}
+
+/* ---- Multicast ------------------------------------------------------------------------------ */
+
+static ferry_status create_group(symmetric *self, const team *all)
+{
+    const CUmulticastObjectProp properties = group_properties(all, self->stride);
+    TRY(CUDA(cuMulticastCreate, &self->group, &properties));
+    self->has_group = true;
+    return FERRY_OK;
+}
+
+/* Threads import the group too: each needs a reference of its own, to unbind when it likes. */
+static ferry_status join_group(symmetric *self, int descriptor)
+{
+    if (!self->has_group)
+        TRY(import(descriptor, &self->group));
+    self->has_group = true;
+    return CUDA(cuMulticastAddDevice, self->group, self->gpu);
+}
+
+static ferry_status bind_and_map(symmetric *self, const team *all)
+{
+    TRY(CUDA(cuMulticastBindMem, self->group, 0, self->memory, 0, self->stride, 0));
+    self->bound = true;
+    size_t unit = 0;
+    TRY(own_granularity(all, self->stride, true, &unit));
+    TRY(CUDA(cuMemAddressReserve, &self->group_range, self->stride, unit, 0, 0));
+    TRY(CUDA(cuMemMap, self->group_range, self->stride, 0, self->group, 0));
+    self->group_mapped = true;
+    return allow_access(self, self->group_range);
+}
+
+static ferry_status form_group(symmetric *self, const team *all)
+{
+    int descriptors[RANKS_MAX];
+    TRY(team_vote(all, all->rank == 0 ? create_group(self, all) : FERRY_OK));
+    TRY(share(all, self->group, all->rank == 0, descriptors));
+    const ferry_status joined = join_group(self, descriptors[0]);
+    team_close_descriptors(descriptors);
+    TRY(team_vote(all, joined));
+    return team_vote(all, bind_and_map(self, all));
+}
+
+static void leave_group(symmetric *self)
+{
+    if (self->group_mapped)
+        (void)driver.cuMemUnmap(self->group_range, self->stride);
+    if (self->group_range)
+        (void)driver.cuMemAddressFree(self->group_range, self->stride);
+    if (self->bound)
+        (void)driver.cuMulticastUnbind(self->group, self->gpu, 0, self->stride);
+    if (self->has_group)
+        (void)driver.cuMemRelease(self->group);
+    self->group_mapped = self->bound = self->has_group = false;
+    self->group_range = self->multicast = 0;
+}
+
+ferry_status symmetric_add_multicast(symmetric *self, const team *all)
+{
+    const ferry_status status = form_group(self, all);
+    if (status == FERRY_OK)
+        self->multicast = self->group_range;
+    else
+        leave_group(self);
+    return status;
+}
+
+void symmetric_free(symmetric *self)
+{
+    leave_group(self);
+    for (int rank = 0; rank < self->mapped; rank++)
+        (void)driver.cuMemUnmap(self->all + self->stride * (size_t)rank, self->stride);
+    if (self->all)
+        (void)driver.cuMemAddressFree(self->all, self->stride * (size_t)self->ranks);
+    if (self->has_memory)
+        (void)driver.cuMemRelease(self->memory);
+    *self = (symmetric){0};
+}
+
+symmetric_address symmetric_at(const symmetric *self, size_t offset)
+{
+    return (symmetric_address){self->own + offset, self->stride,
+                               self->multicast ? self->multicast + offset : 0};
+}
