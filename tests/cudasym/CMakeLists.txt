@@ -1,0 +1,145 @@
+# The device plugin's tests. The programs are linked to the CUDA driver by name: ctest gives them the
+# stand-in, which needs no GPU, and scripts/test-gpu the real one.
+
+if(NOT TARGET ferry-cudasym)
+  return()
+endif()
+find_package(CUDAToolkit REQUIRED QUIET)
+enable_language(CXX)
+set(kernels ${PROJECT_SOURCE_DIR}/plugins/cudasym/kernels)
+set(standin_folder ${PROJECT_BINARY_DIR}/tests/standin)
+
+# ---- The stand-in. Sanitizers cannot follow its fibers, and watch the plugin alone. ----
+
+function(add_simulated_kernels name optimization)
+  add_library(${name} MODULE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  set_target_properties(${name} PROPERTIES CXX_STANDARD 17 LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
+  target_compile_options(${name} PRIVATE -xc++ ${optimization} -g1 -fno-sanitize=all -fno-exceptions
+                                         -ffp-contract=off)
+  target_include_directories(${name} PRIVATE standin ${kernels})
+endfunction()
+add_simulated_kernels(simulated-kernels -O1 ${kernels}/kernels.cu bench/baselines.cu)
+
+file(GLOB sources CONFIGURE_DEPENDS standin/*.c)
+add_library(standin SHARED ${sources})
+add_dependencies(standin simulated-kernels)
+set_target_properties(standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                                         LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
+target_compile_options(standin PRIVATE -O2 -fno-sanitize=all)
+target_compile_definitions(standin PRIVATE USUAL_KERNELS="$<TARGET_FILE:simulated-kernels>")
+target_include_directories(standin PRIVATE ${kernels})
+target_include_directories(standin SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(standin PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_options(standin PRIVATE LINKER:-Bsymbolic-functions)
+
+# ---- The programs ----
+
+function(add_gpu_program name)
+  add_executable(${name} ${ARGN})
+  add_dependencies(${name} ferry-cudasym ferry-inmem)
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE ferry CUDA::cuda_driver)
+endfunction()
+
+file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
+add_gpu_program(gpu-conformance rig.c ${cases})
+target_link_libraries(gpu-conformance PRIVATE conformance-suite)
+add_gpu_program(gpu-killed-peer killed_peer.c)
+
+add_custom_command(
+  OUTPUT baselines.fatbin
+  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin --generate-code=arch=compute_80,code=compute_80
+          -I${kernels} -I${kernels}/gpu ${CMAKE_CURRENT_SOURCE_DIR}/bench/baselines.cu
+          -o baselines.fatbin
+  DEPENDS bench/baselines.cu ${kernels}/protocol.h ${kernels}/gpu/machine.cuh
+  VERBATIM)
+add_gpu_program(gpu-bench bench/bench.c bench/contenders.c baselines.fatbin)
+target_include_directories(gpu-bench PRIVATE ${kernels})
+target_compile_definitions(gpu-bench PRIVATE BASELINES="${CMAKE_CURRENT_BINARY_DIR}/baselines.fatbin")
+target_link_libraries(gpu-bench PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# ---- The tests ----
+
+function(add_simulated_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LABELS;ENVIRONMENT;COMMAND")
+  ferry_add_test(cudasym.${name} LABELS ${arg_LABELS} COMMAND ${arg_COMMAND}
+                 ENVIRONMENT LD_LIBRARY_PATH=${standin_folder} ${arg_ENVIRONMENT})
+endfunction()
+
+# Few threads and little scratch, so that short data takes many epochs and tiles.
+set(small --set=cudasym.max_blocks=3 --set=cudasym.blocks=3 --set=cudasym.warps=1
+          --set=cudasym.scratch=8K --max-bytes 20000)
+set(own_cases kernels.* streams.* devices.* faults.*)
+list(TRANSFORM own_cases PREPEND --skip= OUTPUT_VARIABLE not_own_cases)
+
+foreach(ranks 2 3 4 8)
+  add_simulated_test(kernels.${ranks} ENVIRONMENT STANDIN_SEED=${ranks}
+    COMMAND gpu-conformance ${small} --threads ${ranks} kernels.*_[ALRS]*)
+endforeach()
+add_simulated_test(kernels.laps ENVIRONMENT STANDIN_LAPS=on
+  COMMAND gpu-conformance ${small} --threads 3 kernels.*LL*)
+add_simulated_test(kernels.rounding
+  COMMAND gpu-conformance ${small} --threads 2,3 kernels.round_as_the_host_does)
+
+# The whole suite's collectives and reductions, with each family of kernels forced in turn.
+function(add_family name allreduce allgather reduce_scatter memory)
+  add_simulated_test(conformance.${name} ENVIRONMENT GPU_TEST_MEMORY=${memory} GPU_TEST_MIB=1
+    COMMAND gpu-conformance ${small} --threads 2,3,4,8 --sample 6
+            --set=cudasym.allreduce=${allreduce} --set=cudasym.allgather=${allgather}
+            --set=cudasym.reduce_scatter=${reduce_scatter}
+            --skip=reductions.reproducible_bits collectives.* reductions.*)
+endfunction()
+add_family(low_latency AGxLL_R LL LL plain)
+add_family(low_latency_multicast AGxLLMC_R LLMC LL plain)
+add_family(barriers RSxLD_AGxST ST LD window)
+add_family(barriers_multicast RSxLDMC_AGxSTMC STMC LDMC window)
+
+# The rest has the model's own picks.
+set(modest --set=cudasym.max_blocks=2 --set=cudasym.scratch=64K --max-bytes 40000)
+add_simulated_test(conformance.all LABELS asan
+  COMMAND gpu-conformance ${modest} --threads 1,3 --sample 2 ${not_own_cases})
+add_simulated_test(conformance.staged LABELS asan
+  COMMAND gpu-conformance ${modest} --set=cudasym.direct=off --threads 3 --sample 8
+          collectives.* windows.* devices.*)
+add_simulated_test(two_hosts ENVIRONMENT FERRY_BACKEND=inmem,socket
+  COMMAND gpu-conformance ${modest} --hosts 0,1,1 --threads 3 --sample 8
+          collectives.every_form messages.between_all_pairs devices.*)
+add_simulated_test(streams LABELS asan
+  COMMAND gpu-conformance ${modest} --threads 1,3 streams.* devices.*)
+add_simulated_test(one_gpu ENVIRONMENT GPU_TEST_SHARE=on
+  COMMAND gpu-conformance ${modest} --threads 4 streams.* devices.* kernels.allreduce_RSxLD_AGxST
+          faults.a_freed*)
+add_simulated_test(faults LABELS asan COMMAND gpu-conformance ${modest} --threads 3 faults.*)
+add_simulated_test(processes
+  COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 $<TARGET_FILE:gpu-conformance> ${modest}
+          kernels.allreduce_* streams.* devices.*)
+add_simulated_test(killed_peer COMMAND gpu-killed-peer)
+add_simulated_test(example
+  COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 3 $<TARGET_FILE:gpu_average>)
+add_simulated_test(bench ENVIRONMENT GPU_TEST_SHARE=on COMMAND gpu-bench --try 2 1024)
+
+if(TARGET cmocka)
+  add_executable(test_cudasym_setup test_setup.c)
+  add_dependencies(test_cudasym_setup ferry-cudasym ferry-inmem)
+  target_link_libraries(test_cudasym_setup PRIVATE ferry standin cmocka)
+  add_simulated_test(setup LABELS asan COMMAND test_cudasym_setup)
+endif()
+
+add_simulated_test(no_gpu ENVIRONMENT STANDIN_GPUS=0 COMMAND ${PROJECT_BINARY_DIR}/bin/ferry info)
+set_tests_properties(cudasym.no_gpu PROPERTIES
+                     PASS_REGULAR_EXPRESSION "the CUDA driver does not start .CUDA_ERROR_NO_DEVICE")
+# The loader stops at a file of the driver's name that is no library, even where there is a driver.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/no-driver/libcuda.so.1 "")
+ferry_add_test(cudasym.no_driver ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/no-driver
+               COMMAND ${PROJECT_BINARY_DIR}/bin/ferry info)
+set_tests_properties(cudasym.no_driver PROPERTIES PASS_REGULAR_EXPRESSION "there is no CUDA driver")
+
+list(JOIN FERRY_CUDA_ARCHITECTURES , architectures)
+ferry_add_test(cudasym.spills
+  COMMAND ${CMAKE_COMMAND} -DLOG=${PROJECT_BINARY_DIR}/plugins/cudasym/kernels.log
+          -DARCHITECTURES=${architectures} -P ${CMAKE_CURRENT_SOURCE_DIR}/spills.cmake)
+
+if(NOT FERRY_SANITIZE)
+  include(mutants.cmake)
+endif()

@@ -1,0 +1,99 @@
+/* No kernel spins for ever, and each way of failing has its own error. The cases wait in the
+ * driver, where Ferry makes no progress, so the kernel has to end by itself. */
+#include "rig.h"
+
+#define LOW_LATENCY "cudasym.allreduce = AGxLL_R\n"
+#define BARRIERS "cudasym.allreduce = RSxLD_AGxST\n"
+#define SWITCH "cudasym.allreduce = RSxLDMC_AGxSTMC\n"
+#define FAULT_CASE(name, lines, body)                                                 \
+    CASE(name, .promise = 9, .min_ranks = 2, .ends_world = true, .settings = (lines)) \
+    {                                                                                 \
+        body(t);                                                                      \
+    }
+
+static ferry_status sum(trial *t, const buffer *b, size_t count)
+{
+    return ferry_allreduce(t->comm, b->data, b->data, count, FERRY_FLOAT32, FERRY_SUM);
+}
+
+static ferry_status await_failure(trial *t, int *rank)
+{
+    ferry_status status = FERRY_OK;
+    while ((status = ferry_comm_status(t->comm, rank)) == FERRY_OK)
+        sleep_milliseconds(1);
+    return status;
+}
+
+/* A peer's failure may come before this rank has even made its call. */
+static void sum_and_wait(trial *t, const buffer *b, size_t count)
+{
+    (void)sum(t, b, count);
+    MUST(cuStreamSynchronize(stream_of(t)));
+}
+
+static void one_rank_never_calls(trial *t)
+{
+    const buffer *const b = floats_create(t, 64, 1);
+    if (t->rank > 0)
+        sum_and_wait(t, b, 64);
+    EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_TIMEOUT);
+    EXPECT_ERROR_SAYS(strstr(t->settings, SWITCH) ? "another rank did not" : "rank 0 did not");
+    EXPECT_STATUS(sum(t, b, 64), FERRY_ERR_TIMEOUT);
+}
+
+FAULT_CASE(timeout_in_low_latency, LOW_LATENCY "cudasym.timeout = 500ms", one_rank_never_calls)
+FAULT_CASE(timeout_at_a_barrier, BARRIERS "cudasym.timeout = 500ms", one_rank_never_calls)
+FAULT_CASE(timeout_at_a_barrier_MC, SWITCH "cudasym.timeout = 500ms", one_rank_never_calls)
+
+static void counts_differ(trial *t)
+{
+    sum_and_wait(t, floats_create(t, 64, 1), t->rank == 1 ? 63 : 64);
+    EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS("another collective, count, type or operation");
+}
+
+FAULT_CASE(mismatch_in_low_latency, LOW_LATENCY, counts_differ)
+FAULT_CASE(mismatch_at_a_barrier, BARRIERS, counts_differ)
+
+static void one_rank_aborts(trial *t)
+{
+    const buffer *const b = floats_create(t, 64, 1);
+    if (t->rank > 0)
+        EXPECT_OK(sum(t, b, 64));
+    (void)ferry_barrier(t->host);
+    if (t->rank == 0)
+        EXPECT_OK(ferry_abort(t->comm, "on purpose"));
+    MUST(cuStreamSynchronize(stream_of(t)));
+    EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_ABORTED);
+}
+
+FAULT_CASE(abort_ends_a_kernel, BARRIERS, one_rank_aborts)
+
+static void one_rank_frees_its_communicator(trial *t)
+{
+    const buffer *const b = floats_create(t, 64, 1);
+    ferry_comm *copy = NULL;
+    EXPECT_OK(ferry_comm_dup(t->comm, &copy));
+    if (t->rank == 0)
+        EXPECT_OK(ferry_comm_free(copy));
+    else
+        (void)ferry_allreduce(copy, b->data, b->data, 64, FERRY_FLOAT32, FERRY_SUM);
+    MUST(cuStreamSynchronize(stream_of(t)));
+    int lost = -1;
+    EXPECT_STATUS(await_failure(t, &lost), FERRY_ERR_PEER_LOST);
+    EXPECT_EQUAL(lost, 0);
+}
+
+FAULT_CASE(a_freed_communicator_is_a_lost_peer, LOW_LATENCY, one_rank_frees_its_communicator)
+
+CASE(host_memory_is_refused)
+{
+    float on_host[4] = {0};
+    buffer *const b = floats_create(t, 4, 1);
+    EXPECT_STATUS(ferry_allreduce(t->comm, b->data, on_host, 4, FERRY_FLOAT32, FERRY_SUM),
+                  FERRY_ERR_ARGUMENT);
+    EXPECT_ERROR_SAYS("not memory that this GPU can reach");
+    EXPECT_OK(sum(t, b, 4));
+    floats_model(b, (float)t->size);
+    EXPECT_BUFFER(b);
+}

@@ -1,0 +1,176 @@
+/* Calls stay in order when the stream changes, and in graphs. */
+#include "rig.h"
+
+/* With the model's own picks, a low-latency kernel and a barrier kernel. */
+static const size_t counts[] = {5, 40000};
+
+static float ranks_to_the(const trial *t, int power)
+{
+    return power == 0 ? 1 : (float)t->size * ranks_to_the(t, power - 1);
+}
+
+static void sum(trial *t, buffer *b)
+{
+    EXPECT_OK(ferry_allreduce(t->comm, b->data, b->data, b->bytes / 4, FERRY_FLOAT32, FERRY_SUM));
+}
+
+static CUstream new_stream(void)
+{
+    CUstream stream = NULL;
+    MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    return stream;
+}
+
+static void begin_capture(trial *t)
+{
+    MUST(cuStreamBeginCapture(stream_of(t), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+}
+
+/* Making a graph ready may wait for running kernels, so the ranks do it together. */
+static CUgraphExec end_capture(trial *t)
+{
+    CUgraph graph = NULL;
+    CUgraphExec executable = NULL;
+    EXPECT_EQUAL(cuStreamEndCapture(stream_of(t), &graph), CUDA_SUCCESS);
+    MUST(cuGraphInstantiate(&executable, graph, 0));
+    MUST(cuGraphDestroy(graph));
+    EXPECT_OK(ferry_barrier(t->host));
+    return executable;
+}
+
+CASE(calls_keep_their_order_across_streams)
+{
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        buffer *const b = floats_create(t, counts[i], 1);
+        for (int turn = 0; turn < 4; turn++) { /* each stream is gone before the next is set */
+            CUstream stream = new_stream();
+            EXPECT_OK(ferry_comm_set_stream(t->comm, stream));
+            sum(t, b);
+            MUST(cuStreamDestroy(stream));
+        }
+        EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
+        floats_model(b, ranks_to_the(t, 4));
+        EXPECT_BUFFER(b);
+    }
+}
+
+CASE(a_staged_call_follows_a_kernel)
+{
+    buffer *const b = floats_create(t, 100, 1);
+    sum(t, b);
+    EXPECT_OK(ferry_scan(t->comm, b->data, b->data, 100, FERRY_FLOAT32, FERRY_SUM));
+    sum(t, b);
+    floats_model(b, (float)(t->size * t->size * (t->size + 1)) / 2);
+    EXPECT_BUFFER(b);
+}
+
+CASE(a_graph_replays_among_plain_calls)
+{
+    buffer *const small = floats_create(t, counts[0], 1), *const large =
+                                                              floats_create(t, counts[1], 1);
+    sum(t, small);
+    begin_capture(t);
+    sum(t, small);
+    sum(t, large);
+    CUgraphExec graph = end_capture(t);
+    CUstream other = new_stream();
+    for (int replay = 0; replay < 3; replay++) {
+        MUST(cuGraphLaunch(graph, stream_of(t)));
+        EXPECT_OK(ferry_comm_set_stream(t->comm, other));
+        sum(t, small);
+        EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
+    }
+    floats_model(small, ranks_to_the(t, 7));
+    floats_model(large, ranks_to_the(t, 3));
+    EXPECT_BUFFER(small);
+    EXPECT_BUFFER(large);
+    MUST(cuGraphExecDestroy(graph));
+    MUST(cuStreamDestroy(other));
+}
+
+CASE(the_stream_changes_within_a_capture)
+{
+    buffer *const b = floats_create(t, counts[0], 1);
+    CUstream before = new_stream(), within = new_stream();
+    EXPECT_OK(ferry_comm_set_stream(t->comm, before));
+    sum(t, b);
+    begin_capture(t);
+    for (int turn = 0; turn < 3; turn++) {
+        EXPECT_OK(ferry_comm_set_stream(t->comm, turn == 1 ? within : stream_of(t)));
+        if (turn == 1) { /* a program forks a stream into its capture like this */
+            CUevent fork = NULL;
+            MUST(cuEventCreate(&fork, CU_EVENT_DISABLE_TIMING));
+            MUST(cuEventRecord(fork, stream_of(t)));
+            MUST(cuStreamWaitEvent(within, fork, 0));
+            MUST(cuEventDestroy(fork));
+        }
+        sum(t, b);
+    }
+    EXPECT_OK(ferry_comm_set_stream(t->comm, before));
+    CUgraphExec graph = end_capture(t);
+    MUST(cuGraphLaunch(graph, before));
+    EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
+    floats_model(b, ranks_to_the(t, 4));
+    EXPECT_BUFFER(b);
+    MUST(cuGraphExecDestroy(graph));
+    MUST(cuStreamDestroy(before));
+    MUST(cuStreamDestroy(within));
+}
+
+CASE(staged_calls_leave_a_capture_intact)
+{
+    buffer *const b = floats_create(t, 8, 1);
+    ferry_window *window = NULL, *refused = NULL;
+    ferry_request *request = NULL;
+    EXPECT_OK(ferry_window_create(t->comm, 64, &window));
+    begin_capture(t);
+    sum(t, b);
+    EXPECT_STATUS(ferry_bcast(t->comm, b->data, 8, FERRY_FLOAT32, 0), FERRY_ERR_UNSUPPORTED);
+    EXPECT_ERROR_SAYS("bcast needs the host");
+    EXPECT_STATUS(ferry_allreduce(t->comm, b->data, b->data, 8, FERRY_FLOAT32, FERRY_PROD),
+                  FERRY_ERR_UNSUPPORTED);
+    EXPECT_STATUS(ferry_barrier(t->comm), FERRY_ERR_UNSUPPORTED);
+    EXPECT_STATUS(ferry_send(t->comm, b->data, 8, FERRY_FLOAT32, 0, 0), FERRY_ERR_UNSUPPORTED);
+    EXPECT_STATUS(ferry_irecv(t->comm, b->data, 8, FERRY_FLOAT32, 0, 0, &request),
+                  FERRY_ERR_UNSUPPORTED);
+    EXPECT_STATUS(ferry_put(window, b->data, 4, 0, 0), FERRY_ERR_UNSUPPORTED);
+    EXPECT_STATUS(ferry_fence(window), FERRY_ERR_UNSUPPORTED);
+    EXPECT_STATUS(ferry_window_create(t->comm, 64, &refused), FERRY_ERR_UNSUPPORTED);
+    sum(t, b);
+    CUgraphExec graph = end_capture(t);
+    MUST(cuGraphLaunch(graph, stream_of(t)));
+    floats_model(b, ranks_to_the(t, 2));
+    EXPECT_BUFFER(b);
+    MUST(cuGraphExecDestroy(graph));
+    EXPECT_OK(ferry_window_free(window));
+}
+
+/* Its queries and copies are calls that spoil a capture, unless they are made in relaxed mode. */
+CASE(a_staged_call_ends_during_a_capture)
+{
+    buffer *const b = floats_create(t, 8, (float)t->rank + 1);
+    ferry_request *request = NULL;
+    EXPECT_OK(ferry_ibcast(t->comm, b->data, 8, FERRY_FLOAT32, 0, &request));
+    begin_capture(t);
+    EXPECT_OK(ferry_wait(&request, NULL));
+    sum(t, b);
+    CUgraphExec graph = end_capture(t);
+    MUST(cuGraphLaunch(graph, stream_of(t)));
+    floats_model(b, (float)t->size);
+    EXPECT_BUFFER(b);
+    MUST(cuGraphExecDestroy(graph));
+}
+
+CASE(calls_need_no_current_context)
+{
+    buffer *const b = floats_create(t, 8, 1);
+    CUcontext own = NULL, current = NULL;
+    MUST(cuCtxPopCurrent(&own));
+    sum(t, b);
+    EXPECT_OK(ferry_bcast(t->comm, b->data, 8, FERRY_FLOAT32, 0));
+    MUST(cuCtxGetCurrent(&current));
+    MUST(cuCtxPushCurrent(own));
+    EXPECT(current == NULL);
+    floats_model(b, (float)t->size);
+    EXPECT_BUFFER(b);
+}

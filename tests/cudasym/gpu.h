@@ -1,0 +1,69 @@
+/* What the GPU tests share. They call the driver as any program would, so they run alike on a real
+ * one and on the stand-in. These variables say how:
+ *
+ *   GPU_TEST_SHARE=on       all ranks use GPU 0, and not one each as far as there are enough
+ *   GPU_TEST_MEMORY=window  the suite's buffers lie in a window, and not in plain device memory
+ *   GPU_TEST_MIB=8          how much memory there is for them */
+#ifndef CUDASYM_TESTS_GPU_H
+#define CUDASYM_TESTS_GPU_H
+
+#include <ferry/ferry.h>
+
+#include <cuda.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static inline bool variable_is(const char *name, const char *value)
+{
+    const char *const text = getenv(name);
+    return text && strcmp(text, value) == 0;
+}
+
+static inline void must_succeed(CUresult result, const char *call)
+{
+    if (result == CUDA_SUCCESS)
+        return;
+    const char *name = NULL;
+    cuGetErrorName(result, &name);
+    fprintf(stderr, "%s failed: %s\n", call, name ? name : "an unknown error");
+    _Exit(3);
+}
+#define MUST(call) must_succeed(call, #call)
+
+/* Makes this rank's GPU current, and returns a new stream on it. */
+static inline CUstream use_gpu(int rank)
+{
+    int count = 0;
+    CUdevice gpu = 0;
+    CUcontext context = NULL;
+    CUstream stream = NULL;
+    MUST(cuInit(0));
+    MUST(cuDeviceGetCount(&count));
+    MUST(cuDeviceGet(&gpu, variable_is("GPU_TEST_SHARE", "on") ? 0 : rank % count));
+    MUST(cuDevicePrimaryCtxRetain(&context, gpu));
+    MUST(cuCtxSetCurrent(context));
+    MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    return stream;
+}
+
+static inline void copy_in_stream(void *to, const void *from, size_t bytes, CUstream stream)
+{
+    MUST(cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, bytes, stream));
+}
+
+/* Waits for the stream as a careful program does, and returns the world's status. */
+static inline ferry_status await_stream(ferry_comm *comm, CUstream stream)
+{
+    const struct timespec nap = {.tv_nsec = 100000};
+    CUresult result = CUDA_SUCCESS;
+    while ((result = cuStreamQuery(stream)) == CUDA_ERROR_NOT_READY) {
+        (void)ferry_comm_status(comm, NULL);
+        nanosleep(&nap, NULL);
+    }
+    must_succeed(result, "the stream's work");
+    return ferry_comm_status(comm, NULL);
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* What the stand-in offers a test beyond the driver's own calls. */
+#ifndef STANDIN_PROBES_H
+#define STANDIN_PROBES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The exit status after a use of the driver or of memory that is undefined on a GPU. */
+enum { STANDIN_VIOLATION = 70 };
+
+#define STANDIN_PROBE __attribute__((visibility("default")))
+
+/* Streams, events, modules, graphs, handles, allocations, reservations and mappings. */
+STANDIN_PROBE size_t standin_living_objects(void);
+/* Makes the nth call from now that can run out of memory do so; 0 for none. Returns whether the
+ * failure that was last asked for has happened. */
+STANDIN_PROBE bool standin_fail_call(unsigned nth);
+
+#endif

@@ -1,0 +1,221 @@
+/* A stand-in for libcuda.so.1 that runs the plugin's kernels on the CPU. Where the real driver may
+ * be lenient or strict, this one is strict, and what would be undefined there ends the program
+ * here.
+ *
+ * It reads these variables:
+ *   STANDIN_GPUS=8           how many GPUs there are
+ *   STANDIN_SEED=1           for the scheduler
+ *   STANDIN_KERNELS=FILE     another build of the kernels
+ *   STANDIN_MULTICAST=off    the GPUs lack it; `broken` has it advertised, and GPU 1 cannot bind
+ *   STANDIN_PEER_ACCESS=off  no GPU reaches another
+ *   STANDIN_LAPS=on          skips nearly 2^32 low-latency epochs whenever they have wrapped
+ *
+ * One lock covers all of it. One thread, the engine, does all the work that streams hold. */
+#ifndef STANDIN_H
+#define STANDIN_H
+
+#include "simulation.h"
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+
+enum { GPUS_MAX = 16, MULTIPROCESSORS = 64, GRANULARITY = 1 << 16 };
+enum { GROUP_GRANULARITY = 2 * GRANULARITY };
+#define GPU_BYTES ((size_t)8 << 30)
+/* New memory is not zero. Past its start it is left as it comes, for the sake of time. */
+enum { POISON = 0xa5, POISONED_BYTES = 1 << 16 };
+
+/* ---- Objects -------------------------------------------------------------------------------- */
+
+typedef enum { STREAM, EVENT, MODULE, GRAPH, HANDLE, RANGE } object_kind;
+
+/* Zeroed. Every handle is checked against the set of living objects. */
+void *object_create(object_kind kind, size_t bytes);
+void *object_check(const void *handle, object_kind kind);
+/* The handle dies. The memory stays, since queued work may refer to it. */
+void object_destroy(void *handle);
+
+void *must_allocate(size_t bytes);
+_Noreturn void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
+bool variable_is(const char *name, const char *value);
+uint64_t variable_or(const char *name, uint64_t usual);
+
+/* ---- Contexts ------------------------------------------------------------------------------- */
+
+struct CUctx_st {
+    CUdevice gpu;
+    CUstream legacy;
+    size_t queued;   /* operations in its streams */
+    int busy_blocks; /* each holds a multiprocessor */
+};
+
+int gpu_count(void);
+bool gpu_reaches(CUdevice from, CUdevice to);
+CUcontext current_context(void);
+
+/* Opens every entry point: takes the lock until it returns, and makes the usual checks. */
+enum { NEEDS_CONTEXT = 1, UNSAFE_IN_CAPTURE = 2, CAN_RUN_OUT = 4, WAITS_FOR_CONTEXT = 8 };
+CUresult call_begin(int demands);
+void call_end(const CUresult *begun);
+#define ENTER(demands)                                                              \
+    __attribute__((cleanup(call_end))) const CUresult begun_ = call_begin(demands); \
+    if (begun_ != CUDA_SUCCESS)                                                     \
+    return begun_
+#define REQUIRE(condition, error) \
+    if (!(condition))             \
+    return CUDA_ERROR_##error
+
+/* ---- The engine ----------------------------------------------------------------------------- */
+
+void engine_lock(void);
+void engine_unlock(void);
+/* With the lock: there is new work; some has been done; sleep until some has. */
+void engine_wake(void);
+void engine_report(void);
+void engine_await(void);
+/* From the seed. */
+uint32_t random_below(uint32_t limit);
+
+/* ---- Streams -------------------------------------------------------------------------------- */
+
+typedef enum { COPY, FILL, LAUNCH, WAIT } operation_kind;
+
+typedef struct operation {
+    struct operation *next;
+    operation_kind kind;
+    CUdeviceptr to, from;
+    size_t bytes;
+    uint32_t pattern;
+    CUstream other; /* a wait ends once that stream has finished `count` operations */
+    uint64_t count;
+    CUfunction function;
+    uint32_t blocks, threads;
+    kernel_arguments arguments;
+    struct grid *grid; /* once it runs */
+} operation;
+
+struct CUstream_st {
+    CUcontext context;
+    bool blocking; /* synchronises with the legacy stream */
+    bool destroyed;
+    operation *first, *last;
+    uint64_t enqueued, finished;
+    uint32_t stall;           /* rounds for which it does nothing */
+    struct CUgraph_st *graph; /* that it is being captured into */
+    uint64_t tip;             /* how many operations of that graph it is behind */
+    CUstream next;
+};
+
+struct CUevent_st {
+    CUcontext context;
+    CUstream stream;
+    uint64_t count;
+    struct CUgraph_st *graph; /* if it was last recorded in a capture */
+    uint64_t tip;
+};
+
+CUstream stream_create(CUcontext context, bool blocking);
+/* Turns the special handles into streams, and checks the others. */
+CUstream stream_named(CUstream handle);
+/* Queues the operation, or captures it. */
+CUresult stream_submit(CUstream handle, const operation *work);
+void stream_append(CUstream stream, const operation *work);
+void stream_drain(CUstream stream);
+/* One round of the engine. Sets *busy if any work is queued, and returns whether any advanced. */
+bool streams_advance(bool *busy);
+CUstream streams_all(void);
+
+/* ---- Capture -------------------------------------------------------------------------------- */
+
+CUresult capture_check_unsafe_call(void);
+/* For a call that no capturing stream allows. */
+CUresult capture_forbid(CUstream stream);
+CUresult capture_check_legacy(CUstream stream, bool spoils);
+CUresult capture_add(CUstream stream, const operation *work);
+CUresult capture_wait(CUstream stream, CUevent event);
+CUresult capture_check_event(CUevent event);
+CUresult CUDAAPI capture_info_v11030(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                     CUgraph *graph, const CUgraphNode **nodes, size_t *count);
+
+/* ---- Memory --------------------------------------------------------------------------------- */
+
+/* Device addresses are not the host's, so the host faults if it uses one. */
+typedef struct range {
+    struct range *next;
+    enum { RESERVED, MAPPED, ALLOCATED, PINNED } use;
+    CUdeviceptr start;
+    size_t bytes;
+    char *host;
+    CUdevice home;
+    uint32_t readers;    /* a bit for each GPU that has access */
+    struct group *group; /* of a multicast mapping */
+} range;
+
+range *range_create(int use, CUdeviceptr start, size_t bytes);
+void range_destroy(range *gone);
+CUdeviceptr fresh_addresses(size_t bytes, size_t alignment);
+bool is_device_address(CUdeviceptr at);
+/* A reservation, or else a range of another use, that holds any of these bytes; or NULL. */
+range *range_overlapping(CUdeviceptr at, size_t bytes, bool reservation);
+/* Where an access of a GPU lands. Anything wrong with it is a violation. */
+char *memory_reach(CUdevice gpu, CUdeviceptr at, size_t bytes);
+/* The same for a multicast address: every member's copy. Returns their number. */
+int memory_reach_group(CUdevice gpu, CUdeviceptr at, size_t bytes, char *copies[GPUS_MAX]);
+
+/* Physical memory and multicast groups are files in memory, so that processes can share them. Each
+ * begins with this page. */
+typedef struct {
+    uint32_t magic;
+    bool is_group;
+    size_t bytes;
+    CUdevice home;
+    bool shareable;
+    unsigned wanted;        /* devices of a group */
+    _Atomic uint32_t added; /* a bit for each */
+    struct {
+        int process, descriptor;
+    } bound[GPUS_MAX];
+} shared_header;
+enum { HEADER_BYTES = 1 << 16 };
+
+typedef struct {
+    int descriptor;
+    shared_header *header;
+} shared_handle;
+
+CUresult shared_create(const shared_header *header, CUmemGenericAllocationHandle *handle);
+shared_handle *shared_named(CUmemGenericAllocationHandle handle);
+void *shared_map(int descriptor, size_t offset, size_t bytes);
+
+void group_map(range *mapping, const shared_handle *handle);
+void group_unmap(range *mapping);
+int group_copies(range *mapping, size_t offset, char *copies[GPUS_MAX]);
+
+/* ---- Kernels -------------------------------------------------------------------------------- */
+
+struct CUfunc_st {
+    CUmodule module;
+    simulated_kernel *kernel;
+    bool loaded;
+};
+
+/* Runs a launch for one round. Returns whether it advanced, and sets *finished. */
+bool grid_advance(operation *launch, CUcontext context, bool *finished);
+
+/* The stores of a block that are still on their way. */
+typedef struct {
+    struct delayed_store *stores;
+    size_t count, capacity;
+} store_buffer;
+
+/* Delivers some, in any order, or all. */
+void stores_trickle(store_buffer *buffer);
+void stores_flush(store_buffer *buffer);
+
+/* Of the GPU thread that is running. */
+CUdevice running_gpu(void);
+store_buffer *running_stores(void);
+void running_may_yield(void);
+
+#endif

@@ -1,0 +1,257 @@
+/* How a device communicator is set up on the machines that the stand-in can pretend to be: what it
+ * picks, what it falls back to, what it refuses, and that it leaves nothing behind. */
+#include "gpu.h"
+#include "standin/probes.h"
+
+#include <dirent.h>
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+#define FEW_BLOCKS "cudasym.max_blocks = 2\nlog = error\n"
+
+static const size_t explained_bytes[] = {1 << 10, 16 << 10, 32 << 10, 64 << 20};
+
+/* What rank 0 saw. */
+typedef struct {
+    ferry_status made, ended;
+    char error[512];
+    bool direct;
+    ferry_choice choices[4];
+    int32_t sum;
+} outcome;
+
+static ferry_status sum_in_a_window(ferry_comm *comm, CUstream stream, int32_t *sum)
+{
+    ferry_window *window = NULL;
+    ferry_status status = ferry_window_create(comm, 64, &window);
+    if (status != FERRY_OK)
+        return status;
+    float *const data = ferry_window_base(window), value = 1;
+    copy_in_stream(data, &value, sizeof value, stream);
+    status = ferry_allreduce(comm, data, data, 1, FERRY_FLOAT32, FERRY_SUM);
+    float result = 0;
+    copy_in_stream(&result, data, sizeof result, stream);
+    *sum = (int32_t)result;
+    return status == FERRY_OK ? ferry_window_free(window) : status;
+}
+
+static int try_rank(ferry_comm *world, void *argument)
+{
+    outcome seen = {0};
+    ferry_comm *comm = NULL;
+    CUstream stream = use_gpu(ferry_rank(world));
+    (void)ferry_barrier(world);
+    seen.made = ferry_comm_on_device(world, stream, &comm);
+    if (seen.made == FERRY_OK) {
+        seen.direct = ferry_comm_is_direct(comm);
+        for (size_t i = 0; i < 4; i++)
+            (void)ferry_explain(comm, FERRY_ALLREDUCE, explained_bytes[i] / 4, FERRY_FLOAT32,
+                                FERRY_SUM, &seen.choices[i]);
+        seen.made = sum_in_a_window(comm, stream, &seen.sum);
+    }
+    snprintf(seen.error, sizeof seen.error, "%s", ferry_last_error());
+    MUST(cuStreamDestroy(stream));
+    if (ferry_rank(world) == 0)
+        *(outcome *)argument = seen;
+    return 0; /* the communicator is left for ferry_finalize() */
+}
+
+static int open_descriptors(void)
+{
+    DIR *const folder = opendir("/proc/self/fd");
+    int count = 0;
+    while (folder && readdir(folder))
+        count++;
+    if (folder)
+        closedir(folder);
+    return count;
+}
+
+static outcome try_with(int (*body)(ferry_comm *, void *), int ranks, const char *settings)
+{
+    const ferry_options options = {.size = sizeof options, .settings = settings};
+    const int descriptors = open_descriptors();
+    outcome seen = {0};
+    const ferry_status ended = ferry_run_threads(ranks, &options, body, &seen);
+    seen.ended = ended;
+    assert_int_equal(standin_living_objects(), 0);
+    assert_int_equal(open_descriptors(), descriptors);
+    return seen;
+}
+
+static outcome works(int ranks, const char *settings)
+{
+    const outcome seen = try_with(try_rank, ranks, settings);
+    if (seen.made != FERRY_OK)
+        fail_msg("%s", seen.error);
+    assert_int_equal(seen.ended, FERRY_OK);
+    assert_int_equal(seen.sum, ranks);
+    return seen;
+}
+
+static void is_refused(int ranks, const char *settings, const char *reason)
+{
+    const outcome seen = try_with(try_rank, ranks, settings);
+    assert_int_equal(seen.made, FERRY_ERR_CONFIG);
+    if (!strstr(seen.error, reason))
+        fail_msg("'%s' does not say '%s'", seen.error, reason);
+}
+
+static void picks(const outcome *seen, size_t index, const char *start, double microseconds)
+{
+    assert_memory_equal(seen->choices[index].algorithm, start, strlen(start));
+    if (microseconds > 0)
+        assert_float_equal(seen->choices[index].seconds * 1e6, microseconds, 0.006);
+}
+
+static int forget_the_machine(void **state)
+{
+    (void)state;
+    return unsetenv("STANDIN_MULTICAST") | unsetenv("STANDIN_PEER_ACCESS") |
+           unsetenv("GPU_TEST_SHARE");
+}
+
+/* The figures were worked out separately, from the formulas of NCCL's model. */
+static void the_model_picks_for_eight_hoppers(void **state)
+{
+    (void)state;
+    outcome seen = works(8, "cudasym.multicast = off");
+    picks(&seen, 0, "AGxLL_R blocks=2 ", 4.99);
+    picks(&seen, 1, "AGxLL_R blocks=7 ", 7.09);
+    picks(&seen, 2, "RSxLD_AGxST blocks=2 ", 8.24);
+    picks(&seen, 3, "RSxLD_AGxST blocks=7 warps=16", 356.94);
+    seen = works(8, "");
+    picks(&seen, 0, "AGxLLMC_R blocks=2 ", 4.97);
+    picks(&seen, 1, "AGxLLMC_R blocks=6 ", 7.13);
+    picks(&seen, 2, "RSxLDMC_AGxSTMC blocks=1 ", 8.13);
+    picks(&seen, 3, "RSxLDMC_AGxSTMC blocks=2 warps=16", 153.29);
+}
+
+static void settings_steer_the_picks(void **state)
+{
+    (void)state;
+    outcome seen = works(2, FEW_BLOCKS "cudasym.ll_latency = 50");
+    picks(&seen, 0, "RSxLD_AGxST ", 0);
+    seen = works(2, "cudasym.allreduce = AGxLL_R\ncudasym.blocks = 5\ncudasym.warps = 3");
+    picks(&seen, 3, "AGxLL_R blocks=5 warps=3", 0);
+    is_refused(2, "cudasym.warps = 17", "cudasym.warps is 17: give 0 to 16");
+    is_refused(2, "cudasym.timeout = off", "a kernel needs a deadline");
+}
+
+static void ranks_on_one_gpu_fill_it_and_no_more(void **state)
+{
+    (void)state;
+    setenv("GPU_TEST_SHARE", "on", 1);
+    outcome seen = works(4, "");
+    picks(&seen, 3, "RSxLD_AGxST blocks=16 ", 0);
+    seen = works(8, "cudasym.blocks = 64");
+    picks(&seen, 0, "AGxLL_R blocks=8 ", 0);
+    is_refused(4, "cudasym.multicast = on", "ranks share a GPU");
+}
+
+static void multicast_is_used_only_where_all_can(void **state)
+{
+    (void)state;
+    outcome seen = works(4, FEW_BLOCKS "reproducible = on");
+    picks(&seen, 3, "RSxLD_AGxST ", 0);
+    is_refused(4, FEW_BLOCKS "reproducible = on\ncudasym.allgather = STMC", "reproducible is on");
+    setenv("STANDIN_MULTICAST", "broken", 1);
+    seen = works(4, FEW_BLOCKS);
+    picks(&seen, 3, "RSxLD_AGxST ", 0);
+    is_refused(4, FEW_BLOCKS "cudasym.multicast = on",
+               "on rank 1, the CUDA driver's cuMulticastBind");
+    setenv("STANDIN_MULTICAST", "off", 1);
+    seen = works(4, FEW_BLOCKS);
+    picks(&seen, 3, "RSxLD_AGxST ", 0);
+}
+
+static void what_cannot_be_direct_is_staged(void **state)
+{
+    (void)state;
+    assert_true(works(1, FEW_BLOCKS).direct);
+    assert_true(works(3, FEW_BLOCKS).direct);
+    assert_false(works(9, FEW_BLOCKS).direct);
+    setenv("STANDIN_PEER_ACCESS", "off", 1);
+    const outcome seen = works(3, FEW_BLOCKS);
+    assert_false(seen.direct);
+    picks(&seen, 0, "staged", 0);
+    is_refused(3, "cudasym.direct = on", "no peer access");
+}
+
+static int try_rank_short_of_memory(ferry_comm *world, void *argument)
+{
+    static unsigned nth;
+    static CUstream streams[3];
+    streams[ferry_rank(world)] = use_gpu(ferry_rank(world));
+    (void)ferry_barrier(world);
+    if (ferry_rank(world) == 0)
+        standin_fail_call(++nth);
+    (void)ferry_barrier(world);
+    ferry_comm *comm = NULL;
+    int32_t sum = 0;
+    ferry_status status = ferry_comm_on_device(world, streams[ferry_rank(world)], &comm);
+    if (status == FERRY_OK)
+        status = sum_in_a_window(comm, streams[ferry_rank(world)], &sum);
+    MUST(cuStreamDestroy(streams[ferry_rank(world)]));
+    if (ferry_rank(world) == 0)
+        *(outcome *)argument = (outcome){.made = status, .sum = sum};
+    return 0;
+}
+
+static void any_call_of_the_driver_may_run_out(void **state)
+{
+    (void)state;
+    int errors = 0, detours = 0;
+    for (;;) {
+        const outcome seen = try_with(try_rank_short_of_memory, 3, FEW_BLOCKS);
+        if (!standin_fail_call(0))
+            break;
+        if (seen.made == FERRY_OK)
+            assert_int_equal(seen.sum, 3);
+        else
+            assert_int_equal(seen.made, FERRY_ERR_RESOURCE);
+        errors += seen.made != FERRY_OK;
+        detours += seen.made == FERRY_OK;
+    }
+    assert_true(errors > 10 && detours > 10);
+}
+
+static int use_the_default_stream(ferry_comm *world, void *argument)
+{
+    outcome *const seen = argument;
+    ferry_comm *comm = NULL;
+    seen->made = ferry_comm_on_device(world, NULL, &comm);
+    snprintf(seen->error, sizeof seen->error, "%s", ferry_last_error());
+    CUstream elsewhere = use_gpu(1);
+    MUST(cuStreamDestroy(use_gpu(0)));
+    const bool refuses = ferry_comm_on_device(world, NULL, &comm) == FERRY_OK &&
+                         ferry_comm_set_stream(comm, elsewhere) == FERRY_ERR_ARGUMENT;
+    MUST(cuStreamDestroy(elsewhere));
+    return !refuses || sum_in_a_window(comm, NULL, &seen->sum) != FERRY_OK;
+}
+
+static void streams_need_the_right_gpu(void **state)
+{
+    (void)state;
+    const outcome seen = try_with(use_the_default_stream, 1, "");
+    assert_int_equal(seen.made, FERRY_ERR_ARGUMENT);
+    assert_non_null(strstr(seen.error, "no current GPU"));
+    assert_int_equal(seen.ended, FERRY_OK);
+    assert_int_equal(seen.sum, 1);
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, forget_the_machine)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(the_model_picks_for_eight_hoppers),    TEST(settings_steer_the_picks),
+        TEST(ranks_on_one_gpu_fill_it_and_no_more), TEST(multicast_is_used_only_where_all_can),
+        TEST(what_cannot_be_direct_is_staged),      TEST(any_call_of_the_driver_may_run_out),
+        TEST(streams_need_the_right_gpu),
+    };
+    MUST(cuInit(0));
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
