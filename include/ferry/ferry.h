@@ -100,7 +100,8 @@ typedef struct { double value; int32_t index; } ferry_float64_index;
 #define FERRY_OPAQUE(bytes) \
     ((ferry_type)((uint64_t)(bytes)-1U < 0x7fffffffU ? 0x80000000U | (uint64_t)(bytes) : 0U))
 
-/* Integers wrap. A NaN wins MIN and MAX, and -0 is below +0. Floats of 16 and 8 bits are combined
+/* Equal bits assume the default rounding mode, and no flushing of subnormals to zero.
+ * Integers wrap. A NaN wins MIN and MAX, and -0 is below +0. Floats of 16 and 8 bits are combined
  * as float32 and rounded once, to nearest even. */
 enum {
     FERRY_SUM = 0x200, /* integers and floats */
@@ -134,7 +135,7 @@ typedef void (*ferry_op_function)(const void *left, void *right, size_t count, f
                                   void *context);
 
 /* Local, and valid in every world of the process. Calls and plans that already use an operation
- * outlive ferry_op_free(); `context` must outlive them. */
+ * outlive ferry_op_free(); `context` must outlive them. 65,536 can exist at once. */
 FERRY_API ferry_status ferry_op_create(ferry_op_function function, void *context, ferry_op *op);
 FERRY_API ferry_status ferry_op_free(ferry_op op);
 
@@ -424,9 +425,11 @@ FERRY_API const char *ferry_collective_name(ferry_collective collective);
 /* ---- Unknown lengths ------------------------------------------------------------------------ */
 
 /* Collective and blocking. *out is allocated for the caller, who frees it with free(); it is NULL
- * where there are no elements, on an error, and on the ranks that a gather gives nothing. */
+ * where there are no elements, on an error, and on the ranks that a gather gives nothing, which
+ * may pass NULL for it and for `counts`. */
 
-/* The root gives `count` elements. Every rank, the root too, gets them and their number. */
+/* The root gives `count` elements. Every rank, the root too, gets them and their number. On the
+ * other ranks `in` and `count` are not read. */
 FERRY_API ferry_status ferry_bcast_alloc(ferry_comm *comm, const void *in, size_t count, void **out,
                                          size_t *out_count, ferry_type type, int root);
 /* Each rank gives `count` elements. *out gets them in rank order, and `counts` (an entry a rank)
@@ -441,9 +444,11 @@ FERRY_API ferry_status ferry_allgather_alloc(ferry_comm *comm, const void *in, s
 /* Short messages that never block, apart from all other traffic and in order between two ranks. */
 enum { FERRY_MICRO_BYTES_MAX = 4096 };
 
-/* Copies the message and returns, or says FERRY_AGAIN while `dest` has too many unread. */
+/* Copies the message and returns, or says FERRY_AGAIN while `dest` has too many of this rank's
+ * unread: 64, until it has read half of them. */
 FERRY_API ferry_status ferry_micro_send(ferry_comm *comm, const void *buf, size_t bytes, int dest);
-/* Takes a message from any rank that is not muted, or says FERRY_AGAIN. */
+/* Takes a message from the ranks that are not muted, in turn, or says FERRY_AGAIN. Its tag is 0.
+ * One that is longer than `capacity` is FERRY_ERR_TRUNCATED: `got` describes it, and it stays. */
 FERRY_API ferry_status ferry_micro_recv(ferry_comm *comm, void *buf, size_t capacity,
                                         ferry_message *got);
 /* Local: a muted rank's messages wait, in order, until it is unmuted. */
@@ -505,7 +510,8 @@ FERRY_API ferry_status ferry_plan_resizev(ferry_plan *plan, const size_t *counts
 FERRY_API void *ferry_plan_input(const ferry_plan *plan);
 FERRY_API const void *ferry_plan_result(const ferry_plan *plan);
 
-/* Starting is collective and never blocks. Wait and test are as for a request. */
+/* Starting is collective and never blocks; during a run it is FERRY_ERR_ARGUMENT. Wait and test are
+ * as for a request, and return FERRY_OK if no run has started. */
 FERRY_API ferry_status ferry_plan_start(ferry_plan *plan);
 FERRY_API ferry_status ferry_plan_wait(ferry_plan *plan);
 FERRY_API ferry_status ferry_plan_test(ferry_plan *plan);
@@ -516,7 +522,8 @@ FERRY_API ferry_status ferry_plan_free(ferry_plan *plan);
 
 /* Collective: the same ranks, with buffers in the current GPU's memory and calls ordered on
  * `stream`. A call that a kernel serves returns once it is enqueued, and its failure shows at the
- * next call and in ferry_comm_status(). docs/gpu.md says which calls those are. */
+ * next call and in ferry_comm_status(). docs/gpu.md says which calls those are. Micro messages,
+ * unknown lengths and ferry_measure_links() are FERRY_ERR_UNSUPPORTED on it. */
 FERRY_API ferry_status ferry_comm_on_device(ferry_comm *comm, void *stream,
                                             ferry_comm **device_comm);
 /* Local: later calls use this stream, and still run after the earlier ones. */
@@ -537,8 +544,8 @@ FERRY_API ferry_status ferry_explain(ferry_comm *comm, ferry_collective collecti
                                      ferry_type type, ferry_op op, ferry_choice *choice);
 
 /* Collective: times messages of `bytes` bytes between all pairs of ranks, in cyclic shifts. Every
- * rank gets both matrices, of size * size entries: [from * size + to] in seconds one way and in
- * bytes a second. The diagonals are 0. */
+ * rank gets both matrices, of size * size entries: [from * size + to] as the seconds that an
+ * empty message takes, and in bytes a second. The diagonals are 0. */
 FERRY_API ferry_status ferry_measure_links(ferry_comm *comm, size_t bytes, double *latency,
                                            double *bandwidth);
 

@@ -6,9 +6,29 @@
 #define STAGE_MIN (128 * KIB)
 #define LANE_MIN KIB
 
+/* What the chunks of all inputs take together, and the least that is worth a system call. */
+#define CHUNKS_TOGETHER (256 * KIB)
+#define CHUNK_MIN (32 * KIB)
+
+/* Now, so that no collective allocates. Pages that stay untouched cost nothing. */
+static ferry_status reserve_scratch(hub *self, size_t bytes)
+{
+    if (bytes <= self->scratch_bytes)
+        return FERRY_OK;
+    char *const scratch = aligned_alloc(APART, bytes);
+    if (!scratch)
+        return refused(self->instance, "set aside memory for reductions");
+    free(self->scratch);
+    self->scratch = scratch;
+    self->scratch_bytes = bytes;
+    return FERRY_OK;
+}
+
 ferry_status inmem_attach(ferry_view *view)
 {
     const size_t size = (size_t)view->size;
+    const size_t chunk_bytes = round_up(larger(CHUNKS_TOGETHER / size, CHUNK_MIN), APART);
+    TRY(reserve_scratch(view->instance->state, size * chunk_bytes));
     board *const self = calloc(1, sizeof *self + size * sizeof *self->inputs);
     if (!self)
         return refused(view->instance, "describe a communicator");
@@ -16,6 +36,7 @@ ferry_status inmem_attach(ferry_view *view)
                     .rank = view->rank,
                     .size = view->size,
                     .stage_bytes = larger(STAGE_MIN, size * LANE_MIN),
+                    .chunk_bytes = chunk_bytes,
                     .inputs = (const void **)(self + 1),
                     .view = view};
     self->lane_bytes = self->stage_bytes / size / APART * APART;

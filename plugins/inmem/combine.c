@@ -11,12 +11,6 @@
 
 #include "reach.h"
 
-#include <stdlib.h>
-
-/* What the chunks of all inputs take together, and the least that is worth a system call. */
-#define CHUNKS_TOGETHER (256 * KIB)
-#define CHUNK_MIN (32 * KIB)
-
 /* One round serves while a rank reads no more than this many times staged_limit. */
 enum { ONE_ROUND_READS = 4 };
 
@@ -197,16 +191,15 @@ static const directory *directory_of(const board *self, int rank)
     return (const directory *)board_read(self, rank)->short_data;
 }
 
-/* A chunk, with room in the scratch memory for it from each input and for its result. */
 typedef struct {
     range part;
     size_t bytes;
-    size_t stride;
 } chunk;
 
-static char *scratch(const board *self, chunk now, int index)
+/* Room for a chunk of that rank's input; this rank's own is for a result. */
+static char *scratch(const board *self, int rank)
 {
-    return self->hub->scratch + (size_t)index * now.stride;
+    return self->hub->scratch + (size_t)rank * self->chunk_bytes;
 }
 
 static bool fetch_inputs(const board *self, const ferry_call *call, chunk now)
@@ -219,8 +212,8 @@ static bool fetch_inputs(const board *self, const ferry_call *call, chunk now)
         self->inputs[rank] = reach_pointer(self->hub, from);
         if (self->inputs[rank])
             continue;
-        self->inputs[rank] = scratch(self, now, rank);
-        if (!reach_read(self->hub, scratch(self, now, rank), from))
+        self->inputs[rank] = scratch(self, rank);
+        if (!reach_read(self->hub, scratch(self, rank), from))
             return false;
     }
     self->inputs[self->rank] = (const char *)call->in + offset;
@@ -252,7 +245,7 @@ static ferry_status deliver(const board *self, const ferry_call *call, int rank,
 /* From the last rank down, since an output in place is an input of all the ranks after it. */
 static ferry_status scan_chunk(const board *self, const ferry_call *call, chunk now)
 {
-    char *const result = scratch(self, now, self->rank);
+    char *const result = scratch(self, self->rank);
     for (int rank = self->size - 1; rank >= 0 && inputs_of(self, call, rank) > 0; rank--) {
         TRY(combine_claimed(self, call, inputs_of(self, call, rank), result, now));
         TRY(deliver(self, call, rank, result, now));
@@ -263,7 +256,7 @@ static ferry_status scan_chunk(const board *self, const ferry_call *call, chunk 
 static ferry_status reduce_chunk(const board *self, const ferry_call *call, chunk now)
 {
     char *const result = call->out ? (char *)call->out + output_offset(self, call, now.part)
-                                   : scratch(self, now, self->rank);
+                                   : scratch(self, self->rank);
     TRY(combine_claimed(self, call, self->size, result, now));
     for (int distance = 1; distance < self->size && !scatters(call); distance++) {
         const int rank = (self->rank + distance) % self->size;
@@ -273,30 +266,17 @@ static ferry_status reduce_chunk(const board *self, const ferry_call *call, chun
     return FERRY_OK;
 }
 
-static ferry_status reserve_scratch(hub *self, size_t bytes)
-{
-    if (bytes <= self->scratch_bytes)
-        return FERRY_OK;
-    free(self->scratch);
-    self->scratch = aligned_alloc(APART, bytes);
-    self->scratch_bytes = self->scratch ? bytes : 0;
-    return self->scratch ? FERRY_OK : refused(self->instance, "set aside memory for a reduction");
-}
-
 static ferry_status read_directories(board *self, const ferry_call *call)
 {
     for (int rank = 0; rank < self->size; rank++)
         if (!directory_of(self, rank)->reachable)
             return start_staged(self, call);
 
-    /* An element fits a lane, and so a chunk. */
-    const size_t stride = round_up(larger(CHUNKS_TOGETHER / (size_t)self->size, CHUNK_MIN), APART);
-    const size_t most = stride / call->element_bytes;
+    const size_t most = self->chunk_bytes / call->element_bytes;
     const range slice = slice_of(self, call, self->rank);
-    TRY(reserve_scratch(self->hub, stride * (size_t)self->size));
     for (size_t done = 0; done < slice.count; done += most) {
         const range part = part_of(slice, done, most);
-        const chunk now = {part, part.count * call->element_bytes, stride};
+        const chunk now = {part, part.count * call->element_bytes};
         if (!fetch_inputs(self, call, now))
             return BOARD_FAILING;
         TRY(scans(call) ? scan_chunk(self, call, now) : reduce_chunk(self, call, now));

@@ -32,7 +32,7 @@ static const ferry_setting settings[] = {
                                      "waiting for its receive."},
     [SETTING_STAGED_LIMIT] = {.name = "staged_limit",
                               .type = FERRY_SETTING_BYTES,
-                              .default_value = "16K",
+                              .default_value = "32K",
                               .agreed = true,
                               .help = "A collective's share up to this long goes through shared "
                                       "memory, and not straight between the buffers."},
