@@ -10,6 +10,8 @@ enum { EXIT_USAGE = 2 };
 int command_run(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_links(int argc, char **argv);
+int command_bench(int argc, char **argv);
+int command_tune(int argc, char **argv);
 
 /* Writes "ferry COMMAND: ..." as a line on stderr, and returns EXIT_FAILURE. */
 int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -18,6 +18,8 @@ static const struct {
     {"run", command_run, "start a program's ranks on this host"},
     {"info", command_info, "show the plugins and the settings"},
     {"links", command_links, "time the links between the ranks of a job"},
+    {"bench", command_bench, "time calls, on one backend or on several side by side"},
+    {"tune", command_tune, "measure which algorithms suit this machine, and write a config file"},
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };

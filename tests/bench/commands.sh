@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# commands.sh FERRY SOCKET_PLUGIN WRONG_PLUGIN
+set -Eeuo pipefail
+ferry=$1 socket=$2 wrong=$3
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+trap 'echo "line $LINENO failed; the output was:" >&2; cat "$folder/out" >&2' ERR
+
+run() { "$@" >"$folder/out" 2>&1; }
+bench() { run "$ferry" bench --time 0 "$@"; }
+has() { grep -qE -- "$1" "$folder/out"; }
+lines() { (($(wc -l <"$folder/out") == $1)); }
+# exits_with STATUS TEXT COMMAND...
+exits_with() {
+    local status=0
+    run "${@:3}" || status=$?
+    ((status == $1)) && has "$2"
+}
+
+calls=pingpong
+for name in barrier bcast allreduce reduce reduce_scatter{,v} scan exscan allgather{,v} gather{,v} \
+    scatter{,v} alltoall{,v}; do
+    calls+=,$name,i$name
+done
+bench -n 3 -c $calls -s 6001 -f csv
+lines 34
+has '^"inmem",ialltoallv,float32,3,6004,[0-9.]+,[0-9.]+$'
+bench --threads -m window -n 1,2 -s 40K -t int8,uint64,float16,bfloat16,float64,float8_e4m3,float8_e5m2
+lines 16
+has '^allreduce +float8_e5m2 +2 +40960 '
+
+bench -b inmem -b socket -s 8
+has '^ +inmem +socket$'
+has '^allreduce +float32 +2 +8( +[0-9.]+){4}$'
+run "$ferry" run -n 3 "$ferry" bench --time 0 -s 8 -f csv
+lines 2
+has ',allreduce,float32,3,8,'
+
+mkdir "$folder/a\"b"
+cp "$socket" "$folder/a\"b/"
+bench -b "$folder/a\"b/libferry-socket.so" -s 8 -f json
+has '^\[\{"backend": ".*/a\\u0022b/libferry-socket.so", "call": "allreduce", .*"bytes": 8, .*\}\]$'
+bench -b "$folder/a\"b/libferry-socket.so" -s 8 -f csv
+has '^".*/a""b/libferry-socket.so",allreduce,'
+
+exits_with 1 'a result is wrong' "$ferry" bench -b "$wrong,inmem" -s 1K
+exits_with 1 'a result is wrong' "$ferry" bench -b "$wrong,inmem" -s 1K --threads
+exits_with 1 'nonesuch' "$ferry" bench -b nonesuch
+exits_with 2 "'allreduc' is not a call" "$ferry" bench -c bcast,allreduc
+exits_with 2 "'1X' is not a size" "$ferry" bench -s 1X
+exits_with 2 "'0' is not a number of ranks" "$ferry" bench -n 0
+
+# What tune writes is a config file that sets what matters to the backend, and only that.
+run "$ferry" tune --time 0 -o "$folder/inmem.conf"
+FERRY_CONFIG=$folder/inmem.conf run "$ferry" info
+(($(grep -c "($folder/inmem.conf:" "$folder/out") == 3))
+has 'inmem.thread_staged_limit .*inmem.conf:'
+exits_with 1 'exists already' "$ferry" tune -o "$folder/inmem.conf"
+run "$ferry" tune --time 0 -b socket algorithm.alltoall_short inmem.eager_limit
+has '^algorithm.alltoall_short = [0-9]+$'
+lines 4
+exits_with 2 "'timeout' is not a setting that it can tune" "$ferry" tune timeout

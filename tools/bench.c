@@ -1,0 +1,168 @@
+/* `ferry bench`: runs a job for each backend and number of ranks, and reports them together. */
+#include "bench/job.h"
+#include "bench/wishes.h"
+#include "command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BACKEND_BYTES = 64 };
+
+/* One job's part of the work. */
+typedef struct {
+    const bench_wishes *wishes;
+    bench_result *results;
+    char *served_by; /* BACKEND_BYTES for the name of its transport */
+} sheet;
+
+static size_t cell_count(const bench_wishes *wishes)
+{
+    return wishes->call_count * wishes->type_count * wishes->size_count;
+}
+
+static const char *call_name_of(const bench_wishes *wishes, size_t index)
+{
+    return wishes->call_names[index / wishes->size_count / wishes->type_count];
+}
+
+static bench_cell cell_of(const bench_wishes *wishes, size_t index)
+{
+    bench_cell cell = {.type = wishes->types[index / wishes->size_count % wishes->type_count]};
+    const size_t element = ferry_type_size(cell.type);
+    (void)call_parse(call_name_of(wishes, index), &cell.call);
+    if (cell.call.pingpong || cell.call.collective != FERRY_BARRIER)
+        cell.count = (wishes->sizes[index % wishes->size_count] + element - 1) / element;
+    return cell;
+}
+
+static void record(const sheet *page, size_t index, int ranks, double seconds)
+{
+    const bench_cell cell = cell_of(page->wishes, index);
+    const size_t bytes = cell.count * ferry_type_size(cell.type);
+    page->results[index] =
+        (bench_result){.backend = page->served_by,
+                       .call = call_name_of(page->wishes, index),
+                       .type = ferry_type_name(cell.type),
+                       .ranks = ranks,
+                       .bytes = bytes,
+                       .seconds = seconds,
+                       .bus_bytes = (double)bytes * call_bus_shares(cell.call, ranks)};
+    job_show_progress("%s on %d ranks: %zu of %zu", page->served_by, ranks, index + 1,
+                      cell_count(page->wishes));
+}
+
+static int run_rank(ferry_comm *world, void *given)
+{
+    const sheet *const page = given;
+    bench_site site;
+    ferry_status status = site_open(&site, world, page->wishes->memory);
+    for (size_t i = 0; status == FERRY_OK && i < cell_count(page->wishes); i++) {
+        double seconds = 0;
+        status = time_cell(&site, 1, cell_of(page->wishes, i), page->wishes->duration, &seconds);
+        if (status != FERRY_OK || ferry_rank(world) != 0)
+            continue;
+        (void)snprintf(page->served_by, BACKEND_BYTES, "%s", ferry_backend(site.comm));
+        record(page, i, ferry_size(world), seconds);
+        if (job_has_parent() && printf("measured %a %s\n", seconds, page->served_by) > 0)
+            (void)fflush(stdout);
+    }
+    if (status != FERRY_OK) {
+        char why[512];
+        (void)snprintf(why, sizeof why, "%s", ferry_last_error());
+        (void)ferry_abort(world, why);
+    }
+    return status != FERRY_OK;
+}
+
+/* As one of a launcher's ranks. *leads is whether this one has the results. */
+static bool take_part(sheet *page, bool *leads)
+{
+    ferry_comm *world = NULL;
+    if (ferry_init(NULL, &world) != FERRY_OK)
+        return !command_fail("%s", ferry_last_error());
+    *leads = ferry_rank(world) == 0 && !job_has_parent();
+    if (run_rank(world, page) != 0) {
+        (void)command_fail("%s", ferry_last_error());
+        (void)ferry_finalize(world);
+        return false;
+    }
+    return ferry_finalize(world) == FERRY_OK || !command_fail("%s", ferry_last_error());
+}
+
+static bool run_processes(const sheet *page, int ranks, const char *backend, char **argv)
+{
+    job child;
+    if (!job_start(&child, ranks, backend, argv))
+        return false;
+    size_t done = 0;
+    for (char line[256]; fgets(line, sizeof line, child.output);) {
+        static const char mark[] = "measured ";
+        char *rest = NULL;
+        if (strncmp(line, mark, strlen(mark)) != 0 || done == cell_count(page->wishes)) {
+            (void)fputs(line, stderr); /* a transport's own chatter */
+            continue;
+        }
+        const double seconds = strtod(line + strlen(mark), &rest);
+        (void)snprintf(page->served_by, BACKEND_BYTES, "%.*s", (int)strcspn(rest + 1, "\n"),
+                       rest + 1);
+        record(page, done++, ranks, seconds);
+    }
+    return job_finish(&child) &&
+           (done == cell_count(page->wishes) || !command_fail("the ranks ended before their work"));
+}
+
+static bool run_job(sheet *page, int ranks, const char *backend, char **argv, bool *leads)
+{
+    if (job_has_parent()) /* who has given `ferry run` the backend */
+        return take_part(page, leads);
+    if (!page->wishes->threads && !job_is_running())
+        return run_processes(page, ranks, backend, argv);
+    if (backend && setenv("FERRY_BACKEND", backend, 1) != 0)
+        return !command_fail("out of memory");
+    if (job_is_running())
+        return take_part(page, leads);
+    return job_run_threads(ranks, run_rank, page) == FERRY_OK ||
+           !command_fail("%s", ferry_last_error());
+}
+
+static bool run_jobs(const bench_wishes *wishes, bench_result *results, char *names, char **argv)
+{
+    const size_t cells = cell_count(wishes);
+    const size_t each = wishes->ranks_count * cells;
+    bool leads = true;
+    for (size_t i = 0; i < wishes->backend_count * wishes->ranks_count; i++) {
+        const char *const backend = wishes->backends[i / wishes->ranks_count];
+        sheet page = {wishes, results + i * cells, names + i / wishes->ranks_count * BACKEND_BYTES};
+        if (!run_job(&page, wishes->ranks[i % wishes->ranks_count], backend, argv, &leads))
+            return false;
+        for (size_t cell = 0; backend && cell < cells; cell++)
+            page.results[cell].backend = backend;
+    }
+    job_show_progress("%s", "");
+    if (leads)
+        report_print(wishes->format, results, wishes->backend_count, each);
+    return true;
+}
+
+int command_bench(int argc, char **argv)
+{
+    bench_wishes wishes;
+    const int status = wishes_read(argc, argv, &wishes);
+    if (status >= 0)
+        return status;
+    if (job_is_running() && wishes.threads)
+        return command_misuse("--threads starts its own ranks, so it cannot run under a launcher");
+    if (job_is_running())
+        wishes.ranks_count = 1;
+    if (job_has_parent())
+        wishes.backend_count = 1;
+
+    bench_result *const results =
+        calloc(wishes.backend_count * wishes.ranks_count * cell_count(&wishes), sizeof *results);
+    char *const names = calloc(wishes.backend_count, BACKEND_BYTES);
+    const bool done =
+        results && names ? run_jobs(&wishes, results, names, argv) : !command_fail("out of memory");
+    free(names);
+    free(results);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,199 @@
+/* Times calls in batches. Every call of a batch has buffers of its own, which are filled before the
+ * clock starts and checked after it stops. */
+#include "bench/timer.h"
+
+#include "bench/gpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    BATCH_BYTES = 128 << 10,
+    BATCH_CALLS_MAX = 256,
+    BATCHES_MIN = 3,
+    BATCHES_MAX = 1000,
+    LINE = 64
+};
+
+#define TRY(expression)                           \
+    do {                                          \
+        const ferry_status tried_ = (expression); \
+        if (tried_ != FERRY_OK)                   \
+            return tried_;                        \
+    } while (0)
+
+typedef struct {
+    const bench_site *site;
+    bench_turn turn;
+    size_t *counts;
+    size_t in_bytes, call_bytes, calls; /* a call's input, that with its output, and a batch */
+    char *host;                         /* where the data is filled and checked */
+    char *buffers;                      /* what the calls are given */
+    char *heap;
+    ferry_window *window;
+    double batches[BATCHES_MAX];
+} timer;
+
+static double now(void)
+{
+    struct timespec time;
+    (void)clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static ferry_status give_up(const bench_site *site, const char *why)
+{
+    (void)ferry_abort(site->world, why);
+    return ferry_comm_status(site->world, NULL);
+}
+
+ferry_status site_open(bench_site *site, ferry_comm *world, memory_kind memory)
+{
+    *site = (bench_site){.world = world, .memory = memory, .comm = world};
+    if (memory != MEMORY_DEVICE)
+        return FERRY_OK;
+    const char *const problem = gpu_open(ferry_local_rank(world, ferry_rank(world)), &site->stream);
+    return problem ? give_up(site, problem)
+                   : ferry_comm_on_device(world, site->stream, &site->comm);
+}
+
+static size_t in_lines(size_t bytes)
+{
+    return (bytes / LINE + 1) * LINE;
+}
+
+static ferry_status timer_open(timer *self, const bench_site *site, bench_cell cell)
+{
+    const int ranks = ferry_size(site->world);
+    const size_t share = cell.count * ferry_type_size(cell.type);
+    self->site = site;
+    self->in_bytes = in_lines(share * call_in_shares(cell.call, ranks));
+    self->call_bytes = self->in_bytes + in_lines(share * call_out_shares(cell.call, ranks));
+    self->calls = BATCH_BYTES / self->call_bytes + 1;
+    self->calls = self->calls < BATCH_CALLS_MAX ? self->calls : BATCH_CALLS_MAX;
+
+    const size_t bytes = self->calls * self->call_bytes;
+    self->counts = calloc((size_t)ranks, sizeof *self->counts);
+    if (site->memory != MEMORY_WINDOW)
+        self->heap = aligned_alloc(LINE, bytes);
+    if (!self->counts || (site->memory != MEMORY_WINDOW && !self->heap))
+        return give_up(site, "there is no memory for the buffers");
+    if (site->memory != MEMORY_HEAP)
+        TRY(ferry_window_create(site->comm, bytes, &self->window));
+    self->buffers = self->window ? ferry_window_base(self->window) : self->heap;
+    self->host = self->heap ? self->heap : self->buffers;
+    for (int rank = 0; rank < ranks; rank++)
+        self->counts[rank] = cell.count;
+    self->turn = (bench_turn){site->comm, cell.call, cell.type, cell.count, self->counts, 0};
+    return FERRY_OK;
+}
+
+static bench_turn turn_of(const timer *self, size_t call)
+{
+    bench_turn turn = self->turn;
+    turn.turn += (unsigned)call;
+    return turn;
+}
+
+static ferry_status fill(const timer *self)
+{
+    for (size_t call = 0; call < self->calls; call++) {
+        const bench_turn turn = turn_of(self, call);
+        char *const in = self->host + call * self->call_bytes;
+        call_fill(&turn, in, in + self->in_bytes);
+    }
+    if (self->host != self->buffers &&
+        !gpu_upload(self->site->stream, self->buffers, self->host, self->calls * self->call_bytes))
+        return give_up(self->site, "a copy to the GPU failed");
+    return FERRY_OK;
+}
+
+static ferry_status check(const timer *self)
+{
+    if (self->host != self->buffers && !gpu_download(self->site->stream, self->host, self->buffers,
+                                                     self->calls * self->call_bytes))
+        return give_up(self->site, "a copy from the GPU failed");
+    TRY(ferry_comm_status(self->site->comm, NULL));
+    for (size_t call = 0; call < self->calls; call++) {
+        const bench_turn turn = turn_of(self, call);
+        if (!call_is_right(&turn, self->host + call * self->call_bytes + self->in_bytes))
+            return give_up(self->site, "a result is wrong");
+    }
+    return FERRY_OK;
+}
+
+static ferry_status time_batch(timer *self, double *seconds)
+{
+    const bench_site *const site = self->site;
+    TRY(fill(self));
+    /* The second finds all ranks awake. */
+    TRY(ferry_barrier(site->world));
+    TRY(ferry_barrier(site->world));
+    const double start = now();
+    for (size_t call = 0; call < self->calls; call++) {
+        const bench_turn turn = turn_of(self, call);
+        char *const in = self->buffers + call * self->call_bytes;
+        TRY(call_make(&turn, in, in + self->in_bytes));
+    }
+    if (site->memory == MEMORY_DEVICE && !gpu_wait(site->stream))
+        return give_up(site, "the GPU's stream failed");
+    *seconds = (now() - start) / (double)self->calls / (self->turn.call.pingpong ? 2 : 1);
+
+    /* Before the check, which would take a core from a rank that is still being timed. */
+    TRY(ferry_allreduce(site->world, seconds, seconds, 1, FERRY_FLOAT64, FERRY_MAX));
+    TRY(check(self));
+    self->turn.turn += (unsigned)self->calls;
+    return FERRY_OK;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    const double a = *(const double *)left;
+    const double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static ferry_status take_turns(timer *timers, int count, double duration, double *seconds)
+{
+    for (int i = 0; i < count; i++)
+        TRY(time_batch(&timers[i], &seconds[i])); /* warms up */
+    const double end = now() + duration;
+    size_t batches = 0;
+    for (int going = 1; going; batches++) {
+        for (int i = 0; i < count; i++)
+            TRY(time_batch(&timers[i], &timers[i].batches[batches]));
+        going = batches + 1 < BATCHES_MIN || (batches + 1 < BATCHES_MAX && now() < end);
+        TRY(ferry_bcast(timers->site->world, &going, 1, FERRY_TYPE_OF(&going), 0));
+    }
+    for (int i = 0; i < count; i++) {
+        qsort(timers[i].batches, batches, sizeof(double), by_value);
+        seconds[i] = timers[i].batches[batches / 2];
+    }
+    return FERRY_OK;
+}
+
+ferry_status time_cell(const bench_site *sites, int count, bench_cell cell, double duration,
+                       double *seconds)
+{
+    timer timers[SITES_MAX] = {0};
+    ferry_status status = FERRY_OK;
+    for (int i = 0; i < count && status == FERRY_OK; i++)
+        status = timer_open(&timers[i], &sites[i], cell);
+    if (status == FERRY_OK)
+        status = take_turns(timers, count, duration, seconds);
+
+    /* A failed world has let go of the buffers, and frees its windows when it ends. */
+    for (int i = 0; i < count && status != FERRY_OK; i++) {
+        char why[512];
+        (void)snprintf(why, sizeof why, "%s", ferry_last_error());
+        (void)give_up(&sites[i], why);
+    }
+    for (int i = 0; i < count; i++) {
+        if (status == FERRY_OK)
+            status = ferry_window_free(timers[i].window);
+        free(timers[i].heap);
+        free(timers[i].counts);
+    }
+    return status;
+}

@@ -1,0 +1,160 @@
+/* Reads the options of `ferry bench`. */
+#include "bench/wishes.h"
+
+#include "command.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char help[] =
+    "Usage: ferry bench [OPTION...]\n\n"
+    "Times calls and checks every result. It starts its own ranks on this host; started by a\n"
+    "launcher, it times the ranks that it is given. A LIST has commas between its items.\n\n"
+    "  -n, --ranks LIST     numbers of ranks (2)\n"
+    "  -b, --backend NAMES  a value of `backend`; give it again for each one to compare\n"
+    "  -c, --call LIST      pingpong, or collectives such as bcast and iallreduce (allreduce)\n"
+    "  -s, --bytes LIST     of a rank's share, rounded up to whole elements (8,1K,64K,1M,16M)\n"
+    "  -t, --type LIST      such as int32, float64 and bfloat16 (float32)\n"
+    "  -m, --memory KIND    heap, window or device (heap)\n"
+    "      --threads        the ranks are threads, not processes\n"
+    "      --time MS        milliseconds to spend on each figure (100)\n"
+    "  -f, --format FORMAT  table, csv or json (table)\n"
+    "  -h, --help           this text\n";
+
+static bool add_ranks(bench_wishes *wishes, const char *item)
+{
+    long ranks = 0;
+    if (!command_number(item, 1, 1 << 20, &ranks))
+        return false;
+    wishes->ranks[wishes->ranks_count++] = (int)ranks;
+    return true;
+}
+
+static bool add_call(bench_wishes *wishes, const char *item)
+{
+    bench_call call;
+    (void)snprintf(wishes->call_names[wishes->call_count++], sizeof *wishes->call_names, "%s",
+                   item);
+    return call_parse(item, &call);
+}
+
+static bool add_type(bench_wishes *wishes, const char *item)
+{
+    return type_parse(item, &wishes->types[wishes->type_count++]);
+}
+
+static bool add_size(bench_wishes *wishes, const char *item)
+{
+    static const char *const units[][2] = {{"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}};
+    char *unit = NULL;
+    const unsigned long long number = strtoull(item, &unit, 10);
+    for (int i = 0; i < 4 && *item >= '0' && *item <= '9'; i++) {
+        if (strcasecmp(unit, units[i][0]) == 0 || strcasecmp(unit, units[i][1]) == 0) {
+            wishes->sizes[wishes->size_count++] = (size_t)number << 10 * i;
+            return number <= 1ULL << (40 - 10 * i);
+        }
+    }
+    return false;
+}
+
+/* A list that is given again takes the place of the earlier one. */
+static int read_list(bench_wishes *wishes, const char *list, size_t *count,
+                     bool (*add)(bench_wishes *, const char *), const char *what)
+{
+    *count = 0;
+    for (const char *next = list;; next++) {
+        char item[ITEM_BYTES];
+        const size_t length = strcspn(next, ",");
+        (void)snprintf(item, sizeof item, "%.*s", (int)length, next);
+        if (*count == CHOICES_MAX)
+            return command_misuse("a list has %d items at most", CHOICES_MAX);
+        if (!add(wishes, item))
+            return command_misuse("'%s' is not %s", item, what);
+        next += length;
+        if (!*next)
+            return -1;
+    }
+}
+
+static int position_in(const char *word, const char *first, const char *second, const char *third)
+{
+    const char *const words[] = {first, second, third};
+    for (int i = 0; i < 3; i++)
+        if (strcmp(word, words[i]) == 0)
+            return i;
+    (void)command_misuse("'%s' is none of %s, %s and %s", word, first, second, third);
+    return -1;
+}
+
+static int read_option(bench_wishes *wishes, int option, const char *value)
+{
+    long number = 0;
+    switch (option) {
+    case 'n':
+        return read_list(wishes, value, &wishes->ranks_count, add_ranks, "a number of ranks");
+    case 'c':
+        return read_list(wishes, value, &wishes->call_count, add_call, "a call that can be timed");
+    case 's':
+        return read_list(wishes, value, &wishes->size_count, add_size, "a size, such as 8 or 64K");
+    case 't':
+        return read_list(wishes, value, &wishes->type_count, add_type, "a type that can be summed");
+    case 'b':
+        if (wishes->backend_count == CHOICES_MAX)
+            return command_misuse("it compares %d backends at most", CHOICES_MAX);
+        wishes->backends[wishes->backend_count++] = value;
+        return -1;
+    case 'm':
+        number = position_in(value, "heap", "window", "device");
+        wishes->memory = (memory_kind)number;
+        return number < 0 ? EXIT_USAGE : -1;
+    case 'f':
+        number = position_in(value, "table", "csv", "json");
+        wishes->format = (report_format)number;
+        return number < 0 ? EXIT_USAGE : -1;
+    case 'T':
+        wishes->threads = true;
+        return -1;
+    default:
+        if (!command_number(value, 0, 3600000, &number))
+            return command_misuse("'%s' is not a number of milliseconds", value);
+        wishes->duration = (double)number / 1e3;
+        return -1;
+    }
+}
+
+int wishes_read(int argc, char **argv, bench_wishes *wishes)
+{
+    static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
+                                            {"backend", required_argument, NULL, 'b'},
+                                            {"call", required_argument, NULL, 'c'},
+                                            {"bytes", required_argument, NULL, 's'},
+                                            {"type", required_argument, NULL, 't'},
+                                            {"memory", required_argument, NULL, 'm'},
+                                            {"threads", no_argument, NULL, 'T'},
+                                            {"time", required_argument, NULL, 'd'},
+                                            {"format", required_argument, NULL, 'f'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    *wishes = (bench_wishes){.duration = 0.1};
+    (void)read_option(wishes, 'n', "2");
+    (void)read_option(wishes, 'c', "allreduce");
+    (void)read_option(wishes, 's', "8,1K,64K,1M,16M");
+    (void)read_option(wishes, 't', "float32");
+    for (int option;
+         (option = getopt_long(argc, argv, "+:n:b:c:s:t:m:f:h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return fputs(help, stdout) < 0;
+        const int status = option == ':' || option == '?' ? command_bad_option(option, argv)
+                                                          : read_option(wishes, option, optarg);
+        if (status >= 0)
+            return status;
+    }
+    if (optind < argc)
+        return command_misuse("it takes no arguments, and was given '%s'", argv[optind]);
+    if (wishes->backend_count == 0)
+        wishes->backend_count = 1;
+    return -1;
+}

@@ -1,0 +1,131 @@
+/* `ferry tune`: measures where one algorithm beats another here, and writes a config file. */
+#include "bench/job.h"
+#include "bench/knobs.h"
+#include "command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: ferry tune [-n RANKS] [--backend NAMES] [--output FILE] [--time MS] [SETTING...]\n\n"
+    "Measures the sizes at which one algorithm beats another, and writes them as a config file:\n"
+    "name it in FERRY_CONFIG, or add it to ~/.config/ferry/ferry.conf. It starts its own ranks on\n"
+    "this host; started by a launcher, it tunes for the ranks that it is given. It tunes\n"
+    "the SETTINGs, such as algorithm.allreduce_short, or else all that matter to these ranks.\n\n"
+    "  -n, --ranks N        how many ranks to tune for (2)\n"
+    "  -b, --backend NAMES  the value of `backend`\n"
+    "  -o, --output FILE    a new file to write, in place of the standard output\n"
+    "      --time MS        milliseconds to spend on each comparison (60)\n"
+    "  -h, --help           this text\n";
+
+typedef struct {
+    long ranks, milliseconds;
+    const char *backend, *path;
+    char *const *only;
+    FILE *text; /* gathers the file, so that a run that fails writes none */
+    bool threads, leads;
+} tune_wishes;
+
+static int run_rank(ferry_comm *world, void *given)
+{
+    const tune_wishes *const wishes = given;
+    if (ferry_rank(world) == 0 && !wishes->threads)
+        (void)fprintf(wishes->text, "# Measured by `ferry tune` on %d ranks over %s.\n",
+                      ferry_size(world), ferry_backend(world));
+    if (knobs_tune(world, wishes->threads, (double)wishes->milliseconds / 1e3, wishes->only,
+                   wishes->text) == FERRY_OK)
+        return 0;
+    return command_fail("%s", ferry_last_error());
+}
+
+static bool take_part(tune_wishes *wishes)
+{
+    ferry_comm *world = NULL;
+    if (ferry_init(NULL, &world) != FERRY_OK)
+        return !command_fail("%s", ferry_last_error());
+    wishes->leads = ferry_rank(world) == 0;
+    const bool done = run_rank(world, wishes) == 0;
+    return ferry_finalize(world) == FERRY_OK && done;
+}
+
+static bool run_jobs(tune_wishes *wishes, char **argv)
+{
+    job child;
+    if (!job_start(&child, (int)wishes->ranks, wishes->backend, argv))
+        return false;
+    bool on_inmem = false;
+    for (char line[256]; fgets(line, sizeof line, child.output);) {
+        on_inmem |= strstr(line, " over inmem.") != NULL;
+        (void)fputs(line, wishes->text);
+    }
+    if (!job_finish(&child))
+        return false;
+    wishes->threads = true;
+    return !on_inmem || job_run_threads((int)wishes->ranks, run_rank, wishes) == FERRY_OK ||
+           !command_fail("%s", ferry_last_error());
+}
+
+static int write_text(const char *path, const char *text)
+{
+    FILE *const file = path ? fopen(path, "wx") : stdout;
+    if (file && fputs(text, file) >= 0 && (!path || fclose(file) == 0))
+        return EXIT_SUCCESS;
+    (void)command_fail("cannot write %s: %s; here is its text", path, strerror(errno));
+    (void)fputs(text, stderr);
+    return EXIT_FAILURE;
+}
+
+static int tune(tune_wishes *wishes, char **argv)
+{
+    char *text = NULL;
+    size_t length = 0;
+    if (job_has_parent())
+        wishes->path = NULL;
+    else if (wishes->backend && setenv("FERRY_BACKEND", wishes->backend, 1) != 0)
+        return command_fail("out of memory");
+    if (wishes->path && access(wishes->path, F_OK) == 0)
+        return command_fail("%s exists already: remove it, or name another file", wishes->path);
+    wishes->text = open_memstream(&text, &length);
+    if (!wishes->text)
+        return command_fail("out of memory");
+
+    job_show_progress("%s", "measuring");
+    const bool done = job_is_running() ? take_part(wishes) : run_jobs(wishes, argv);
+    job_show_progress("%s", "");
+    int status = fclose(wishes->text) == 0 && done ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (status == EXIT_SUCCESS && wishes->leads)
+        status = write_text(wishes->path, text);
+    free(text);
+    return status;
+}
+
+int command_tune(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"ranks", required_argument, NULL, 'n'},  {"backend", required_argument, NULL, 'b'},
+        {"output", required_argument, NULL, 'o'}, {"time", required_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},         {0}};
+    tune_wishes wishes = {.ranks = 2, .milliseconds = 60, .leads = true};
+    for (int option; (option = getopt_long(argc, argv, "+:n:b:o:h", options, NULL)) != -1;) {
+        if (option == 'h')
+            return fputs(help, stdout) < 0;
+        if (option == ':' || option == '?')
+            return command_bad_option(option, argv);
+        if (option == 'n' && !command_number(optarg, 2, 1 << 20, &wishes.ranks))
+            return command_misuse("'%s' is not a number of ranks, 2 or more", optarg);
+        if (option == 'd' && !command_number(optarg, 0, 3600000, &wishes.milliseconds))
+            return command_misuse("'%s' is not a number of milliseconds", optarg);
+        if (option == 'b')
+            wishes.backend = optarg;
+        if (option == 'o')
+            wishes.path = optarg;
+    }
+    wishes.only = argv + optind;
+    for (char *const *name = wishes.only; *name; name++)
+        if (!knobs_include(*name))
+            return command_misuse("'%s' is not a setting that it can tune", *name);
+    return tune(&wishes, argv);
+}
