@@ -1,6 +1,11 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # scripts/race builds the same source against each MPI, with the same optimisation.
-add_executable(race race.c)
-ferry_strict(race)
+add_executable(race race/race.c)
 target_compile_options(race PRIVATE -O3)
-target_link_libraries(race PRIVATE ferry)
-set_target_properties(race PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_executable(scaling scaling.c)
+
+foreach(benchmark race scaling)
+  ferry_strict(${benchmark})
+  target_link_libraries(${benchmark} PRIVATE ferry m)
+endforeach()

@@ -22,7 +22,7 @@ for name in barrier bcast allreduce reduce reduce_scatter{,v} scan exscan allgat
     scatter{,v} alltoall{,v}; do
     calls+=,$name,i$name
 done
-bench -n 3 -c $calls -s 6001 -f csv
+bench -n 3 -c "$calls" -s 6001 -f csv
 lines 34
 has '^"inmem",ialltoallv,float32,3,6004,[0-9.]+,[0-9.]+$'
 bench --threads -m window -n 1,2 -s 40K -t int8,uint64,float16,bfloat16,float64,float8_e4m3,float8_e5m2

@@ -154,7 +154,8 @@ static int by_value(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static ferry_status take_turns(timer *timers, int count, double duration, double *seconds)
+static ferry_status take_turns(ferry_comm *world, timer *timers, int count, double duration,
+                               double *seconds)
 {
     for (int i = 0; i < count; i++)
         TRY(time_batch(&timers[i], &seconds[i])); /* warms up */
@@ -164,7 +165,7 @@ static ferry_status take_turns(timer *timers, int count, double duration, double
         for (int i = 0; i < count; i++)
             TRY(time_batch(&timers[i], &timers[i].batches[batches]));
         going = batches + 1 < BATCHES_MIN || (batches + 1 < BATCHES_MAX && now() < end);
-        TRY(ferry_bcast(timers->site->world, &going, 1, FERRY_TYPE_OF(&going), 0));
+        TRY(ferry_bcast(world, &going, 1, FERRY_TYPE_OF(&going), 0));
     }
     for (int i = 0; i < count; i++) {
         qsort(timers[i].batches, batches, sizeof(double), by_value);
@@ -181,7 +182,7 @@ ferry_status time_cell(const bench_site *sites, int count, bench_cell cell, doub
     for (int i = 0; i < count && status == FERRY_OK; i++)
         status = timer_open(&timers[i], &sites[i], cell);
     if (status == FERRY_OK)
-        status = take_turns(timers, count, duration, seconds);
+        status = take_turns(sites->world, timers, count, duration, seconds);
 
     /* A failed world has let go of the buffers, and frees its windows when it ends. */
     for (int i = 0; i < count && status != FERRY_OK; i++) {

@@ -1,7 +1,7 @@
 /* One contestant's turn in scripts/race: times calls in short batches, and prints a line for each.
  *
- *     race HOP_FILE heap|window|threads RANKS MILLISECONDS CALL:BYTES...
- *     -> CALL BYTES MICROSECONDS HOP_BEFORE HOP_AFTER
+ *     race HOP_FILE heap|window|threads RANKS MILLISECONDS [CALL:BYTES...]
+ *     -> CALL:BYTES MICROSECONDS HOP_BEFORE HOP_AFTER
  *
  * The input is rewritten before every call, so that no peer has it in its cache; roots rotate; and
  * a batch's time is the slowest rank's mean. A hop is the time that a bare cache line takes from
@@ -9,6 +9,7 @@
 #include "racer.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,11 +18,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BACK_TO_BACK_BYTES = 1024, HOPS = 200, FIRST_CELL = 5 };
+enum { BACK_TO_BACK_BYTES = 1024, HOPS = 200, FIRST_CELL = 5, TENSORS = 54 };
 
-typedef enum { PINGPONG, ALLREDUCE, IALLREDUCE, BCAST, ALLGATHER, GATHER, CALLS } call;
-static const char *const call_names[CALLS] = {"pingpong", "allreduce", "iallreduce",
-                                              "bcast",    "allgather", "gather"};
+typedef enum { PINGPONG, ALLREDUCE, IALLREDUCE, BCAST, ALLGATHER, GATHER, SGD, CALLS } call;
+static const char *const call_names[CALLS] = {"pingpong",  "allreduce", "iallreduce", "bcast",
+                                              "allgather", "gather",    "sgd"};
 
 typedef struct {
     int argc;
@@ -32,8 +33,10 @@ typedef struct {
 typedef struct {
     racer on;
     int rank, size;
+    const char *cell;
     call what;
     size_t count;
+    size_t tensors[TENSORS]; /* the parts of `count`, for SGD */
     float *in, *out;
     int turn; /* counts the calls, so that each has its own data and root */
 } heat;
@@ -84,6 +87,28 @@ static void fill(heat *now)
         now->in[i] = value;
 }
 
+/* As examples/sgd has them: one of 227 KiB, and the rest from 37 KiB to 9 MiB. */
+static void size_tensors(heat *now)
+{
+    now->count = 0;
+    for (int i = 0; i < TENSORS; i++) {
+        const double along = (double)(i - 1) / (TENSORS - 2);
+        const long kib = i == 0 ? 227 : lround(37 * pow(9.0 * 1024 / 37, pow(along, 6)));
+        now->tensors[i] = (size_t)kib * 1024 / sizeof(float);
+        now->count += now->tensors[i];
+    }
+}
+
+static void reduce_tensors(const heat *now)
+{
+    racer_request requests[TENSORS];
+    float *tensor = now->in;
+    for (int i = 0; i < TENSORS; tensor += now->tensors[i++])
+        racer_iallreduce_in_place(now->on, tensor, now->tensors[i], &requests[i]);
+    for (int i = 0; i < TENSORS; i++)
+        racer_wait(&requests[i]);
+}
+
 static void make_call(const heat *now)
 {
     const int root = now->turn % now->size;
@@ -110,6 +135,9 @@ static void make_call(const heat *now)
     case ALLGATHER:
         racer_allgather(now->on, now->in, now->out, now->count);
         break;
+    case SGD:
+        reduce_tensors(now);
+        break;
     default:
         racer_gather(now->on, now->in, now->out, now->count, root);
     }
@@ -133,6 +161,8 @@ static void check_last_call(const heat *now)
     }
     if (now->what == PINGPONG)
         expect(now, now->out, value_of(now, now->rank ^ 1));
+    else if (now->what == SGD)
+        expect(now, now->in, sum);
     else if (now->what == BCAST)
         expect(now, now->in, value_of(now, root));
     else if (now->what == ALLREDUCE || now->what == IALLREDUCE)
@@ -144,7 +174,7 @@ static float time_batch(heat *now)
 {
     const size_t bytes = now->count * sizeof(float);
     const bool back_to_back = bytes <= BACK_TO_BACK_BYTES;
-    const int calls = back_to_back      ? 2000 / now->size
+    const int calls = back_to_back      ? 4000 / now->size / now->size + 8
                       : bytes < 1 << 18 ? 32
                       : bytes < 1 << 22 ? 8
                                         : 2;
@@ -160,6 +190,8 @@ static float time_batch(heat *now)
         make_call(now);
         if (!back_to_back || i == calls - 1)
             spent += microseconds() - start;
+        if (!back_to_back) /* or the next filling could take a core from a rank that is timed */
+            racer_barrier(now->on);
     }
     float mean = (float)(spent / calls / (now->what == PINGPONG ? 2 : 1));
     check_last_call(now);
@@ -177,8 +209,7 @@ static void run_heat(heat *now, const setup *given)
         const double mean = time_batch(now);
         hop = time_hop(now, given->hop_line);
         if (now->rank == 0)
-            printf("%s %zu %.4f %.4f %.4f\n", call_names[now->what], now->count * sizeof(float),
-                   mean, before, hop);
+            printf("%s %.4f %.4f %.4f\n", now->cell, mean, before, hop);
         over = (float)(microseconds() - end);
         racer_slowest(now->on, &over);
     }
@@ -187,6 +218,7 @@ static void run_heat(heat *now, const setup *given)
 static void read_cell(heat *now, const char *cell)
 {
     const size_t length = strcspn(cell, ":");
+    now->cell = cell;
     now->what = PINGPONG;
     while (now->what < CALLS &&
            (strncmp(cell, call_names[now->what], length) != 0 || call_names[now->what][length]))
@@ -194,10 +226,13 @@ static void read_cell(heat *now, const char *cell)
     if (now->what == CALLS || !cell[length] || (now->what == PINGPONG && now->size % 2 != 0))
         fail("a cell is CALL:BYTES, and pingpong needs an even number of ranks");
     now->count = strtoul(cell + length + 1, NULL, 10) / sizeof(float);
+    if (now->what == SGD)
+        size_tensors(now);
 }
 
 static void run_cells(racer on, int rank, int size, const setup *given)
 {
+    racer_barrier(on); /* with no cells, the job only starts, meets and ends */
     for (int i = FIRST_CELL; i < given->argc; i++) {
         heat now = {.on = on, .rank = rank, .size = size};
         read_cell(&now, given->argv[i]);
@@ -266,8 +301,8 @@ static void run_ranks(setup *given)
 
 int main(int argc, char **argv)
 {
-    if (argc <= FIRST_CELL)
-        fail("usage: race HOP_FILE heap|window|threads RANKS MILLISECONDS CALL:BYTES...");
+    if (argc < FIRST_CELL)
+        fail("usage: race HOP_FILE heap|window|threads RANKS MILLISECONDS [CALL:BYTES...]");
     const int file = open(argv[1], O_RDWR | O_CLOEXEC);
     if (file < 0 || ftruncate(file, sizeof(atomic_uint)) != 0)
         fail("cannot use the hop file");
