@@ -2,13 +2,21 @@
  * field that the mask leaves out. */
 #include "messages.h"
 
+#include "greetings.h"
 #include "operation.h"
-#include "peers.h"
 
 _Static_assert(FERRY_CONTEXT_BITS + FERRY_RANK_BITS + FERRY_TAG_BITS == 64, "an envelope is a tag");
 
 #define TAG_FIELD ((UINT64_C(1) << FERRY_TAG_BITS) - 1)
 #define SOURCE_FIELD (((UINT64_C(1) << FERRY_RANK_BITS) - 1) << FERRY_TAG_BITS)
+
+enum { SURELY_EAGER_BYTES = 1024 };
+
+/* In the send's room, until it starts. */
+typedef struct held_send {
+    ferry_transfer *send;
+    struct held_send *next;
+} held_send;
 
 static ucp_tag_t tag_of(const ferry_envelope *envelope)
 {
@@ -30,11 +38,8 @@ static void describe(ferry_transfer *receive, const ucp_tag_recv_info_t *message
     receive->length = message->length;
 }
 
-ferry_status messages_send(ferry_transfer *send)
+static ferry_status start_send(ferry_transfer *send, ucp_ep_h endpoint)
 {
-    ucp_ep_h endpoint = peers_endpoint(transport_of(send->task.view), send->peer);
-    if (!endpoint)
-        return FERRY_AGAIN;
     operation *sending = send->task.room;
     ucp_request_param_t parameters;
     operation_prepare(sending, &send->task, send->peer, &parameters);
@@ -46,6 +51,37 @@ ferry_status messages_send(ferry_transfer *send)
             ? ucp_tag_send_sync_nbx(endpoint, send->buffer, send->bytes, tag, &parameters)
             : ucp_tag_send_nbx(endpoint, send->buffer, send->bytes, tag, &parameters);
     return result ? operation_started(sending, result) : FERRY_OK;
+}
+
+/* A long or synchronous send makes UCX ask the peer for its endpoint. If the peer has none yet, its
+ * answer is queued, and UCX 1.13 built with assertions ends the process if the world fails just
+ * then. So such a send, and all behind it, are held until the peer has said hello. */
+ferry_status messages_send(ferry_transfer *send)
+{
+    transport *t = transport_of(send->task.view);
+    ucp_ep_h endpoint = endpoint_to(t, send->peer);
+    peer_state *peer = &t->peers[send->peer];
+    if (peer->ready ||
+        (endpoint && !peer->first_held && !send->synchronous && send->bytes <= SURELY_EAGER_BYTES))
+        return start_send(send, endpoint);
+
+    held_send *held = send->task.room;
+    *held = (held_send){.send = send};
+    *(peer->first_held ? &peer->last_held->next : &peer->first_held) = held;
+    peer->last_held = held;
+    return FERRY_AGAIN;
+}
+
+void messages_release(transport *t, int peer)
+{
+    peer_state *state = &t->peers[peer];
+    state->ready = true;
+    while (state->first_held) {
+        ferry_transfer *send = state->first_held->send;
+        state->first_held = state->first_held->next;
+        if (start_send(send, state->endpoint) == FERRY_OK)
+            t->instance->core->complete(&send->task, FERRY_OK);
+    }
 }
 
 static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *message,
@@ -60,7 +96,7 @@ static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_i
 ferry_status messages_receive(ferry_transfer *receive)
 {
     transport *t = transport_of(receive->task.view);
-    peers_expect(t, receive);
+    greetings_expect(t, receive);
 
     operation *receiving = receive->task.room;
     ucp_request_param_t parameters;
@@ -85,7 +121,7 @@ bool messages_probe(ferry_transfer *probe)
         describe(probe, &message);
         return true;
     }
-    peers_expect(t, probe);
+    greetings_expect(t, probe);
     return false;
 }
 

@@ -30,7 +30,7 @@ static void delist(operation *ended)
 static bool succeeded(const operation *ended, ucs_status_t status)
 {
     if (status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED)
-        return true;
+        return !alarm_is_raised(ended->transport->alarm);
     peers_suspect(ended->transport, ended->peer, status, "");
     return false;
 }

@@ -1,23 +1,16 @@
-/* A rank says hello through each endpoint that it makes. Once it has finalized, it says goodbye to
- * whoever has said hello or still does, and it stays until all have finalized. So a rank hears of
- * every peer that it waits for, behind that peer's last message, and strangers never connect. */
+/* Endpoints are in UCP's mode for peer errors, without which a peer's death can end this process.
+ */
 #include "peers.h"
 
+#include "chatter.h"
 #include "clock.h"
-#include "operation.h"
-#include "worker.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SUSPICION_GRACE (500 * MILLISECOND)
-#define DISCONNECT_PATIENCE SECOND
-
-/* The ids of active messages, whose header is the sender's peer number. */
-typedef enum { HELLO, GOODBYE } word;
-
-/* ---- Trouble -------------------------------------------------------------------------------- */
+#define DISCONNECT_PATIENCE (200 * MILLISECOND)
 
 void peers_suspect(transport *t, int peer, ucs_status_t status, const char *detail)
 {
@@ -46,140 +39,20 @@ void peers_suspect(transport *t, int peer, ucs_status_t status, const char *deta
                        own_rank, detail);
     }
     t->suspicion_due = now() + SUSPICION_GRACE;
-    t->chores = true;
 }
 
 static void on_endpoint_error(void *argument, ucp_ep_h endpoint, ucs_status_t status)
 {
     transport *t = argument;
     for (int peer = 0; peer < t->instance->peer_count && t->suspicion.status == FERRY_OK; peer++)
-        if (t->endpoints[peer] == endpoint)
+        if (t->peers[peer].endpoint == endpoint)
             peers_suspect(t, peer, status, "");
 }
 
-/* ---- Hello and goodbye ---------------------------------------------------------------------- */
-
-static void say(transport *t, int peer, word what)
-{
-    const int *own = &t->instance->peer;
-    const ucp_request_param_t plain = {.op_attr_mask = 0};
-    void *request = ucp_am_send_nbx(t->endpoints[peer], what, own, sizeof *own, NULL, 0, &plain);
-    if (UCS_PTR_IS_ERR(request))
-        peers_suspect(t, peer, UCS_PTR_STATUS(request), "");
-    else if (request)
-        ucp_request_free(request);
-}
-
-static void enqueue(transport *t, peer_queue *queue, const void *header, size_t header_bytes)
-{
-    int peer = -1;
-    if (header_bytes == sizeof peer)
-        memcpy(&peer, header, sizeof peer);
-    if (peer < 0 || peer >= t->instance->peer_count || queue->count == t->instance->peer_count)
-        return;
-    queue->peers[queue->count++] = peer;
-    t->chores = true;
-}
-
-static ucs_status_t on_hello(void *argument, const void *header, size_t header_bytes, void *data,
-                             size_t bytes, const ucp_am_recv_param_t *how)
-{
-    (void)data, (void)bytes, (void)how;
-    transport *t = argument;
-    enqueue(t, &t->hellos, header, header_bytes);
-    return UCS_OK;
-}
-
-static ucs_status_t on_goodbye(void *argument, const void *header, size_t header_bytes, void *data,
-                               size_t bytes, const ucp_am_recv_param_t *how)
-{
-    (void)data, (void)bytes, (void)how;
-    transport *t = argument;
-    enqueue(t, &t->goodbyes, header, header_bytes);
-    return UCS_OK;
-}
-
-/* A wildcard is hopeless only when all other ranks have gone, so it follows one that has not. */
-void peers_expect(transport *t, const ferry_transfer *receive)
-{
-    if (receive->rank != FERRY_ANY_SOURCE) {
-        peers_endpoint(t, receive->peer);
-        return;
-    }
-    const ferry_view *view = receive->task.view;
-    for (int step = 1; step < view->size; step++) {
-        const int peer = view->peers[(view->rank + step) % view->size];
-        if (!t->gone[peer]) {
-            peers_endpoint(t, peer);
-            return;
-        }
-    }
-}
-
-void peers_leave(transport *t)
-{
-    t->leaving = t->chores = true;
-    watch_leave(t->watch);
-}
-
-/* ---- Chores --------------------------------------------------------------------------------- */
-
-static bool has_unhandled(const peer_queue *queue)
-{
-    return queue->handled < queue->count;
-}
-
-static void answer_hellos(transport *t)
-{
-    while (has_unhandled(&t->hellos)) {
-        const int peer = t->hellos.peers[t->hellos.handled++];
-        if (peers_endpoint(t, peer))
-            say(t, peer, GOODBYE);
-    }
-}
-
-static void report_goodbyes(transport *t)
-{
-    while (has_unhandled(&t->goodbyes)) {
-        const int peer = t->goodbyes.peers[t->goodbyes.handled++];
-        t->gone[peer] = true;
-        t->instance->core->left(t->instance, peer);
-    }
-    for (const operation *pending = t->operations; pending; pending = pending->next)
-        if (pending->peer == FERRY_ANY_SOURCE)
-            peers_expect(t, (const ferry_transfer *)pending->task);
-}
-
-int64_t peers_next_chore(const transport *t)
-{
-    return has_unhandled(t->leaving ? &t->hellos : &t->goodbyes) ? 0 : t->suspicion_due;
-}
-
-bool peers_attend(transport *t)
-{
-    const int64_t due = peers_next_chore(t);
-    const int64_t time = now();
-    t->chores = due != INT64_MAX;
-    if (due > time)
-        return false;
-
-    if (t->leaving)
-        answer_hellos(t);
-    else
-        report_goodbyes(t);
-    if (t->suspicion_due <= time) {
-        t->suspicion_due = INT64_MAX;
-        t->instance->core->fail(t->instance, &t->suspicion);
-    }
-    return true;
-}
-
-/* ---- Endpoints ------------------------------------------------------------------------------ */
-
-ucp_ep_h peers_connect(transport *t, int peer)
+bool peers_connect(transport *t, int peer)
 {
     if (t->suspicion.status != FERRY_OK)
-        return NULL;
+        return false;
     /* UCX's path from a worker to itself cannot handle errors, and has none. */
     const bool is_self = peer == t->instance->peer;
     const ucp_ep_params_t wanted = {
@@ -197,14 +70,38 @@ ucp_ep_h peers_connect(transport *t, int peer)
     chatter_end();
     if (status != UCS_OK) {
         peers_suspect(t, peer, status, heard.first_error);
-        return NULL;
+        return false;
     }
     t->instance->core->log(t->instance, FERRY_LOG_DEBUG, "made an endpoint to rank %d",
                            t->instance->world_ranks[peer]);
-    t->endpoints[peer] = endpoint;
-    if (!is_self && !t->leaving)
-        say(t, peer, HELLO);
-    return endpoint;
+    t->peers[peer].endpoint = endpoint;
+    t->peers[peer].ready = is_self;
+    return true;
+}
+
+static bool is_release_1_13(void)
+{
+    unsigned major = 0;
+    unsigned minor = 0;
+    unsigned patch = 0;
+    ucp_get_version(&major, &minor, &patch);
+    return major == 1 && minor == 13;
+}
+
+static void drain(transport *t)
+{
+    while (ucp_worker_progress(t->worker) != 0)
+        continue;
+}
+
+/* UCX defers part of a close, and 1.22 crashes if the worker ends before that is done. 1.13 does it
+ * then, and crashes instead if progress meets a peer that still calls. */
+static void finish_closing(transport *t, ucs_status_ptr_t request, int64_t deadline)
+{
+    do
+        drain(t);
+    while (UCS_PTR_IS_PTR(request) && ucp_request_check_status(request) == UCS_INPROGRESS &&
+           now() < deadline);
 }
 
 /* A forced close needs nothing from the peer. The endpoint to self ends with the worker. */
@@ -212,53 +109,36 @@ void peers_disconnect(transport *t)
 {
     const ucp_request_param_t forced = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                         .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    drain(t); /* a copy from a peer's memory that has begun cannot be dropped */
     const int64_t deadline = now() + DISCONNECT_PATIENCE;
-    for (int peer = 0; t->endpoints && peer < t->instance->peer_count; peer++) {
-        if (!t->endpoints[peer] || peer == t->instance->peer)
+    for (int peer = 0; peer < t->instance->peer_count; peer++) {
+        if (!t->peers[peer].endpoint || peer == t->instance->peer)
             continue;
-        void *request = ucp_ep_close_nbx(t->endpoints[peer], &forced);
-        t->endpoints[peer] = NULL;
-        if (!UCS_PTR_IS_PTR(request))
-            continue;
-        while (ucp_request_check_status(request) == UCS_INPROGRESS && now() < deadline)
-            ucp_worker_progress(t->worker);
-        ucp_request_free(request);
+        void *request = ucp_ep_close_nbx(t->peers[peer].endpoint, &forced);
+        t->peers[peer].endpoint = NULL;
+        if (!is_release_1_13())
+            finish_closing(t, request, deadline);
+        if (UCS_PTR_IS_PTR(request))
+            ucp_request_free(request);
     }
 }
 
-static ucs_status_t listen_for(transport *t, word what, ucp_am_recv_callback_t callback)
+/* UCX 1.13 tells only in print: "lane[0]: 1:tcp/eth0.0 md[1] -> ... am am_bw#0". Where even
+ * that fails, this gives the answer that is safe to act on. */
+bool peers_over_tcp(ucp_ep_h endpoint)
 {
-    const ucp_am_handler_param_t handler = {.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID |
-                                                          UCP_AM_HANDLER_PARAM_FIELD_CB |
-                                                          UCP_AM_HANDLER_PARAM_FIELD_ARG,
-                                            .id = what,
-                                            .cb = callback,
-                                            .arg = t};
-    return ucp_worker_set_am_recv_handler(t->worker, &handler);
-}
-
-ferry_status peers_open(transport *t)
-{
-    const size_t count = (size_t)t->instance->peer_count;
-    t->suspicion_due = INT64_MAX;
-    t->endpoints = calloc(count, sizeof(ucp_ep_h));
-    t->gone = calloc(count, sizeof *t->gone);
-    t->hellos.peers = calloc(count, sizeof *t->hellos.peers);
-    t->goodbyes.peers = calloc(count, sizeof *t->goodbyes.peers);
-    if (!t->endpoints || !t->gone || !t->hellos.peers || !t->goodbyes.peers)
-        return out_of_memory(t->instance, "the table of peers");
-
-    ucs_status_t status = listen_for(t, HELLO, on_hello);
-    if (status == UCS_OK)
-        status = listen_for(t, GOODBYE, on_goodbye);
-    return status == UCS_OK ? FERRY_OK : worker_error(t, "take active messages", status, NULL);
-}
-
-void peers_free(transport *t)
-{
-    free(t->endpoints);
-    free(t->gone);
-    free(t->hellos.peers);
-    free(t->goodbyes.peers);
-    free(t->addresses.all);
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+    if (!stream)
+        return true;
+    ucp_ep_print_info(endpoint, stream);
+    bool found = fclose(stream) != 0 || !text;
+    char *rest = text;
+    for (const char *line = NULL; !found && (line = strsep(&rest, "\n"));) {
+        const char *role = strstr(line, " am");
+        found = strstr(line, ":tcp/") && role && role[strlen(" am")] != '_';
+    }
+    free(text);
+    return found;
 }

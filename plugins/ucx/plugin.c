@@ -1,5 +1,6 @@
 /* The ucx transport's descriptor, its life cycle, and its progress and sleep. */
 #include "clock.h"
+#include "greetings.h"
 #include "messages.h"
 #include "operation.h"
 #include "peers.h"
@@ -33,24 +34,33 @@ static bool ucx_progress(ferry_instance *instance)
         instance->core->fail(instance, watch_verdict(t->watch));
         return true;
     }
-    if (ucp_worker_progress(t->worker) != 0) {
-        t->refused_sleeps = 0;
-        return true;
+    if (t->suspicion.status != FERRY_OK) { /* UCX is not to be trusted with more work */
+        if (now() >= t->suspicion_due)
+            instance->core->fail(instance, &t->suspicion);
+        return false;
     }
-    return t->chores && peers_attend(t);
+    if (ucp_worker_progress(t->worker) == 0 && !t->greeted)
+        return false;
+    if (t->greeted)
+        greetings_read(t);
+    t->refused_sleeps = 0;
+    return true;
 }
 
 static bool ucx_wait(ferry_instance *instance, ferry_wakeup *wakeup)
 {
     transport *t = instance->state;
+    if (t->suspicion.status != FERRY_OK) {
+        wakeup->nanoseconds = MILLISECOND;
+        return true;
+    }
     const ucs_status_t armed = ucp_worker_arm(t->worker);
-    const int64_t until_chore = peers_next_chore(t) - now();
     /* Arming swallows a signal, so the verdict is looked for after it. */
-    if (has_verdict(t) || until_chore <= 0)
+    if (has_verdict(t) || t->greeted)
         return false;
     if (armed == UCS_OK) {
         wakeup->descriptor = t->event_descriptor;
-        wakeup->nanoseconds = until_chore < LONGEST_SLEEP ? until_chore : LONGEST_SLEEP;
+        wakeup->nanoseconds = LONGEST_SLEEP;
         return true;
     }
     /* UCX has no event for room in a peer's shared-memory queue, and stays busy while that is full.
@@ -67,16 +77,17 @@ static void ucx_announce(ferry_instance *instance, ferry_failure *failure)
 {
     transport *t = instance->state;
     if (!failure)
-        peers_leave(t);
+        greetings_leave(t);
     else if (t->watch)
         watch_fail(t->watch, failure);
 }
 
-/* A matched receive cannot be cancelled, so the whole worker goes. Peers reach this rank's buffers
+/* A matched receive cannot be cancelled, so the whole worker goes. Peers write this rank's buffers
  * only through its progress or its adapter's queues, and both end here. */
 static void ucx_abort(ferry_instance *instance)
 {
     transport *t = instance->state;
+    alarm_raise(t->alarm);
     watch_close(t->watch); /* first, since its thread signals the worker */
     t->watch = NULL;
     if (!t->worker)
@@ -84,6 +95,7 @@ static void ucx_abort(ferry_instance *instance)
 
     chatter heard; /* UCX warns of everything that was left unfinished */
     chatter_begin(&heard, instance, FERRY_LOG_DEBUG);
+    greetings_stop(t);
     operation_abandon_all(t);
     peers_disconnect(t);
     windows_forget_keys(t);
@@ -105,7 +117,9 @@ static void destroy(ferry_instance *instance)
     if (t->context)
         ucp_cleanup(t->context);
     chatter_end();
-    peers_free(t);
+    free(t->addresses.all);
+    free(t->peers);
+    alarm_close(t->alarm);
     free(t);
     instance->state = NULL;
 }
@@ -114,19 +128,26 @@ static ferry_status ucx_open(ferry_view *view)
 {
     ferry_instance *instance = view->instance;
     transport *t = calloc(1, sizeof *t);
-    if (!t)
+    peer_state *peers = calloc((size_t)instance->peer_count, sizeof *peers);
+    if (!t || !peers) {
+        free(t);
+        free(peers);
         return out_of_memory(instance, "the ucx transport");
+    }
+    t->peers = peers;
     t->instance = instance;
     instance->state = t;
 
-    ferry_status status = worker_open(t);
+    ferry_status status = alarm_open(view, &t->alarm);
     if (status == FERRY_OK)
-        status = peers_open(t);
+        status = worker_open(t);
     if (status == FERRY_OK)
         status = worker_publish(t, view);
     if (status == FERRY_OK)
         status = watch_open(view, on_verdict, t, &t->watch);
-    if (status != FERRY_OK)
+    if (status == FERRY_OK)
+        greetings_listen(t);
+    else
         destroy(instance);
     return status;
 }
@@ -138,7 +159,7 @@ static ferry_status ucx_close(ferry_instance *instance, bool failed)
 {
     transport *t = instance->state;
     if ((!failed || t->leaving) && t->worker && !has_verdict(t)) {
-        peers_leave(t);
+        greetings_leave(t);
         ucx_progress(instance);
         return FERRY_AGAIN;
     }

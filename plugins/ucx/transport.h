@@ -2,36 +2,48 @@
 #ifndef UCX_TRANSPORT_H
 #define UCX_TRANSPORT_H
 
+#include "alarm.h"
 #include "exchange.h"
 #include "watch.h"
 
 #include <stdatomic.h>
 #include <ucp/api/ucp.h>
 
-/* Peers in the order in which they said something that each says once. */
 typedef struct {
-    int *peers;
-    int count, handled;
-} peer_queue;
+    ucp_ep_h endpoint; /* NULL until first used */
+    bool ready;        /* it has said hello, or is this rank */
+    bool gone;         /* it has said goodbye */
+    struct held_send *first_held, *last_held;
+} peer_state;
+
+typedef enum { HELLO, GOODBYE, GREETING_WORDS } greeting_word;
+
+typedef struct {
+    int peer;
+    greeting_word word;
+} greeting;
 
 typedef struct {
     ferry_instance *instance;
     ucp_context_h context;
-    ucp_worker_h worker;          /* NULL once aborted */
-    ucp_ep_h *endpoints;          /* of each peer; NULL until first used */
+    ucp_worker_h worker; /* NULL once aborted */
+    peer_state *peers;
+    records addresses;
     struct operation *operations; /* those that UCX is working on */
 
     /* Set by the watch's thread with release, and read with acquire before the verdict is. */
     atomic_bool has_verdict;
     watch *watch;
+    host_alarm *alarm; /* once it is raised, a verdict is on its way */
 
-    /* peers.c */
-    bool chores; /* peers_attend() may have work, now or later */
+    /* greetings.c */
+    bool greeted; /* `heard` holds one that has yet to be read */
     bool leaving;
-    records addresses;
-    bool *gone; /* of each peer: it has said goodbye */
-    peer_queue hellos, goodbyes;
-    ferry_failure suspicion; /* what fails the world at `suspicion_due`, unless a verdict does */
+    void *listening; /* UCX's request for the next */
+    greeting heard, own_greetings[GREETING_WORDS];
+
+    /* What fails the world at `suspicion_due`, unless a verdict does. FERRY_OK until then. */
+    ferry_failure suspicion;
     int64_t suspicion_due;
 
     /* plugin.c */

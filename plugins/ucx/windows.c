@@ -1,15 +1,14 @@
-/* A window is mapped memory, and every rank's address and remote key for it. A key is unpacked on
- * first use, since that takes an endpoint. */
+/* A window is mapped memory, and every rank's address and remote key for it. The key of a rank on
+ * another host is unpacked on first use, since that takes an endpoint. */
 #include "windows.h"
 
+#include "greetings.h"
 #include "operation.h"
 #include "peers.h"
 #include "worker.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 typedef struct {
     ucp_rkey_h key;
@@ -20,7 +19,6 @@ typedef struct {
 typedef struct window {
     struct window *next;
     void *base;
-    size_t own_bytes; /* of the plugin's own mapping, or 0 where UCX allocated the memory */
     ucp_mem_h handle;
     uint64_t *bases;
     records keys;
@@ -50,33 +48,19 @@ static void destroy(transport *t, window *w)
     forget_keys(w);
     if (w->handle)
         ucp_mem_unmap(t->context, w->handle);
-    if (w->own_bytes)
-        munmap(w->base, w->own_bytes);
     free(w->bases);
     free(w->keys.all);
     free(w->written);
     free(w);
 }
 
-/* Memory that UCX allocates is mapped by the peers on this host, who then write it unaided. With a
- * timeout a stopped peer could do that after a call has failed, so the memory is private then. */
+/* Peers on this host can map the memory that UCX allocates, and then need no help to reach it. */
 static ferry_status map_memory(transport *t, window *w, size_t bytes)
 {
-    ucp_mem_map_params_t wanted = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
-                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH |
-                                                 UCP_MEM_MAP_PARAM_FIELD_FLAGS,
-                                   .length = bytes,
-                                   .flags = UCP_MEM_MAP_ALLOCATE};
-    if (t->instance->timeout != 0) {
-        w->base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (w->base == MAP_FAILED)
-            return t->instance->core->error(
-                FERRY_ERR_RESOURCE, "cannot map a window of %zu bytes: %s", bytes, strerror(errno));
-        w->own_bytes = bytes;
-        wanted.address = w->base;
-        wanted.flags = 0;
-    }
-
+    const ucp_mem_map_params_t wanted = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                       UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+                                         .length = bytes,
+                                         .flags = UCP_MEM_MAP_ALLOCATE};
     ucp_mem_h handle = NULL;
     chatter heard;
     chatter_begin(&heard, t->instance, FERRY_LOG_INFO);
@@ -87,12 +71,39 @@ static ferry_status map_memory(transport *t, window *w, size_t bytes)
                                         "UCX cannot map a window of %zu bytes: %s%s", bytes,
                                         ucs_status_string(status), heard.first_error);
     w->handle = handle;
-    if (!w->own_bytes) {
-        ucp_mem_attr_t mapped = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
-        ucp_mem_query(handle, &mapped);
-        w->base = memset(mapped.address, 0, bytes);
-    }
+    ucp_mem_attr_t mapped = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
+    ucp_mem_query(handle, &mapped);
+    w->base = memset(mapped.address, 0, bytes);
     return FERRY_OK;
+}
+
+/* As endpoint_to(), and the rank's key is unpacked too. */
+static ucp_ep_h reach(transport *t, window *w, int rank, int peer)
+{
+    ucp_ep_h endpoint = endpoint_to(t, peer);
+    if (!endpoint || w->targets[rank].key)
+        return endpoint;
+
+    ucp_rkey_h key = NULL;
+    chatter heard;
+    chatter_begin(&heard, t->instance, FERRY_LOG_WARNING);
+    const ucs_status_t status = ucp_ep_rkey_unpack(endpoint, record_of(&w->keys, rank), &key);
+    chatter_end();
+    if (status != UCS_OK) {
+        peers_suspect(t, peer, status, heard.first_error);
+        return NULL;
+    }
+    w->targets[rank].key = key;
+    return endpoint;
+}
+
+/* UCX 1.13 crashes on the key of a rank on this host that has died, so those are not left to wait.
+ */
+static void reach_own_host(transport *t, window *w, const ferry_view *view)
+{
+    for (int rank = 0; rank < view->size; rank++)
+        if (rank != view->rank && view->hosts[rank] == view->hosts[view->rank])
+            reach(t, w, rank, view->peers[rank]);
 }
 
 static ferry_status publish(transport *t, window *w, ferry_view *view)
@@ -106,14 +117,32 @@ static ferry_status publish(transport *t, window *w, ferry_view *view)
     ucp_rkey_buffer_release(key);
     if (status != FERRY_OK)
         return status;
+    reach_own_host(t, w, view);
     const uint64_t base = (uintptr_t)w->base;
     return t->instance->core->allgather(view, &base, w->bases, sizeof base);
+}
+
+/* Each rank looks at its path to the next, a ring that passes through every host. */
+static ferry_status check_paths(transport *t, const ferry_view *view)
+{
+    const ferry_services *core = t->instance->core;
+    if (t->instance->timeout != 0 && view->host_count < view->size)
+        return core->error(FERRY_DECLINED, "a stopped rank could write a window on its own host "
+                                           "after the timeout");
+    ucp_ep_h next = endpoint_to(t, view->peers[(view->rank + 1) % view->size]);
+    if (!next || peers_over_tcp(next))
+        return core->error(FERRY_DECLINED, "UCX only imitates remote access over TCP, and its "
+                                           "imitation ends the process when a peer dies");
+    return FERRY_OK;
 }
 
 ferry_status windows_create(ferry_region *region)
 {
     transport *t = transport_of(region->view);
     const size_t size = (size_t)region->view->size;
+    ferry_status status = check_paths(t, region->view);
+    if (status != FERRY_OK)
+        return status;
     if (region->bytes > PTRDIFF_MAX) /* UCX would round it up to nothing */
         return out_of_memory(t->instance, "a window that large");
     window *w = calloc(1, sizeof *w + size * sizeof *w->targets);
@@ -125,9 +154,8 @@ ferry_status windows_create(ferry_region *region)
     w->bases = calloc(size, sizeof *w->bases);
     w->written = calloc(size, sizeof *w->written);
 
-    ferry_status status = w->bases && w->written
-                              ? map_memory(t, w, region->bytes ? region->bytes : 1)
-                              : out_of_memory(t->instance, "a window");
+    status = w->bases && w->written ? map_memory(t, w, region->bytes ? region->bytes : 1)
+                                    : out_of_memory(t->instance, "a window");
     if (status == FERRY_OK)
         status = publish(t, w, region->view);
     if (status != FERRY_OK) {
@@ -159,26 +187,6 @@ void windows_free_all(transport *t)
         destroy(t, t->windows);
 }
 
-/* As peers_endpoint(), and the rank's key is unpacked too. */
-static ucp_ep_h reach(transport *t, window *w, int rank, int peer)
-{
-    ucp_ep_h endpoint = peers_endpoint(t, peer);
-    if (!endpoint || w->targets[rank].key)
-        return endpoint;
-
-    ucp_rkey_h key = NULL;
-    chatter heard;
-    chatter_begin(&heard, t->instance, FERRY_LOG_WARNING);
-    const ucs_status_t status = ucp_ep_rkey_unpack(endpoint, record_of(&w->keys, rank), &key);
-    chatter_end();
-    if (status != UCS_OK) {
-        peers_suspect(t, peer, status, heard.first_error);
-        return NULL;
-    }
-    w->targets[rank].key = key;
-    return endpoint;
-}
-
 static ferry_status start_access(ferry_access *access, bool is_put)
 {
     const ferry_view *view = access->region->view;
@@ -188,8 +196,9 @@ static ferry_status start_access(ferry_access *access, bool is_put)
         memmove(is_put ? own : access->buffer, is_put ? access->buffer : own, access->bytes);
         return FERRY_OK;
     }
+    transport *t = transport_of(view);
     const int peer = view->peers[access->rank];
-    ucp_ep_h endpoint = reach(transport_of(view), w, access->rank, peer);
+    ucp_ep_h endpoint = alarm_is_raised(t->alarm) ? NULL : reach(t, w, access->rank, peer);
     if (!endpoint)
         return FERRY_AGAIN;
 
@@ -238,7 +247,7 @@ ferry_status windows_flush(ferry_access *access)
         ucp_request_param_t parameters;
         operation_prepare(&remote->flush, &access->task, peer, &parameters);
         remote->flush.unfinished = &w->unflushed;
-        void *result = ucp_ep_flush_nbx(t->endpoints[peer], &parameters);
+        void *result = ucp_ep_flush_nbx(t->peers[peer].endpoint, &parameters);
         if (operation_started(&remote->flush, result) == FERRY_AGAIN)
             w->unflushed++;
     }

@@ -5,6 +5,7 @@
 #include "settings.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 ferry_status worker_error(const transport *t, const char *doing, ucs_status_t status,
                           const chatter *heard)
@@ -16,18 +17,43 @@ ferry_status worker_error(const transport *t, const char *doing, ucs_status_t st
     return kind;
 }
 
-static ucs_status_t configure(const ferry_value *settings, ucp_config_t *config)
+/* Older releases know a transport's key only without its prefix, and newer ones refuse that. */
+static ucs_status_t modify_transport(ucp_config_t *config, const char *key, const char *value)
 {
+    if (ucp_config_modify(config, strchr(key, '_') + 1, value) == UCS_OK)
+        return UCS_OK;
+    return ucp_config_modify(config, key, value);
+}
+
+/* Cross-memory attach saves a copy on a host, and UCX shuns it because an access cannot be revoked.
+ * It is safe where peers only read, and the alarm tells them not to believe what they have read. */
+static ucs_status_t allow_single_copy(const transport *t, ucp_config_t *config)
+{
+    if (!t->alarm || t->instance->timeout != 0 || getenv("UCX_RNDV_SCHEME") ||
+        getenv("UCX_CMA_MEMORY_INVALIDATE"))
+        return UCS_OK;
+    /* A UCX that lacks the key does without. */
+    if (modify_transport(config, "CMA_MEMORY_INVALIDATE", "y") != UCS_OK)
+        return UCS_OK;
+    return ucp_config_modify(config, "RNDV_SCHEME", "get_zcopy");
+}
+
+static ucs_status_t configure(const transport *t, ucp_config_t *config)
+{
+    const ferry_value *settings = t->instance->settings;
     /* A receive that the adapter matches cannot be cancelled on the spot. */
     ucs_status_t status = ucp_config_modify(config, "TM_THRESH", "inf");
     /* Endpoints that survive a peer's death would otherwise shun shared memory. */
     if (status == UCS_OK && !getenv("UCX_MM_ERROR_HANDLING"))
         status = ucp_config_modify(config, "MM_ERROR_HANDLING", "y");
-    /* A connect() over a cut link would otherwise hold the rank for minutes. Older releases know
-     * the first name alone, and newer ones refuse it. */
-    if (status == UCS_OK && !getenv("UCX_TCP_CONN_NB") &&
-        ucp_config_modify(config, "CONN_NB", "y") != UCS_OK)
-        status = ucp_config_modify(config, "TCP_CONN_NB", "y");
+    /* UCX's POSIX allocator fills a file before it unlinks it, which a killed rank would leave. */
+    if (status == UCS_OK && !getenv("UCX_ALLOC_PRIO"))
+        status = ucp_config_modify(config, "ALLOC_PRIO", "md:sysv,huge,thp,mmap,heap");
+    /* A connect() over a cut link would otherwise hold the rank for minutes. */
+    if (status == UCS_OK && !getenv("UCX_TCP_CONN_NB"))
+        status = modify_transport(config, "TCP_CONN_NB", "y");
+    if (status == UCS_OK)
+        status = allow_single_copy(t, config);
 
     if (status == UCS_OK && settings[SETTING_TRANSPORTS].text[0])
         status = ucp_config_modify(config, "TLS", settings[SETTING_TRANSPORTS].text);
@@ -40,14 +66,14 @@ static ucs_status_t make_context(transport *t)
 {
     const ucp_params_t wanted = {
         .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-        .features = UCP_FEATURE_TAG | UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
+        .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
         .estimated_num_eps = (size_t)t->instance->peer_count,
     };
     ucp_config_t *config = NULL;
     ucs_status_t status = ucp_config_read(NULL, NULL, &config);
     if (status != UCS_OK)
         return status;
-    status = configure(t->instance->settings, config);
+    status = configure(t, config);
     if (status == UCS_OK)
         status = ucp_init(&wanted, config, &t->context);
     ucp_config_release(config);
