@@ -1,13 +1,14 @@
 /* Keeps closed links until they are finished, and finalizes MPI when the process exits.
  *
  * MPI_Finalize waits for every rank, so it is called only once every peer is known to have closed
- * every link. Otherwise the process exits without it, which makes the launcher end the job. */
+ * every link. Otherwise the job is aborted, since the peers would wait for this rank for ever. */
 #include "ending.h"
 
 #include "epochs.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ static mpi_link *retired;
 static int open_links;
 static void *abandoned;
 static bool exiting, out_of_patience;
+static int exit_status;
 
 bool ending_is_finalized(void)
 {
@@ -74,10 +76,27 @@ static void finalize(void)
         MPI_Finalize();
 }
 
+static void on_process_exit(int status, void *unused)
+{
+    (void)unused;
+    exit_status = status;
+    finalize();
+}
+
 void ending_finalize_at_exit(void)
 {
     starter = getpid();
-    (void)atexit(finalize);
+    (void)on_exit(on_process_exit, NULL);
+}
+
+/* Most launchers end the job by themselves when a rank exits unfinalized, but not all. This runs
+ * after every exit handler, any of which may still have finalized a world. */
+__attribute__((destructor)) static void abort_unless_finalized(void)
+{
+    if (getpid() != starter || ending_is_finalized())
+        return;
+    (void)fflush(NULL);
+    MPI_Abort(MPI_COMM_WORLD, exit_status != 0 ? exit_status : EXIT_FAILURE);
 }
 
 static int on_finalize(MPI_Comm self, int key, void *value, void *extra)

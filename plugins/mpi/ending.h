@@ -6,7 +6,7 @@
 
 #include "mpi_link.h"
 
-/* Has MPI finalized when this process exits, if that cannot hang. */
+/* Has MPI finalized when this process exits, or the job aborted if that could hang. */
 void ending_finalize_at_exit(void);
 /* Has the retired links drained, and the last windows freed, when MPI is finalized, by whomever. */
 void ending_watch_finalize(void);

@@ -6,6 +6,7 @@
 #include "settings.h"
 #include "signals.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -59,14 +60,21 @@ static void library_name(char name[MPI_MAX_LIBRARY_VERSION_STRING])
     name[kept] = '\0';
 }
 
+/* 0 for any other library. */
+static long open_mpi_version(const char *name)
+{
+    static const char prefix[] = "Open MPI v";
+    return strncmp(name, prefix, strlen(prefix)) == 0 ? strtol(name + strlen(prefix), NULL, 10) : 0;
+}
+
 /* As the libraries are usually built. Sites that know better turn mpi.check_launcher off. */
 static bool starts_under(const char *name, launcher_kind kind)
 {
-    static const char open_mpi[] = "Open MPI v";
-    if (strncmp(name, open_mpi, strlen(open_mpi)) != 0)
+    const long version = open_mpi_version(name);
+    if (version == 0)
         return kind == LAUNCHER_PMI;
     if (kind == LAUNCHER_OPEN_MPI_5)
-        return strtol(name + strlen(open_mpi), NULL, 10) >= 5;
+        return version >= 5;
     return kind == LAUNCHER_OPEN_MPI_4 || kind == LAUNCHER_PMIX;
 }
 
@@ -119,15 +127,38 @@ ferry_status library_check(const ferry_instance *instance)
     return check_launcher(instance);
 }
 
+/* Open MPI 5 aborts if the process is a PMIx client already, as it is where the ranks have met
+ * through PMIx. So that reference to the connection is given up, and taken again from MPI's. */
+static int init_beside_pmix(int level)
+{
+    char name[MPI_MAX_LIBRARY_VERSION_STRING];
+    library_name(name);
+    int (*is_connected)(void) = NULL;
+    int (*disconnect)(const void *info, size_t count) = NULL;
+    int (*connect)(void *process, void *info, size_t count) = NULL;
+    *(void **)&is_connected = dlsym(RTLD_DEFAULT, "PMIx_Initialized");
+    *(void **)&disconnect = dlsym(RTLD_DEFAULT, "PMIx_Finalize");
+    *(void **)&connect = dlsym(RTLD_DEFAULT, "PMIx_Init");
+    const bool in_the_way =
+        open_mpi_version(name) >= 5 && is_connected && disconnect && connect && is_connected();
+
+    if (in_the_way)
+        disconnect(NULL, 0);
+    int provided = 0;
+    const int code = MPI_Init_thread(NULL, NULL, level, &provided);
+    if (in_the_way)
+        connect(NULL, NULL, 0);
+    return code;
+}
+
 static ferry_status initialize(const ferry_instance *instance)
 {
     /* The level is for good, and later worlds may be called at once. */
     const int level =
         instance->thread_level == FERRY_THREAD_SINGLE ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
-    int provided = 0;
     signal_handlers handlers;
     signals_save(&handlers);
-    const int code = MPI_Init_thread(NULL, NULL, level, &provided);
+    const int code = init_beside_pmix(level);
     signals_restore(&handlers);
     if (code != MPI_SUCCESS)
         return instance->core->error(FERRY_ERR_TRANSPORT, "MPI_Init_thread failed with %d", code);
@@ -145,7 +176,7 @@ ferry_status library_start(const ferry_instance *instance)
     ferry_status status = library_check(instance);
     if (status == FERRY_OK && !library_is_started())
         status = initialize(instance);
-    if (status == FERRY_OK && user == 0) {
+    if (user == 0 && (status == FERRY_OK || started_here)) {
         user = getpid();
         ending_watch_finalize();
     }
