@@ -95,6 +95,10 @@ __attribute__((destructor)) static void abort_unless_finalized(void)
 {
     if (getpid() != starter || ending_is_finalized())
         return;
+    (void)fputs(open_links > 0 ? "ferry: a rank exits without ferry_finalize, which ends the job\n"
+                               : "ferry: a rank exits after a failure, and the others have not "
+                                 "finalized within mpi.exit_timeout, which ends the job\n",
+                stderr);
     (void)fflush(NULL);
     MPI_Abort(MPI_COMM_WORLD, exit_status != 0 ? exit_status : EXIT_FAILURE);
 }

@@ -70,7 +70,7 @@ foreach(kind IN LISTS kinds)
                 stopped-peer exit-after-failure)
   mpi_scenarios(adoption-${kind} adopt-world adopt-for-start-up misuse)
   set_tests_properties(mpi.${kind}.huge PROPERTIES RUN_SERIAL ON)
-  # A job that a rank leaves only has to end, with whatever status the launcher gives it.
+  # The rank's own output must not be lost when it ends the job.
   set(left PASS_REGULAR_EXPRESSION "rank 0 exits")
   set_tests_properties(mpi.${kind}.exit-after-failure PROPERTIES ${left})
   # Here the ranks first meet without MPI, which under Open MPI's launcher takes PMIx.
