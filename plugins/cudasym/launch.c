@@ -79,6 +79,13 @@ static kernel_arguments arguments_for(const device *self, const ferry_call *call
 
 static ferry_status enqueue(device *self, const ferry_call *call, const pick *chosen)
 {
+    const int rival = team_rival_for(&self->all, self->view->stream);
+    if (rival >= 0)
+        return core->error(
+            FERRY_ERR_ARGUMENT,
+            "rank %d has the same stream, where each rank's kernel would wait for the "
+            "other's: give every rank a stream of its own",
+            rival);
     WITHIN(self->context);
     kernel_arguments arguments = arguments_for(self, call, chosen);
     TRY(locate_buffers(self, call, &kernels[chosen->kernel], &arguments));

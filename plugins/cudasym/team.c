@@ -26,6 +26,11 @@ static void name_process(uint64_t name[2])
     name[1] = (uint64_t)getpid();
 }
 
+static uint64_t name_stream(CUstream stream)
+{
+    return (uintptr_t)(stream ? stream : CU_STREAM_LEGACY);
+}
+
 static ferry_status require(const team *all, CUdevice_attribute attribute, const char *what)
 {
     int has = 0;
@@ -82,6 +87,7 @@ ferry_status team_meet(team *all, ferry_view *view, CUcontext context)
     member me;
     memset(&me, 0, sizeof me);
     me.context = (uintptr_t)context;
+    me.stream = name_stream(view->stream);
     TRY(team_vote(all, describe(all, &me)));
     TRY(core->allgather(view, &me, all->members, sizeof me));
     return team_vote(all, check_peer_access(all));
@@ -107,6 +113,11 @@ static bool same_process(const member *a, const member *b)
     return a->process[0] == b->process[0] && a->process[1] == b->process[1];
 }
 
+static bool same_context(const member *a, const member *b)
+{
+    return same_process(a, b) && a->context == b->context;
+}
+
 bool team_same_process(const team *all, int rank)
 {
     return same_process(&all->members[rank], &all->members[all->rank]);
@@ -128,8 +139,19 @@ bool team_shares_a_context(const team *all)
 {
     for (int rank = 0; rank < all->size; rank++)
         for (int other = 0; other < rank; other++)
-            if (same_process(&all->members[rank], &all->members[other]) &&
-                all->members[rank].context == all->members[other].context)
+            if (same_context(&all->members[rank], &all->members[other]))
                 return true;
     return false;
+}
+
+int team_rival_for(const team *all, CUstream stream)
+{
+    const member *const me = &all->members[all->rank];
+    if (stream == CU_STREAM_PER_THREAD || name_stream(stream) != me->stream)
+        return -1;
+    for (int rank = 0; rank < all->size; rank++)
+        if (rank != all->rank && same_context(me, &all->members[rank]) &&
+            all->members[rank].stream == me->stream)
+            return rank;
+    return -1;
 }

@@ -9,7 +9,7 @@
 typedef struct {
     CUuuid gpu;
     uint64_t process[2]; /* the same in all threads of a process, and in no other */
-    uint64_t context;
+    uint64_t context, stream;
     int multiprocessors, generation;
     int has_multicast;
 } member;
@@ -38,5 +38,7 @@ bool team_same_process(const team *all, int rank);
 /* The most ranks that are on any one GPU. */
 int team_most_on_a_gpu(const team *all);
 bool team_shares_a_context(const team *all);
+/* Another rank that began with this very stream, as this rank did; or -1. */
+int team_rival_for(const team *all, CUstream stream);
 
 #endif

@@ -49,7 +49,8 @@ add_gpu_program(gpu-killed-peer killed_peer.c)
 
 add_custom_command(
   OUTPUT baselines.fatbin
-  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin --generate-code=arch=compute_80,code=compute_80
+  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin
+          --generate-code=arch=compute_80,code=[sm_80,sm_90,compute_80]
           -I${kernels} -I${kernels}/gpu ${CMAKE_CURRENT_SOURCE_DIR}/bench/baselines.cu
           -o baselines.fatbin
   DEPENDS bench/baselines.cu ${kernels}/protocol.h ${kernels}/gpu/machine.cuh

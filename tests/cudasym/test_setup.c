@@ -242,6 +242,35 @@ static void streams_need_the_right_gpu(void **state)
     assert_int_equal(seen.sum, 1);
 }
 
+static int share_the_default_stream(ferry_comm *world, void *argument)
+{
+    ferry_comm *comm = NULL;
+    ferry_window *window = NULL;
+    CUstream own = use_gpu(0);
+    if (ferry_comm_on_device(world, NULL, &comm) != FERRY_OK ||
+        ferry_window_create(comm, 4, &window) != FERRY_OK)
+        return 1;
+    void *const data = ferry_window_base(window);
+    outcome seen = {.made = ferry_allreduce(comm, data, data, 1, FERRY_INT32, FERRY_SUM)};
+    snprintf(seen.error, sizeof seen.error, "%s", ferry_last_error());
+    const bool recovers = ferry_comm_set_stream(comm, own) == FERRY_OK &&
+                          sum_in_a_window(comm, own, &seen.sum) == FERRY_OK;
+    MUST(cuStreamDestroy(own));
+    if (ferry_rank(world) == 0)
+        *(outcome *)argument = seen;
+    return !recovers;
+}
+
+static void one_stream_for_two_ranks_is_refused(void **state)
+{
+    (void)state;
+    const outcome seen = try_with(share_the_default_stream, 2, FEW_BLOCKS);
+    assert_int_equal(seen.made, FERRY_ERR_ARGUMENT);
+    assert_non_null(strstr(seen.error, "rank 1 has the same stream"));
+    assert_int_equal(seen.ended, FERRY_OK);
+    assert_int_equal(seen.sum, 2);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, forget_the_machine)
 
 int main(void)
@@ -250,7 +279,7 @@ int main(void)
         TEST(the_model_picks_for_eight_hoppers),    TEST(settings_steer_the_picks),
         TEST(ranks_on_one_gpu_fill_it_and_no_more), TEST(multicast_is_used_only_where_all_can),
         TEST(what_cannot_be_direct_is_staged),      TEST(any_call_of_the_driver_may_run_out),
-        TEST(streams_need_the_right_gpu),
+        TEST(streams_need_the_right_gpu),           TEST(one_stream_for_two_ranks_is_refused),
     };
     MUST(cuInit(0));
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -75,7 +75,12 @@ CASE(a_graph_replays_among_plain_calls)
     CUgraphExec graph = end_capture(t);
     CUstream other = new_stream();
     for (int replay = 0; replay < 3; replay++) {
-        MUST(cuGraphLaunch(graph, stream_of(t)));
+        if (replay == 1 && t->rank == 0) { /* to its peers, these are the same calls */
+            sum(t, small);
+            sum(t, large);
+        } else {
+            MUST(cuGraphLaunch(graph, stream_of(t)));
+        }
         EXPECT_OK(ferry_comm_set_stream(t->comm, other));
         sum(t, small);
         EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
