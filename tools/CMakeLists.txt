@@ -1,5 +1,7 @@
 # The ferry command, which uses the public interface alone.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+file(GLOB trace_sources CONFIGURE_DEPENDS trace/*.c)
+list(REMOVE_ITEM sources ${trace_sources})
 add_executable(ferry-command ${sources})
 ferry_strict(ferry-command)
 target_include_directories(ferry-command PRIVATE .)
@@ -14,6 +16,19 @@ if(HWLOC_INCLUDE_DIR AND NOT CMAKE_CROSSCOMPILING)
   target_compile_definitions(ferry-command PRIVATE HAVE_HWLOC)
 else()
   message(STATUS "Ferry: hwloc was not found, so `ferry run` will bind only on plain machines")
+endif()
+
+find_path(JANSSON_INCLUDE_DIR jansson.h)
+find_library(JANSSON_LIBRARY jansson)
+if(JANSSON_INCLUDE_DIR AND JANSSON_LIBRARY)
+  add_library(jansson UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(jansson PROPERTIES IMPORTED_LOCATION ${JANSSON_LIBRARY}
+                                           INTERFACE_INCLUDE_DIRECTORIES ${JANSSON_INCLUDE_DIR})
+  target_sources(ferry-command PRIVATE ${trace_sources})
+  target_link_libraries(ferry-command PRIVATE jansson)
+  target_compile_definitions(ferry-command PRIVATE HAVE_JANSSON)
+else()
+  message(STATUS "Ferry: jansson was not found, so `ferry trace` will not work")
 endif()
 
 install(TARGETS ferry-command RUNTIME DESTINATION bin)

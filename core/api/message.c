@@ -130,9 +130,19 @@ static ferry_status probe(const char *call, ferry_comm *comm, int source, int ta
     return outcome_tell(&request, world_leave(w, status), got);
 }
 
+/* Only a probe that waits is recorded: a loop of the others would push all else out. */
+static ferry_status wait_for_probe(ferry_request *request)
+{
+    history_begin_transfer(request);
+    const ferry_status status = wait_for(request);
+    if (request->number)
+        history_end(request, false);
+    return status;
+}
+
 ferry_status ferry_probe(ferry_comm *comm, int source, int tag, ferry_message *got)
 {
-    return probe("probe", comm, source, tag, wait_for, got);
+    return probe("probe", comm, source, tag, wait_for_probe, got);
 }
 
 ferry_status ferry_iprobe(ferry_comm *comm, int source, int tag, ferry_message *got)

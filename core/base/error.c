@@ -19,6 +19,11 @@ ferry_status error_set(ferry_status status, const char *format, ...)
     return status;
 }
 
+bool error_is_shortage(int cause)
+{
+    return cause == ENOMEM || cause == EMFILE || cause == ENFILE || cause == ENOBUFS;
+}
+
 ferry_status error_system(ferry_status status, const char *format, ...)
 {
     const int cause = errno;
@@ -28,7 +33,7 @@ ferry_status error_system(ferry_status status, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (cause == ENOMEM || cause == EMFILE || cause == ENFILE || cause == ENOBUFS)
+    if (error_is_shortage(cause))
         status = FERRY_ERR_RESOURCE;
     return error_set(status, "%s: %s", text, strerror_r(cause, meaning, sizeof meaning));
 }

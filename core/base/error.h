@@ -10,6 +10,8 @@ enum { ERROR_TEXT_BYTES = 1024 };
 ferry_status error_set(ferry_status status, const char *format, ...) FERRY_PRINTF(2);
 /* Appends errno's meaning. Running out of memory or descriptors is always FERRY_ERR_RESOURCE. */
 ferry_status error_system(ferry_status status, const char *format, ...) FERRY_PRINTF(2);
+/* Whether that is what an errno means. */
+bool error_is_shortage(int cause);
 
 /* A copy of the last error, for work that may fail on its way and still succeed. */
 typedef struct {

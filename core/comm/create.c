@@ -5,6 +5,7 @@
 #include "collectives/collectives.h"
 #include "comm/choose.h"
 #include "runtime/failure.h"
+#include "runtime/message.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +17,7 @@ static bool context_is_taken(const world *w, uint32_t context)
     LIST_EACH (const ferry_comm, comm, &w->comms, link)
         if (comm->contexts[comm->rank] == context)
             return true;
-    return false;
+    return message_lingers(w, context);
 }
 
 /* Each rank chooses the contexts that it receives on, so ranks need not agree on one, and threads

@@ -11,6 +11,7 @@
 #include "runtime/message.h"
 #include "runtime/notice.h"
 #include "runtime/registry.h"
+#include "runtime/trace.h"
 #include "runtime/wait.h"
 #include "settings/verdict.h"
 
@@ -85,6 +86,7 @@ static void free_all(world *w)
     LIST_EACH (ferry_comm, comm, &w->comms, link)
         comm_deallocate(comm);
     request_pool_free(w);
+    trace_close(w);
     if (w->algorithms)
         collectives_close(w);
     if (w->plugins)

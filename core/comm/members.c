@@ -1,10 +1,12 @@
 /* Who and where the ranks of a new world are. */
 #include "comm/members.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "boot/boot.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +15,7 @@
 
 typedef struct {
     uint64_t host, process; /* equal for the ranks that share one */
+    uint64_t birth;         /* unlike that of any other rank, ever */
     member self;            /* with its own rank as its host */
 } introduction;
 
@@ -22,9 +25,9 @@ static uint64_t hash_namespace(uint64_t hash, const char *path)
     return stat(path, &name_space) == 0 ? hash_word(hash, name_space.st_ino) : hash;
 }
 
-/* Ranks share a host if they share a name, a running kernel and a network namespace: containers
- * that cannot reach each other's local sockets are apart, whatever they are called. */
-static uint64_t identify_host(const char *name)
+/* Without /proc, a host's name has to do. Without a descriptor to read it by, this rank would pass
+ * for one on another host. */
+static ferry_status identify_kernel(uint64_t *kernel)
 {
     char boot_id[64] = {0};
     const int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
@@ -32,25 +35,40 @@ static uint64_t identify_host(const char *name)
         if (read(file, boot_id, sizeof boot_id - 1) < 0)
             boot_id[0] = '\0';
         (void)close(file);
+    } else if (error_is_shortage(errno)) {
+        return error_system(FERRY_ERR_RESOURCE, "cannot find out which host this is");
     }
-    return hash_namespace(hash_text(hash_text(0, name), boot_id), "/proc/thread-self/ns/net");
+    *kernel = hash_text(0, boot_id);
+    return FERRY_OK;
 }
 
-static introduction introduce(const world *w)
+/* Ranks share a host if they share a name, a running kernel and a network namespace: containers
+ * that cannot reach each other's local sockets are apart, whatever they are called. */
+static uint64_t identify_host(uint64_t kernel, const char *name)
+{
+    return hash_namespace(hash_text(kernel, name), "/proc/thread-self/ns/net");
+}
+
+static ferry_status introduce(const world *w, introduction *mine)
 {
     const ferry_value *const values = settings_core(w->settings)->values;
     char system_name[256] = {0};
     (void)gethostname(system_name, sizeof system_name - 1);
     const char *const name = *values[SETTING_HOST].text ? values[SETTING_HOST].text : system_name;
+    uint64_t kernel = 0;
+    TRY(identify_kernel(&kernel));
 
-    introduction mine = {.host = identify_host(name), .self = {.host = w->rank, .pid = getpid()}};
-    mine.process = hash_namespace(hash_word(identify_host(system_name), (uint64_t)mine.self.pid),
-                                  "/proc/self/ns/pid");
-    (void)snprintf(mine.self.host_name, NAME_BYTES, "%.*s", NAME_BYTES - 1, name);
-    (void)snprintf(mine.self.switch_name, NAME_BYTES, "%s", values[SETTING_SWITCH].text);
-    if (!*mine.self.switch_name)
-        boot_switch_name(mine.self.switch_name, NAME_BYTES);
-    return mine;
+    member *const self = &mine->self;
+    *self = (member){.host = w->rank, .pid = getpid()};
+    mine->host = identify_host(kernel, name);
+    mine->process = hash_namespace(
+        hash_word(identify_host(kernel, system_name), (uint64_t)self->pid), "/proc/self/ns/pid");
+    mine->birth = hash_word(hash_word(mine->process, (uintptr_t)w), (uint64_t)clock_now());
+    (void)snprintf(self->host_name, NAME_BYTES, "%.*s", NAME_BYTES - 1, name);
+    (void)snprintf(self->switch_name, NAME_BYTES, "%s", values[SETTING_SWITCH].text);
+    if (!*self->switch_name)
+        boot_switch_name(self->switch_name, NAME_BYTES);
+    return FERRY_OK;
 }
 
 static int by_process(const void *left, const void *right)
@@ -71,6 +89,7 @@ static int by_host_then_rank(const void *left, const void *right)
 
 static void record(world *w, introduction *everyone)
 {
+    w->identity = everyone[0].birth;
     qsort(everyone, (size_t)w->size, sizeof *everyone, by_process);
     for (int i = 1; i < w->size; i++)
         w->threads |= everyone[i].process == everyone[i - 1].process;
@@ -102,7 +121,8 @@ static ferry_status check_order(const world *w, const introduction *everyone)
 ferry_status members_exchange(team *all)
 {
     world *const w = all->world;
-    const introduction mine = introduce(w);
+    introduction mine;
+    TRY(introduce(w, &mine));
     introduction *const everyone = calloc((size_t)w->size, sizeof *everyone);
     w->members = calloc((size_t)w->size, sizeof *w->members);
     ferry_status status = everyone && w->members ? team_allgather(all, &mine, everyone, sizeof mine)

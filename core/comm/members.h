@@ -4,7 +4,7 @@
 
 #include "runtime/team.h"
 
-/* Collective: fills in the world's `members` and `threads`. */
+/* Collective: fills in the world's `members`, `threads` and `identity`. */
 ferry_status members_exchange(team *all);
 
 #endif

@@ -1,6 +1,7 @@
 /* Makes a world: settings, plugins, finding the ranks, and their first communicator. */
 #include "comm/lifetime.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "boot/boot.h"
@@ -11,6 +12,7 @@
 #include "runtime/background.h"
 #include "runtime/failure.h"
 #include "runtime/services.h"
+#include "runtime/trace.h"
 #include "settings/verdict.h"
 
 /* What ranks must agree on, whichever plugins they use. */
@@ -65,6 +67,20 @@ static ferry_status agree(team *all, const verdict *prepared, const common_setti
                      ferry_version(), all->rank);
 }
 
+/* What a rank does alone, once it knows who the others are. */
+static ferry_status furnish(team *all)
+{
+    world *const w = all->world;
+    ferry_status status = trace_open(w);
+    if (status == FERRY_OK) /* its context is the first, and so the same on every rank */
+        status = comm_allocate(w, w->size, NULL, "world", &w->comm);
+    const int64_t since = clock_now();
+    TRY(team_vote(all, status, 0));
+    if (w->trace)
+        trace_meeting(w, since);
+    return FERRY_OK;
+}
+
 static ferry_status join(world *w, ferry_boot *boot, const verdict *prepared,
                          const common_settings *common)
 {
@@ -76,9 +92,7 @@ static ferry_status join(world *w, ferry_boot *boot, const verdict *prepared,
     team all = {.world = w, .rank = w->rank, .size = w->size, .boot = boot};
     TRY(agree(&all, prepared, common));
     TRY(members_exchange(&all));
-
-    /* Its context is the first, and so the same on every rank. */
-    TRY(comm_allocate(w, w->size, NULL, "world", &w->comm));
+    TRY(furnish(&all));
     TRY(comm_establish(&all, w->comm));
     if (w->members[w->rank].host == w->rank)
         plugin_list_warn_unknown(w->plugins);

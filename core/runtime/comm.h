@@ -4,15 +4,18 @@
 
 #include "runtime/world.h"
 
-/* The kinds of traffic, which never match each other. At most FERRY_TRAFFIC_KINDS. */
+/* The kinds of traffic, which never match each other. */
 typedef enum {
     TRAFFIC_USER,
     TRAFFIC_COLLECTIVE,
     TRAFFIC_SETUP,  /* votes and the plugins' exchanges */
     TRAFFIC_NOTICE, /* a rank has failed or finalized */
     TRAFFIC_WINDOW,
-    TRAFFIC_MICRO
+    TRAFFIC_MICRO,
+    TRAFFIC_COUNT
 } traffic;
+
+_Static_assert((int)TRAFFIC_COUNT < FERRY_TRAFFIC_KINDS, "the last kind is left to the plugins");
 
 /* One plugin serving one communicator. */
 typedef struct {

@@ -10,6 +10,18 @@ static const char *known(const char *name)
     return name ? name : "unknown";
 }
 
+void describe_message(text *to, request_kind kind, int rank, int tag)
+{
+    static const char *const verbs[] = {
+        [REQUEST_SEND] = "send to", [REQUEST_RECEIVE] = "recv from", [REQUEST_PROBE] = "probe of"};
+    if (rank == FERRY_ANY_SOURCE)
+        text_add(to, "%s any rank", verbs[kind]);
+    else
+        text_add(to, "%s rank %d", verbs[kind], rank);
+    if (tag != FERRY_ANY_TAG)
+        text_add(to, " with tag %d", tag);
+}
+
 static void describe_transfer(text *to, const ferry_request *request)
 {
     static const char *const purposes[] = {[TRAFFIC_USER] = "",
@@ -18,16 +30,10 @@ static void describe_transfer(text *to, const ferry_request *request)
                                            [TRAFFIC_NOTICE] = "a notice's ",
                                            [TRAFFIC_WINDOW] = "a window's ",
                                            [TRAFFIC_MICRO] = "a micro "};
-    static const char *const verbs[] = {
-        [REQUEST_SEND] = "send to", [REQUEST_RECEIVE] = "recv from", [REQUEST_PROBE] = "probe of"};
-    const ferry_transfer *const transfer = &request->transfer;
-    text_add(to, "%s%s ", purposes[request_traffic(request)], verbs[request->kind]);
-    if (transfer->rank == FERRY_ANY_SOURCE)
-        text_add(to, "any rank");
-    else
-        text_add(to, "rank %d", transfer->rank);
-    if (request_traffic(request) == TRAFFIC_USER && transfer->envelope.tag != FERRY_ANY_TAG)
-        text_add(to, " with tag %d", transfer->envelope.tag);
+    const traffic purpose = request_traffic(request);
+    text_add(to, "%s", purposes[purpose]);
+    describe_message(to, request->kind, request->transfer.rank,
+                     purpose == TRAFFIC_USER ? request->transfer.envelope.tag : FERRY_ANY_TAG);
 }
 
 void describe_request(text *to, const ferry_request *request)

@@ -2,6 +2,7 @@
 #include "runtime/message.h"
 
 #include "runtime/failure.h"
+#include "runtime/instance.h"
 
 /* `rank` is the other side. A message carries the context that its receiver chose. */
 static ferry_transfer *begin(ferry_request *request, request_kind kind, traffic sort, int rank,
@@ -43,6 +44,8 @@ ferry_status message_send(ferry_request *request, traffic kind, const void *buff
     send->synchronous = synchronous;
     if (is_refused(request, kind))
         return request->status;
+    if (kind == TRAFFIC_USER)
+        history_begin_transfer(request);
     return request_started(request, request->comm->transport->slots->isend(send));
 }
 
@@ -55,6 +58,8 @@ ferry_status message_receive(ferry_request *request, traffic kind, void *buffer,
     list_init(&request->match.link);
     if (is_refused(request, kind))
         return request->status;
+    if (kind == TRAFFIC_USER)
+        history_begin_transfer(request);
     return request_started(request, request->comm->transport->slots->irecv(receive));
 }
 
@@ -79,5 +84,26 @@ bool message_cancel(ferry_request *request)
         return false;
     list_remove(&request->link);
     request->status = FERRY_OK;
+    if (request->number)
+        history_end(request, true);
     return true;
+}
+
+bool message_lingers(const world *w, uint32_t context)
+{
+    static const traffic droppable[] = {TRAFFIC_USER, TRAFFIC_MICRO};
+    LIST_EACH (const instance, each, &w->instances, link) {
+        const binding *const transport = each->home->transport;
+        if (each->home->on_device || !transport || transport->view.instance != &each->face)
+            continue;
+        for (size_t i = 0; i < sizeof droppable / sizeof *droppable; i++) {
+            ferry_request look;
+            request_init(&look, each->home);
+            begin(&look, REQUEST_PROBE, droppable[i], FERRY_ANY_SOURCE, FERRY_ANY_TAG)
+                ->envelope.context = context + droppable[i];
+            if (message_probe_again(&look) == FERRY_OK)
+                return true;
+        }
+    }
+    return false;
 }

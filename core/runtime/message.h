@@ -19,4 +19,8 @@ ferry_status message_probe_again(ferry_request *request);
 /* Ends a pending receive, with no call of its `then`, unless a message has matched it. */
 bool message_cancel(ferry_request *request);
 
+/* Whether a message that was never received is still there for the communicator, since freed, that
+ * had this context. */
+bool message_lingers(const world *w, uint32_t context);
+
 #endif

@@ -25,6 +25,7 @@ struct ferry_request {
     ferry_comm *comm;
     request_kind kind;
     ferry_status status; /* FERRY_AGAIN while it runs */
+    uint64_t number;     /* in the world's history while it runs, or 0 if it is not recorded */
 
     /* For the core's own requests; set them before the start. If the start returned FERRY_AGAIN,
      * `then` is called once after the end, failed or not, from progress and outside any plugin. It
@@ -61,6 +62,7 @@ static inline void request_init(ferry_request *request, ferry_comm *comm)
 {
     request->comm = comm;
     request->status = FERRY_OK;
+    request->number = 0;
     request->then = NULL;
     request->parent = NULL;
     request->kept = NULL;
@@ -74,13 +76,15 @@ ferry_request *request_create(ferry_comm *comm);
 void request_destroy(ferry_request *request);
 
 /* Whoever starts work brackets it with these two. `by` is the plugin that is asked, or NULL for the
- * core. `answer` is what a slot returns, but never FERRY_DECLINED. The result is FERRY_AGAIN if the
- * request is now pending, or else how it ended. */
+ * core. A call is described by then. `answer` is what a slot returns, but never FERRY_DECLINED. The
+ * result is FERRY_AGAIN if the request is now pending, or else how it ended. */
 static inline void request_begin(ferry_request *request, request_kind kind, binding *by)
 {
     request->kind = kind;
     request->status = FERRY_AGAIN;
     request->task = (ferry_task){.view = by ? &by->view : NULL, .room = request->room};
+    if (kind == REQUEST_CALL)
+        history_begin_call(request);
 }
 ferry_status request_started(ferry_request *request, ferry_status answer);
 

@@ -68,6 +68,8 @@ static int describe_stall(text *to, const ferry_request *request, int64_t waited
     }
     if (all.more)
         text_add(to, " and more");
+    if (all.count > 0)
+        history_describe_sighting(to, w, all.ranks[0]);
     return all.count > 0 ? all.ranks[0] : -1;
 }
 
@@ -87,6 +89,6 @@ void stall_warn(const ferry_request *request, int64_t waited)
     char bytes[sizeof w->failure.text];
     text sentence = text_in(bytes, sizeof bytes);
     (void)describe_stall(&sentence, request, waited);
-    log_write(&w->log, FERRY_LOG_WARNING, "%s, and goes on waiting; `timeout` would end that",
+    log_write(&w->log, FERRY_LOG_WARNING, "%s; the wait goes on, and `timeout` would end it",
               bytes);
 }

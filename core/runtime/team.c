@@ -76,6 +76,12 @@ ferry_status team_allgather(team *all, const void *mine, void *everyones, size_t
                      : allgather_by_messages(all, mine, everyones, bytes);
 }
 
+/* A rank that runs out of something drops what it was doing, and other errors follow from that. */
+static int weight(int32_t status)
+{
+    return status == FERRY_ERR_RESOURCE ? 2 : status != FERRY_DECLINED;
+}
+
 /* Returns the rank whose objection counts, or -1. */
 static int tally(team *all, const ballot *ballots)
 {
@@ -87,8 +93,7 @@ static int tally(team *all, const ballot *ballots)
         all->same_tokens &= ballots[rank].token == ballots[0].token;
         if (status == FERRY_OK)
             all->in_favor++;
-        else if (objector < 0 ||
-                 (ballots[objector].status == FERRY_DECLINED && status != FERRY_DECLINED))
+        else if (objector < 0 || weight(ballots[rank].status) > weight(ballots[objector].status))
             objector = rank;
     }
     return objector;

@@ -30,8 +30,8 @@ static inline team team_of(ferry_comm *comm)
 
 ferry_status team_allgather(team *all, const void *mine, void *everyones, size_t bytes);
 
-/* FERRY_OK if every rank's status is. Else the first error, or if there is none FERRY_DECLINED,
- * with that rank's ferry_last_error(). */
+/* FERRY_OK if every rank's status is. Else the first lack of resources, error or FERRY_DECLINED,
+ * in that order, with that rank's ferry_last_error(). */
 ferry_status team_vote(team *all, ferry_status status, uint64_t token);
 
 /* Put these round a slot that may call the core's allgather: open, attach or window_create. The

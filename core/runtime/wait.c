@@ -6,6 +6,7 @@
 #include "runtime/message.h"
 #include "runtime/sleep.h"
 #include "runtime/stall.h"
+#include "runtime/trace.h"
 
 /* With no timeout, a collective that has waited this long says so once. */
 #define STALL_WARNING (60 * SECOND)
@@ -36,6 +37,12 @@ static const ferry_request *first_request(const waiting *wait)
     return wait->requests[i];
 }
 
+/* A split or a fence waits for messages of the core's own. A program's may rightly take hours. */
+static bool is_collective(const ferry_request *request)
+{
+    return !request_is_transfer(request) || request_traffic(request) != TRAFFIC_USER;
+}
+
 /* Returns how long the wait may sleep before this must look again. */
 static int64_t check_deadlines(waiting *wait, int64_t now)
 {
@@ -54,8 +61,12 @@ static int64_t check_deadlines(waiting *wait, int64_t now)
             limit = w->timeout - waited;
     } else if (waited >= STALL_WARNING && !wait->warned) {
         wait->warned = true;
-        if (first_request(wait)->kind == REQUEST_CALL)
-            stall_warn(first_request(wait), STALL_WARNING);
+        for (size_t i = 0; i < wait->n; i++) {
+            if (wait->requests[i] && is_collective(wait->requests[i])) {
+                stall_warn(wait->requests[i], STALL_WARNING);
+                break;
+            }
+        }
     }
     return limit;
 }
@@ -110,8 +121,12 @@ size_t wait_any(world *w, size_t n, ferry_request *const *requests)
 
 ferry_status wait_for(ferry_request *request)
 {
-    if (request->status == FERRY_AGAIN)
-        (void)wait_any(request->comm->world, 1, &request);
+    if (request->status == FERRY_AGAIN) {
+        world *const w = request->comm->world;
+        if (w->trace && request->number)
+            trace_wait(request);
+        (void)wait_any(w, 1, &request);
+    }
     return request_outcome(request);
 }
 

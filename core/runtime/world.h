@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "loader/plugins.h"
+#include "runtime/history.h"
 #include "runtime/lock.h"
 
 enum { NAME_BYTES = 64 };
@@ -26,6 +27,7 @@ typedef struct resource {
 typedef struct world {
     ferry_failure failure;  /* the first one; its status is FERRY_OK until then */
     bool settled;           /* the plugins have let go of all buffers since that failure */
+    bool found_here;        /* no other rank told this one of it */
     bool losses;            /* a plugin has lost a peer, which may yet prove to have finalized */
     int64_t last_departure; /* when a peer was last seen to finalize, or 0 */
 
@@ -40,11 +42,15 @@ typedef struct world {
     unsigned crowding; /* above 0 while other threads seem to need this core */
     unsigned waiters;  /* the program's threads that are inside a wait */
 
+    history history;
+    struct trace *trace; /* NULL unless calls are being traced */
+
     int64_t timeout, spin, yield; /* nanoseconds */
     bool check, reproducible;
     bool threads; /* some ranks share a process */
     ferry_thread_level thread_level;
 
+    uint64_t identity; /* equal on its ranks, and unlike any other world's */
     int rank, size;
     member *members;
     ferry_comm *comm; /* of all its ranks */

@@ -1,0 +1,125 @@
+/* What ranks say, unasked, of a failure or a stall. */
+#include "job.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+/* With this haste, a minute takes a quarter of a second. */
+enum { HASTE = 250 };
+
+static ferry_status await_failure(ferry_comm *world)
+{
+    while (ferry_comm_status(world, NULL) == FERRY_OK)
+        nap(1);
+    return ferry_comm_status(world, NULL);
+}
+
+static int stay_away(ferry_comm *world)
+{
+    int32_t value = 0;
+    ferry_request *receive;
+    for (int i = 0; i < 10; i++)
+        CHECK(!ferry_allreduce(world, &value, &value, 1, FERRY_INT32, FERRY_SUM));
+    CHECK(!ferry_bcast(world, &value, 1, FERRY_INT32, 0)); /* which shows nothing of rank 1 */
+    if (ferry_rank(world) == 1) {
+        CHECK(!ferry_irecv(world, &value, 1, FERRY_INT32, FERRY_ANY_SOURCE, 4, &receive));
+        CHECK(!ferry_cancel(&receive));
+        CHECK(!ferry_irecv(world, &value, 1, FERRY_INT32, 0, 7, &receive));
+        CHECK(await_failure(world) == FERRY_ERR_TIMEOUT);
+    } else {
+        CHECK(ferry_barrier(world) == FERRY_ERR_TIMEOUT);
+    }
+    CHECK(strstr(ferry_last_error(), "barrier #12 on world: rank 0 has waited 1 s for rank 1 ("));
+    CHECK(strstr(ferry_last_error(), "; rank 1 was last seen in allreduce #10 on world;"));
+    return 0;
+}
+
+static void after_a_timeout_the_awaited_rank_lists_its_last_calls(void **state)
+{
+    (void)state;
+    const char *const log = job_run((job){2, stay_away, .settings = "timeout = 1s"});
+    assert_int_equal(count_of("ferry[1] warning: call ", log), 8);
+    assert_contains(log, "call 6 of 13: allreduce #6 of 1 int32 with sum on world\n");
+    assert_contains(log, "call 11 of 13: bcast #11 of 1 int32 at root 0 on world\n");
+    assert_contains(log, "12 of 13: recv from any rank with tag 4 of up to 4 bytes on world: canc");
+    assert_contains(log,
+                    "13 of 13: recv from rank 0 with tag 7 of up to 4 bytes on world: running");
+    assert_int_equal(count_of("ferry[0]", log), 0);
+}
+
+static int disagree(ferry_comm *world)
+{
+    static atomic_int ready;
+    int32_t value = 0;
+    ferry_comm *copy;
+    CHECK(!ferry_comm_dup(world, &copy) && !ferry_barrier(copy) && !ferry_comm_free(copy));
+    for (ready++; ready < ferry_size(world);) /* or a slow rank would fail in those calls */
+        nap(1);
+    CHECK(ferry_allreduce(world, &value, &value, 1, FERRY_INT32,
+                          ferry_rank(world) == 2 ? FERRY_MAX : FERRY_SUM) == FERRY_ERR_MISMATCH);
+    return 0;
+}
+
+static void after_a_mismatch_two_ranks_speak(void **state)
+{
+    (void)state;
+    const char *const log = job_run((job){5, disagree, .settings = NULL});
+    assert_int_equal(count_of("the world has failed: the ranks of world disagree", log), 2);
+    assert_contains(log, "call 2 of 3: barrier #1 on a communicator since freed\n");
+    assert_contains(log,
+                    "ferry[2] warning: call 3 of 3: allreduce #2 of 1 int32 with max on world");
+    assert_contains(log, "call 3 of 3: allreduce #2 of 1 int32 with sum on world");
+}
+
+static int give_up(ferry_comm *world)
+{
+    const int rank = ferry_rank(world);
+    if (rank == 0)
+        CHECK(!ferry_recv(world, NULL, 0, FERRY_BYTE, 1, 3, NULL) && !ferry_abort(world, "no"));
+    else
+        CHECK(!ferry_send(world, NULL, 0, FERRY_BYTE, 0, 3));
+    return await_failure(world) != FERRY_ERR_ABORTED;
+}
+
+static void other_failures_are_quiet_unless_asked(void **state)
+{
+    (void)state;
+    assert_string_equal(job_run((job){2, give_up, .settings = NULL}), "");
+    assert_contains(job_run((job){2, give_up, .settings = "log = info"}),
+                    "ferry[1] info: call 1 of 1: send to rank 0 with tag 3 of 0 bytes on world\n");
+}
+
+static int come_late(ferry_comm *world)
+{
+    const int rank = ferry_rank(world);
+    CHECK(!ferry_barrier(world));
+    if (rank == 1)
+        nap(4 * 60000 / HASTE);
+    if (rank == 2)
+        CHECK(!ferry_recv(world, NULL, 0, FERRY_BYTE, 1, 0, NULL));
+    if (rank == 1)
+        CHECK(!ferry_send(world, NULL, 0, FERRY_BYTE, 2, 0));
+    return ferry_barrier(world);
+}
+
+static void a_stalled_collective_says_so_once_and_goes_on(void **state)
+{
+    (void)state;
+    const char *const log = job_run((job){3, come_late, .haste = HASTE});
+    assert_int_equal(count_of("ferry[0] warning: barrier #2 on world: rank 0 has waited 60 s for "
+                              "rank 1 (",
+                              log),
+                     1);
+    assert_contains(log, "rank 1 was last seen in barrier #1 on world; the wait goes on");
+    assert_int_equal(count_of("recv", log), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(after_a_timeout_the_awaited_rank_lists_its_last_calls),
+        cmocka_unit_test(after_a_mismatch_two_ranks_speak),
+        cmocka_unit_test(other_failures_are_quiet_unless_asked),
+        cmocka_unit_test(a_stalled_collective_says_so_once_and_goes_on)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
