@@ -6,20 +6,66 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+typedef struct worker worker;
 
 typedef struct {
     ferry_options options;
     int (*body)(ferry_comm *world, void *arg);
     void *arg;
-    pthread_mutex_t mutex; /* held until all threads exist, and then guards the rest */
+    worker *workers;
+
+    pthread_mutex_t mutex; /* guards the rest */
+    pthread_cond_t changed;
+    int arrived;     /* in the current round */
+    uint64_t rounds; /* that all have been in */
+    bool deserted;   /* a rank has failed to start, and will be in no more rounds */
     verdict outcome;
 } job;
 
-typedef struct {
+struct worker {
     job *shared;
     int rank;
     pthread_t thread;
-} worker;
+    const void *share; /* in the current exchange */
+    size_t bytes;
+};
+
+/* Returns whether all ranks came. */
+static bool meet(job *shared)
+{
+    (void)pthread_mutex_lock(&shared->mutex);
+    const uint64_t round = shared->rounds;
+    if (++shared->arrived == shared->options.ranks && !shared->deserted) {
+        shared->arrived = 0;
+        shared->rounds++;
+        (void)pthread_cond_broadcast(&shared->changed);
+    }
+    while (shared->rounds == round && !shared->deserted)
+        (void)pthread_cond_wait(&shared->changed, &shared->mutex);
+    const bool met = shared->rounds != round;
+    (void)pthread_mutex_unlock(&shared->mutex);
+    return met;
+}
+
+/* Unlike a thread group, this knows of a rank that fails before it has found the others. */
+static int exchange(const void *mine, void *all, size_t bytes, void *context)
+{
+    worker *const self = context;
+    job *const shared = self->shared;
+    self->share = mine;
+    self->bytes = bytes;
+    if (!meet(shared))
+        return 1;
+    bool alike = true;
+    for (int rank = 0; alike && rank < shared->options.ranks; rank++) {
+        alike = shared->workers[rank].bytes == bytes;
+        if (alike)
+            memcpy((char *)all + (size_t)rank * bytes, shared->workers[rank].share, bytes);
+    }
+    return meet(shared) && alike ? 0 : 1;
+}
 
 static void note(job *shared, ferry_status status)
 {
@@ -28,22 +74,26 @@ static void note(job *shared, ferry_status status)
     (void)pthread_mutex_unlock(&shared->mutex);
 }
 
+static void desert(job *shared, ferry_status status)
+{
+    (void)pthread_mutex_lock(&shared->mutex);
+    verdict_add(&shared->outcome, status);
+    shared->deserted = true;
+    (void)pthread_cond_broadcast(&shared->changed);
+    (void)pthread_mutex_unlock(&shared->mutex);
+}
+
 static void *run_rank(void *argument)
 {
-    const worker *const self = argument;
+    worker *const self = argument;
     job *const shared = self->shared;
-    (void)pthread_mutex_lock(&shared->mutex);
-    const bool all_exist = shared->options.ranks > 0;
     ferry_options options = shared->options;
-    (void)pthread_mutex_unlock(&shared->mutex);
-    if (!all_exist)
-        return NULL;
-
     options.rank = self->rank;
+    options.exchange_context = self;
     ferry_comm *comm = NULL;
     const ferry_status started = ferry_init(&options, &comm);
     if (started != FERRY_OK) {
-        note(shared, started);
+        desert(shared, started);
         return NULL;
     }
     const int result = shared->body(comm, shared->arg);
@@ -57,30 +107,31 @@ static void *run_rank(void *argument)
     return NULL;
 }
 
-static void run_all(job *shared, worker *workers, int ranks)
+static void run_all(job *shared)
 {
+    const int ranks = shared->options.ranks;
     int started = 0;
-    (void)pthread_mutex_lock(&shared->mutex);
     for (; started < ranks; started++) {
-        workers[started] = (worker){.shared = shared, .rank = started};
-        errno = pthread_create(&workers[started].thread, NULL, run_rank, &workers[started]);
+        worker *const next = &shared->workers[started];
+        *next = (worker){.shared = shared, .rank = started};
+        errno = pthread_create(&next->thread, NULL, run_rank, next);
         if (errno != 0) {
-            verdict_add(&shared->outcome,
-                        error_system(FERRY_ERR_RESOURCE, "cannot start thread %d of %d",
-                                     started + 1, ranks));
+            desert(shared, error_system(FERRY_ERR_RESOURCE, "cannot start thread %d of %d",
+                                        started + 1, ranks));
             break;
         }
     }
-    shared->options.ranks = started == ranks ? ranks : 0;
-    (void)pthread_mutex_unlock(&shared->mutex);
     for (int rank = 0; rank < started; rank++)
-        (void)pthread_join(workers[rank].thread, NULL);
+        (void)pthread_join(shared->workers[rank].thread, NULL);
 }
 
 ferry_status ferry_run_threads(int ranks, const ferry_options *options,
                                int (*body)(ferry_comm *world, void *arg), void *arg)
 {
-    job shared = {.body = body, .arg = arg, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    job shared = {.body = body,
+                  .arg = arg,
+                  .mutex = PTHREAD_MUTEX_INITIALIZER,
+                  .changed = PTHREAD_COND_INITIALIZER};
     if (!body)
         return REFUSE("run_threads", "%s is NULL", "the body");
     if (ranks < 1 || ranks > 1 << FERRY_RANK_BITS)
@@ -92,13 +143,12 @@ ferry_status ferry_run_threads(int ranks, const ferry_options *options,
                       "its ranks are its own threads, so the options must "
                       "give no group, exchange or adopt");
 
-    worker *const workers = calloc((size_t)ranks, sizeof *workers);
-    if (!workers)
+    shared.workers = calloc((size_t)ranks, sizeof *shared.workers);
+    if (!shared.workers)
         return error_memory("the threads");
-    char group[64];
-    (void)snprintf(group, sizeof group, "ferry_run_threads at %p", (void *)&shared);
-    shared.options.group = group;
-    run_all(&shared, workers, ranks);
-    free(workers);
+    shared.options.ranks = ranks;
+    shared.options.exchange = exchange;
+    run_all(&shared);
+    free(shared.workers);
     return verdict_give(&shared.outcome);
 }

@@ -5,6 +5,7 @@
 #include "settings/value.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
@@ -100,9 +101,16 @@ ferry_status descriptor_read(const char *path, ferry_plugin_descriptor *table)
 {
     TRY(check_file(path));
     /* It stays mapped even if it is refused: its libraries may have started threads. */
+    errno = 0;
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (!library)
-        return error_set(FERRY_ERR_PLUGIN, "it cannot be loaded: %s", dlerror());
+    if (!library) {
+        /* A default that is merely short of room must not be skipped as if it were broken. */
+        const int cause = errno;
+        const char *const reason = dlerror();
+        const bool starved = error_is_shortage(cause) || error_is_shortage(errno);
+        return error_set(starved ? FERRY_ERR_RESOURCE : FERRY_ERR_PLUGIN, "it cannot be loaded: %s",
+                         reason ? reason : "out of memory");
+    }
     const ferry_plugin_descriptor *own = dlsym(library, "ferry_plugin");
     (void)dlclose(library);
     if (!own)

@@ -1,0 +1,41 @@
+# Running out of memory and descriptors, leaks, and counters that wrap.
+set(ferry $<TARGET_FILE:ferry-command>)
+
+if(TARGET cmocka)
+  add_executable(test_counters test_counters.c ${PROJECT_SOURCE_DIR}/plugins/inmem/inbox.c)
+  target_include_directories(test_counters PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
+  target_link_libraries(test_counters PRIVATE ferry-core cmocka)
+  foreach(backend inmem socket)
+    ferry_add_test(limits.counters.${backend} LABELS asan COMMAND test_counters
+      ENVIRONMENT FERRY_BACKEND=${backend} FERRY_PLUGIN_PATH=$<TARGET_FILE_DIR:ferry-inmem>)
+  endforeach()
+endif()
+
+# The rest stand in for malloc, which only gcc's AddressSanitizer lets a program do.
+if(FERRY_SANITIZE MATCHES "thread" OR (FERRY_SANITIZE AND NOT CMAKE_C_COMPILER_ID STREQUAL GNU))
+  return()
+endif()
+add_library(famine OBJECT famine.c)
+add_executable(starve starve.c tour.c)
+add_executable(cycles cycles.c)
+foreach(program starve cycles)
+  target_link_libraries(${program} PRIVATE famine ferry Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
+endforeach()
+
+foreach(backend inmem socket)
+  set(on ENVIRONMENT FERRY_BACKEND=${backend})
+  ferry_add_test(limits.memory.${backend} ${on} LABELS asan COMMAND starve ${backend} 1 allocation)
+  ferry_add_test(limits.no_more.${backend} ${on} FERRY_CHECK=on FERRY_PROGRESS=thread
+                 COMMAND starve ${backend} 1 allocations descriptors)
+  ferry_add_test(limits.descriptor.${backend} ${on} LABELS asan
+                 COMMAND starve ${backend} 1 descriptor)
+  ferry_add_test(limits.cycles.${backend} ${on} COMMAND ${ferry} run -n 2 $<TARGET_FILE:cycles> 1000)
+endforeach()
+ferry_add_test(limits.cycles.threads LABELS asan COMMAND cycles 1000 2)
+
+# As defaults, so that a plugin which is skipped for want of memory would show.
+ferry_add_test(limits.processes ENVIRONMENT FERRY_DEFAULT_TRANSPORTS=inmem,socket
+               COMMAND starve inmem 1 descriptor limit -- ${ferry})
+ferry_add_test(limits.hosts ENVIRONMENT FERRY_DEFAULT_TRANSPORTS=inmem,socket
+               COMMAND starve socket 2 allocation limit -- ${ferry})
