@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Runs a command in an empty folder that is also its TMPDIR, and fails if it leaves anything behind.
+# Where namespaces are allowed, its /dev/shm and System V memory are its own, and are checked too.
+set -euo pipefail
+export UCX_NET_DEVICES=lo
+
+apart=(unshare --map-root-user --mount --ipc)
+if [[ ${FERRY_APART:-} == yes ]]; then
+    mount -t tmpfs none /dev/shm
+elif "${apart[@]}" mount -t tmpfs none /dev/shm 2>/dev/null; then
+    FERRY_APART=yes exec "${apart[@]}" "$0" "$@"
+else
+    echo "There are no namespaces here, so leftovers in shared memory go unchecked."
+fi
+
+TMPDIR=$(mktemp -d)
+export TMPDIR
+trap 'rm -rf "$TMPDIR"' EXIT
+(cd "$TMPDIR" && "$@")
+
+left=$(find "$TMPDIR" -mindepth 1)
+[[ ${FERRY_APART:-} != yes ]] || left+=$(find /dev/shm -mindepth 1 && tail -n +2 /proc/sysvipc/shm)
+[[ -z $left ]] || {
+    printf 'Left behind:\n%s\n' "$left"
+    exit 1
+}

@@ -1,0 +1,146 @@
+/* Runs jobs in which one rank dies at a random moment, and checks what the others make of it.
+ *
+ *     soak FERRY BACKEND HOSTS FIRST_SEED KILLS SECONDS
+ *
+ * BACKEND must serve the world, whose ranks are dealt out to HOSTS simulated hosts. Every other
+ * rank must know within SECONDS. A seed decides all of a job but the timing. */
+#include "soak.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LONGEST_DELAY INT64_C(20000000)
+
+enum { HANG_SECONDS = 15 };
+
+typedef struct {
+    const char *ferry, *self;
+    double limit, slowest;
+    int64_t start_up; /* how long the last one took */
+    long during_start_up, forked, steps;
+} soak;
+
+static void plan(job *next, const soak *all)
+{
+    uint64_t random = next->seed;
+    memset(next->ranks, 0, sizeof next->ranks);
+    next->size = 2 + (int)draw(&random, MOST_RANKS - 1);
+    next->victim = (int)draw(&random, next->size);
+    next->at_start = draw(&random, 4) == 0;
+    next->how = draw(&random, next->at_start ? RETURNS_FROM_MAIN : MANNERS);
+    next->forks = !next->at_start && draw(&random, 4) == 0;
+    next->delay =
+        1 + (int64_t)draw(&random, 1000) * (next->at_start ? all->start_up : LONGEST_DELAY) / 1000;
+}
+
+/* The launcher's word on the dead rank is no news here. Ranks that hang are ended by it. */
+static bool run(const job *planned, const soak *all)
+{
+    char size[16], grace[16];
+    snprintf(size, sizeof size, "%d", planned->size);
+    snprintf(grace, sizeof grace, "%d", HANG_SECONDS);
+    const pid_t launcher = fork();
+    if (launcher == 0) {
+        if (!getenv("FERRY_LOG"))
+            dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        alarm(HANG_SECONDS);
+        execl(all->ferry, all->ferry, "run", "-n", size, "--grace", grace, all->self, NULL);
+        _exit(127);
+    }
+    waitpid(launcher, NULL, 0);
+    /* Whatever is left of the job is this process's child by now. */
+    return waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD;
+}
+
+static double seconds_to_notice(const job *ended, const witness *rank)
+{
+    const int64_t from = rank->began > ended->death ? rank->began : ended->death;
+    return (double)(rank->noticed - from) * 1e-9;
+}
+
+static const char *fault_of(const job *ended, int rank, const soak *all)
+{
+    const witness *const seen = &ended->ranks[rank];
+    char name[32];
+    snprintf(name, sizeof name, "rank %d ", ended->victim);
+    if (*seen->fault || rank == ended->victim)
+        return *seen->fault ? seen->fault : seen->noticed ? "it failed before it died" : NULL;
+    if (!seen->finished)
+        return "it hung or crashed";
+    if (seen->status != FERRY_ERR_PEER_LOST)
+        return ferry_status_name(seen->status);
+    if (!strstr(seen->text, name) || (seen->started && seen->named != ended->victim))
+        return "it does not name the rank";
+    if (seen->noticed < ended->death)
+        return "it failed too soon";
+    return seconds_to_notice(ended, seen) > all->limit ? "it noticed too late" : NULL;
+}
+
+static bool judge(const job *ended, soak *all, bool tidy)
+{
+    static const char *const manners[] = {"is killed", "crashes", "calls _exit", "calls exit"};
+    const witness *const victim = &ended->ranks[ended->victim];
+    bool passed = true;
+    for (int rank = 0; rank < ended->size; rank++) {
+        const witness *const seen = &ended->ranks[rank];
+        const char *const fault = tidy ? fault_of(ended, rank, all) : "a process is left behind";
+        if (fault)
+            printf("seed %" PRIu64 ": rank %d of %d %s%s%s; rank %d: %s (%s)\n", ended->seed,
+                   ended->victim, ended->size, manners[ended->how],
+                   victim->started ? "" : " in start-up", ended->forks ? " after a fork" : "", rank,
+                   fault, seen->text);
+        passed &= !fault;
+        if (seen->finished && seconds_to_notice(ended, seen) > all->slowest)
+            all->slowest = seconds_to_notice(ended, seen);
+        all->steps += seen->steps;
+    }
+    all->during_start_up += !victim->started;
+    all->forked += ended->forks;
+    if (victim->started)
+        all->start_up = victim->started - victim->began;
+    return passed;
+}
+
+int main(int argc, char **argv)
+{
+    int rank = 0;
+    const bool is_rank = argc == 1 && ferry_launcher_ranks(&rank, NULL, NULL) == FERRY_OK;
+    if (!is_rank && (argc != 7 || dup2(memfd_create("job", 0), JOB_FILE) < 0 ||
+                     ftruncate(JOB_FILE, sizeof(job)) != 0))
+        return 2;
+    job *const next = mmap(NULL, sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED, JOB_FILE, 0);
+    if (next == MAP_FAILED)
+        return 2;
+    if (is_rank)
+        return be_a_rank(next, rank);
+
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    soak all = {.ferry = argv[1], .self = argv[0], .limit = strtod(argv[6], NULL)};
+    snprintf(next->backend, sizeof next->backend, "%s", argv[2]);
+    next->hosts = (int)strtol(argv[3], NULL, 10);
+    const uint64_t first = strtoull(argv[4], NULL, 10), kills = strtoull(argv[5], NULL, 10);
+    if (next->hosts < 1 || kills < 1)
+        return 2;
+    long failed = 0;
+    for (next->seed = first; next->seed < first + kills; next->seed++) {
+        plan(next, &all);
+        failed += !judge(next, &all, run(next, &all));
+    }
+    printf("%s: %" PRIu64 " kills from seed %" PRIu64 " (%ld in start-up, %ld with a child left), "
+           "%ld results checked, slowest to notice %.3f s: %ld failed\n",
+           next->backend, kills, first, all.during_start_up, all.forked, all.steps, all.slowest,
+           failed);
+    return failed > 0;
+}
