@@ -102,6 +102,7 @@ ferry_status messages_receive(ferry_transfer *receive)
     ucp_request_param_t parameters;
     const int peer = receive->rank == FERRY_ANY_SOURCE ? FERRY_ANY_SOURCE : receive->peer;
     operation_prepare(receiving, &receive->task, peer, &parameters);
+    receiving->is_receive = true;
     operation_use(receiving, receive->buffer, receive->bytes, &parameters);
     /* UCX 1.13 does not describe a message that was already there, except to the callback. */
     parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;

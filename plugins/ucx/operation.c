@@ -26,11 +26,22 @@ static void delist(operation *ended)
         memory_release(ended->transport, ended->pin);
 }
 
+static void note_unfinished(const operation *unfinished)
+{
+    transport *t = unfinished->transport;
+    if (t->copies_unfinished || !unfinished->is_receive)
+        return;
+    ucp_ep_h from =
+        unfinished->peer == FERRY_ANY_SOURCE ? NULL : t->peers[unfinished->peer].endpoint;
+    t->copies_unfinished = !from || !peers_over_tcp(from);
+}
+
 /* The core reports a truncation, from the length. */
 static bool succeeded(const operation *ended, ucs_status_t status)
 {
     if (status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED)
         return !alarm_is_raised(ended->transport->alarm);
+    note_unfinished(ended);
     peers_suspect(ended->transport, ended->peer, status, "");
     return false;
 }
@@ -75,15 +86,23 @@ bool operation_cancel(operation *pending)
     return true;
 }
 
-/* UCX does not call back for a request that has been freed. */
+/* A copy from a peer's memory cannot be dropped once it has begun, and ends with no help from the
+ * peer. Nothing else is worth progress now, in which UCX 1.13 may crash on a broken TCP connection.
+ */
 void operation_abandon_all(transport *t)
 {
     for (operation *pending = t->operations; pending; pending = pending->next) {
-        void *request = pending->request;
+        pending->abandoned = pending->request;
         pending->request = NULL;
-        ucp_request_cancel(t->worker, request);
-        ucp_request_free(request);
+        ucp_request_cancel(t->worker, pending->abandoned);
+        if (pending->status == UCS_INPROGRESS)
+            note_unfinished(pending);
     }
+    while (t->copies_unfinished && ucp_worker_progress(t->worker) != 0)
+        continue;
+    /* UCX does not call back for a request that has been freed. */
+    for (const operation *pending = t->operations; pending; pending = pending->next)
+        ucp_request_free(pending->abandoned);
 }
 
 void operation_unpin_abandoned(transport *t)

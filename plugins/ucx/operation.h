@@ -13,6 +13,8 @@ typedef struct operation {
     int peer;            /* or FERRY_ANY_SOURCE */
     ucs_status_t status; /* UCS_INPROGRESS until UCX has called back */
     void *request;       /* UCX's, while this is in the transport's list; else NULL */
+    void *abandoned;     /* where the request goes once the world has failed */
+    bool is_receive;
     pin *pin;
     int *unfinished; /* where a task has several operations, their count; else NULL */
     struct operation *next, **from_previous;
@@ -32,6 +34,7 @@ static inline void operation_prepare(operation *made, ferry_task *task, int peer
     made->peer = peer;
     made->status = UCS_INPROGRESS;
     made->request = NULL;
+    made->is_receive = false;
     made->pin = NULL;
     made->unfinished = NULL;
     /* UCX reads no field that the mask leaves out, and clearing them all takes time. */

@@ -88,20 +88,14 @@ static bool is_release_1_13(void)
     return major == 1 && minor == 13;
 }
 
-static void drain(transport *t)
-{
-    while (ucp_worker_progress(t->worker) != 0)
-        continue;
-}
-
 /* UCX defers part of a close, and 1.22 crashes if the worker ends before that is done. 1.13 does it
  * then, and crashes instead if progress meets a peer that still calls. */
 static void finish_closing(transport *t, ucs_status_ptr_t request, int64_t deadline)
 {
-    do
-        drain(t);
-    while (UCS_PTR_IS_PTR(request) && ucp_request_check_status(request) == UCS_INPROGRESS &&
-           now() < deadline);
+    while (ucp_worker_progress(t->worker) != 0 ||
+           (UCS_PTR_IS_PTR(request) && ucp_request_check_status(request) == UCS_INPROGRESS &&
+            now() < deadline))
+        continue;
 }
 
 /* A forced close needs nothing from the peer. The endpoint to self ends with the worker. */
@@ -109,7 +103,6 @@ void peers_disconnect(transport *t)
 {
     const ucp_request_param_t forced = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                         .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    drain(t); /* a copy from a peer's memory that has begun cannot be dropped */
     const int64_t deadline = now() + DISCONNECT_PATIENCE;
     for (int peer = 0; peer < t->instance->peer_count; peer++) {
         if (!t->peers[peer].endpoint || peer == t->instance->peer)

@@ -30,6 +30,7 @@ typedef struct {
     peer_state *peers;
     records addresses;
     struct operation *operations; /* those that UCX is working on */
+    bool copies_unfinished;       /* the failure may have caught a copy from a peer's memory */
 
     /* Set by the watch's thread with release, and read with acquire before the verdict is. */
     atomic_bool has_verdict;
