@@ -5,10 +5,10 @@ set -euo pipefail
 export UCX_NET_DEVICES=lo
 
 apart=(unshare --map-root-user --mount --ipc)
-if [[ ${FERRY_APART:-} == yes ]]; then
+if [[ ${IS_APART:-} == yes ]]; then
     mount -t tmpfs none /dev/shm
 elif "${apart[@]}" mount -t tmpfs none /dev/shm 2>/dev/null; then
-    FERRY_APART=yes exec "${apart[@]}" "$0" "$@"
+    IS_APART=yes exec "${apart[@]}" "$0" "$@"
 else
     echo "There are no namespaces here, so leftovers in shared memory go unchecked."
 fi
@@ -19,7 +19,7 @@ trap 'rm -rf "$TMPDIR"' EXIT
 (cd "$TMPDIR" && "$@")
 
 left=$(find "$TMPDIR" -mindepth 1)
-[[ ${FERRY_APART:-} != yes ]] || left+=$(find /dev/shm -mindepth 1 && tail -n +2 /proc/sysvipc/shm)
+[[ ${IS_APART:-} != yes ]] || left+=$(find /dev/shm -mindepth 1 && tail -n +2 /proc/sysvipc/shm)
 [[ -z $left ]] || {
     printf 'Left behind:\n%s\n' "$left"
     exit 1

@@ -7,7 +7,6 @@
 #include "soak.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -25,6 +24,7 @@ enum { HANG_SECONDS = 15 };
 
 typedef struct {
     const char *ferry, *self;
+    int log; /* what the last job wrote to stderr */
     double limit, slowest;
     int64_t start_up; /* how long the last one took */
     long during_start_up, forked, steps;
@@ -43,7 +43,7 @@ static void plan(job *next, const soak *all)
         1 + (int64_t)draw(&random, 1000) * (next->at_start ? all->start_up : LONGEST_DELAY) / 1000;
 }
 
-/* The launcher's word on the dead rank is no news here. Ranks that hang are ended by it. */
+/* The launcher ends ranks that hang, and says so. Returns whether it has left no process. */
 static bool run(const job *planned, const soak *all)
 {
     char size[16], grace[16];
@@ -51,9 +51,8 @@ static bool run(const job *planned, const soak *all)
     snprintf(grace, sizeof grace, "%d", HANG_SECONDS);
     const pid_t launcher = fork();
     if (launcher == 0) {
-        if (!getenv("FERRY_LOG"))
-            dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-        alarm(HANG_SECONDS);
+        dup2(all->log, STDERR_FILENO);
+        alarm(HANG_SECONDS); /* for a victim that exits with 0, and so starts no grace */
         execl(all->ferry, all->ferry, "run", "-n", size, "--grace", grace, all->self, NULL);
         _exit(127);
     }
@@ -76,7 +75,8 @@ static const char *fault_of(const job *ended, int rank, const soak *all)
     if (*seen->fault || rank == ended->victim)
         return *seen->fault ? seen->fault : seen->noticed ? "it failed before it died" : NULL;
     if (!seen->finished)
-        return "it hung or crashed";
+        return now() - ended->death < HANG_SECONDS / 2 * INT64_C(1000000000) ? "it crashed"
+                                                                             : "it hung";
     if (seen->status != FERRY_ERR_PEER_LOST)
         return ferry_status_name(seen->status);
     if (!strstr(seen->text, name) || (seen->started && seen->named != ended->victim))
@@ -84,6 +84,16 @@ static const char *fault_of(const job *ended, int rank, const soak *all)
     if (seen->noticed < ended->death)
         return "it failed too soon";
     return seconds_to_notice(ended, seen) > all->limit ? "it noticed too late" : NULL;
+}
+
+static void empty_log(int log, bool shown)
+{
+    char bytes[8192];
+    const ssize_t length = shown ? pread(log, bytes, sizeof bytes, 0) : 0;
+    if (length > 0)
+        fwrite(bytes, 1, length, stdout);
+    if (ftruncate(log, 0) != 0 || lseek(log, 0, SEEK_SET) != 0)
+        abort();
 }
 
 static bool judge(const job *ended, soak *all, bool tidy)
@@ -104,6 +114,7 @@ static bool judge(const job *ended, soak *all, bool tidy)
             all->slowest = seconds_to_notice(ended, seen);
         all->steps += seen->steps;
     }
+    empty_log(all->log, !passed);
     all->during_start_up += !victim->started;
     all->forked += ended->forks;
     if (victim->started)
@@ -127,7 +138,10 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOLBF, 0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    soak all = {.ferry = argv[1], .self = argv[0], .limit = strtod(argv[6], NULL)};
+    soak all = {.ferry = argv[1],
+                .self = argv[0],
+                .log = memfd_create("log", MFD_CLOEXEC),
+                .limit = strtod(argv[6], NULL)};
     snprintf(next->backend, sizeof next->backend, "%s", argv[2]);
     next->hosts = (int)strtol(argv[3], NULL, 10);
     const uint64_t first = strtoull(argv[4], NULL, 10), kills = strtoull(argv[5], NULL, 10);
