@@ -37,12 +37,10 @@ typedef struct {
 } correspondent;
 
 typedef struct {
-    resource in_comm, in_world;
+    resource in_comm;
     ferry_comm *comm;
     list rota;    /* whose message is read next: one that has had its turn goes to the back */
     list passing; /* parcels that are freed when they end */
-    ferry_request sink;
-    char sunk[FERRY_MICRO_BYTES_MAX];
     correspondent ranks[];
 } office;
 
@@ -107,38 +105,10 @@ static ferry_status pass(office *self, parcel *item, request_kind kind, size_t b
 static void close_office(resource *in_comm)
 {
     office *const self = CONTAINER_OF(in_comm, office, in_comm);
-    list_remove(&self->in_world.link);
-    list_remove(&self->sink.link);
     free_parcels(&self->passing);
     for (int rank = 0; rank < self->comm->size; rank++)
         free_parcels(&self->ranks[rank].inbox);
     free(self);
-}
-
-static void sink_next(ferry_request *sink)
-{
-    office *const self = CONTAINER_OF(sink, office, sink);
-    for (ferry_status status = sink->status; status == FERRY_OK;)
-        status = message_receive(sink, TRAFFIC_MICRO, self->sunk, sizeof self->sunk,
-                                 FERRY_ANY_SOURCE, FERRY_ANY_TAG);
-}
-
-static ferry_status open_office(ferry_comm *comm);
-
-/* A rank that finalizes waits for its sends, and a send may wait for its receive. So that two such
- * ranks cannot wait for each other, each receives and drops what it has not read. */
-static void stop_reading(resource *in_world)
-{
-    office *const self = CONTAINER_OF(in_world, office, in_world);
-    list_remove(&in_world->link);
-    self->sink.then = sink_next;
-    sink_next(&self->sink);
-    if (list_is_empty(&self->passing) || has_failed(self->comm->world))
-        return;
-    /* Any communicator may hold such messages. An office that opens now is the next to stop. */
-    LIST_EACH (ferry_comm, comm, &self->comm->world->comms, link)
-        if (!comm->hidden && !comm->on_device)
-            (void)open_office(comm);
 }
 
 static ferry_status open_office(ferry_comm *comm)
@@ -151,15 +121,12 @@ static ferry_status open_office(ferry_comm *comm)
     self->comm = comm;
     list_init(&self->rota);
     list_init(&self->passing);
-    request_init(&self->sink, comm);
     for (int rank = 0; rank < comm->size; rank++) {
         list_init(&self->ranks[rank].inbox);
         list_init(&self->ranks[rank].turn);
     }
     self->in_comm.destroy = close_office;
     comm->micro = &self->in_comm;
-    self->in_world.destroy = stop_reading;
-    list_append(&comm->world->resources, &self->in_world.link);
     return FERRY_OK;
 }
 

@@ -60,7 +60,8 @@ ferry_status notice_listen(instance *self)
     return status == FERRY_AGAIN ? FERRY_OK : status;
 }
 
-/* A goodbye is a notice with nothing in it. A rank that has said it has no more to tell. */
+/* A goodbye is a notice with nothing in it. A rank that has said it has no more to tell, but must
+ * still be told: it may be waiting to deliver its micro messages. */
 static void send_notices(instance *self, const ferry_failure *failure)
 {
     struct notices *const notices = self->notices;
@@ -70,7 +71,7 @@ static void send_notices(instance *self, const ferry_failure *failure)
     if (failure)
         notices->told = *failure;
     for (int peer = 0; peer < self->home->size; peer++) {
-        if (peer == self->home->rank || (failure && self->presence[peer] != PEER_PRESENT))
+        if (peer == self->home->rank || (failure && self->presence[peer] == PEER_LOST))
             continue;
         request_init(&notices->sends[peer], self->home);
         (void)message_send(&notices->sends[peer], TRAFFIC_NOTICE, &notices->told,
@@ -81,7 +82,7 @@ static void send_notices(instance *self, const ferry_failure *failure)
 static bool is_sending(const world *w, bool notices_only)
 {
     LIST_EACH (const ferry_request, request, &w->pending, link)
-        if (request->kind == REQUEST_SEND &&
+        if (request->kind == REQUEST_SEND && request->transfer.rank != request->comm->rank &&
             (!notices_only || request_traffic(request) == TRAFFIC_NOTICE) &&
             instance_of(request->task.view->instance)->presence[request->transfer.peer] ==
                 PEER_PRESENT)
@@ -89,17 +90,74 @@ static bool is_sending(const world *w, bool notices_only)
     return false;
 }
 
+/* ---- Early goodbyes -------------------------------------------------------------------------
+ *
+ * A plugin announces a goodbye only once all is delivered, but a micro message may wait for a rank
+ * that will never read it. So its sender says goodbye ahead, as a notice. That is rare, and a
+ * receive for it would slow all matching, so ranks look for one only before they sleep. */
+
+static bool announces(const instance *self)
+{
+    const binding *const transport = self->home->transport;
+    return self->plugin->slots.announce && self->plugin->slots.kind == FERRY_PLUGIN_TRANSPORT &&
+           transport && transport->view.instance == &self->face;
+}
+
+static void pass_goodbye(instance *self, request_kind kind, int peer)
+{
+    world *const w = self->world;
+    ferry_request *const request = request_create(self->home);
+    if (!request) {
+        (void)failure_raise(w, FERRY_ERR_RESOURCE, w->rank, "%s", ferry_last_error());
+        return;
+    }
+    request->then = request_destroy;
+    const ferry_status status = kind == REQUEST_SEND
+                                    ? message_send(request, TRAFFIC_NOTICE, NULL, 0, peer, 0, false)
+                                    : message_receive(request, TRAFFIC_NOTICE, NULL, 0, peer, 0);
+    if (status != FERRY_AGAIN)
+        request_destroy(request);
+}
+
+static void say_goodbye_early(instance *self)
+{
+    for (int peer = 0; peer < self->home->size && !has_failed(self->world); peer++)
+        if (peer != self->home->rank && self->presence[peer] == PEER_PRESENT)
+            pass_goodbye(self, REQUEST_SEND, peer);
+}
+
+bool notice_look(world *w)
+{
+    LIST_EACH (instance, each, &w->instances, link) {
+        ferry_request look;
+        request_init(&look, each->home);
+        if (announces(each) &&
+            message_probe(&look, TRAFFIC_NOTICE, FERRY_ANY_SOURCE, 0) == FERRY_OK) {
+            departure_left(&each->face, look.transfer.envelope.source);
+            pass_goodbye(each, REQUEST_RECEIVE, look.transfer.envelope.source);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* ---- Ends ----------------------------------------------------------------------------------- */
+
 void notice_goodbye(world *w)
 {
-    LIST_EACH (instance, each, &w->instances, link)
+    const bool early = is_sending(w, false);
+    LIST_EACH (instance, each, &w->instances, link) {
+        if (early && announces(each))
+            say_goodbye_early(each);
         send_notices(each, NULL);
+    }
 
     const int64_t start = clock_now();
     while (!has_failed(w) && is_sending(w, false)) {
         if (w->timeout > 0 && clock_now() - start > w->timeout)
             (void)failure_raise(w, FERRY_ERR_TIMEOUT, w->rank,
                                 "rank %d could not deliver its last messages in time", w->rank);
-        else if (!progress(w))
+        else if (!progress(w) && !notice_look(w))
             sleep_until_work(w, 10 * MILLISECOND);
     }
     if (has_failed(w))

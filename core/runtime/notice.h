@@ -8,6 +8,10 @@
 /* Starts to listen for the peers' notices, if the instance needs that. Its home is whole. */
 ferry_status notice_listen(instance *self);
 
+/* For a rank that is about to sleep: takes in a goodbye that no receive listens for, and returns
+ * whether there was one. */
+bool notice_look(world *w);
+
 /* Says goodbye, and waits until all that this rank has sent is on its way. */
 void notice_goodbye(world *w);
 /* Tells of the world's failure. It waits for no peer. */

@@ -4,6 +4,7 @@
 #include "runtime/departure.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
+#include "runtime/notice.h"
 #include "runtime/sleep.h"
 #include "runtime/stall.h"
 #include "runtime/trace.h"
@@ -93,7 +94,7 @@ static bool be_patient(waiting *wait, bool idle)
         return true;
     if (idle_for < w->spin + w->yield)
         sleep_yield(w);
-    else
+    else if (!notice_look(w))
         sleep_until_work(w, limit);
     return false;
 }

@@ -219,6 +219,7 @@ MICRO_CASE(unread_ones_do_not_hold_up_finalize, .promise = 0, .settings = "timeo
     for (int i = 0; i < 8; i++) {
         EXPECT_OK(try_send(comm, i, next_rank(t)));
         EXPECT_OK(try_send(t->comm, i, next_rank(t)));
+        EXPECT_OK(try_send(t->comm, i, t->rank));
     }
     EXPECT_OK(ferry_comm_free(comm));
 }
@@ -229,6 +230,26 @@ MICRO_CASE(nor_do_those_where_a_rank_has_never_looked, .promise = 0, .min_ranks 
     ferry_comm *comm = first_ranks(t, 2);
     for (int i = 0; comm && i < 8; i++)
         EXPECT_OK(try_send(t->rank == 0 ? comm : t->comm, i, 1 - t->rank));
+}
+
+MICRO_CASE(nor_do_those_on_a_communicator_that_their_receiver_has_freed, .promise = 0,
+           .min_ranks = 2, .settings = "timeout = 60s")
+{
+    ferry_comm *comms[2] = {first_ranks(t, 2), first_ranks(t, 2)};
+    for (int i = 0; t->rank < 2 && i < 8; i++)
+        EXPECT_OK(try_send(comms[t->rank], i, 1 - t->rank));
+    EXPECT_OK(ferry_comm_free(comms[0]));
+    EXPECT_OK(ferry_comm_free(comms[1]));
+}
+
+MICRO_CASE(unread_ones_do_not_hide_that_their_sender_has_finalized, .promise = 9, .min_ranks = 2,
+           .ends_world = true, .settings = "timeout = 60s")
+{
+    let_one_be_last(t, 0);
+    for (int i = 0; t->rank == 0 && i < 8; i++)
+        EXPECT_OK(try_send(t->comm, i, 1));
+    if (t->rank == 1)
+        EXPECT_STATUS(ferry_recv(t->comm, NULL, 0, FERRY_BYTE, 0, 0, NULL), FERRY_ERR_PEER_LOST);
 }
 
 MICRO_CASE(sending_for_ever_to_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world = true)
