@@ -47,20 +47,20 @@ typedef struct {
 struct carried {
     ferry_comm *comm;
     char *base;
-    uint64_t identity; /* the sequence number of its creation: equal on all ranks */
+    uint64_t identity;
     partner *partners;
     heading *headings; /* those given to each rank, and then those taken from each */
     flight lists, data;
 };
 
-ferry_status carried_create(ferry_comm *comm, void *base, carried **created)
+ferry_status carried_create(ferry_comm *comm, const region *memory, carried **created)
 {
     carried *const self = calloc(1, sizeof *self);
     if (!self)
         return error_memory("a window");
     *self = (carried){.comm = comm,
-                      .base = base,
-                      .identity = comm->sequence,
+                      .base = memory->face.base,
+                      .identity = memory->identity,
                       .partners = calloc((size_t)comm->size, sizeof(partner)),
                       .headings = calloc(2 * (size_t)comm->size, sizeof(heading))};
     if (!self->partners || !self->headings) {

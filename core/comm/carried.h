@@ -6,7 +6,7 @@
 
 typedef struct carried carried;
 
-ferry_status carried_create(ferry_comm *comm, void *base, carried **created);
+ferry_status carried_create(ferry_comm *comm, const region *memory, carried **created);
 /* NULL is ignored. */
 void carried_destroy(carried *self);
 

@@ -87,6 +87,7 @@ static ferry_status establish(ferry_plan *self, const plan_outline *outline)
     if (outline->capacities)
         TRY(keep_capacities(self, outline->capacities));
     TRY(expect_same_plan(self));
+    self->memory.identity = self->request.comm->sequence;
 
     const size_t result_at = (outline->input_bytes / REGION_ALIGNMENT + 1) * REGION_ALIGNMENT;
     TRY(find_memory(self, result_at + outline->result_bytes));

@@ -74,18 +74,25 @@ static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
 }
 
 /* Asked for more than there is, a plugin's library may take all there is before it gives up. */
-static ferry_status check_host_has(size_t bytes)
+static ferry_status check_host_has(const ferry_comm *comm, size_t bytes)
 {
+    size_t neighbours = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        neighbours += comm->hosts[rank] == comm->hosts[comm->rank];
     struct sysinfo host;
-    if (sysinfo(&host) != 0 || bytes / host.mem_unit <= host.totalram + host.totalswap)
+    size_t total = 0;
+    if (sysinfo(&host) != 0 || (!__builtin_mul_overflow(bytes, neighbours, &total) &&
+                                total / host.mem_unit <= host.totalram + host.totalswap))
         return FERRY_OK;
-    return error_set(FERRY_ERR_RESOURCE, "%zu bytes are more memory than this host has", bytes);
+    return error_set(FERRY_ERR_RESOURCE,
+                     "%zu bytes for each of its %zu ranks are more memory than this host has",
+                     bytes, neighbours);
 }
 
 ferry_status region_share(region *self, ferry_comm *comm, size_t bytes)
 {
     if (!comm->on_device)
-        TRY(check_host_has(bytes));
+        TRY(check_host_has(comm, bytes));
     saved_error before;
     error_save(&before);
     return error_restore(&before, share(self, comm, bytes));
@@ -124,10 +131,24 @@ static ferry_status flush(region *self)
     return wait_for(&request);
 }
 
+/* A barrier that also finds ranks in another region's fence, which would flush the wrong puts. A
+ * device's is ordered on its stream, and cannot answer here. */
+static ferry_status meet(const region *self, ferry_comm *comm)
+{
+    if (comm->on_device)
+        return together_barrier(comm);
+    uint64_t other = 0;
+    TRY(together_compare(comm, self->identity, &other));
+    if (other == self->identity)
+        return FERRY_OK;
+    (void)error_set(FERRY_ERR_MISMATCH, "some rank is in the fence of another window or plan");
+    return together_or_fail(comm, "fence", FERRY_ERR_MISMATCH);
+}
+
 ferry_status region_fence(region *self, ferry_comm *comm)
 {
     TRY(flush(self));
-    TRY(together_barrier(comm));
+    TRY(meet(self, comm));
     return flush(self);
 }
 

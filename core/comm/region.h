@@ -12,6 +12,7 @@ typedef struct {
     binding *by; /* the plugin that gave it, or NULL */
     void *heap;  /* what it lies in otherwise */
     bool registered;
+    uint64_t identity; /* set by its owner: the sequence number of its creation, on all ranks */
 } region;
 
 /* A put or a get, within bounds. */

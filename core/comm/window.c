@@ -34,9 +34,9 @@ static ferry_status establish(ferry_window *self, size_t bytes)
                          "it asks for %zu bytes, but another rank for %" PRIu64
                          "; all must ask for the same",
                          bytes, other);
+    self->memory.identity = comm->sequence;
     TRY(region_share(&self->memory, comm, bytes));
-    return self->memory.by ? FERRY_OK
-                           : carried_create(comm, self->memory.face.base, &self->carried);
+    return self->memory.by ? FERRY_OK : carried_create(comm, &self->memory, &self->carried);
 }
 
 ferry_status window_create(ferry_comm *comm, size_t bytes, ferry_window **created)

@@ -14,6 +14,17 @@ test_on_each_backend(features.registration RANKS 3 LABELS asan
 # With this limit, most micro messages wait for their receives.
 ferry_add_conformance(inmem.micro_not_eager BACKEND inmem THREADS 3 SETTINGS inmem.eager_limit=64
                       ARGUMENTS --expect inmem micro.* LABELS asan tsan)
+ferry_add_conformance(inmem.micro_not_eager.staged BACKEND inmem PROCESSES 2
+                      SETTINGS inmem.eager_limit=64 inmem.single_copy=off
+                      ARGUMENTS --expect inmem micro.*)
+if(TARGET ferry-ucx)
+  ferry_add_conformance(ucx.micro_not_eager BACKEND ucx PROCESSES 2 ARGUMENTS --expect ucx micro.*
+                        ENVIRONMENT UCX_TLS=sm,self UCX_RNDV_THRESH=100)
+endif()
+
+add_executable(features-too_large too_large.c)
+target_link_libraries(features-too_large PRIVATE ferry)
+ferry_add_test(features.too_large ENVIRONMENT FERRY_SOCKET_INTERFACE=lo COMMAND features-too_large)
 
 # The rest replace functions that a sanitizer needs for itself.
 if(FERRY_SANITIZE)

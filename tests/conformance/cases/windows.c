@@ -248,6 +248,15 @@ CASE(another_call_is_a_mismatch, .promise = 9, .min_ranks = 2, .ends_world = tru
                   FERRY_ERR_MISMATCH);
 }
 
+CASE(the_fence_of_another_window_is_a_mismatch, .promise = 9, .min_ranks = 2, .ends_world = true,
+     .host_only = true)
+{
+    ferry_window *windows[2] = {create(t, t->comm, 8), create(t, t->comm, 8)};
+    let_one_be_last(t, 1);
+    EXPECT_STATUS(ferry_fence(windows[t->rank == 1]), FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS("another window");
+}
+
 CASE(too_large_fails_every_rank, .promise = 9, .ends_world = true, .host_only = true)
 {
     ferry_window *window;
