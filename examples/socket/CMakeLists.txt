@@ -6,7 +6,7 @@ endif()
 
 cmake_minimum_required(VERSION 3.18)
 project(FerrySocket LANGUAGES C)
-find_package(Ferry REQUIRED)
+find_package(Ferry 1.0 REQUIRED)
 add_library(ferry-socket MODULE socket.c mesh.c)
 target_compile_definitions(ferry-socket PRIVATE _GNU_SOURCE)
 target_link_libraries(ferry-socket PRIVATE Ferry::ferry)

@@ -126,7 +126,7 @@ static ferry_status system_error(const ferry_view *view, const char *what, int p
     char address[INET_ADDRSTRLEN];
     return view->instance->core->error(
         exhausted ? FERRY_ERR_RESOURCE : FERRY_ERR_TRANSPORT, "cannot %s rank %d at %s: %s; %s",
-        what, view->instance->world_ranks[peer],
+        what, view->instance->world_ranks[view->peers[peer]],
         inet_ntop(AF_INET, &at->address.sin_addr, address, sizeof address), strerror(cause),
         exhausted ? "check ulimit -n" : "set socket.interface to one that all hosts reach");
 }

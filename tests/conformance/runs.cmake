@@ -71,3 +71,9 @@ ferry_add_conformance(hosts.each_algorithm ${on} --hosts 0,0,1,2,1,1,2 --each-al
                       --max-bytes 20000 collectives.* reductions.* THREADS 7)
 ferry_add_conformance(hosts.one_level ${on} --hosts 0,0,1 collectives.* THREADS 4
                       SETTINGS levels=off)
+
+# The offload example: ahead of a transport, and between hosts.
+ferry_add_conformance(offload.alone BACKEND offload,inmem THREADS 3 LABELS asan tsan
+                      ARGUMENTS ${quick} --sample 3 --max-bytes 20000)
+ferry_add_conformance(offload.between_hosts BACKEND inmem,offload,socket THREADS 5 LABELS asan
+                      ARGUMENTS --hosts 0,1,1,2,0 ${quick} --sample 4 --max-bytes 20000)
