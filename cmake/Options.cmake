@@ -7,6 +7,7 @@ endif()
 
 option(FERRY_BUILD_TESTS "Build the tests (those that need cmocka, where it is found)" ${top_level})
 option(FERRY_BUILD_EXAMPLES "Build the examples" ${top_level})
+option(FERRY_BUILD_CHECK "Build the conformance suite that `ferry check` runs" ${top_level})
 option(FERRY_WERROR "Treat warnings as errors" OFF)
 set(FERRY_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 

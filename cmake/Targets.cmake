@@ -1,5 +1,5 @@
 # How every target is compiled and where it goes. The build folder is laid out as the install is:
-# bin/, lib/ and lib/ferry/.
+# bin/, lib/, lib/ferry/ and libexec/ferry/.
 
 find_package(Threads REQUIRED)
 
@@ -13,6 +13,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME core)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>")
@@ -32,6 +33,12 @@ function(ferry_strict target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:${warnings}>")
 endfunction()
 
+# For what is installed. CMake would pad its run path in the build folder with empty entries, each
+# of which has the dynamic linker search the current directory.
+function(ferry_fix_run_path target)
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
 # ferry_add_plugin(NAME [NO_INSTALL] SOURCES...) makes the target ferry-NAME, which sees the public
 # headers alone, as lib/ferry/libferry-NAME.so.
 function(ferry_add_plugin name)
@@ -41,7 +48,15 @@ function(ferry_add_plugin name)
   target_include_directories(ferry-${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   set_target_properties(ferry-${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ferry INSTALL_RPATH "$ORIGIN/..")
-  if(NOT arg_NO_INSTALL)
-    install(TARGETS ferry-${name} LIBRARY DESTINATION lib/ferry)
+  if(arg_NO_INSTALL)
+    return()
   endif()
+  # Each that needs another library is packaged alone. mpi only chooses among the builds mpi-KIND.
+  set(component core)
+  if(NOT name MATCHES "^(inmem|mpi)$")
+    set(component ${name})
+    set_property(GLOBAL APPEND PROPERTY FERRY_PLUGIN_COMPONENTS ${name})
+  endif()
+  ferry_fix_run_path(ferry-${name})
+  install(TARGETS ferry-${name} LIBRARY DESTINATION lib/ferry COMPONENT ${component})
 endfunction()

@@ -20,8 +20,11 @@ add_library(Ferry::ferry ALIAS ferry)
 target_include_directories(ferry PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                         $<INSTALL_INTERFACE:include>)
 target_link_libraries(ferry PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(ferry PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
-set_target_properties(ferry PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set(versions ${CMAKE_CURRENT_SOURCE_DIR}/ferry.map)
+target_link_options(ferry PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+                                  LINKER:--version-script=${versions})
+set_target_properties(ferry PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                       LINK_DEPENDS ${versions} INSTALL_RPATH "")
 
 install(TARGETS ferry EXPORT Ferry LIBRARY DESTINATION lib)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ferry DESTINATION include)

@@ -20,6 +20,7 @@ static const struct {
     {"links", command_links, "time the links between the ranks of a job"},
     {"bench", command_bench, "time calls, on one backend or on several side by side"},
     {"tune", command_tune, "measure which algorithms suit this machine, and write a config file"},
+    {"check", command_check, "test a plugin against the promises"},
     {"trace", command_trace, "merge a job's timelines, and show who kept the others waiting"},
 };
 

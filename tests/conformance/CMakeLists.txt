@@ -1,13 +1,5 @@
 # The one suite that every backend passes. docs/testing.md says how to run it and add to it.
 
-# Objects, not an archive: nothing refers to a file of cases, which registers itself.
-file(GLOB sources CONFIGURE_DEPENDS frame/*.c cases/*.c)
-add_library(conformance-suite OBJECT ${sources})
-target_include_directories(conformance-suite PUBLIC .)
-target_link_libraries(conformance-suite PUBLIC ferry Threads::Threads m)
-
-add_executable(conformance main_plain.c)
-target_link_libraries(conformance PRIVATE conformance-suite)
 if(TARGET cmocka)
   add_executable(conformance-cmocka main_cmocka.c)
   target_link_libraries(conformance-cmocka PRIVATE conformance-suite cmocka)
@@ -41,4 +33,3 @@ function(ferry_add_conformance name)
 endfunction()
 
 include(runs.cmake)
-add_subdirectory(faults)

@@ -49,7 +49,7 @@ typedef struct suite {
     int threads[LIST_MAX], hosts[LIST_MAX];
     size_t pattern_count, skipped_count, threads_count, hosts_count;
     char settings[SETTINGS_BYTES];
-    const char *backend;
+    const char *backend, *plugin;
     uint64_t seed, sample, max_bytes, limit, promise;
     bool by_promise, each_algorithm, list;
 

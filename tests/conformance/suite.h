@@ -44,7 +44,8 @@ typedef struct suite_case {
     int min_ranks;                   /* with fewer it is skipped */
     bool host_only;                  /* skipped on a device communicator */
     bool processes_only;             /* skipped where ranks are threads */
-    bool on_request;                 /* too costly to run unless a pattern names it */
+    bool needs_plugin;               /* skipped unless --serves names one */
+    bool on_request;                 /* runs only when a pattern names it */
     bool ends_world;                 /* gets a world of its own, which it may fail or leave early */
     const char *settings;            /* gets a world of its own, with these lines */
     ferry_thread_level thread_level; /* likewise */

@@ -20,6 +20,8 @@ static const char usage[] =
     "  --hosts H,...      simulate hosts: rank r is on the r-th, and the list repeats\n"
     "  --each-algorithm   run once for each portable algorithm, forcing it\n"
     "  --expect NAME      fail unless this backend serves the communicator\n"
+    "  --backend LIST     short for --set backend=LIST\n"
+    "  --serves NAME      the plugin that the case plugin.serves_some_call looks for\n"
     "  --seed N           for data and random programs (1)\n"
     "  --sample N         sweeps try one combination in N (1)\n"
     "  --max-bytes N      the longest data in sweeps (300000)\n"
@@ -98,6 +100,11 @@ static bool apply(suite *s, int option, const char *value)
     case 'e':
         s->backend = value;
         return true;
+    case 'c':
+        return settings_append(s->settings, "backend = %s", value);
+    case 'v':
+        s->plugin = value;
+        return true;
     case 'r':
         return parse_number(value, 0, UINT64_MAX, &s->seed);
     case 'n':
@@ -119,6 +126,8 @@ bool options_parse(suite *s, int argc, char **argv, bool *help)
                                             {"hosts", required_argument, NULL, 'o'},
                                             {"each-algorithm", no_argument, NULL, 'a'},
                                             {"expect", required_argument, NULL, 'e'},
+                                            {"backend", required_argument, NULL, 'c'},
+                                            {"serves", required_argument, NULL, 'v'},
                                             {"seed", required_argument, NULL, 'r'},
                                             {"sample", required_argument, NULL, 'n'},
                                             {"max-bytes", required_argument, NULL, 'b'},

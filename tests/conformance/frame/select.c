@@ -44,7 +44,8 @@ static bool patterns_all_match(const suite *s)
         while (c && !matches(c, &s->patterns[i], 1))
             c = c->next;
         if (!c) {
-            fprintf(stderr, "no case matches '%s': see --list\n", s->patterns[i]);
+            fprintf(stderr, "no case matches '%s'; try a pattern such as 'messages.*'\n",
+                    s->patterns[i]);
             return false;
         }
     }
@@ -62,7 +63,7 @@ static bool is_selected(const suite *s, const suite_case *c)
 static bool can_run(const suite *s, const suite_case *c, int threads)
 {
     return (threads ? threads : s->size) >= c->min_ranks && !(threads && c->processes_only) &&
-           !(c->host_only && s->memory != &suite_host_memory);
+           !(c->needs_plugin && !s->plugin) && !(c->host_only && s->memory != &suite_host_memory);
 }
 
 static bool add_runs(suite *s, int threads, int round)

@@ -1,7 +1,10 @@
 /* The socket plugin with one fault, chosen by a setting, to show that the suite finds it. */
 #include <ferry/plugin.h>
 
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The socket plugin's descriptor, which the build has renamed. */
 extern const ferry_plugin_descriptor sound_plugin;
@@ -14,7 +17,15 @@ enum {
     OVERRUN,
     EAGER_SSEND,
     WRONG_SUM,
-    WRITE_INPUT
+    WRITE_INPUT,
+    CRASH,
+    HANG,
+    CRASH_AT_LOAD,
+    HANG_AT_LOAD,
+    PRINT,
+    LEAK,
+    TAKE_SIGNAL,
+    SPIN
 };
 
 static const ferry_setting settings[] = {
@@ -22,14 +33,32 @@ static const ferry_setting settings[] = {
     {.name = "fault",
      .default_value = "reorder",
      .help = "What it does wrong",
-     .choices =
-         "reorder|drop_byte|ignore_tag|ignore_context|overrun|eager_ssend|wrong_sum|write_input",
-     .type = FERRY_SETTING_CHOICE}};
+     .choices = "reorder|drop_byte|ignore_tag|ignore_context|overrun|eager_ssend|wrong_sum|"
+                "write_input|crash|hang|crash_at_load|hang_at_load|print|leak|take_signal|spin",
+     .type = FERRY_SETTING_CHOICE},
+    {.name = "eager_limit",
+     .default_value = "4321",
+     .help = "The one length at which a byte is dropped, which the suite learns from here alone",
+     .type = FERRY_SETTING_BYTES}};
+
+static bool has(const ferry_instance *instance, int64_t fault)
+{
+    return instance->settings[1].number == fault;
+}
+
+/* With the signals blocked, the suite's own time limit cannot end it. */
+static void hang(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    pause();
+}
 
 /* Only the program's own messages suffer, so that the world can still start and end. */
 static bool suffers(const ferry_transfer *transfer, int64_t fault)
 {
-    return transfer->task.view->instance->settings[1].number == fault &&
+    return has(transfer->task.view->instance, fault) &&
            transfer->envelope.context % FERRY_TRAFFIC_KINDS == 0;
 }
 
@@ -45,6 +74,10 @@ static void release_held(void)
 
 static ferry_status broken_isend(ferry_transfer *send)
 {
+    if (suffers(send, CRASH) && send->bytes == 0 && send->task.view->rank == 1)
+        raise(SIGSEGV);
+    if (suffers(send, HANG) && send->bytes == 0)
+        return FERRY_AGAIN;
     if (suffers(send, REORDER) && !held) {
         held = send;
         return FERRY_AGAIN;
@@ -55,7 +88,8 @@ static ferry_status broken_isend(ferry_transfer *send)
         send->synchronous = false;
     if (suffers(send, WRITE_INPUT) && send->bytes == 77)
         *(char *)send->buffer ^= 1;
-    if (suffers(send, DROP_BYTE) && send->bytes == 4321)
+    if (suffers(send, DROP_BYTE) &&
+        (int64_t)send->bytes == send->task.view->instance->settings[2].number)
         send->bytes--;
     const ferry_status status = sound_plugin.isend(send);
     release_held();
@@ -77,20 +111,35 @@ static ferry_status broken_irecv(ferry_transfer *receive)
 static bool broken_progress(ferry_instance *instance)
 {
     release_held();
-    return sound_plugin.progress(instance);
+    return sound_plugin.progress(instance) || has(instance, SPIN);
 }
 
 static ferry_status broken_allreduce(ferry_call *call)
 {
-    if (call->task.view->instance->settings[1].number != WRONG_SUM || call->op != FERRY_SUM ||
+    if (!has(call->task.view->instance, WRONG_SUM) || call->op != FERRY_SUM ||
         call->type != FERRY_UINT16)
         return FERRY_DECLINED;
     memmove(call->out, call->in, call->count * call->element_bytes);
     return FERRY_OK;
 }
 
-static ferry_status sound_open(ferry_view *view)
+static ferry_status broken_available(const ferry_instance *instance)
 {
+    if (has(instance, CRASH_AT_LOAD))
+        raise(SIGSEGV);
+    if (has(instance, HANG_AT_LOAD))
+        hang();
+    return FERRY_OK;
+}
+
+static ferry_status broken_open(ferry_view *view)
+{
+    if (has(view->instance, PRINT))
+        puts("hello from the plugin");
+    if (has(view->instance, LEAK) && dup(STDERR_FILENO) < 0)
+        return FERRY_ERR_RESOURCE;
+    if (has(view->instance, TAKE_SIGNAL))
+        signal(SIGUSR2, SIG_IGN);
     return sound_plugin.open(view);
 }
 
@@ -116,7 +165,8 @@ const ferry_plugin_descriptor ferry_plugin = {.abi = FERRY_PLUGIN_ABI,
                                               .kind = FERRY_PLUGIN_TRANSPORT,
                                               .setting_count = sizeof settings / sizeof *settings,
                                               .settings = settings,
-                                              .open = sound_open,
+                                              .available = broken_available,
+                                              .open = broken_open,
                                               .close = sound_close,
                                               .isend = broken_isend,
                                               .irecv = broken_irecv,

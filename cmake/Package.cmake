@@ -1,0 +1,58 @@
+# How other projects find an installed Ferry, and the packages that CPack makes of it.
+
+include(CMakePackageConfigHelpers)
+set(generated ${PROJECT_BINARY_DIR}/package)
+write_basic_package_version_file(${generated}/FerryConfigVersion.cmake
+                                 COMPATIBILITY SameMajorVersion)
+configure_file(cmake/ferry.pc.in ${generated}/ferry.pc @ONLY)
+
+# The libraries depend on no other package, so their targets are the whole configuration.
+install(EXPORT Ferry NAMESPACE Ferry:: FILE FerryTargets.cmake DESTINATION lib/cmake/Ferry)
+file(GENERATE OUTPUT ${generated}/FerryConfig.cmake
+     CONTENT "include(\"\${CMAKE_CURRENT_LIST_DIR}/FerryTargets.cmake\")\n")
+install(FILES ${generated}/FerryConfig.cmake ${generated}/FerryConfigVersion.cmake
+        DESTINATION lib/cmake/Ferry)
+install(FILES ${generated}/ferry.pc DESTINATION lib/pkgconfig)
+
+if(TARGET ferrympi)
+  ferry_fix_run_path(ferrympi)
+endif()
+
+# What a plugin's author needs, without this source tree.
+install(DIRECTORY examples/socket examples/offload DESTINATION share/ferry/examples)
+install(DIRECTORY docs/ DESTINATION share/doc/ferry)
+
+if(NOT top_level)
+  return()
+endif()
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_NAME ferry)
+set(CPACK_PACKAGE_VENDOR Ferry)
+set(CPACK_PACKAGE_FILE_NAME ferry-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT Ferry CACHE STRING "The maintainer that the .deb packages name")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_IGNORE_FILES "/[.]git/" "^${PROJECT_SOURCE_DIR}/build[^/]*/")
+
+# The tarball holds everything. There is a .deb for each plugin that needs another library.
+get_property(plugins GLOBAL PROPERTY FERRY_PLUGIN_COMPONENTS)
+set(CPACK_COMPONENTS_ALL core ${plugins})
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/cmake/DebianLayout.cmake)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/lib)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_CORE_PACKAGE_NAME ferry)
+set(CPACK_DEBIAN_CORE_PACKAGE_RECOMMENDS libhwloc15)
+set(CPACK_DEBIAN_CORE_DESCRIPTION "The library, its headers, the inmem plugin and the ferry command.")
+foreach(plugin IN LISTS plugins)
+  string(TOUPPER ${plugin} key)
+  set(CPACK_DEBIAN_${key}_PACKAGE_DEPENDS "ferry (= ${PROJECT_VERSION})")
+  set(CPACK_DEBIAN_${key}_DESCRIPTION "The plugin ${plugin}.")
+endforeach()
+include(CPack)

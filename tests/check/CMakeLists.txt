@@ -1,0 +1,14 @@
+# `ferry check`, against sound plugins and against those with one fault each.
+
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+ferry_add_plugin(broken NO_INSTALL broken.c ${examples}/socket/socket.c ${examples}/socket/mesh.c)
+ferry_add_plugin(fickle NO_INSTALL fickle.c ${examples}/offload/offload.c ${examples}/socket/mesh.c)
+set_source_files_properties(${examples}/socket/socket.c ${examples}/offload/offload.c
+                            PROPERTIES COMPILE_DEFINITIONS ferry_plugin=sound_plugin)
+set_target_properties(ferry-broken ferry-fickle
+                      PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+foreach(script faults hangs command)
+  ferry_add_test(check.${script} TIMEOUT 240 ENVIRONMENT FERRY_PLUGIN_PATH=${CMAKE_CURRENT_BINARY_DIR}
+                 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh $<TARGET_FILE:ferry-command>)
+endforeach()

@@ -1,0 +1,143 @@
+/* Runs one conformance case in a job of its own, so that a crash or a hang ends nothing else. */
+#include "check/check.h"
+#include "command.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LAUNCH_SECONDS = 20,    /* beyond the limit, which the suite itself usually keeps */
+    DIAGNOSIS_SECONDS = 10, /* more for the second run, which checks and logs each call */
+    LONGEST_TIMEOUT_MILLISECONDS = 5000,
+    LINES_SHOWN = 12
+};
+
+static void write_job(FILE *to, const check *c, const char *name, long ranks, long limit)
+{
+    if (c->launcher) {
+        (void)fprintf(to, "env %s", c->launcher); /* which may then begin with variables */
+    } else {
+        shell_word(to, c->command);
+        (void)fprintf(to, " run -n %ld --grace 1 --backend", ranks);
+        shell_word(to, c->backend);
+    }
+    /* As arguments, since not every launcher hands on the environment. */
+    shell_word(to, c->suite);
+    shell_options(to, "--set", &c->settings);
+    (void)fputs(" --backend", to);
+    shell_word(to, c->backend);
+    if (c->specimen.slots.kind != FERRY_PLUGIN_BOOT) {
+        (void)fputs(" --serves", to);
+        shell_word(to, c->specimen.name);
+    }
+    for (long host = 0; host < c->hosts; host++)
+        (void)fprintf(to, "%s%ld", host ? "," : " --hosts ", host);
+    (void)fprintf(to, " --sample %ld --limit %ld", c->sample, limit);
+    shell_word(to, name);
+}
+
+static bool run_job(const check *c, const char *name, long ranks, bool diagnostic, ending *end)
+{
+    char *line = NULL;
+    size_t length = 0;
+    FILE *const to = open_memstream(&line, &length);
+    if (!to)
+        return !command_fail("out of memory");
+    const long limit = c->limit + (diagnostic ? DIAGNOSIS_SECONDS : 0);
+    write_job(to, c, name, ranks, limit);
+    const long third = c->limit * 1000 / 3;
+    if (diagnostic)
+        (void)fprintf(to, " --set check=on --set log=debug --set timeout=%ldms",
+                      third < LONGEST_TIMEOUT_MILLISECONDS ? third : LONGEST_TIMEOUT_MILLISECONDS);
+    bool ran = fclose(to) == 0;
+    if (ran && c->verbose)
+        (void)printf("+ %s\n", line + (*line == ' '));
+    ran = ran && child_run_line(line, limit + LAUNCH_SECONDS, end);
+    free(line);
+    return ran;
+}
+
+/* The suite's own tally says nothing new. */
+static void show_output(const char *output, FILE *report)
+{
+    int shown = 0;
+    for (const char *line = output; *line && shown <= LINES_SHOWN;) {
+        const int length = (int)strcspn(line, "\n");
+        if (strncmp(line, "FAIL ", 5) != 0 && strncmp(line, "0 of 1 passed", 13) != 0)
+            (void)fprintf(report, "    %.*s\n", length, shown++ < LINES_SHOWN ? line : "...");
+        line += length + (line[length] == '\n');
+    }
+}
+
+static void show_reproduction(const check *c, const char *name, long ranks, FILE *report)
+{
+    (void)fputs("    To reproduce:", report);
+    shell_word(report, program_invocation_name);
+    (void)fputs(" check", report);
+    if (c->launcher) {
+        (void)fputs(" --launcher", report);
+        shell_word(report, c->launcher);
+    } else {
+        (void)fprintf(report, " -n %ld", ranks);
+    }
+    if (c->hosts)
+        (void)fprintf(report, " --hosts %ld", c->hosts);
+    if (c->transport) {
+        (void)fputs(" --transport", report);
+        shell_word(report, c->transport);
+    }
+    if (c->sample > 1)
+        (void)fprintf(report, " --sample %ld", c->sample);
+    (void)fprintf(report, " --limit %ld", c->limit);
+    shell_options(report, "--set", &c->settings);
+    shell_word(report, c->plugin);
+    shell_word(report, name);
+    (void)fputc('\n', report);
+}
+
+/* A launcher's exit status alone proves nothing: it may have run no rank, or each rank alone. */
+static attempt_result judge(const check *c, const ending *end)
+{
+    if (strstr(end->output, "(processes: 1)") ||
+        (c->launcher && (end->status == 126 || end->status == 127 ||
+                         (end->status == 0 && !strstr(end->output, "(processes: "))))) {
+        (void)command_fail("the launcher must start 2 ranks or more, in one job, but it gave:\n%s",
+                           end->output);
+        return ATTEMPT_IMPOSSIBLE;
+    }
+    if (end->overdue || strstr(end->output, ": it hangs"))
+        return ATTEMPT_HUNG;
+    if (strstr(end->output, "no selected case can run here"))
+        return ATTEMPT_SKIPPED;
+    return end->status == 0 && strstr(end->output, "1 of 1 passed") ? ATTEMPT_PASSED
+                                                                    : ATTEMPT_FAILED;
+}
+
+attempt_result attempt_case(const check *c, const char *name, long ranks, FILE *report)
+{
+    ending end = {0};
+    if (!run_job(c, name, ranks, false, &end))
+        return ATTEMPT_IMPOSSIBLE;
+    const attempt_result result = judge(c, &end);
+    if (result == ATTEMPT_FAILED || result == ATTEMPT_HUNG) {
+        (void)fprintf(report, "  %s ", name);
+        if (result == ATTEMPT_HUNG)
+            (void)fprintf(report, "hangs for %ld s", c->limit);
+        else
+            (void)fputs(end.status > 128 && end.status < 128 + NSIG ? "crashes" : "fails", report);
+        if (!c->launcher)
+            (void)fprintf(report, " on %ld ranks", ranks);
+        (void)fputs(":\n", report);
+        show_output(end.output, report);
+
+        ending again = {0};
+        if (run_job(c, name, ranks, true, &again))
+            diagnose(again.output, report);
+        free(again.output);
+        show_reproduction(c, name, ranks, report);
+    }
+    free(end.output);
+    return result;
+}
