@@ -471,7 +471,8 @@ typedef struct {
 } ferry_put_entry;
 
 /* Puts and gets take effect at some time before the next fence returns, and own their buffers until
- * then. Between two fences, bytes that one put writes must not be touched in any other way. An
+ * then. Between two fences, bytes that one put writes must not be touched in any other way, nor
+ * bytes that a get reads be written. An
  * access out of bounds is FERRY_ERR_ARGUMENT; a batch with one starts none. */
 FERRY_API ferry_status ferry_put(ferry_window *window, const void *from, size_t bytes, int rank,
                                  size_t offset);

@@ -194,6 +194,7 @@ static const directory *directory_of(const board *self, int rank)
 typedef struct {
     range part;
     size_t bytes;
+    bool borrowed; /* some input is read where a peer has it */
 } chunk;
 
 /* Room for a chunk of that rank's input; this rank's own is for a result. */
@@ -202,14 +203,15 @@ static char *scratch(const board *self, int rank)
     return self->hub->scratch + (size_t)rank * self->chunk_bytes;
 }
 
-static bool fetch_inputs(const board *self, const ferry_call *call, chunk now)
+static bool fetch_inputs(const board *self, const ferry_call *call, chunk *now)
 {
-    const size_t offset = now.part.start * call->element_bytes;
+    const size_t offset = now->part.start * call->element_bytes;
     for (int distance = 1; distance < self->size; distance++) {
         const int rank = (self->rank + distance) % self->size;
         const remote from = {self->view->peers[rank], directory_of(self, rank)->in + offset,
-                             now.bytes};
+                             now->bytes};
         self->inputs[rank] = reach_pointer(self->hub, from);
+        now->borrowed |= self->inputs[rank] != NULL;
         if (self->inputs[rank])
             continue;
         self->inputs[rank] = scratch(self, rank);
@@ -223,7 +225,7 @@ static bool fetch_inputs(const board *self, const ferry_call *call, chunk now)
 static ferry_status combine_claimed(const board *self, const ferry_call *call, int n, void *out,
                                     chunk now)
 {
-    if (!reach_claim(self->hub))
+    if (now.borrowed && !reach_claim(self->hub))
         return BOARD_FAILING;
     const ferry_status status = combine(self, call, n, out, now.part.count);
     reach_release(self->hub);
@@ -276,8 +278,8 @@ static ferry_status read_directories(board *self, const ferry_call *call)
     const range slice = slice_of(self, call, self->rank);
     for (size_t done = 0; done < slice.count; done += most) {
         const range part = part_of(slice, done, most);
-        const chunk now = {part, part.count * call->element_bytes};
-        if (!fetch_inputs(self, call, now))
+        chunk now = {.part = part, .bytes = part.count * call->element_bytes};
+        if (!fetch_inputs(self, call, &now))
             return BOARD_FAILING;
         TRY(scans(call) ? scan_chunk(self, call, now) : reduce_chunk(self, call, now));
     }

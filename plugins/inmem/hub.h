@@ -37,6 +37,7 @@ typedef struct {
     /* Written by the owner while it opens. */
     doorbell_name doorbell;
     uint64_t process;
+    bool has_timeout;
     const void *self; /* where this mailbox is in the owner's process */
 
     /* See reach.c. */
@@ -80,8 +81,9 @@ typedef struct {
     peer_record *peers;
     bool halted; /* the world is about to fail: nothing more is done */
 
-    bool one_process; /* holds all the peers */
-    bool single_copy; /* any buffer of any peer can be read and written from here */
+    bool one_process;    /* holds all the peers */
+    bool single_copy;    /* any buffer of any peer can be read and written from here */
+    bool pointers_cross; /* window memory of other processes is reached by pointer */
     size_t eager_limit, staged_limit, early_limit;
 
     uint32_t news_seen, roll_calls_seen;

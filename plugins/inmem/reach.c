@@ -7,7 +7,7 @@
  * A peer could be stopped while it holds a claim. So the kernel is told which bytes to copy through
  * the shared `claimed`, where a failed rank can set their number to 0: a peer that is stopped is
  * not inside the system call, and copies nothing when it goes on. A copy by pointer cannot be
- * revoked, so under a timeout pointers do not cross processes. */
+ * revoked, so where any rank has a timeout, pointers do not cross processes. */
 #include "reach.h"
 
 #include "presence.h"
@@ -53,15 +53,14 @@ void *reach_pointer(const hub *self, remote theirs)
 {
     if (self->peers[theirs.peer].same_process && self->single_copy)
         return as_pointer(theirs.address);
-    return self->instance->timeout > 0
-               ? NULL
-               : window_find(self, theirs.peer, theirs.address, theirs.bytes);
+    return self->pointers_cross ? window_find(self, theirs.peer, theirs.address, theirs.bytes)
+                                : NULL;
 }
 
 bool reach_is_offered(const hub *self, const ferry_view *view, const void *buffer, size_t bytes)
 {
     return self->single_copy || bytes == 0 ||
-           (self->instance->timeout == 0 && window_is_shared(self, view, buffer, bytes));
+           (self->pointers_cross && window_is_shared(self, view, buffer, bytes));
 }
 
 static ssize_t kernel_copy(const hub *self, int peer, void *local, size_t bytes, bool writing)
@@ -75,8 +74,11 @@ static void report(hub *self, remote theirs, int cause)
 {
     char meaning[128];
     const int *const ranks = self->instance->world_ranks;
-    if (cause == ESRCH)
+    if (cause == ESRCH && !atomic_load(&mailbox_of(self, theirs.peer)->left))
         presence_lose(self, theirs.peer);
+    else if (cause == ESRCH)
+        presence_fail(self, FERRY_ERR_PEER_LOST, theirs.peer,
+                      "rank %d ended before its last message had been copied", ranks[theirs.peer]);
     else
         presence_fail(self, FERRY_ERR_TRANSPORT, theirs.peer,
                       "rank %d cannot copy between its buffer and that of rank %d: %s; if both are "
@@ -146,6 +148,10 @@ static int try_kernel(const hub *self, int peer)
 
 ferry_status reach_open(hub *self, ferry_view *view)
 {
+    self->pointers_cross = true;
+    for (int peer = 0; peer < view->size; peer++)
+        self->pointers_cross &= !mailbox_of(self, peer)->has_timeout;
+
     const int64_t wish = self->instance->settings[SETTING_SINGLE_COPY].number;
     if (wish == SINGLE_COPY_OFF)
         return FERRY_OK;
@@ -210,8 +216,10 @@ static bool may_touch(const hub *self, int peer)
     const int kind = atomic_load(&theirs->claim);
     if (kind == NO_CLAIM || !presence_is_alive(self, peer))
         return false;
-    if (kind == POINTER_CLAIM || self->peers[peer].same_process)
+    if (self->peers[peer].same_process)
         return true;
+    if (kind == POINTER_CLAIM)
+        return self->pointers_cross;
     __atomic_store_n(&theirs->claimed.iov_len, 0, __ATOMIC_SEQ_CST);
     return !is_stopped(self->peers[peer].pid);
 }
@@ -220,6 +228,6 @@ void reach_take_back(const hub *self)
 {
     const struct timespec nap = {.tv_nsec = 200000};
     for (int peer = 0; peer < self->instance->peer_count; peer++)
-        while (may_touch(self, peer))
+        while (peer != self->instance->peer && may_touch(self, peer))
             (void)nanosleep(&nap, NULL);
 }

@@ -1,4 +1,4 @@
-/* Windows: one segment, with a part for each rank. */
+/* Windows: one segment, with a part for each rank and then a flag for each. */
 #include "window.h"
 
 #include <stdlib.h>
@@ -7,6 +7,9 @@
 typedef struct {
     char *here;      /* NULL for a peer that has no part */
     uintptr_t there; /* the same bytes in the peer's own process */
+    /* Shared, and set by the peer (release) before `there` can come to mean other memory. That may
+     * be while this rank still has the window. */
+    atomic_bool *freed;
 } part;
 
 typedef struct window {
@@ -20,7 +23,8 @@ static char *find_in(const window *each, int peer, uintptr_t address, size_t byt
 {
     const part *const theirs = &each->parts[peer];
     const uintptr_t offset = address - theirs->there;
-    return theirs->here && offset <= each->bytes && bytes <= each->bytes - offset
+    return theirs->here && offset <= each->bytes && bytes <= each->bytes - offset &&
+                   !atomic_load_explicit(theirs->freed, memory_order_acquire)
                ? theirs->here + offset
                : NULL;
 }
@@ -52,13 +56,16 @@ static ferry_status lay_out(window *made, ferry_view *view, uintptr_t *addresses
         return core->error(FERRY_ERR_RESOURCE,
                            "%d parts of %zu bytes are more than memory can hold", view->size,
                            made->bytes);
-    TRY(segment_share(view, stride * (size_t)view->size, false, &made->segment));
+    const size_t size = (size_t)view->size;
+    TRY(segment_share(view, size * (stride + sizeof(atomic_bool)), false, &made->segment));
+    atomic_bool *const freed = (atomic_bool *)(made->segment->base + size * stride);
 
     const uintptr_t mine = (uintptr_t)made->segment->base + stride * (size_t)view->rank;
     TRY(core->allgather(view, &mine, addresses, sizeof mine));
     for (int rank = 0; rank < view->size; rank++)
-        made->parts[view->peers[rank]] =
-            (part){.here = made->segment->base + stride * (size_t)rank, .there = addresses[rank]};
+        made->parts[view->peers[rank]] = (part){.here = made->segment->base + stride * (size_t)rank,
+                                                .there = addresses[rank],
+                                                .freed = &freed[rank]};
     return FERRY_OK;
 }
 
@@ -96,6 +103,7 @@ void inmem_window_free(ferry_region *region, bool failed)
     while (*link != gone)
         link = &(*link)->next;
     *link = gone->next;
+    atomic_store_explicit(gone->parts[self->instance->peer].freed, true, memory_order_release);
     segment_release(gone->segment);
     free(gone);
 }

@@ -3,9 +3,11 @@
 #include "guest/ranks.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -158,7 +160,7 @@ static void abort_waits_for_a_peer_that_is_reading(int rank)
     ferry_op op;
     ferry_request *request = NULL;
     CHECK_OK(ferry_op_create(sum_slowly, rank == 1 ? base + BYTES : NULL, &op));
-    CHECK_OK(ferry_iallreduce(world, base, base, 1 << 16, FERRY_UINT8, op, &request));
+    CHECK_OK(ferry_iallreduce(world, base, base, 1 << 18, FERRY_UINT8, op, &request));
     if (rank == 1) {
         CHECK(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
     } else {
@@ -167,6 +169,68 @@ static void abort_waits_for_a_peer_that_is_reading(int rank)
         ranks_meet();
         CHECK_OK(ferry_abort(world, NULL));
         CHECK(*peer_inside == 0);
+    }
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void stop_in_sum(const void *left, void *right, size_t count, ferry_type type, void *stops)
+{
+    sum_slowly(left, right, count, type, NULL);
+    if (*(bool *)stops)
+        raise(SIGSTOP);
+    *(bool *)stops = false;
+}
+
+/* Only rank 0 has the timeout, and the data is in a window. */
+static void a_peer_that_stops_while_it_combines_holds_nobody(int rank)
+{
+    ferry_comm *const world = join(rank == 0 ? "timeout = 1s" : NULL);
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_create(world, BYTES, &window));
+    void *const base = ferry_window_base(window);
+    int pid = getpid();
+    CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
+    bool stops = rank == 1;
+    ferry_op op;
+    CHECK_OK(ferry_op_create(stop_in_sum, &stops, &op));
+    CHECK(ferry_allreduce(world, base, base, BYTES, FERRY_UINT8, op) == FERRY_ERR_TIMEOUT);
+    memset(base, PATTERN, BYTES);
+    CHECK(rank == 1 || kill(pid, SIGCONT) == 0);
+    ranks_meet();
+    CHECK(is_all(base, BYTES, PATTERN));
+    CHECK_OK(ferry_finalize(world));
+}
+
+/* Rank 1 is still leaving ferry_window_free() when it is offered memory at the window's address. */
+static void a_freed_windows_address_is_ordinary_memory(int rank)
+{
+    enum { SENT = 1 << 16 };
+    ferry_comm *const world = join(NULL);
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    int core = sched_getcpu();
+    CHECK_OK(ferry_bcast(world, &core, 1, FERRY_INT32, 0));
+    CPU_SET(core, &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    for (int round = 1; round <= 30; round++) {
+        ferry_window *window = NULL;
+        ferry_request *receive = NULL;
+        CHECK_OK(ferry_window_create(world, SENT, &window));
+        void *const base = ferry_window_base(window);
+        if (rank == 1)
+            CHECK_OK(ferry_irecv(world, out, SENT, FERRY_BYTE, 0, 0, &receive));
+        else if (round % 2 == 0)
+            usleep(100);
+        CHECK_OK(ferry_window_free(window));
+        if (rank == 0) {
+            CHECK(mmap(base, SENT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+                  base);
+            memset(base, round, SENT);
+            CHECK_OK(ferry_send(world, base, SENT, FERRY_BYTE, 1, 0));
+            CHECK(munmap(base, SENT) == 0);
+        }
+        CHECK_OK(ferry_wait(&receive, NULL));
+        CHECK(rank == 0 || is_all(out, SENT, round));
     }
     CHECK_OK(ferry_finalize(world));
 }
@@ -216,6 +280,8 @@ int main(void)
         IN_RANKS(2, window_memory_needs_no_kernel),
         IN_RANKS(2, a_stopped_peer_writes_nothing_when_it_resumes),
         IN_RANKS(2, abort_waits_for_a_peer_that_is_reading),
+        IN_RANKS(2, a_peer_that_stops_while_it_combines_holds_nobody),
+        IN_RANKS(2, a_freed_windows_address_is_ordinary_memory),
         IN_RANKS(3, a_death_in_mid_copy_is_a_lost_peer),
         IN_RANKS(2, a_later_denial_names_the_cure),
         IN_RANKS(2, one_ranks_denial_makes_all_stage),
