@@ -59,6 +59,10 @@ expect 7 "$ferry" run -n 3 --grace 30 sh -c 'test $FERRY_RANK = 1 && echo $$ >"$
     "$scratch/first"
 says out '^report$' 2
 says err '^ferry run: rank 1 \(pid [0-9]+\) exited with status 7, and was the first to fail$' 1
+# The verdict is the last line, even if a slow reader has left unfinished lines behind.
+expect 0 sh -c '"$0" run -n 2 sh -c "seq 15000; printf unfinished; exit 3" 2>&1 |
+                { sleep 0.3; tail -n 1; }' "$ferry"
+says out 'the first to fail$' 1
 expect 137 env --ignore-signal=TERM "$ferry" run -n 3 --grace 0.1 "$rank" 2:kill sleep=100000
 says err 'ending 2 ranks that are still running after 0.1 s' 1
 says err 'rank 2 .* was killed by signal 9' 1

@@ -16,6 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define OWN_LINE "ferry run: %s\n"
+
 enum {
     READ_BYTES = 64 << 10,
     LONGEST_LINE = 16 << 20,   /* a longer one is passed on in pieces */
@@ -47,7 +49,8 @@ struct output {
     struct pollfd *sources;
     sink sinks[2];
     const stream *unclosed[2];
-    int voice; /* the writing end of the last stream */
+    int voice;                       /* the writing end of the last stream */
+    _Atomic(const char *) last_word; /* set before that is closed */
     bool is_direct, has_finished;
     pthread_t thread;
 };
@@ -166,6 +169,9 @@ static void *forward(void *argument)
         }
         emit_held(&lines->streams[i]);
     }
+    char line[512];
+    if (*lines->last_word && snprintf(line, sizeof line, OWN_LINE, lines->last_word) > 0)
+        emit(&lines->streams[own], line, strlen(line));
     const int failure = lines->sinks[0].failure;
     if (failure && failure != EPIPE)
         (void)fprintf(stderr, "ferry run: cannot write the ranks' output: %s\n", strerror(failure));
@@ -217,7 +223,7 @@ static int open_stream(output *lines, size_t index, sink *to)
 
 output *output_create(int ranks)
 {
-    static output only;
+    static output only = {.last_word = ""};
     output *lines = &only;
     lines->is_direct = ranks == 1; /* nobody to be mixed up with */
     lines->count = lines->is_direct ? 1 : 2 * (size_t)ranks + 1;
@@ -267,14 +273,17 @@ void output_say(output *lines, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    (void)dprintf(lines->voice, "ferry run: %s\n", line);
+    (void)dprintf(lines->voice, OWN_LINE, line);
+}
+
+void output_end(output *lines, const char *last_word)
+{
+    lines->last_word = last_word;
+    (void)close(lines->voice);
 }
 
 bool output_finish(output *lines)
 {
-    if (lines->voice >= 0)
-        (void)close(lines->voice);
-    lines->voice = -1;
     struct timespec until;
     (void)clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec++;

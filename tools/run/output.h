@@ -17,11 +17,12 @@ void output_release(const int descriptors[2]);
 /* Starts the thread, once all ranks are connected. */
 bool output_start(output *lines);
 
-/* Writes a line of the launcher's own on stderr, after what the ranks have written so far. */
+/* Writes a line of the launcher's own on stderr. */
 void output_say(output *lines, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Says that no more will come, and waits a second at most. Returns whether the thread has finished.
- */
+/* Says that no more will come. `last_word` is such a line to follow all of the ranks', or "". */
+void output_end(output *lines, const char *last_word);
+/* Waits a second at most, and returns whether the thread has finished. */
 bool output_finish(output *lines);
 /* Whether it has finished and lost nothing, but to a reader that went away. */
 bool output_is_whole(const output *lines);

@@ -60,7 +60,7 @@ static void begin_grace(supervisor *self)
 
 static void note_ending(supervisor *self, int rank, int ending)
 {
-    char news[sizeof self->verdict];
+    char news[128];
     const int pid = self->started.pids[rank];
     const int status = WIFEXITED(ending) ? WEXITSTATUS(ending) : EXIT_SIGNALLED + WTERMSIG(ending);
     if (WIFEXITED(ending))
@@ -77,7 +77,8 @@ static void note_ending(supervisor *self, int rank, int ending)
         self->has_news = write(self->started.news, news, strlen(news)) > 0;
     if (status == 0 || self->verdict[0] || self->stage == TERMINATING)
         return;
-    memcpy(self->verdict, news, sizeof news);
+    (void)snprintf(self->verdict, sizeof self->verdict, "%s%s", news,
+                   self->wanted->ranks > 1 ? ", and was the first to fail" : "");
     self->status = status;
     begin_grace(self);
 }
@@ -164,7 +165,8 @@ int supervisor_run(const job *wanted, const inheritance *given)
 {
     (void)prctl(PR_SET_PDEATHSIG, SIGCHLD); /* only to wake watch(), which looks for the parent */
     (void)orphans_adopt();
-    supervisor self = {.wanted = wanted, .running = wanted->ranks};
+    static supervisor self; /* the output's thread may outlast this call */
+    self = (supervisor){.wanted = wanted, .running = wanted->ranks};
     self.lines = output_create(wanted->ranks);
     if (!self.lines)
         return command_fail("cannot set up the ranks' output: %s", strerror(errno));
@@ -180,9 +182,7 @@ int supervisor_run(const job *wanted, const inheritance *given)
     watch(&self, given);
     signal_ranks(&self, SIGKILL);
     orphans_end();
-    if (self.verdict[0])
-        output_say(self.lines, "%s%s", self.verdict,
-                   wanted->ranks > 1 ? ", and was the first to fail" : "");
+    output_end(self.lines, self.verdict);
     await_output(&self, given);
     return self.status;
 }
