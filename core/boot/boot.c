@@ -1,6 +1,7 @@
 /* Chooses the source of a world's ranks: the first that applies. */
 #include "boot/boot.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "boot/process.h"
 #include "boot/source.h"
@@ -13,7 +14,9 @@ static const ferry_setting declarations[BOOT_SETTING_COUNT] = {
     [BOOT_TIMEOUT] = {.name = "timeout",
                       .type = FERRY_SETTING_DURATION,
                       .default_value = "120s",
-                      .help = "How long ferry_init waits for the other ranks."},
+                      .help =
+                          "How long ferry_init waits for the other ranks. Unless it is given, a "
+                          "shorter timeout lowers it, to 10s at the least."},
     [BOOT_TOKEN] = {.name = "token",
                     .type = FERRY_SETTING_TEXT,
                     .default_value = "",
@@ -149,6 +152,17 @@ static ferry_status open_in_turn(const boot_request *request, ferry_boot *boot)
     return FERRY_OK;
 }
 
+/* Whoever bounds every wait means this one too. But ranks take longer to start than to answer. */
+static int64_t patience(const settings *all, const settings_section *section)
+{
+    const int64_t least = 10 * SECOND;
+    const int64_t own = section->values[BOOT_TIMEOUT].number;
+    const int64_t general = settings_core(all)->values[SETTING_TIMEOUT].number;
+    if (settings_is_given(section, BOOT_TIMEOUT) || general == 0 || general > own)
+        return own;
+    return general > least ? general : least;
+}
+
 ferry_status boot_open(const ferry_options *options, settings *all, plugin_list *plugins,
                        const ferry_services *services, const logger *log, ferry_boot *boot)
 {
@@ -163,7 +177,7 @@ ferry_status boot_open(const ferry_options *options, settings *all, plugin_list 
                                   .log = log,
                                   .token = section->values[BOOT_TOKEN].text,
                                   .hints = section->values[BOOT_PLUGINS].text};
-    *boot = (ferry_boot){.timeout = section->values[BOOT_TIMEOUT].number};
+    *boot = (ferry_boot){.timeout = patience(all, section)};
     if (options->group)
         return group_open(options, boot);
     if (options->exchange)

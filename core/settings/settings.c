@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char by_default[] = "default";
+
 static const char *default_of(const ferry_setting *declaration)
 {
     return declaration->default_value ? declaration->default_value : "";
@@ -46,7 +48,7 @@ static ferry_status assign(settings *all, declared_section *in, size_t index,
     if (!value.text)
         return error_memory("the settings");
     in->values[index] = value;
-    in->names[index].origin = given ? given->origin : "default";
+    in->names[index].origin = given ? given->origin : by_default;
     return FERRY_OK;
 }
 
@@ -103,6 +105,12 @@ ferry_status settings_declare(settings *all, const char *name, const ferry_setti
         return error_memory("the settings");
     *section = &found->section;
     return found->parsed ? FERRY_OK : parse_section(all, found);
+}
+
+bool settings_is_given(const settings_section *section, size_t index)
+{
+    return CONTAINER_OF(section, const declared_section, section)->names[index].origin !=
+           by_default;
 }
 
 static declared_section *core_section(const settings *all)

@@ -47,6 +47,9 @@ const settings_section *settings_core(const settings *all);
 ferry_status settings_declare(settings *all, const char *name, const ferry_setting *declarations,
                               size_t count, const settings_section **section);
 
+/* Whether any source names that setting of the section. */
+bool settings_is_given(const settings_section *section, size_t index);
+
 /* Warns of each name that was given and is not declared, with the nearest that is. `is_plugin` says
  * whether an undeclared section belongs to a plugin that exists but is not loaded. */
 void settings_warn_unknown(const settings *all, const logger *log,

@@ -32,11 +32,12 @@ static ferry_status gather_and_check(ferry_boot *boot, size_t bytes)
     return status;
 }
 
-static ferry_status start_once(const attempt *rank, settings *all, plugin_list *plugins,
+static ferry_status start_once(attempt *rank, settings *all, plugin_list *plugins,
                                const logger *log)
 {
     ferry_boot boot;
     TRY(boot_open(&rank->options, all, plugins, NULL, log, &boot));
+    rank->timeout = boot.timeout;
     if (rank->dies)
         raise(SIGKILL);
     if (rank->stalls)

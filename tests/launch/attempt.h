@@ -12,12 +12,13 @@
 
 typedef struct {
     ferry_options options;
-    int worlds;     /* start-ups in a row; 0 means 1 */
-    size_t longest; /* each has allgathers of 1 byte, 16 times as many and so on, up to this */
-    bool quits;     /* closes at once instead */
-    bool dies;      /* is killed at once instead */
-    bool stalls;    /* sleeps for ever instead */
-    pid_t pid;      /* of its process, if it has one */
+    int worlds;      /* start-ups in a row; 0 means 1 */
+    size_t longest;  /* each has allgathers of 1 byte, 16 times as many and so on, up to this */
+    bool quits;      /* closes at once instead */
+    bool dies;       /* is killed at once instead */
+    bool stalls;     /* sleeps for ever instead */
+    pid_t pid;       /* of its process, if it has one */
+    int64_t timeout; /* the one that the start-up had */
     ferry_status status;
     char error[ERROR_TEXT_BYTES];
 } attempt;

@@ -1,6 +1,8 @@
 /* Start-up among threads that share a name, and through the caller's own exchange. */
 #include "attempt.h"
 
+#include "base/clock.h"
+
 #include <pthread.h>
 
 static void *run(void *rank)
@@ -96,6 +98,26 @@ static void a_communicator_that_nobody_adopts_is_no_world_of_one(void **state)
     attempt_expect(&rank, FERRY_ERR_PLUGIN, "libferry-absent.so");
 }
 
+static int64_t seconds_allowed(const char *settings)
+{
+    attempt rank = member("g", 0, 1);
+    rank.options.settings = settings;
+    attempt_run(&rank);
+    attempt_expect(&rank, FERRY_OK, "");
+    return rank.timeout / SECOND;
+}
+
+static void a_short_timeout_shortens_the_default_deadline(void **state)
+{
+    (void)state;
+    assert_int_equal(seconds_allowed("timeout = off"), 120);
+    assert_int_equal(seconds_allowed("timeout = 1h"), 120);
+    assert_int_equal(seconds_allowed("timeout = 30s"), 30);
+    assert_int_equal(seconds_allowed("timeout = 200ms"), 10);
+    assert_int_equal(seconds_allowed("timeout = 30s\nboot.timeout = 120s"), 120);
+    assert_int_equal(seconds_allowed("timeout = 30s\nboot.timeout = off"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +126,7 @@ int main(void)
         cmocka_unit_test(differing_sizes_fail_both),
         cmocka_unit_test(a_member_that_leaves_is_named),
         cmocka_unit_test(the_deadline_names_the_missing),
+        cmocka_unit_test(a_short_timeout_shortens_the_default_deadline),
         cmocka_unit_test(a_failed_exchange_is_reported),
         cmocka_unit_test(a_communicator_that_nobody_adopts_is_no_world_of_one),
     };
