@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "loader/plugins.h"
+#include "loader/signals.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -239,6 +241,31 @@ static void signals_stay_as_they_were(void **state)
     assert_true(signal(SIGUSR2, SIG_DFL) == SIG_DFL);
 }
 
+/* These two do what another thread of the program may do while a plugin loads. */
+static void the_programs_own_new_handler_stays(void **state)
+{
+    (void)state;
+    signals_save();
+    signal(SIGUSR1, on_signal);
+    signals_restore();
+    assert_true(signal(SIGUSR1, SIG_DFL) == on_signal);
+}
+
+static void a_child_forked_during_a_load_can_load(void **state)
+{
+    (void)state;
+    signals_save();
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        _exit(create("whole"));
+    }
+    signals_restore();
+    int ending = -1;
+    assert_int_equal(waitpid(child, &ending, 0), child);
+    assert_int_equal(ending, 0);
+}
+
 static void describe(const ferry_plugin_info *info, void *lines)
 {
     text_add(lines, "[%s %s %s %.12s]", info->name, info->path ? "found" : "-",
@@ -265,6 +292,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_load_only_when_needed),
         cmocka_unit_test(signals_stay_as_they_were),
+        cmocka_unit_test(the_programs_own_new_handler_stays),
+        cmocka_unit_test(a_child_forked_during_a_load_can_load),
         cmocka_unit_test(kinds_left_out_keep_their_defaults),
         cmocka_unit_test(tables_of_other_sizes_are_accepted),
         cmocka_unit_test(faults_are_refused_with_path_and_reason),
