@@ -73,12 +73,6 @@ static ferry_status time_out(const hub *self, int64_t timeout)
     return error_set(status, "%s (%s)", ferry_last_error(), self->refusal);
 }
 
-static ferry_status lost(int rank)
-{
-    return error_set(FERRY_ERR_PEER_LOST, "start-up: rank %d was lost before the world was made",
-                     rank);
-}
-
 static stream_result receive_head(hub *self, int slot)
 {
     inbox *from = &self->inboxes[slot];
@@ -93,9 +87,9 @@ static ferry_status hear_spoke(hub *self, int rank, char *all, size_t bytes)
     frame head;
     stream_result result = receive_head(self, rank);
     if (result != STREAM_DONE)
-        return result == STREAM_LATE ? FERRY_OK : lost(rank);
+        return result == STREAM_LATE ? FERRY_OK : meeting_lose(&self->place, rank);
     if (!frame_decode(from->wire, &head))
-        return lost(rank);
+        return meeting_lose(&self->place, rank);
     if (head.kind == FRAME_IMPATIENT) {
         from->head_bytes = 0;
         /* The answer that it wanted may have crossed its complaint on the way. */
@@ -103,7 +97,7 @@ static ferry_status hear_spoke(hub *self, int rank, char *all, size_t bytes)
         return is_waiting ? time_out(self, (int64_t)head.timeout) : FERRY_OK;
     }
     if (head.kind != FRAME_DATA || from->arrived || !all)
-        return lost(rank);
+        return meeting_lose(&self->place, rank);
     if (head.length != bytes)
         return error_set(FERRY_ERR_MISMATCH,
                          "start-up: rank %d gave %" PRIu64 " bytes and rank 0 %zu; all ranks must "
@@ -115,7 +109,7 @@ static ferry_status hear_spoke(hub *self, int rank, char *all, size_t bytes)
         *from = (inbox){.arrived = true};
         self->missing--;
     }
-    return result == STREAM_CLOSED ? lost(rank) : FERRY_OK;
+    return result == STREAM_CLOSED ? meeting_lose(&self->place, rank) : FERRY_OK;
 }
 
 /* A refusal fails the caller alone: it may belong to another job. */

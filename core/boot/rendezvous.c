@@ -1,6 +1,7 @@
 /* Works out where ranks meet: under `ferry run`, FERRY_RENDEZVOUS, torchrun or a Slurm step. */
 #include "base/error.h"
 #include "base/hash.h"
+#include "boot/deadline.h"
 #include "boot/meeting.h"
 #include "boot/slurm.h"
 #include "boot/source.h"
@@ -28,6 +29,15 @@ ferry_status meeting_check_news(const meeting *place)
         return FERRY_OK;
     return error_set(FERRY_ERR_PEER_LOST, "start-up: %.*s before the world was made", (int)bytes,
                      news);
+}
+
+ferry_status meeting_lose(const meeting *place, int rank)
+{
+    const int64_t deadline = deadline_after(SECOND / 2);
+    while (place->news && meeting_check_news(place) == FERRY_OK && clock_now() < deadline)
+        (void)deadline_poll(NULL, 0, deadline_after(MILLISECOND));
+    return error_set(FERRY_ERR_PEER_LOST, "start-up: rank %d was lost before the world was made",
+                     rank);
 }
 
 static void mix_in(meeting *place, const char *variable)

@@ -30,7 +30,7 @@ static ferry_status explain(const spoke *self, stream_result result)
                          self->place.at.shown, deadline_seconds(self->timeout));
     if (!self->welcome)
         return error_set(FERRY_AGAIN, "the connection was closed");
-    return error_set(FERRY_ERR_PEER_LOST, "start-up: rank 0 was lost before the world was made");
+    return meeting_lose(&self->place, 0);
 }
 
 static ferry_status receive_body(const spoke *self, void *body, size_t bytes)

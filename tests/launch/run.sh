@@ -70,6 +70,10 @@ for victim in 0 2; do
     expect 137 "$ferry" run -n 4 --grace 30 "$rank" $victim:kill world
     says err "^FERRY_ERR_PEER_LOST: .*rank $victim " 3
 done
+# Rank 1's connection breaks a while before its wrapper ends, and rank 2 never connects.
+expect 9 "$ferry" run -n 3 --grace 0.1 sh -c 'case $FERRY_RANK in
+    0) exec "$0" world ;; 1) timeout -s KILL 0.3 "$0" world; sleep 0.02; exit 9 ;; 2) exec sleep 100 ;;
+    esac' "$rank"
 expect 3 "$ferry" run -n 3 --grace 30 "$rank" world 1:exit=0 world
 says err '^FERRY_ERR_PEER_LOST: .*rank 1 .* exited with status 0' 2
 
