@@ -15,33 +15,43 @@ typedef struct {
     char *served_by; /* BACKEND_BYTES for the name of its transport */
 } sheet;
 
+/* A barrier has one cell, whatever the types and sizes. */
+static size_t cells_of_call(const bench_wishes *wishes, size_t call)
+{
+    const bool has_data = strstr(wishes->call_names[call], "barrier") == NULL;
+    return has_data ? wishes->type_count * wishes->size_count : 1;
+}
+
 static size_t cell_count(const bench_wishes *wishes)
 {
-    return wishes->call_count * wishes->type_count * wishes->size_count;
+    size_t count = 0;
+    for (size_t call = 0; call < wishes->call_count; call++)
+        count += cells_of_call(wishes, call);
+    return count;
 }
 
-static const char *call_name_of(const bench_wishes *wishes, size_t index)
+static bench_cell cell_of(const bench_wishes *wishes, size_t index, const char **name)
 {
-    return wishes->call_names[index / wishes->size_count / wishes->type_count];
-}
-
-static bench_cell cell_of(const bench_wishes *wishes, size_t index)
-{
-    bench_cell cell = {.type = wishes->types[index / wishes->size_count % wishes->type_count]};
+    size_t call = 0;
+    for (; index >= cells_of_call(wishes, call); call++)
+        index -= cells_of_call(wishes, call);
+    *name = wishes->call_names[call];
+    bench_cell cell = {.type = wishes->types[index / wishes->size_count]};
     const size_t element = ferry_type_size(cell.type);
-    (void)call_parse(call_name_of(wishes, index), &cell.call);
-    if (cell.call.pingpong || cell.call.collective != FERRY_BARRIER)
+    (void)call_parse(*name, &cell.call);
+    if (cell.call.kind != CALL_COLLECTIVE || cell.call.collective != FERRY_BARRIER)
         cell.count = (wishes->sizes[index % wishes->size_count] + element - 1) / element;
     return cell;
 }
 
 static void record(const sheet *page, size_t index, int ranks, double seconds)
 {
-    const bench_cell cell = cell_of(page->wishes, index);
+    const char *name = NULL;
+    const bench_cell cell = cell_of(page->wishes, index, &name);
     const size_t bytes = cell.count * ferry_type_size(cell.type);
     page->results[index] =
         (bench_result){.backend = page->served_by,
-                       .call = call_name_of(page->wishes, index),
+                       .call = name,
                        .type = ferry_type_name(cell.type),
                        .ranks = ranks,
                        .bytes = bytes,
@@ -58,13 +68,16 @@ static int run_rank(ferry_comm *world, void *given)
     ferry_status status = site_open(&site, world, page->wishes->memory);
     for (size_t i = 0; status == FERRY_OK && i < cell_count(page->wishes); i++) {
         double seconds = 0;
-        status = time_cell(&site, 1, cell_of(page->wishes, i), page->wishes->duration, &seconds);
+        const char *name = NULL;
+        status =
+            time_cell(&site, 1, cell_of(page->wishes, i, &name), page->wishes->duration, &seconds);
         if (status != FERRY_OK || ferry_rank(world) != 0)
             continue;
         (void)snprintf(page->served_by, BACKEND_BYTES, "%s", ferry_backend(site.comm));
-        record(page, i, ferry_size(world), seconds);
-        if (job_has_parent() && printf("measured %a %s\n", seconds, page->served_by) > 0)
-            (void)fflush(stdout);
+        if (job_has_parent())
+            job_tell_parent("%a %s", seconds, page->served_by);
+        else
+            record(page, i, ferry_size(world), seconds);
     }
     if (status != FERRY_OK) {
         char why[512];
@@ -95,14 +108,9 @@ static bool run_processes(const sheet *page, int ranks, const char *backend, cha
     if (!job_start(&child, ranks, backend, argv))
         return false;
     size_t done = 0;
-    for (char line[256]; fgets(line, sizeof line, child.output);) {
-        static const char mark[] = "measured ";
+    for (const char *line; (line = job_read(&child)) && done < cell_count(page->wishes);) {
         char *rest = NULL;
-        if (strncmp(line, mark, strlen(mark)) != 0 || done == cell_count(page->wishes)) {
-            (void)fputs(line, stderr); /* a transport's own chatter */
-            continue;
-        }
-        const double seconds = strtod(line + strlen(mark), &rest);
+        const double seconds = strtod(line, &rest);
         (void)snprintf(page->served_by, BACKEND_BYTES, "%.*s", (int)strcspn(rest + 1, "\n"),
                        rest + 1);
         record(page, done++, ranks, seconds);
@@ -125,23 +133,28 @@ static bool run_job(sheet *page, int ranks, const char *backend, char **argv, bo
            !command_fail("%s", ferry_last_error());
 }
 
+/* After a failure it still reports the backends that it has finished, or else the jobs. */
 static bool run_jobs(const bench_wishes *wishes, bench_result *results, char *names, char **argv)
 {
     const size_t cells = cell_count(wishes);
-    const size_t each = wishes->ranks_count * cells;
+    const size_t jobs = wishes->backend_count * wishes->ranks_count;
     bool leads = true;
-    for (size_t i = 0; i < wishes->backend_count * wishes->ranks_count; i++) {
-        const char *const backend = wishes->backends[i / wishes->ranks_count];
-        sheet page = {wishes, results + i * cells, names + i / wishes->ranks_count * BACKEND_BYTES};
-        if (!run_job(&page, wishes->ranks[i % wishes->ranks_count], backend, argv, &leads))
-            return false;
+    size_t done = 0;
+    for (; done < jobs; done++) {
+        const char *const backend = wishes->backends[done / wishes->ranks_count];
+        sheet page = {wishes, results + done * cells, names + done * BACKEND_BYTES};
+        if (!run_job(&page, wishes->ranks[done % wishes->ranks_count], backend, argv, &leads))
+            break;
         for (size_t cell = 0; backend && cell < cells; cell++)
             page.results[cell].backend = backend;
     }
     job_show_progress("%s", "");
-    if (leads)
-        report_print(wishes->format, results, wishes->backend_count, each);
-    return true;
+    if (leads && done >= wishes->ranks_count)
+        report_print(wishes->format, results, done / wishes->ranks_count,
+                     wishes->ranks_count * cells);
+    else if (leads && done > 0)
+        report_print(wishes->format, results, 1, done * cells);
+    return done == jobs;
 }
 
 int command_bench(int argc, char **argv)
@@ -159,7 +172,7 @@ int command_bench(int argc, char **argv)
 
     bench_result *const results =
         calloc(wishes.backend_count * wishes.ranks_count * cell_count(&wishes), sizeof *results);
-    char *const names = calloc(wishes.backend_count, BACKEND_BYTES);
+    char *const names = calloc(wishes.backend_count * wishes.ranks_count, BACKEND_BYTES);
     const bool done =
         results && names ? run_jobs(&wishes, results, names, argv) : !command_fail("out of memory");
     free(names);

@@ -1,4 +1,5 @@
 /* `ferry links`: times the links between the ranks of a job, and points out the slow ones. */
+#include "bytes.h"
 #include "command.h"
 
 #include <ferry/ferry.h>
@@ -13,7 +14,7 @@ static const char help[] =
     "Times the link between every two ranks, prints the matrices and the medians within hosts,\n"
     "within switches and across switches, and names the slow links. Start it as you would a\n"
     "program: ferry run -n 4 ferry links, or srun ferry links.\n\n"
-    "  --bytes N      the length of the messages that measure bandwidth (1048576)\n"
+    "  --bytes N      the length of the messages that measure bandwidth (1M)\n"
     "  --slow FACTOR  a link is slow if it is this many times worse than the median of its\n"
     "                 kind, in bandwidth or in latency (3)\n"
     "  -h, --help     this text\n";
@@ -175,7 +176,7 @@ int command_links(int argc, char **argv)
                                             {"slow", required_argument, NULL, 's'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    long bytes = 1L << 20;
+    size_t bytes = 1 << 20;
     double factor = 3;
     for (int option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
         char *end = NULL;
@@ -183,8 +184,8 @@ int command_links(int argc, char **argv)
             return fputs(help, stdout) < 0;
         if (option != 'b' && option != 's')
             return command_bad_option(option, argv);
-        if (option == 'b' && !command_number(optarg, 1, 1L << 30, &bytes))
-            return command_misuse("--bytes is '%s', but takes 1 to %ld", optarg, 1L << 30);
+        if (option == 'b' && (!bytes_parse(optarg, &bytes) || bytes == 0 || bytes > 1 << 30))
+            return command_misuse("--bytes is '%s', but takes 1 to 1G", optarg);
         if (option == 's')
             factor = strtod(optarg, &end);
         if (end && (*end != '\0' || !(factor > 1)))
@@ -196,6 +197,6 @@ int command_links(int argc, char **argv)
     ferry_comm *world = NULL;
     if (ferry_init(NULL, &world) != FERRY_OK)
         return command_fail("%s", ferry_last_error());
-    const int outcome = measure(world, (size_t)bytes, factor);
+    const int outcome = measure(world, bytes, factor);
     return ferry_finalize(world) == FERRY_OK ? outcome : command_fail("%s", ferry_last_error());
 }

@@ -57,7 +57,7 @@ static bool run_jobs(tune_wishes *wishes, char **argv)
     if (!job_start(&child, (int)wishes->ranks, wishes->backend, argv))
         return false;
     bool on_inmem = false;
-    for (char line[256]; fgets(line, sizeof line, child.output);) {
+    for (const char *line; (line = job_read(&child));) {
         on_inmem |= strstr(line, " over inmem.") != NULL;
         (void)fputs(line, wishes->text);
     }
@@ -68,12 +68,18 @@ static bool run_jobs(tune_wishes *wishes, char **argv)
            !command_fail("%s", ferry_last_error());
 }
 
-static int write_text(const char *path, const char *text)
+static int write_text(const char *path, char *text)
 {
+    if (job_has_parent()) {
+        while (text && *text)
+            job_tell_parent("%s", strsep(&text, "\n"));
+        return EXIT_SUCCESS;
+    }
     FILE *const file = path ? fopen(path, "wx") : stdout;
     if (file && fputs(text, file) >= 0 && (!path || fclose(file) == 0))
         return EXIT_SUCCESS;
-    (void)command_fail("cannot write %s: %s; here is its text", path, strerror(errno));
+    (void)command_fail("cannot write %s: %s; here is its text", path ? path : "the output",
+                       strerror(errno));
     (void)fputs(text, stderr);
     return EXIT_FAILURE;
 }
@@ -95,6 +101,12 @@ static int tune(tune_wishes *wishes, char **argv)
     job_show_progress("%s", "measuring");
     const bool done = job_is_running() ? take_part(wishes) : run_jobs(wishes, argv);
     job_show_progress("%s", "");
+    (void)fflush(wishes->text);
+    for (char *const *name = wishes->only; done && *name && !job_has_parent(); name++) {
+        if (!strstr(text, *name))
+            (void)fprintf(wishes->text, "\n# %s has no say with these ranks.\n", *name);
+        (void)fflush(wishes->text);
+    }
     int status = fclose(wishes->text) == 0 && done ? EXIT_SUCCESS : EXIT_FAILURE;
     if (status == EXIT_SUCCESS && wishes->leads)
         status = write_text(wishes->path, text);

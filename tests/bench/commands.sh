@@ -17,17 +17,28 @@ exits_with() {
     ((status == $1)) && has "$2"
 }
 
-calls=pingpong
+calls=pingpong,put,get
 for name in barrier bcast allreduce reduce reduce_scatter{,v} scan exscan allgather{,v} gather{,v} \
     scatter{,v} alltoall{,v}; do
     calls+=,$name,i$name
 done
 bench -n 3 -c "$calls" -s 6001 -f csv
-lines 34
+lines 36
 has '^"inmem",ialltoallv,float32,3,6004,[0-9.]+,[0-9.]+$'
 bench --threads -m window -n 1,2 -s 40K -t int8,uint64,float16,bfloat16,float64,float8_e4m3,float8_e5m2
 lines 16
 has '^allreduce +float8_e5m2 +2 +40960 '
+
+bench -c barrier,put -t int8,int16 -s 1,2 -b socket -f csv
+lines 6
+has '^"socket",put,int16,2,2,'
+
+# One rank needs no transport, which must not rename the others' figures.
+bench -n 2,1 -s 8 -f csv
+has '^"inmem",allreduce,float32,2,'
+has '^"self",allreduce,float32,1,'
+bench -n 1,2,1 -s 8
+has '^ +inmem$'
 
 bench -b inmem -b socket -s 8
 has '^ +inmem +socket$'
@@ -45,7 +56,8 @@ has '^".*/a""b/libferry-socket.so",allreduce,'
 
 exits_with 1 'a result is wrong' "$ferry" bench -b "$wrong,inmem" -s 1K
 exits_with 1 'a result is wrong' "$ferry" bench -b "$wrong,inmem" -s 1K --threads
-exits_with 1 'nonesuch' "$ferry" bench -b nonesuch
+exits_with 1 'nonesuch' "$ferry" bench --time 0 -s 8 -b inmem -b nonesuch
+has '^allreduce +float32 +2 +8( +[0-9.]+){2}$'
 exits_with 2 "'allreduc' is not a call" "$ferry" bench -c bcast,allreduc
 exits_with 2 "'1X' is not a size" "$ferry" bench -s 1X
 exits_with 2 "'0' is not a number of ranks" "$ferry" bench -n 0
@@ -58,5 +70,10 @@ has 'inmem.thread_staged_limit .*inmem.conf:'
 exits_with 1 'exists already' "$ferry" tune -o "$folder/inmem.conf"
 run "$ferry" tune --time 0 -b socket algorithm.alltoall_short inmem.eager_limit
 has '^algorithm.alltoall_short = [0-9]+$'
-lines 4
+has '^# inmem.eager_limit has no say'
+lines 6
+# What a plugin prints stays out of the file.
+run "$ferry" tune --time 0 -b "$wrong,inmem" -o "$folder/chatter.conf" algorithm.scan_short
+has '^wrong-sum opens'
+[[ $(grep -vc '^#\|^$' "$folder/chatter.conf" || true) == 0 ]]
 exits_with 2 "'timeout' is not a setting that it can tune" "$ferry" tune timeout

@@ -1,11 +1,14 @@
-/* An offload plugin whose allreduce of float32 gives each rank its own input back. */
+/* An offload plugin whose allreduce of float32 gives each rank its own input back. Like some
+ * transports' libraries, it writes to the standard output. */
 #include <ferry/plugin.h>
 
+#include <stdio.h>
 #include <string.h>
 
 static ferry_status open_nothing(ferry_view *view)
 {
     (void)view;
+    puts("wrong-sum opens");
     return FERRY_OK;
 }
 

@@ -63,6 +63,7 @@ refuses() {
     [[ $status == "$1" && $said == *"$2"* ]] || fail "links ${*:3} gives $status and" "$said"
 }
 refuses 1 "one rank has no links"
+refuses 1 "one rank has no links" --bytes 64K
 refuses 2 "takes 1 to" --bytes 0
 refuses 2 "above 1" --slow nan
 refuses 2 "above 1" --slow 2x

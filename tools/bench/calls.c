@@ -5,11 +5,16 @@
 
 bool call_parse(const char *name, bench_call *call)
 {
-    *call = (bench_call){.pingpong = strcmp(name, "pingpong") == 0, .nonblocking = *name == 'i'};
-    for (; !call->pingpong && ferry_collective_name(call->collective); call->collective++)
+    static const char *const in_pairs[] = {
+        [CALL_PINGPONG] = "pingpong", [CALL_PUT] = "put", [CALL_GET] = "get"};
+    for (*call = (bench_call){.kind = CALL_PINGPONG}; call->kind <= CALL_GET; call->kind++)
+        if (strcmp(name, in_pairs[call->kind]) == 0)
+            return true;
+    *call = (bench_call){.kind = CALL_COLLECTIVE, .nonblocking = *name == 'i'};
+    for (; ferry_collective_name(call->collective); call->collective++)
         if (strcmp(name + call->nonblocking, ferry_collective_name(call->collective)) == 0)
             return true;
-    return call->pingpong;
+    return false;
 }
 
 size_t call_in_shares(bench_call call, int ranks)
@@ -35,11 +40,37 @@ double call_bus_shares(bench_call call, int ranks)
     return call_in_shares(call, ranks) > 1 || call_out_shares(call, ranks) > 1 ? ranks - 1 : 1;
 }
 
-/* Ranks play in pairs. One that is left over plays with itself. */
+bool call_needs_window(bench_call call)
+{
+    return call.kind == CALL_PUT || call.kind == CALL_GET;
+}
+
+int call_partner(const bench_turn *now)
+{
+    const int rank = ferry_rank(now->comm);
+    return (rank ^ 1) < ferry_size(now->comm) ? rank ^ 1 : rank;
+}
+
+int call_root(const bench_turn *now)
+{
+    return (int)(now->turn % (unsigned)ferry_size(now->comm));
+}
+
+static ferry_status access_and_fence(const bench_turn *now, const char *in, char *out)
+{
+    const char *const base = ferry_window_base(now->window);
+    const size_t bytes = now->count * ferry_type_size(now->type);
+    const ferry_status status =
+        now->call.kind == CALL_PUT
+            ? ferry_put(now->window, in, bytes, call_partner(now), (size_t)(out - base))
+            : ferry_get(now->window, out, bytes, call_partner(now), (size_t)(in - base));
+    return status == FERRY_OK ? ferry_fence(now->window) : status;
+}
+
 static ferry_status play_pingpong(const bench_turn *now, const void *in, void *out)
 {
     const int rank = ferry_rank(now->comm);
-    const int partner = (rank ^ 1) < ferry_size(now->comm) ? rank ^ 1 : rank;
+    const int partner = call_partner(now);
     ferry_request *send = NULL;
     ferry_status status = FERRY_OK;
     if (rank % 2 == 0)
@@ -58,7 +89,7 @@ static ferry_status start(const bench_turn *now, const void *in, void *out, ferr
     const ferry_type type = now->type;
     const size_t count = now->count;
     const size_t *const counts = now->counts;
-    const int root = (int)(now->turn % (unsigned)ferry_size(comm));
+    const int root = call_root(now);
 
 #define EITHER(name, ...) \
     (request ? ferry_i##name(__VA_ARGS__, request) : ferry_##name(__VA_ARGS__))
@@ -102,7 +133,9 @@ static ferry_status start(const bench_turn *now, const void *in, void *out, ferr
 
 ferry_status call_make(const bench_turn *now, const void *in, void *out)
 {
-    if (now->call.pingpong)
+    if (call_needs_window(now->call))
+        return access_and_fence(now, in, out);
+    if (now->call.kind == CALL_PINGPONG)
         return play_pingpong(now, in, out);
     ferry_request *request = NULL;
     const ferry_status status = start(now, in, out, now->call.nonblocking ? &request : NULL);

@@ -4,8 +4,11 @@
 
 #include <ferry/ferry.h>
 
+/* All but collectives are made in pairs. */
+typedef enum { CALL_COLLECTIVE, CALL_PINGPONG, CALL_PUT, CALL_GET } call_kind;
+
 typedef struct {
-    bool pingpong;               /* or else: */
+    call_kind kind;
     ferry_collective collective; /* shares are equal, also where they need not be */
     bool nonblocking;
 } bench_call;
@@ -17,10 +20,11 @@ typedef struct {
     ferry_type type;
     size_t count;
     const size_t *counts; /* `count` for each rank */
+    ferry_window *window; /* that the buffers lie in, at the same offsets on all ranks, or NULL */
     unsigned turn;        /* gives each call its own data and root */
 } bench_turn;
 
-/* "pingpong", "allreduce", "iallreduce" and so on. */
+/* "pingpong", "put", "allreduce", "iallreduce" and so on. */
 bool call_parse(const char *name, bench_call *call);
 /* Any type that can be summed. */
 bool type_parse(const char *name, ferry_type *type);
@@ -30,6 +34,12 @@ size_t call_in_shares(bench_call call, int ranks);
 size_t call_out_shares(bench_call call, int ranks);
 /* The shares that the busiest link must carry at the least, for the bus bandwidth. */
 double call_bus_shares(bench_call call, int ranks);
+
+/* Whether it is a put or a get. */
+bool call_needs_window(bench_call call);
+/* A rank that is left over is its own partner. */
+int call_partner(const bench_turn *now);
+int call_root(const bench_turn *now);
 
 /* These two take host memory. */
 void call_fill(const bench_turn *now, void *in, void *out);

@@ -80,11 +80,6 @@ static bool sums(const bench_turn *now)
     return now->call.collective >= FERRY_ALLREDUCE && now->call.collective <= FERRY_EXSCAN;
 }
 
-static int root_of(const bench_turn *now)
-{
-    return (int)(now->turn % (unsigned)ferry_size(now->comm));
-}
-
 void call_fill(const bench_turn *now, void *in, void *out)
 {
     const int rank = ferry_rank(now->comm);
@@ -94,7 +89,7 @@ void call_fill(const bench_turn *now, void *in, void *out)
            call_out_shares(now->call, ranks) * now->count * ferry_type_size(now->type));
     if (now->call.collective != FERRY_BCAST)
         (void)visit(now, mine, call_in_shares(now->call, ranks) * now->count, in, false);
-    else if (rank == root_of(now))
+    else if (rank == call_root(now))
         (void)visit(now, mine, now->count, out, false);
 }
 
@@ -103,12 +98,13 @@ static source source_of(const bench_turn *now, int share)
 {
     const int rank = ferry_rank(now->comm);
     const int ranks = ferry_size(now->comm);
-    const int root = root_of(now);
+    const int root = call_root(now);
     const size_t first = call_in_shares(now->call, ranks) > 1 ? (size_t)rank * now->count : 0;
-    const int partner = (rank ^ 1) < ranks ? rank ^ 1 : rank;
+    if (now->call.kind != CALL_COLLECTIVE)
+        return (source){call_partner(now), call_partner(now) + 1, 0, false};
     switch (now->call.collective) {
     case FERRY_BARRIER:
-        return now->call.pingpong ? (source){partner, partner + 1, 0, false} : (source){0};
+        return (source){0};
     case FERRY_BCAST:
     case FERRY_SCATTER:
     case FERRY_SCATTERV:

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define MARK "FERRY_RUN_MEASURING"
+#define LINE_MARK "ferry measured: "
 
 bool job_has_parent(void)
 {
@@ -75,6 +76,27 @@ bool job_finish(job *self)
     while (waitpid(self->pid, &status, 0) < 0 && errno == EINTR) {
     }
     return status == 0; /* or else `ferry run` has said why */
+}
+
+void job_tell_parent(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)fputs(LINE_MARK, stdout);
+    (void)vprintf(format, arguments);
+    (void)putchar('\n');
+    (void)fflush(stdout);
+    va_end(arguments);
+}
+
+const char *job_read(job *self)
+{
+    while (fgets(self->line, sizeof self->line, self->output)) {
+        if (strncmp(self->line, LINE_MARK, strlen(LINE_MARK)) == 0)
+            return self->line + strlen(LINE_MARK);
+        (void)fputs(self->line, stderr);
+    }
+    return NULL;
 }
 
 typedef struct {

@@ -3,6 +3,7 @@
 
 #include "bench/job.h"
 #include "bench/timer.h"
+#include "bytes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -140,11 +141,8 @@ static ferry_status measure(tuning *now, int first, int steps, double *costs)
 static void find_built_in(const ferry_setting_info *setting, void *given)
 {
     tuning *const now = given;
-    char *unit = NULL;
-    if (strcmp(setting->name, now->knob->setting) != 0)
-        return;
-    now->built_in = strtoul(setting->default_value, &unit, 10);
-    now->built_in *= *unit == 'K' ? KIB : *unit == 'M' ? KIB * KIB : 1;
+    if (strcmp(setting->name, now->knob->setting) == 0)
+        (void)bytes_parse(setting->default_value, &now->built_in);
 }
 
 static ferry_status tune(tuning *now, FILE *to)
@@ -164,9 +162,11 @@ static ferry_status tune(tuning *now, FILE *to)
         best = costs[step] < costs[best] ? step : best;
         built_in = value_at(step) <= now->built_in ? step : built_in;
     }
-    (void)fprintf(to, "\n# The built-in %zu takes %.0f%% longer.\n%s = %zu\n", now->built_in,
-                  100 * expm1(costs[built_in] - costs[best]), now->knob->setting, value_at(best));
-    (void)fflush(to);
+    (void)fprintf(to, "\n# The built-in %zu takes %.0f%% longer", now->built_in,
+                  100 * expm1(costs[built_in] - costs[best]));
+    if (now->knob->kind == LIMIT)
+        (void)fprintf(to, ", on average from %d to %zu bytes", SMALLEST, now->knob->largest);
+    (void)fprintf(to, ".\n%s = %zu\n", now->knob->setting, value_at(best));
     return FERRY_OK;
 }
 

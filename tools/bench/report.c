@@ -8,11 +8,20 @@ static double gigabytes_a_second(const bench_result *result)
     return result->bus_bytes / result->seconds / 1e9;
 }
 
+/* One rank needs no transport, so a column is named after the one that served the most. */
+static const char *heading_of(const bench_result *column, size_t rows)
+{
+    const bench_result *widest = column;
+    for (const bench_result *row = column; row < column + rows; row++)
+        widest = row->ranks > widest->ranks ? row : widest;
+    return widest->backend;
+}
+
 static void print_table(const bench_result *results, size_t backends, size_t each)
 {
     (void)printf("%47s", "");
     for (size_t backend = 0; backend < backends; backend++)
-        (void)printf("  %21s", results[backend * each].backend);
+        (void)printf("  %21s", heading_of(&results[backend * each], each));
     (void)printf("\n%-17s %-12s %5s %10s", "call", "type", "ranks", "bytes");
     for (size_t backend = 0; backend < backends; backend++)
         (void)printf("  %11s %9s", "us", "bus GB/s");

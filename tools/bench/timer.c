@@ -75,17 +75,20 @@ static ferry_status timer_open(timer *self, const bench_site *site, bench_cell c
 
     const size_t bytes = self->calls * self->call_bytes;
     self->counts = calloc((size_t)ranks, sizeof *self->counts);
-    if (site->memory != MEMORY_WINDOW)
+    const memory_kind memory =
+        site->memory == MEMORY_HEAP && call_needs_window(cell.call) ? MEMORY_WINDOW : site->memory;
+    if (memory != MEMORY_WINDOW)
         self->heap = aligned_alloc(LINE, bytes);
-    if (!self->counts || (site->memory != MEMORY_WINDOW && !self->heap))
+    if (!self->counts || (memory != MEMORY_WINDOW && !self->heap))
         return give_up(site, "there is no memory for the buffers");
-    if (site->memory != MEMORY_HEAP)
+    if (memory != MEMORY_HEAP)
         TRY(ferry_window_create(site->comm, bytes, &self->window));
     self->buffers = self->window ? ferry_window_base(self->window) : self->heap;
     self->host = self->heap ? self->heap : self->buffers;
     for (int rank = 0; rank < ranks; rank++)
         self->counts[rank] = cell.count;
-    self->turn = (bench_turn){site->comm, cell.call, cell.type, cell.count, self->counts, 0};
+    self->turn =
+        (bench_turn){site->comm, cell.call, cell.type, cell.count, self->counts, self->window, 0};
     return FERRY_OK;
 }
 
@@ -127,6 +130,8 @@ static ferry_status time_batch(timer *self, double *seconds)
 {
     const bench_site *const site = self->site;
     TRY(fill(self));
+    if (call_needs_window(self->turn.call))
+        TRY(ferry_fence(self->window));
     /* The second finds all ranks awake. */
     TRY(ferry_barrier(site->world));
     TRY(ferry_barrier(site->world));
@@ -138,7 +143,8 @@ static ferry_status time_batch(timer *self, double *seconds)
     }
     if (site->memory == MEMORY_DEVICE && !gpu_wait(site->stream))
         return give_up(site, "the GPU's stream failed");
-    *seconds = (now() - start) / (double)self->calls / (self->turn.call.pingpong ? 2 : 1);
+    *seconds =
+        (now() - start) / (double)self->calls / (self->turn.call.kind == CALL_PINGPONG ? 2 : 1);
 
     /* Before the check, which would take a core from a rank that is still being timed. */
     TRY(ferry_allreduce(site->world, seconds, seconds, 1, FERRY_FLOAT64, FERRY_MAX));

@@ -1,13 +1,13 @@
 /* Reads the options of `ferry bench`. */
 #include "bench/wishes.h"
 
+#include "bytes.h"
 #include "command.h"
 
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static const char help[] =
     "Usage: ferry bench [OPTION...]\n\n"
@@ -15,7 +15,8 @@ static const char help[] =
     "launcher, it times the ranks that it is given. A LIST has commas between its items.\n\n"
     "  -n, --ranks LIST     numbers of ranks (2)\n"
     "  -b, --backend NAMES  a value of `backend`; give it again for each one to compare\n"
-    "  -c, --call LIST      pingpong, or collectives such as bcast and iallreduce (allreduce)\n"
+    "  -c, --call LIST      pingpong; put or get, each with its fence and in a window; or\n"
+    "                       collectives such as bcast and iallreduce (allreduce)\n"
     "  -s, --bytes LIST     of a rank's share, rounded up to whole elements (8,1K,64K,1M,16M)\n"
     "  -t, --type LIST      such as int32, float64 and bfloat16 (float32)\n"
     "  -m, --memory KIND    heap, window or device (heap)\n"
@@ -48,16 +49,7 @@ static bool add_type(bench_wishes *wishes, const char *item)
 
 static bool add_size(bench_wishes *wishes, const char *item)
 {
-    static const char *const units[][2] = {{"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}};
-    char *unit = NULL;
-    const unsigned long long number = strtoull(item, &unit, 10);
-    for (int i = 0; i < 4 && *item >= '0' && *item <= '9'; i++) {
-        if (strcasecmp(unit, units[i][0]) == 0 || strcasecmp(unit, units[i][1]) == 0) {
-            wishes->sizes[wishes->size_count++] = (size_t)number << 10 * i;
-            return number <= 1ULL << (40 - 10 * i);
-        }
-    }
-    return false;
+    return bytes_parse(item, &wishes->sizes[wishes->size_count++]);
 }
 
 /* A list that is given again takes the place of the earlier one. */
@@ -71,8 +63,8 @@ static int read_list(bench_wishes *wishes, const char *list, size_t *count,
         (void)snprintf(item, sizeof item, "%.*s", (int)length, next);
         if (*count == CHOICES_MAX)
             return command_misuse("a list has %d items at most", CHOICES_MAX);
-        if (!add(wishes, item))
-            return command_misuse("'%s' is not %s", item, what);
+        if (length >= sizeof item || !add(wishes, item))
+            return command_misuse("'%.*s' is not %s", (int)length, next, what);
         next += length;
         if (!*next)
             return -1;
