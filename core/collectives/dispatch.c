@@ -5,6 +5,7 @@
 #include "collectives/check.h"
 #include "collectives/engine.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -160,6 +161,11 @@ static void after_work(ferry_request *request)
 static void after_check(ferry_request *request)
 {
     const ferry_status answer = hand_on(request);
+    /* `ferry check` reads these lines, to find a plugin that declines on some ranks only. */
+    const ferry_view *const taker = request->task.view;
+    log_write(&request->comm->world->log, FERRY_LOG_DEBUG, "%s #%" PRIu64 " on %s goes to %s",
+              ferry_collective_name(request->call.collective), request->call.sequence,
+              request->comm->name, taker ? binding_of(taker)->slots->name : "core");
     if (answer != FERRY_AGAIN)
         request_complete(request, answer);
 }

@@ -79,6 +79,8 @@ static ferry_status read_if_there(settings *all, span folder, const char *below)
 ferry_status sources_read_installed(settings *all)
 {
     const span prefix = {library_folder, strrchr(library_folder, '/')};
+    if (strcmp(library_folder, "/usr/lib") == 0)
+        return read_if_there(all, span_of(""), "/etc");
     return prefix.end ? read_if_there(all, prefix, "/etc") : FERRY_OK;
 }
 
