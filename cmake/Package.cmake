@@ -23,6 +23,8 @@ install(DIRECTORY examples/socket examples/offload DESTINATION share/ferry/examp
 install(DIRECTORY docs/ DESTINATION share/doc/ferry)
 
 if(NOT top_level)
+  # A project that builds only its own targets still gets a transport.
+  add_dependencies(ferry ferry-inmem)
   return()
 endif()
 

@@ -134,14 +134,18 @@ static int read_arguments(int argc, char **argv, check *c)
 /* The suite lies in libexec/ beside this program's bin/, wherever the two have been moved. */
 static bool find_suite(check *c)
 {
-    if (!realpath("/proc/self/exe", c->command))
-        return !command_fail("cannot find its own file: %s", strerror(errno));
+    if (!realpath("/proc/self/exe", c->command)) {
+        (void)command_fail("cannot find its own file: %s", strerror(errno));
+        return false;
+    }
     const int folder = (int)(strrchr(c->command, '/') - c->command);
     (void)snprintf(c->suite, sizeof c->suite, "%.*s/../libexec/ferry/conformance", folder,
                    c->command);
-    if (access(c->suite, X_OK) != 0)
-        return !command_fail("cannot run %s: %s; build Ferry with FERRY_BUILD_CHECK=ON", c->suite,
-                             strerror(errno));
+    if (access(c->suite, X_OK) != 0) {
+        (void)command_fail("cannot run %s: %s; build Ferry with FERRY_BUILD_CHECK=ON", c->suite,
+                           strerror(errno));
+        return false;
+    }
     return true;
 }
 

@@ -43,8 +43,10 @@ static bool run_job(const check *c, const char *name, long ranks, bool diagnosti
     char *line = NULL;
     size_t length = 0;
     FILE *const to = open_memstream(&line, &length);
-    if (!to)
-        return !command_fail("out of memory");
+    if (!to) {
+        (void)command_fail("out of memory");
+        return false;
+    }
     const long limit = c->limit + (diagnostic ? DIAGNOSIS_SECONDS : 0);
     write_job(to, c, name, ranks, limit);
     const long third = c->limit * 1000 / 3;

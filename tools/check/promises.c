@@ -104,8 +104,10 @@ static bool check_promise(const check *c, const char *cases, int promise, tally 
     char *failures = NULL;
     size_t length = 0;
     FILE *const report = open_memstream(&failures, &length);
-    if (!report)
-        return !command_fail("out of memory");
+    if (!report) {
+        (void)command_fail("out of memory");
+        return false;
+    }
     tally count = {0};
     const bool ran = run_cases(c, cases, promise, &count, report);
     if (fclose(report) == 0 && ran && count.passed + count.failed + count.left_out > 0) {

@@ -60,8 +60,10 @@ bool specimen_examine(const check *c, specimen *found)
 {
     const examination e = {
         c, mmap(NULL, sizeof *found, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
-    if (e.shared == MAP_FAILED)
-        return !command_fail("out of memory");
+    if (e.shared == MAP_FAILED) {
+        (void)command_fail("out of memory");
+        return false;
+    }
     ending end;
     const bool ran = child_run(examine, &e, c->limit, &end);
     *found = *e.shared;
