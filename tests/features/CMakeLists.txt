@@ -22,6 +22,11 @@ if(TARGET ferry-ucx)
                         ENVIRONMENT UCX_TLS=sm,self UCX_RNDV_THRESH=100)
 endif()
 
+add_executable(features-followers_sleep followers_sleep.c)
+target_link_libraries(features-followers_sleep PRIVATE ferry)
+test_on_each_backend(features.followers_sleep RANKS 3
+                     COMMAND $<TARGET_FILE:features-followers_sleep>)
+
 add_executable(features-too_large too_large.c)
 target_link_libraries(features-too_large PRIVATE ferry)
 ferry_add_test(features.too_large ENVIRONMENT FERRY_SOCKET_INTERFACE=lo COMMAND features-too_large)

@@ -257,6 +257,19 @@ CASE(the_fence_of_another_window_is_a_mismatch, .promise = 9, .min_ranks = 2, .e
     EXPECT_ERROR_SAYS("another window");
 }
 
+CASE(a_fence_with_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world = true,
+     .host_only = true)
+{
+    enum { BYTES = 50000 };
+    ferry_window *window = create(t, t->comm, BYTES);
+    let_one_be_last(t, 0);
+    if (t->rank == 0)
+        return;
+    const ferry_status put = ferry_put(window, trial_allocate(t, BYTES, 1), BYTES, 0, 0);
+    EXPECT(put == FERRY_OK || put == FERRY_ERR_PEER_LOST);
+    EXPECT_STATUS(ferry_fence(window), FERRY_ERR_PEER_LOST);
+}
+
 CASE(too_large_fails_every_rank, .promise = 9, .ends_world = true, .host_only = true)
 {
     ferry_window *window;
