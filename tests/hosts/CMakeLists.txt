@@ -1,0 +1,50 @@
+# Jobs across three hosts made of namespaces. They need root, and skip without it except in CI.
+
+if(NOT TARGET ferry-ucx)
+  return()
+endif()
+
+add_executable(hosts-scenes scenes.c)
+target_link_libraries(hosts-scenes PRIVATE ferry)
+
+set(three_hosts ${CMAKE_CURRENT_SOURCE_DIR}/three-hosts.sh)
+
+# add_hosts_test(NAME [ENVIRONMENT ...] CHECK function arguments...)
+function(add_hosts_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENVIRONMENT;CHECK")
+  ferry_add_test(hosts.${name} TIMEOUT 60 ENVIRONMENT ${arg_ENVIRONMENT}
+                 COMMAND ${three_hosts} ${CMAKE_CURRENT_SOURCE_DIR}/check.sh
+                         $<TARGET_FILE:hosts-scenes> ${arg_CHECK})
+  set_tests_properties(hosts.${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+add_hosts_test(rendezvous CHECK layout rendezvous ucx inmem)
+add_hosts_test(ucx_alone ENVIRONMENT FERRY_BACKEND=ucx CHECK layout rendezvous ucx ucx)
+add_hosts_test(socket ENVIRONMENT FERRY_BACKEND=inmem,socket CHECK layout rendezvous socket inmem)
+foreach(check scattered_layout misleading_addresses traffic killed_rank cut_link)
+  add_hosts_test(${check} CHECK ${check})
+endforeach()
+
+ferry_add_conformance(hosts LAUNCHER ${three_hosts} ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh rendezvous
+                                     n1,n2,n1,n3,n2
+                      ARGUMENTS --expect ucx --sample 8 collectives.* reductions.* messages.*
+                                outstanding.* communicators.* windows.*)
+set_tests_properties(conformance.hosts PROPERTIES SKIP_RETURN_CODE 77)
+
+# In CI, a launcher that is missing fails its tests.
+find_program(OPENMPI_MPIRUN mpirun.openmpi)
+find_program(HYDRA_MPIRUN mpirun.mpich)
+if(OPENMPI_MPIRUN OR "$ENV{CI}" STREQUAL "true")
+  if(TARGET ferry-pmix)
+    add_hosts_test(openmpi CHECK layout openmpi ucx inmem)
+  endif()
+  if(TARGET ferry-mpi-openmpi)
+    add_hosts_test(mpi_alone ENVIRONMENT FERRY_BACKEND=mpi CHECK layout openmpi mpi mpi)
+  endif()
+  if(TARGET ferry-mpi-openmpi AND TARGET ferry-pmix)
+    add_hosts_test(mpi ENVIRONMENT FERRY_BACKEND=inmem,mpi CHECK layout openmpi mpi inmem)
+  endif()
+endif()
+if(HYDRA_MPIRUN OR "$ENV{CI}" STREQUAL "true")
+  add_hosts_test(hydra CHECK layout hydra ucx inmem)
+endif()

@@ -1,0 +1,129 @@
+#!/bin/bash
+# The tests across hosts, one function each: three-hosts.sh check.sh SCENES TEST [ARGUMENT...]
+set -euo pipefail
+
+scenes=$1
+shift
+here=$(dirname "$0")
+uneven=n1,n1,n1,n2,n3,n3
+
+launch() { "$here/launch.sh" "$1" "$2" "$scenes" "$3"; }
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# Compares the text that it is given with the standard input.
+expect() { diff -u - <(echo "$1") || fail "the ranks saw something else"; }
+
+# layout LAUNCHER WORLD_BACKEND HOST_BACKEND. The numbers in hexadecimal have a bit for each member.
+layout() {
+    local seen
+    seen=$(launch "$1" $uneven layout)
+    expect "$seen" <<END
+$2 on 3 hosts
+n1 index=0 local=0 west host=07/$3 switch=37
+n1 index=0 local=1 west host=07/$3 switch=37
+n1 index=0 local=2 west host=07/$3 switch=37
+n2 index=1 local=0 east host=08/self switch=08
+n3 index=2 local=0 west host=30/$3 switch=37
+n3 index=2 local=1 west host=30/$3 switch=37
+END
+}
+
+scattered_layout() {
+    local seen
+    seen=$(launch rendezvous n3,n1,n3,n2,n1,n3 layout)
+    expect "$seen" <<END
+ucx on 3 hosts
+n3 index=0 local=0 west host=25/inmem switch=37
+n1 index=1 local=0 west host=12/inmem switch=37
+n3 index=0 local=1 west host=25/inmem switch=37
+n2 index=2 local=0 east host=08/self switch=08
+n1 index=1 local=1 west host=12/inmem switch=37
+n3 index=0 local=2 west host=25/inmem switch=37
+END
+}
+
+# Ahead of its real address, each host gets one that all have, as a container bridge gives, and one
+# that no other host has a route to.
+misleading_addresses() {
+    local number
+    for number in 1 2 3; do
+        "$here/on-host.sh" "n$number" "ip link add spare type bridge
+            ip address add 10.78.0.1/24 dev spare
+            ip address add 10.79.$number.1/24 dev spare
+            ip link set spare up"
+    done
+    FERRY_UCX_DEVICES=eth0 layout rendezvous ucx inmem
+    FERRY_UCX_DEVICES=eth0 FERRY_UCX_WATCH_INTERFACE=eth0 layout rendezvous ucx inmem
+
+    local interface said
+    for interface in spare absent; do
+        said=$(FERRY_BACKEND=ucx FERRY_UCX_WATCH_INTERFACE=$interface \
+            launch rendezvous n1,n2,n3 layout 2>&1) && fail "a job started on '$interface'"
+        (($(grep -c ucx.watch_interface <<<"$said") == 3)) || fail "not all were told why: $said"
+    done
+}
+
+bytes_sent() { cat /sys/class/net/v[123]/statistics/rx_bytes | paste -sd+; }
+
+# kib_moved LEVELS SCENE
+kib_moved() {
+    local before=$(($(bytes_sent)))
+    FERRY_LEVELS=$1 launch rendezvous n1,n2,n3,n1,n2,n3,n1,n1 "$2" || return
+    echo $((($(bytes_sent) - before) / 1024))
+}
+
+# Each scene makes 4 calls on 1 MiB. Among 3 hosts an allreduce must move that 4 times over the
+# network and a bcast twice; a tenth more is allowed for headers and start-up.
+traffic() {
+    local scene least two one
+    for scene in allreduce:4 bcast:2; do
+        least=$((4 * 1024 * ${scene#*:}))
+        two=$(kib_moved on "${scene%:*}")
+        one=$(kib_moved off "${scene%:*}")
+        echo "${scene%:*}: $two KiB in two levels, $one KiB in one"
+        ((two >= least)) || fail "some data did not cross the network"
+        ((two <= least * 11 / 10)) || fail "a host's data crossed the network more than once"
+        ((two < one)) || fail "two levels saved nothing"
+    done
+}
+
+# after_ready SCENE COMMAND... prints, sorted, what the ranks say once the command has run. The
+# promise is 10 s; the rest is for a loaded machine.
+after_ready() {
+    local word start
+    { launch rendezvous $uneven "$1" || true; } | {
+        read -r word
+        "${@:2}"
+        start=${EPOCHREALTIME/[.,]/}
+        { echo "$word"; timeout 13 cat || echo "some rank was still waiting"; } | grep -vx ready | sort
+        echo "all had ended after $(((${EPOCHREALTIME/[.,]/} - start) / 1000)) ms" >&2
+    }
+}
+
+killed_rank() {
+    expect "$(after_ready die true)" <<END
+n1 has FERRY_ERR_PEER_LOST for n3, rank 5
+n1 has FERRY_ERR_PEER_LOST for n3, rank 5
+n1 has FERRY_ERR_PEER_LOST for n3, rank 5
+n2 has FERRY_ERR_PEER_LOST for n3, rank 5
+n3 has FERRY_ERR_PEER_LOST for n3, rank 5
+END
+}
+
+# Off the bridge, n2's link still looks up, and its packets vanish.
+cut_link() {
+    expect "$(after_ready work ip link set v2 nomaster | sed '/^n2/s/n[13], .*/another/')" <<END
+n1 has FERRY_ERR_PEER_LOST for n2, rank 3
+n1 has FERRY_ERR_PEER_LOST for n2, rank 3
+n1 has FERRY_ERR_PEER_LOST for n2, rank 3
+n2 has FERRY_ERR_PEER_LOST for another
+n3 has FERRY_ERR_PEER_LOST for n2, rank 3
+n3 has FERRY_ERR_PEER_LOST for n2, rank 3
+END
+}
+
+"$@"

@@ -1,0 +1,163 @@
+/* The ranks' side of the tests across hosts. Each scene prints what it saw, for check.sh to judge.
+ */
+#include <ferry/ferry.h>
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LINE_BYTES = 256, RANKS_MAX = 16, ELEMENTS = 1 << 18 };
+
+static void must(ferry_status status)
+{
+    if (status != FERRY_OK) {
+        (void)fprintf(stderr, "%s: %s\n", ferry_status_name(status), ferry_last_error());
+        exit(1);
+    }
+}
+
+static void require(bool holds, const char *what)
+{
+    if (!holds) {
+        (void)fprintf(stderr, "not true: %s\n", what);
+        exit(1);
+    }
+}
+
+/* A bit for each world rank in `comm`. */
+static unsigned members(ferry_comm *comm, int world_rank)
+{
+    unsigned bits = 1U << world_rank;
+    must(ferry_allreduce(comm, &bits, &bits, 1, FERRY_UINT32, FERRY_BOR));
+    return bits;
+}
+
+/* A line a rank, as the last rank sees it, and then what each rank's splits gave it. */
+static void layout(ferry_comm *world)
+{
+    const int rank = ferry_rank(world);
+    const int last = ferry_size(world) - 1;
+    ferry_comm *host = NULL;
+    ferry_comm *behind_switch = NULL;
+    must(ferry_comm_split_host(world, &host));
+    must(ferry_comm_split_switch(world, &behind_switch));
+    require(ferry_rank(host) == ferry_local_rank(world, rank),
+            "a local rank is a rank of the host");
+    require(ferry_host_count(host) == 1, "a host's ranks are on one host");
+    require(members(world, rank) == (2U << last) - 1, "every rank adds to an allreduce");
+
+    static char lines[RANKS_MAX][LINE_BYTES];
+    const unsigned on_host = members(host, rank);
+    (void)snprintf(lines[rank], LINE_BYTES, "host=%02x/%s switch=%02x", on_host,
+                   ferry_backend(host), members(behind_switch, rank));
+    must(ferry_gather(world, lines[rank], lines, LINE_BYTES, FERRY_BYTE, last));
+    if (rank != last)
+        return;
+    printf("%s on %d hosts\n", ferry_backend(world), ferry_host_count(world));
+    for (int each = 0; each <= last; each++)
+        printf("%s index=%d local=%d %s %s\n", ferry_host_name(world, each),
+               ferry_host_index(world, each), ferry_local_rank(world, each),
+               ferry_switch_name(world, each), lines[each]);
+}
+
+static void allreduce(ferry_comm *world)
+{
+    static int values[ELEMENTS];
+    const int size = ferry_size(world);
+    for (int round = 0; round < 4; round++) {
+        for (int i = 0; i < ELEMENTS; i++)
+            values[i] = i + ferry_rank(world);
+        must(ferry_allreduce(world, values, values, ELEMENTS, FERRY_INT32, FERRY_SUM));
+        for (int i = 0; i < ELEMENTS; i++)
+            require(values[i] == i * size + size * (size - 1) / 2, "the sum is right");
+    }
+}
+
+static void bcast(ferry_comm *world)
+{
+    static int values[ELEMENTS];
+    for (int round = 0; round < 4; round++) {
+        const int root = round % ferry_size(world);
+        for (int i = 0; i < ELEMENTS; i++)
+            values[i] = i + ferry_rank(world);
+        must(ferry_bcast(world, values, ELEMENTS, FERRY_INT32, root));
+        for (int i = 0; i < ELEMENTS; i++)
+            require(values[i] == i + root, "the copy is right");
+    }
+}
+
+static void report_failure(ferry_comm *world, ferry_status status)
+{
+    int lost = -1;
+    (void)ferry_comm_status(world, &lost);
+    printf("%s has %s for %s, rank %d\n", ferry_host_name(world, ferry_rank(world)),
+           ferry_status_name(status), lost >= 0 ? ferry_host_name(world, lost) : "nobody", lost);
+}
+
+/* The last rank says when all have come this far. The others may be overtaken by what follows. */
+static ferry_status start(ferry_comm *world)
+{
+    const ferry_status status = ferry_barrier(world);
+    if (ferry_rank(world) == ferry_size(world) - 1)
+        printf("ready\n");
+    return status;
+}
+
+/* The last rank dies, and leaves a child with all its descriptors. */
+static void die(ferry_comm *world)
+{
+    const ferry_status status = start(world);
+    if (ferry_rank(world) == ferry_size(world) - 1) {
+        if (fork() == 0) {
+            close(STDOUT_FILENO);
+            close(STDERR_FILENO);
+            sleep(60);
+        }
+        kill(getpid(), SIGKILL);
+    }
+    report_failure(world, status == FERRY_OK ? ferry_barrier(world) : status);
+}
+
+/* Goes on until the world fails. */
+static void work(ferry_comm *world)
+{
+    static float values[ELEMENTS];
+    ferry_status status = start(world);
+    while (status == FERRY_OK) {
+        status = ferry_allreduce(world, values, values, ELEMENTS, FERRY_FLOAT32, FERRY_SUM);
+        usleep(10000);
+    }
+    report_failure(world, status);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(ferry_comm *world);
+    } scenes[] = {{"layout", layout},
+                  {"allreduce", allreduce},
+                  {"bcast", bcast},
+                  {"die", die},
+                  {"work", work}};
+    void (*play)(ferry_comm *) = NULL;
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
+        if (argc == 2 && strcmp(argv[1], scenes[i].name) == 0)
+            play = scenes[i].play;
+    require(play, "the one argument names a scene");
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+
+    char host[LINE_BYTES] = "";
+    gethostname(host, sizeof host - 1);
+    const ferry_options options = {.size = sizeof options,
+                                   .settings =
+                                       strcmp(host, "n2") == 0 ? "switch = east" : "switch = west"};
+    ferry_comm *world = NULL;
+    must(ferry_init(&options, &world));
+    require(ferry_size(world) <= RANKS_MAX, "the job is small");
+    play(world);
+    must(ferry_finalize(world));
+    return 0;
+}

@@ -1,0 +1,299 @@
+/* How worlds over ucx end: ranks that are killed, stopped or finalize early (promise 9). */
+#include "job.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { LONG = 16 << 20, VICTIM = 3 };
+enum { READY, STRUCK, NOTICED, FINISHED };
+
+/* UCX alone takes 19 s, or for ever. The margin over the promised second is for a loaded machine.
+ */
+static const double notice_seconds = 4;
+
+static void expect_failure(ferry_comm *world, ferry_status got, ferry_status wanted, int rank)
+{
+    int concerned = -1;
+    REQUIRE(got == wanted);
+    REQUIRE(ferry_comm_status(world, &concerned) == wanted && concerned == rank);
+}
+
+static ferry_status wait_for_anyone(ferry_comm *world)
+{
+    return ferry_recv(world, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, 0, NULL);
+}
+
+/* ---- Killed --------------------------------------------------------------------------------- */
+
+static pid_t (*make_child)(void);
+
+static pid_t fork_behind_libc(void)
+{
+    return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+}
+
+static void die_leaving_child(ferry_comm *world)
+{
+    const int others = ferry_size(world) - 1;
+    if (ferry_rank(world) == VICTIM) {
+        job_await(READY, others);
+        if (make_child && make_child() == 0) {
+            alarm(20);
+            job_await(NOTICED, others);
+            _exit(0);
+        }
+        job_signal(STRUCK);
+        kill(getpid(), SIGKILL);
+    }
+    job_signal(READY);
+    expect_failure(world, wait_for_anyone(world), FERRY_ERR_PEER_LOST, VICTIM);
+    REQUIRE(strstr(ferry_last_error(), "rank 3 (host "));
+    REQUIRE(job_await(STRUCK, 1) < notice_seconds);
+    job_signal(NOTICED);
+}
+
+static void an_unreaped_rank_is_named_even_if_a_child_outlives_it(void **state)
+{
+    (void)state;
+    pid_t (*const ways[])(void) = {NULL, fork, fork_behind_libc};
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        make_child = ways[i];
+        job_run(&(job){.ranks = 5, .body = die_leaving_child, .killed = 1U << VICTIM});
+    }
+}
+
+/* Of 12 ranks, 0 is no neighbor of 3. The ranks between them stay outside Ferry, or are stopped. */
+static void die_among_busy_ranks(ferry_comm *world)
+{
+    if (ferry_rank(world) == VICTIM) {
+        job_await(STRUCK, 1);
+        kill(getpid(), SIGKILL);
+    }
+    if (ferry_rank(world) == 0) {
+        job_await(READY, ferry_size(world) - 2);
+        job_stop(1);
+        job_stop(2);
+        job_signal(STRUCK);
+    } else {
+        job_signal(READY);
+        job_await(NOTICED, 1);
+    }
+    expect_failure(world, wait_for_anyone(world), FERRY_ERR_PEER_LOST, VICTIM);
+    job_resume(1);
+    job_resume(2);
+    job_signal(NOTICED);
+}
+
+static void news_passes_busy_and_stopped_ranks(void **state)
+{
+    (void)state;
+    job_run(&(job){.ranks = 12, .body = die_among_busy_ranks, .killed = 1U << VICTIM});
+}
+
+static int fatal_round;
+
+static void die_in_traffic(ferry_comm *world)
+{
+    const int rank = ferry_rank(world);
+    const int size = ferry_size(world);
+    unsigned char *out = filled(LONG / 16, rank);
+    unsigned char *in = filled(LONG / 16, 0);
+    ferry_window *window = NULL;
+    ferry_status status = ferry_window_create(world, LONG / 16, &window);
+    for (int round = 0; status == FERRY_OK; round++) {
+        const size_t bytes = (size_t)LONG / 16 >> (round % 4 * 3);
+        const int from = (rank + size - 1) % size;
+        ferry_request *requests[2] = {NULL, NULL};
+        (void)ferry_irecv(world, in, bytes, FERRY_BYTE, from, 0, &requests[0]);
+        (void)ferry_isend(world, out, bytes, FERRY_BYTE, (rank + 1) % size, 0, &requests[1]);
+        (void)ferry_put(window, out, bytes, from, 0);
+        if (rank == VICTIM && round == fatal_round && ferry_comm_status(world, NULL) == FERRY_OK)
+            kill(getpid(), SIGKILL);
+        (void)ferry_waitall(2, requests, NULL);
+        status = ferry_fence(window);
+        REQUIRE(status != FERRY_OK || holds_only(in, bytes, from));
+    }
+    expect_failure(world, status, FERRY_ERR_PEER_LOST, VICTIM);
+    free(out);
+    free(in);
+}
+
+static void a_rank_killed_in_mid_transfer_is_named(void **state)
+{
+    (void)state;
+    for (fatal_round = 0; fatal_round < 5; fatal_round++)
+        job_run(&(job){.ranks = 4, .body = die_in_traffic, .killed = 1U << VICTIM});
+}
+
+static void abort_and_vanish(ferry_comm *world)
+{
+    if (ferry_rank(world) == VICTIM) {
+        job_await(READY, ferry_size(world) - 1);
+        MUST(ferry_abort(world, "the input is missing"));
+        kill(getpid(), SIGKILL);
+    }
+    job_signal(READY);
+    expect_failure(world, wait_for_anyone(world), FERRY_ERR_ABORTED, VICTIM);
+    REQUIRE(strstr(ferry_last_error(), "the input is missing"));
+}
+
+static void an_abort_outruns_the_death_that_follows_it(void **state)
+{
+    (void)state;
+    job_run(&(job){.ranks = 6, .body = abort_and_vanish, .killed = 1U << VICTIM});
+}
+
+/* ---- Stopped -------------------------------------------------------------------------------- */
+
+/* Rank 1 has announced a long message, which rank 0's receive matches. It resumes after rank 0 has
+ * timed out, and must reach neither that buffer, nor the one that rank 0 was sending, nor the
+ * window. */
+static void outlast_a_stopped_peer(ferry_comm *world)
+{
+    unsigned char *out = filled(LONG, 1);
+    unsigned char *in = filled(LONG, 1);
+    ferry_request *requests[2] = {NULL, NULL};
+    ferry_window *window = NULL;
+    const int other = 1 - ferry_rank(world);
+    MUST(ferry_register(world, in, LONG));
+    MUST(ferry_register(world, out, LONG));
+    MUST(ferry_window_create(world, 64, &window));
+    MUST(ferry_put(window, out, 64, other, 0));
+    MUST(ferry_fence(window));
+
+    if (ferry_rank(world) == 1) {
+        MUST(ferry_isend(world, out, LONG, FERRY_BYTE, 0, 0, &requests[0]));
+        job_signal(READY);
+        job_await(STRUCK, 1);
+        (void)ferry_put(window, out, 64, 0, 0);
+        (void)ferry_irecv(world, in, LONG, FERRY_BYTE, 0, 0, &requests[1]);
+        REQUIRE(ferry_waitall(2, requests, NULL) == FERRY_ERR_TIMEOUT);
+        REQUIRE(holds_only(in, LONG, 1));
+        job_signal(FINISHED);
+    } else {
+        job_await(READY, 1);
+        job_stop(1);
+        MUST(ferry_isend(world, out, LONG, FERRY_BYTE, 1, 0, &requests[0]));
+        MUST(ferry_irecv(world, in, LONG, FERRY_BYTE, 1, 0, &requests[1]));
+        REQUIRE(ferry_waitall(2, requests, NULL) == FERRY_ERR_TIMEOUT);
+        memset(in, 9, LONG);
+        memset(out, 9, LONG);
+        memset(ferry_window_base(window), 9, 64);
+        job_signal(STRUCK);
+        job_resume(1);
+        job_await(FINISHED, 1);
+        REQUIRE(holds_only(in, LONG, 9) && holds_only(ferry_window_base(window), 64, 9));
+    }
+    MUST(ferry_finalize(world));
+    _exit(0);
+}
+
+static void a_peer_that_resumes_touches_no_buffer(void **state)
+{
+    (void)state;
+    job_run(&(job){.ranks = 2, .settings = "timeout = 1500ms", .body = outlast_a_stopped_peer});
+}
+
+/* With no timeout, rank 1 may read rank 0's buffer by itself, after rank 0 has taken it back. It
+ * stops itself, and so receives the moment that it resumes, often before its watch has woken. */
+static void abort_past_a_stopped_peer(ferry_comm *world)
+{
+    static unsigned char buffer[64 << 10];
+    memset(buffer, 1, sizeof buffer);
+    for (int i = 0; i < 2; i++) /* so that UCX has nothing left to set up */
+        MUST(ferry_bcast(world, buffer, sizeof buffer, FERRY_BYTE, 0));
+    if (ferry_rank(world) == 1) {
+        MUST(ferry_probe(world, 0, 0, NULL));
+        job_signal(READY);
+        (void)raise(SIGSTOP);
+        const ferry_status status =
+            ferry_recv(world, buffer, sizeof buffer, FERRY_BYTE, 0, 0, NULL);
+        REQUIRE(status == FERRY_OK ? holds_only(buffer, sizeof buffer, 1)
+                                   : status == FERRY_ERR_ABORTED);
+        job_signal(FINISHED);
+        return;
+    }
+    ferry_request *request = NULL;
+    MUST(ferry_isend(world, buffer, sizeof buffer, FERRY_BYTE, 1, 0, &request));
+    job_await(READY, 1);
+    job_await_stop(1);
+    MUST(ferry_abort(world, NULL));
+    (void)ferry_wait(&request, NULL);
+    memset(buffer, 9, sizeof buffer);
+    job_resume(1);
+    job_await(FINISHED, 1);
+}
+
+static void a_peer_that_resumes_believes_no_buffer_that_was_taken_back(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 4; i++)
+        job_run(&(job){.ranks = 2, .body = abort_past_a_stopped_peer});
+}
+
+/* ---- Finalized ------------------------------------------------------------------------------ */
+
+static int awaited;
+
+/* Rank 0 first speaks to the others when they are already in ferry_finalize(). */
+static void wait_for_the_departed(ferry_comm *world)
+{
+    if (ferry_rank(world) != 0) {
+        if (ferry_rank(world) == 1)
+            MUST(ferry_send(world, "last", 5, FERRY_BYTE, 0, 0));
+        return;
+    }
+    char text[5] = "";
+    MUST(ferry_probe(world, 1, 0, NULL));
+    pause_for(0.2);
+    MUST(ferry_recv(world, text, sizeof text, FERRY_BYTE, 1, 0, NULL));
+    REQUIRE(strcmp(text, "last") == 0);
+    REQUIRE(ferry_recv(world, NULL, 0, FERRY_BYTE, awaited, 0, NULL) == FERRY_ERR_PEER_LOST);
+    REQUIRE(strstr(ferry_last_error(), "has finalized"));
+}
+
+static void waiting_for_a_rank_that_has_finalized_fails(void **state)
+{
+    (void)state;
+    awaited = VICTIM;
+    job_run(&(job){.ranks = 6, .body = wait_for_the_departed});
+    awaited = FERRY_ANY_SOURCE;
+    job_run(&(job){.ranks = 6, .body = wait_for_the_departed});
+}
+
+static void work_on_without_rank_0(ferry_comm *world)
+{
+    const int rank = ferry_rank(world);
+    int go_on = rank != 0;
+    for (const double start = seconds_now(); go_on; pause_for(0.02)) {
+        go_on = seconds_now() - start < 1.5;
+        MUST(rank == 1 ? ferry_ssend(world, &go_on, 1, FERRY_INT32, 2, 0)
+                       : ferry_recv(world, &go_on, 1, FERRY_INT32, 1, 0, NULL));
+    }
+}
+
+static void an_idle_rank_may_finalize_longer_than_the_timeout_before_the_rest(void **state)
+{
+    (void)state;
+    job_run(&(job){.ranks = 3, .settings = "timeout = 1s", .body = work_on_without_rank_0});
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_unreaped_rank_is_named_even_if_a_child_outlives_it),
+        cmocka_unit_test(news_passes_busy_and_stopped_ranks),
+        cmocka_unit_test(a_rank_killed_in_mid_transfer_is_named),
+        cmocka_unit_test(an_abort_outruns_the_death_that_follows_it),
+        cmocka_unit_test(a_peer_that_resumes_touches_no_buffer),
+        cmocka_unit_test(a_peer_that_resumes_believes_no_buffer_that_was_taken_back),
+        cmocka_unit_test(waiting_for_a_rank_that_has_finalized_fails),
+        cmocka_unit_test(an_idle_rank_may_finalize_longer_than_the_timeout_before_the_rest),
+    };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
