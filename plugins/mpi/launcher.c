@@ -1,6 +1,7 @@
 /* Tells launchers apart by the variables that they set. */
 #include "launcher.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -38,4 +39,14 @@ launcher launcher_find(void)
             return (launcher){launchers[i].kind, launchers[i].name, number_in(launchers[i].rank),
                               number_in(launchers[i].size)};
     return (launcher){LAUNCHER_NONE, "no MPI launcher", -1, -1};
+}
+
+/* Hydra answers a second greeting; Slurm, whose PMI sets PMI_JOBID, never does. An inherited
+ * descriptor is not close-on-exec until Ferry's own client has made it so. */
+bool launcher_is_taken(void)
+{
+    if (launcher_find().kind != LAUNCHER_PMI || !getenv("PMI_JOBID") || getenv("MPI_LOCALRANKID"))
+        return false;
+    const int flags = fcntl(number_in("PMI_FD"), F_GETFD);
+    return flags >= 0 && (flags & FD_CLOEXEC);
 }

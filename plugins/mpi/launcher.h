@@ -2,6 +2,8 @@
 #ifndef MPI_LAUNCHER_H
 #define MPI_LAUNCHER_H
 
+#include <stdbool.h>
+
 typedef enum {
     LAUNCHER_NONE,
     LAUNCHER_OPEN_MPI_4, /* or older */
@@ -18,5 +20,8 @@ typedef struct {
 } launcher;
 
 launcher launcher_find(void);
+
+/* Whether the launcher's connection has had a client in this process, and will take no other. */
+bool launcher_is_taken(void);
 
 #endif

@@ -124,6 +124,10 @@ ferry_status library_check(const ferry_instance *instance)
         return core->error(FERRY_ERR_ARGUMENT,
                            "the options name an MPI communicator to adopt, but MPI has not been "
                            "started; call MPI_Init first");
+    if (launcher_is_taken())
+        return core->error(FERRY_ERR_CONFIG,
+                           "MPI cannot start, since srun's PMI serves one client and Ferry has "
+                           "used it; set backend = mpi, or FERRY_RENDEZVOUS=host:port");
     return check_launcher(instance);
 }
 
