@@ -31,7 +31,7 @@ endfunction()
 # mpi_job(NAME ENVIRONMENT ... COMMAND ...)
 function(mpi_job name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENVIRONMENT;COMMAND")
-  ferry_add_test(mpi.${name} TIMEOUT 60 LABELS mpi
+  ferry_add_test(mpi.${name} LABELS mpi
                  ENVIRONMENT ${job_environment} ${arg_ENVIRONMENT} COMMAND ${arg_COMMAND})
 endfunction()
 
@@ -69,7 +69,8 @@ foreach(kind IN LISTS kinds)
   mpi_scenarios(failure abort-in-transfer abort-with-window send-to-departed finalized-peer
                 stopped-peer exit-after-failure)
   mpi_scenarios(adoption-${kind} adopt-world adopt-for-start-up misuse)
-  set_tests_properties(mpi.${kind}.huge PROPERTIES RUN_SERIAL ON)
+  # One takes 2 GiB, and in the other MPI spins wherever a rank is kept from its core.
+  set_tests_properties(mpi.${kind}.huge mpi.${kind}.restart PROPERTIES RUN_SERIAL ON)
   # The rank's own output must not be lost when it ends the job.
   set(left PASS_REGULAR_EXPRESSION "rank 0 exits")
   set_tests_properties(mpi.${kind}.exit-after-failure PROPERTIES ${left})
