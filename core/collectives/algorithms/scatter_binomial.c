@@ -25,5 +25,6 @@ void scatter_binomial(schedule *s)
             schedule_send(s, at(s, held, (size_t)distance * count),
                           binomial_ranks(s, position + distance) * count,
                           wrap(s, s->rank + distance));
-    schedule_copy(s, held, s->out, count);
+    /* In place the root's copy is then none at all: its input may be read-only. */
+    schedule_copy(s, position > 0 ? held : at(s, s->in, (size_t)s->rank * count), s->out, count);
 }

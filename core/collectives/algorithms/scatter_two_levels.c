@@ -28,6 +28,10 @@ void scatter_two_levels(schedule *s)
             (phase){.collective = FERRY_SCATTER, .in = packed, .out = of_host, .root = root_host});
         schedule_wait(s);
     }
-    levels_phase_of_ranks(s, all,
-                          (phase){.collective = FERRY_SCATTER, .in = of_host, .out = s->out});
+    /* In place, the root's output lies in its input, which may be read-only. */
+    const span own = share_of(all, root);
+    const place out = s->rank == root ? schedule_scratch(s, own.count) : s->out;
+    if (s->rank == root)
+        schedule_copy(s, at(s, s->in, own.offset), s->out, own.count);
+    levels_phase_of_ranks(s, all, (phase){.collective = FERRY_SCATTER, .in = of_host, .out = out});
 }
