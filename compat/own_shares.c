@@ -1,0 +1,202 @@
+/* The collectives that move shares with counts and displacements of their own. */
+#include "block.h"
+#include "collective.h"
+
+#include <limits.h>
+
+typedef struct {
+    const void *buffer;
+    const int *counts, *displacements;
+    MPI_Datatype type;
+} blocks;
+
+/* The same for Ferry, in bytes. Its offsets cannot be negative, so `base` is the lowest share. */
+typedef struct {
+    char *base;
+    size_t *counts, *offsets;
+} layout;
+
+/* `room` has two entries a rank. */
+static inline int lay_out(blocks given, int ranks, size_t *room, layout *made)
+{
+    size_t extent = 0;
+    TRY(datatype_measure(1, given.type, &extent));
+    TRY(check_not_in_place(given.buffer));
+    if (!given.counts || !given.displacements)
+        return FAIL(MPI_ERR_ARG, "the array of counts or of displacements is NULL");
+
+    int64_t lowest = INT_MAX;
+    int64_t end = INT_MIN;
+    for (int rank = 0; rank < ranks; rank++) {
+        TRY(check_count(given.counts[rank]));
+        const int64_t first = given.displacements[rank];
+        if (given.counts[rank] > 0) {
+            lowest = first < lowest ? first : lowest;
+            end = first + given.counts[rank] > end ? first + given.counts[rank] : end;
+        }
+    }
+    if (end < lowest)
+        lowest = end = 0;
+    ptrdiff_t shift = 0;
+    ptrdiff_t span = 0;
+    if (__builtin_mul_overflow(lowest, extent, &shift) ||
+        __builtin_mul_overflow(end - lowest, extent, &span))
+        return FAIL(MPI_ERR_COUNT, "the shares reach further than memory can");
+
+    *made = (layout){given.buffer ? (char *)given.buffer + shift : NULL, room, room + ranks};
+    for (int rank = 0; rank < ranks; rank++) {
+        const int64_t first = given.counts[rank] > 0 ? given.displacements[rank] - lowest : 0;
+        made->counts[rank] = (size_t)given.counts[rank] * extent;
+        made->offsets[rank] = (size_t)first * extent;
+    }
+    return MPI_SUCCESS;
+}
+
+/* Both buffers of a gather or a scatter. */
+typedef struct {
+    void *own;
+    size_t bytes;
+    layout all;
+    share_room room;
+} sides;
+
+/* `all` is looked at only on a rank that `holds_all`. */
+static inline int find_sides(collective *call, bool holds_all, block mine, bool is_sent, blocks all,
+                             sides *found)
+{
+    found->own = (void *)mine.buffer;
+    found->all = (layout){0};
+    if (!holds_all)
+        return block_measure(mine, &found->bytes);
+    const int me = call->comm->rank;
+    size_t *room = NULL;
+    TRY(collective_find_room(call, 2, &found->room, &room));
+    TRY(lay_out(all, call->comm->size, room, &found->all));
+    found->bytes = found->all.counts[me];
+    return block_match(mine, is_sent, share_at(found->all.base, found->all.offsets[me]),
+                       found->bytes, &found->own);
+}
+
+static inline int gatherv(collective *call, block mine, blocks all, int root)
+{
+    sides s;
+    TRY(collective_begin_rooted(call, root));
+    TRY(find_sides(call, call->comm->rank == root, mine, true, all, &s));
+    return RUN(call, gatherv, s.own, s.bytes, s.all.base, s.all.counts, s.all.offsets, FERRY_BYTE,
+               root);
+}
+
+int MPI_Gatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                const int recvcounts[], const int displs[], MPI_Datatype recvtype, int root,
+                MPI_Comm comm)
+{
+    collective call = blocking(comm);
+    return collective_end(&call, __func__,
+                          gatherv(&call, (block){sendbuf, sendcount, sendtype},
+                                  (blocks){recvbuf, recvcounts, displs, recvtype}, root));
+}
+
+int MPI_Igatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                 const int recvcounts[], const int displs[], MPI_Datatype recvtype, int root,
+                 MPI_Comm comm, MPI_Request *request)
+{
+    collective call = starting(comm, request);
+    return collective_end(&call, __func__,
+                          gatherv(&call, (block){sendbuf, sendcount, sendtype},
+                                  (blocks){recvbuf, recvcounts, displs, recvtype}, root));
+}
+
+static inline int scatterv(collective *call, blocks all, block mine, int root)
+{
+    sides s;
+    TRY(collective_begin_rooted(call, root));
+    TRY(find_sides(call, call->comm->rank == root, mine, false, all, &s));
+    return RUN(call, scatterv, s.all.base, s.all.counts, s.all.offsets, s.own, s.bytes, FERRY_BYTE,
+               root);
+}
+
+int MPI_Scatterv(const void *sendbuf, const int sendcounts[], const int displs[],
+                 MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype,
+                 int root, MPI_Comm comm)
+{
+    collective call = blocking(comm);
+    return collective_end(&call, __func__,
+                          scatterv(&call, (blocks){sendbuf, sendcounts, displs, sendtype},
+                                   (block){recvbuf, recvcount, recvtype}, root));
+}
+
+int MPI_Iscatterv(const void *sendbuf, const int sendcounts[], const int displs[],
+                  MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype,
+                  int root, MPI_Comm comm, MPI_Request *request)
+{
+    collective call = starting(comm, request);
+    return collective_end(&call, __func__,
+                          scatterv(&call, (blocks){sendbuf, sendcounts, displs, sendtype},
+                                   (block){recvbuf, recvcount, recvtype}, root));
+}
+
+static inline int allgatherv(collective *call, block mine, blocks all)
+{
+    sides s;
+    TRY(collective_begin(call));
+    TRY(find_sides(call, true, mine, true, all, &s));
+    return RUN(call, allgatherv, s.own, s.bytes, s.all.base, s.all.counts, s.all.offsets,
+               FERRY_BYTE);
+}
+
+int MPI_Allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                   const int recvcounts[], const int displs[], MPI_Datatype recvtype, MPI_Comm comm)
+{
+    collective call = blocking(comm);
+    return collective_end(&call, __func__,
+                          allgatherv(&call, (block){sendbuf, sendcount, sendtype},
+                                     (blocks){recvbuf, recvcounts, displs, recvtype}));
+}
+
+int MPI_Iallgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+                    const int recvcounts[], const int displs[], MPI_Datatype recvtype,
+                    MPI_Comm comm, MPI_Request *request)
+{
+    collective call = starting(comm, request);
+    return collective_end(&call, __func__,
+                          allgatherv(&call, (block){sendbuf, sendcount, sendtype},
+                                     (blocks){recvbuf, recvcounts, displs, recvtype}));
+}
+
+static inline int alltoallv(collective *call, blocks sent, blocks received)
+{
+    share_room on_stack;
+    size_t *room = NULL;
+    layout out;
+    TRY(collective_begin(call));
+    const int ranks = call->comm->size;
+    const int me = call->comm->rank;
+    TRY(collective_find_room(call, 4, &on_stack, &room));
+    TRY(lay_out(received, ranks, room, &out));
+    layout in = out;
+    if (sent.buffer != MPI_IN_PLACE)
+        TRY(lay_out(sent, ranks, out.offsets + ranks, &in));
+    TRY(check_own_share(in.counts[me], out.counts[me]));
+    return RUN(call, alltoallv, in.base, in.counts, in.offsets, out.base, out.counts, out.offsets,
+               FERRY_BYTE);
+}
+
+int MPI_Alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[],
+                  MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int rdispls[],
+                  MPI_Datatype recvtype, MPI_Comm comm)
+{
+    collective call = blocking(comm);
+    return collective_end(&call, __func__,
+                          alltoallv(&call, (blocks){sendbuf, sendcounts, sdispls, sendtype},
+                                    (blocks){recvbuf, recvcounts, rdispls, recvtype}));
+}
+
+int MPI_Ialltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[],
+                   MPI_Datatype sendtype, void *recvbuf, const int recvcounts[],
+                   const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request)
+{
+    collective call = starting(comm, request);
+    return collective_end(&call, __func__,
+                          alltoallv(&call, (blocks){sendbuf, sendcounts, sdispls, sendtype},
+                                    (blocks){recvbuf, recvcounts, rdispls, recvtype}));
+}

@@ -1,0 +1,44 @@
+/* What MPI keeps once a process, from MPI_Init to MPI_Finalize. */
+#ifndef COMPAT_PROCESS_H
+#define COMPAT_PROCESS_H
+
+#include "error.h"
+
+#include <pthread.h>
+
+/* Only MPI_Init and MPI_Finalize write it. */
+typedef struct {
+    ferry_comm *world; /* NULL before and after */
+    int level;         /* MPI_THREAD_SINGLE and so on */
+    pthread_t main_thread;
+} process_state;
+
+extern process_state process;
+
+/* Says why there is no world. */
+__attribute__((cold)) void process_explain_absence(void);
+
+static inline int process_check_running(void)
+{
+    return process.world ? MPI_SUCCESS : (process_explain_absence(), MPI_ERR_OTHER);
+}
+
+static inline bool process_is_main_thread(void)
+{
+    return pthread_equal(process.main_thread, pthread_self()) != 0;
+}
+
+/* The layer's locks are taken only where threads may call at once. */
+static inline void process_lock(pthread_mutex_t *lock)
+{
+    if (process.level == MPI_THREAD_MULTIPLE)
+        (void)pthread_mutex_lock(lock);
+}
+
+static inline void process_unlock(pthread_mutex_t *lock)
+{
+    if (process.level == MPI_THREAD_MULTIPLE)
+        (void)pthread_mutex_unlock(lock);
+}
+
+#endif
