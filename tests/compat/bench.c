@@ -1,0 +1,165 @@
+/* What the layer adds to a call: each is timed through mpi.h and through ferry.h, in alternating
+ * batches on one rank, where no transport hides the difference. The fastest batch of each counts.
+ */
+#include <ferry/ferry.h>
+#include <mpi.h>
+
+#include <stdio.h>
+
+enum { BATCHES = 200, ROUNDS = 2000, WINDOW = 32 };
+
+static ferry_comm *world;
+static double in[WINDOW], out[WINDOW];
+static MPI_Op mpi_addition;
+static ferry_op ferry_addition;
+
+#define WORLD MPI_COMM_WORLD
+
+static void mpi_add(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)count, (void)type;
+    *(double *)right += *(const double *)left;
+}
+
+static void ferry_add(const void *left, void *right, size_t count, ferry_type type, void *context)
+{
+    (void)count, (void)type, (void)context;
+    *(double *)right += *(const double *)left;
+}
+
+static void barrier(bool mpi)
+{
+    if (mpi)
+        MPI_Barrier(WORLD);
+    else
+        ferry_barrier(world);
+}
+
+static void bcast(bool mpi)
+{
+    if (mpi)
+        MPI_Bcast(out, 1, MPI_DOUBLE, 0, WORLD);
+    else
+        ferry_bcast(world, out, 1, FERRY_FLOAT64, 0);
+}
+
+static void allreduce(bool mpi)
+{
+    if (mpi)
+        MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+    else
+        ferry_allreduce(world, in, out, 1, FERRY_FLOAT64, FERRY_SUM);
+}
+
+static void own_operation(bool mpi)
+{
+    if (mpi)
+        MPI_Allreduce(in, out, 1, MPI_DOUBLE, mpi_addition, WORLD);
+    else
+        ferry_allreduce(world, in, out, 1, FERRY_FLOAT64, ferry_addition);
+}
+
+static void allgather(bool mpi)
+{
+    if (mpi)
+        MPI_Allgather(in, 1, MPI_DOUBLE, out, 1, MPI_DOUBLE, WORLD);
+    else
+        ferry_allgather(world, in, out, 1, FERRY_FLOAT64);
+}
+
+static void alltoallv(bool mpi)
+{
+    static const int count = 1, displacement = 0;
+    static const size_t share = 1, offset = 0;
+    if (mpi)
+        MPI_Alltoallv(in, &count, &displacement, MPI_DOUBLE, out, &count, &displacement, MPI_DOUBLE,
+                      WORLD);
+    else
+        ferry_alltoallv(world, in, &share, &offset, out, &share, &offset, FERRY_FLOAT64);
+}
+
+static void iallreduce(bool mpi)
+{
+    MPI_Request request;
+    ferry_request *running;
+    if (mpi) {
+        MPI_Iallreduce(in, out, 1, MPI_DOUBLE, MPI_SUM, WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        ferry_iallreduce(world, in, out, 1, FERRY_FLOAT64, FERRY_SUM, &running);
+        ferry_wait(&running, NULL);
+    }
+}
+
+static void message(bool mpi)
+{
+    MPI_Request request;
+    MPI_Status status;
+    ferry_request *running;
+    ferry_message got;
+    if (mpi) {
+        MPI_Irecv(out, 1, MPI_DOUBLE, 0, 0, WORLD, &request);
+        MPI_Send(in, 1, MPI_DOUBLE, 0, 0, WORLD);
+        MPI_Wait(&request, &status);
+    } else {
+        ferry_irecv(world, out, 1, FERRY_FLOAT64, 0, 0, &running);
+        ferry_send(world, in, 1, FERRY_FLOAT64, 0, 0);
+        ferry_wait(&running, &got);
+    }
+}
+
+static void window(bool mpi)
+{
+    MPI_Request requests[WINDOW];
+    ferry_request *running[WINDOW];
+    for (int i = 0; i < WINDOW; i++)
+        if (mpi) {
+            MPI_Isend(&in[i], 1, MPI_DOUBLE, 0, 0, WORLD, &requests[i]);
+            MPI_Recv(&out[i], 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        } else {
+            ferry_isend(world, &in[i], 1, FERRY_FLOAT64, 0, 0, &running[i]);
+            ferry_recv(world, &out[i], 1, FERRY_FLOAT64, 0, 0, NULL);
+        }
+    for (int i = 0; i < WINDOW; i++)
+        if (mpi)
+            MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+        else
+            ferry_wait(&running[i], NULL);
+}
+
+static void compare(const char *name, void (*round)(bool mpi), int calls)
+{
+    const int rounds = ROUNDS / calls;
+    double best[2] = {1e9, 1e9};
+    for (int batch = 0; batch < 2 * BATCHES; batch++) {
+        const double start = MPI_Wtime();
+        for (int i = 0; i < rounds; i++)
+            round(batch % 2);
+        const double each = (MPI_Wtime() - start) * 1e9 / rounds / calls;
+        best[batch % 2] = each < best[batch % 2] ? each : best[batch % 2];
+    }
+    printf("%-28s %8.1f %8.1f %8.1f\n", name, best[0], best[1], best[1] - best[0]);
+}
+
+int main(void)
+{
+    MPI_Init(NULL, NULL);
+    MPI_Op_create(mpi_add, 1, &mpi_addition);
+    if (ferry_init(NULL, &world) != FERRY_OK ||
+        ferry_op_create(ferry_add, NULL, &ferry_addition) != FERRY_OK || ferry_size(world) != 1) {
+        fprintf(stderr, "run it alone, as one rank. %s\n", ferry_last_error());
+        return 1;
+    }
+    printf("%-28s %8s %8s %8s\n", "ns a call", "ferry.h", "mpi.h", "added");
+    compare("Barrier", barrier, 1);
+    compare("Bcast", bcast, 1);
+    compare("Allreduce", allreduce, 1);
+    compare("Allreduce, own operation", own_operation, 1);
+    compare("Allgather", allgather, 1);
+    compare("Alltoallv", alltoallv, 1);
+    compare("Iallreduce, Wait", iallreduce, 2);
+    compare("Irecv, Send, Wait", message, 3);
+    compare("32 of Isend, Recv; 32 Wait", window, 3 * WINDOW);
+    ferry_finalize(world);
+    return MPI_Finalize();
+}

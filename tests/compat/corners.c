@@ -1,0 +1,242 @@
+/* What the standard leaves open, or Open MPI cannot be compared on. It needs 2 ranks or more. */
+#include <mpi.h>
+
+#include <limits.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CHECK(condition) check(condition, __LINE__, #condition)
+#define WORLD MPI_COMM_WORLD
+
+static int rank, size;
+
+static void check(int holds, int line, const char *condition)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "rank %d, line %d: not so: %s\n", rank, line, condition);
+    MPI_Abort(WORLD, 1);
+}
+
+static int says(int code, int class, const char *words)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    int length = 0;
+    MPI_Error_string(code, text, &length);
+    return code == class && strstr(text, words);
+}
+
+static int label_of(int handle)
+{
+    switch (handle) {
+    case MPI_DOUBLE:
+        return 1;
+    case MPI_SUM:
+        return 2;
+    case MPI_COMM_SELF:
+        return 3;
+    case MPI_ERRORS_RETURN:
+        return 4;
+    default:
+        return 0;
+    }
+}
+
+static void handles(void)
+{
+    CHECK(label_of(MPI_SUM) == 2 && label_of(MPI_INT) == 0);
+    int value = 0;
+    CHECK(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_SUM, MPI_INT, WORLD) == MPI_ERR_TYPE);
+
+    MPI_Datatype type, huge;
+    MPI_Type_contiguous(1 << 20, MPI_INT, &type);
+    const MPI_Datatype stale = type;
+    MPI_Type_free(&type);
+    MPI_Type_contiguous(INT_MAX, MPI_INT, &type);
+    CHECK(says(MPI_Type_size(stale, &value), MPI_ERR_TYPE, "was freed"));
+    CHECK(MPI_Barrier(type) == MPI_ERR_COMM);
+    CHECK(MPI_Type_size(type, &value) == MPI_SUCCESS && value == MPI_UNDEFINED);
+    CHECK(MPI_Type_contiguous(INT_MAX, type, &huge) == MPI_ERR_COUNT);
+    MPI_Type_commit(&type);
+    CHECK(MPI_Send(&value, INT_MAX, type, 0, 0, WORLD) == MPI_ERR_COUNT);
+    CHECK(says(MPI_Reduce_local(&value, &value, 0, type, MPI_SUM), MPI_ERR_OP, "derived type"));
+
+    for (int i = 0; i < 1000; i++) { /* past the last generation of a slot */
+        CHECK(MPI_Type_free(&type) == MPI_SUCCESS);
+        CHECK(MPI_Type_contiguous(i, MPI_CHAR, &type) == MPI_SUCCESS);
+        CHECK(MPI_Type_size(type, &value) == MPI_SUCCESS && value == i);
+    }
+}
+
+static void arithmetic(void)
+{
+    unsigned long large = rank == 0 ? ULONG_MAX : 1;
+    MPI_Offset negative = rank == 0 ? -1 : 1;
+    MPI_Allreduce(MPI_IN_PLACE, &large, 1, MPI_UNSIGNED_LONG, MPI_MAX, WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &negative, 1, MPI_OFFSET, MPI_MIN, WORLD);
+    CHECK(large == ULONG_MAX && negative == -1);
+
+    for (MPI_Op op = MPI_MAX; op <= MPI_MIN; op++) {
+        const long double in[4] = {NAN, 1, 0.0L, -0.0L};
+        long double out[4] = {1, NAN, -0.0L, 0.0L};
+        MPI_Reduce_local(in, out, 4, MPI_LONG_DOUBLE, op);
+        CHECK(isnan(out[0]) && isnan(out[1]));
+        CHECK(!signbit(out[2]) == (op == MPI_MAX) && !signbit(out[3]) == (op == MPI_MAX));
+    }
+}
+
+/* Counts the ranks in an element's first byte, and complains if elements are not aligned. */
+static void count_aligned(void *in, void *inout, int *length, MPI_Datatype *type)
+{
+    MPI_Aint lower_bound = 0, extent = 0;
+    MPI_Type_get_extent(*type, &lower_bound, &extent);
+    CHECK(((uintptr_t)in | (uintptr_t)inout) % _Alignof(long double) == 0);
+    for (int i = 0; i < *length; i++)
+        ((unsigned char *)inout)[i * extent] += ((unsigned char *)in)[i * extent];
+}
+
+static void elements_of_any_size(void)
+{
+    static const int lengths[] = {0, 1, 3, 20000};
+    MPI_Op op;
+    MPI_Op_create(count_aligned, 1, &op);
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++)
+        for (int count = 1; count <= 3; count += 2) {
+            MPI_Datatype type;
+            MPI_Type_contiguous(lengths[i], MPI_LONG_DOUBLE, &type);
+            MPI_Type_commit(&type);
+            const size_t bytes = (size_t)lengths[i] * sizeof(long double);
+            unsigned char *const data = malloc(count * bytes + 1);
+            memset(data, 1, count * bytes + 1);
+            CHECK(MPI_Allreduce(MPI_IN_PLACE, data, count, type, op, WORLD) == MPI_SUCCESS);
+            CHECK(data[(count - 1) * bytes] == (bytes > 0 ? size : 1));
+            free(data);
+            MPI_Type_free(&type);
+        }
+}
+
+static void refusals(void)
+{
+    int in[64] = {0}, out[64], counts[64] = {-1};
+    void *memory = NULL;
+    MPI_Comm comm;
+    MPI_Request request;
+    CHECK(says(MPI_Send(in, 1, MPI_INT, 0, INT_MAX, WORLD), MPI_ERR_TAG, "run from 0 to 524287"));
+    CHECK(MPI_Send(MPI_IN_PLACE, 1, MPI_INT, 0, 0, WORLD) == MPI_ERR_BUFFER);
+    CHECK(MPI_Isend(in, 1, MPI_INT, 0, 0, WORLD, NULL) == MPI_ERR_ARG);
+    CHECK(MPI_Ibarrier(WORLD, NULL) == MPI_ERR_ARG);
+    CHECK(says(MPI_Allreduce(in, in + 1, 2, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "overlap"));
+    CHECK(MPI_Allreduce(in, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD) == MPI_ERR_BUFFER);
+    CHECK(MPI_Allreduce(NULL, out, 1, MPI_INT, MPI_SUM, WORLD) == MPI_ERR_BUFFER);
+    CHECK(MPI_Reduce(MPI_IN_PLACE, out, 1, MPI_INT, MPI_SUM, !rank, WORLD) == MPI_ERR_BUFFER);
+    CHECK(MPI_Gather(MPI_IN_PLACE, 1, MPI_INT, out, 1, MPI_INT, !rank, WORLD) == MPI_ERR_BUFFER);
+    CHECK(MPI_Allgather(in, 2, MPI_INT, out, 1, MPI_INT, WORLD) == MPI_ERR_TRUNCATE);
+    CHECK(says(MPI_Alltoall(in, 1, MPI_INT, out, 2, MPI_INT, WORLD), MPI_ERR_COUNT, "as 8"));
+    CHECK(MPI_Allgatherv(in, 0, MPI_INT, out, NULL, in, MPI_INT, WORLD) == MPI_ERR_ARG);
+    CHECK(MPI_Iallgatherv(in, 0, MPI_INT, out, counts, in, MPI_INT, WORLD, &request) ==
+          MPI_ERR_COUNT);
+    CHECK(request == MPI_REQUEST_NULL && MPI_Cancel(&request) == MPI_ERR_REQUEST);
+    CHECK(MPI_Reduce_scatter(in, out, counts, MPI_INT, MPI_SUM, WORLD) == MPI_ERR_COUNT);
+    CHECK(MPI_Comm_split(WORLD, -5, 0, &comm) == MPI_ERR_ARG && comm == MPI_COMM_NULL);
+    CHECK(MPI_Comm_get_attr(WORLD, 7, (void *)&memory, out) == MPI_ERR_KEYVAL);
+    CHECK(MPI_Comm_set_errhandler(WORLD, MPI_ERRHANDLER_NULL) == MPI_ERR_ARG);
+    CHECK(MPI_Alloc_mem(-1, MPI_INFO_NULL, (void *)&memory) == MPI_ERR_ARG);
+    CHECK(MPI_Error_class(MPI_ERR_LASTCODE + 1, out) == MPI_ERR_ARG);
+    CHECK(says(MPI_Init(NULL, NULL), MPI_ERR_OTHER, "started before"));
+
+    /* A refused exchange leaves no receive behind to take the next message. */
+    CHECK(MPI_Sendrecv(in, 1, MPI_INT, size, 0, out, 1, MPI_INT, rank, 0, WORLD, NULL) ==
+          MPI_ERR_RANK);
+    CHECK(MPI_Sendrecv(in, 2, MPI_INT, rank, 0, out, 1, MPI_INT, rank, 0, WORLD, NULL) ==
+          MPI_ERR_TRUNCATE);
+
+    MPI_Ibarrier(WORLD, &request);
+    CHECK(MPI_Request_free(&request) == MPI_ERR_REQUEST && MPI_Cancel(&request) == MPI_ERR_REQUEST);
+    CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+}
+
+/* A request that failed long ago keeps its cause, and the handler of its freed communicator. */
+static void late_failure(void)
+{
+    MPI_Comm comm;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    int values[3] = {0}, flag = 1, count = 0, indices[2];
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Irecv(&values[2], 1, MPI_INT, 0, 5, comm, &requests[0]);
+    MPI_Irecv(NULL, 0, MPI_INT, 0, 6, comm, &requests[1]);
+    MPI_Send(values, 2, MPI_INT, 0, 5, comm);
+    MPI_Comm_free(&comm);
+    CHECK(MPI_Testall(2, requests, &flag, statuses) == MPI_SUCCESS && !flag);
+    CHECK(MPI_Barrier(MPI_COMM_NULL) == MPI_ERR_COMM);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    CHECK(says(MPI_Waitsome(2, requests, &count, indices, statuses), MPI_ERR_IN_STATUS,
+               "has 8 bytes"));
+    CHECK(count == 1 && indices[0] == 0 && statuses[0].MPI_ERROR == MPI_ERR_TRUNCATE);
+    statuses[0].MPI_ERROR = 99;
+    MPI_Cancel(&requests[1]);
+    CHECK(MPI_Wait(&requests[1], statuses) == MPI_SUCCESS && statuses[0].MPI_ERROR == 99);
+}
+
+static void cancelled_send_still_arrives(void)
+{
+    MPI_Request request;
+    MPI_Status status;
+    int value = 0, cancelled = 1;
+    MPI_Issend(&size, 1, MPI_INT, rank, 0, WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Recv(&value, 1, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(value == size && !cancelled);
+}
+
+static void *wait_for(void *request)
+{
+    MPI_Wait(request, MPI_STATUS_IGNORE);
+    return NULL;
+}
+
+/* A cancel that comes before the other thread waits is an ordinary one, so it tries again, later.
+ */
+static void cancel_under_another_thread(void)
+{
+    int code = MPI_SUCCESS;
+    for (useconds_t delay = 100000; code == MPI_SUCCESS && delay < 10000000; delay *= 2) {
+        MPI_Request request;
+        pthread_t waiter;
+        MPI_Irecv(NULL, 0, MPI_INT, rank, 7, WORLD, &request);
+        MPI_Request same = request;
+        CHECK(pthread_create(&waiter, NULL, wait_for, (void *)&request) == 0);
+        usleep(delay);
+        code = MPI_Cancel(&same);
+        if (code != MPI_SUCCESS)
+            MPI_Send(NULL, 0, MPI_INT, rank, 7, WORLD);
+        pthread_join(waiter, NULL);
+    }
+    CHECK(says(code, MPI_ERR_REQUEST, "another thread is waiting"));
+}
+
+int main(void)
+{
+    int provided = 0;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &size);
+    CHECK(size >= 2 && size <= 8);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    handles();
+    arithmetic();
+    elements_of_any_size();
+    refusals();
+    cancel_under_another_thread();
+    late_failure();
+    cancelled_send_still_arrives();
+    return MPI_Finalize();
+}
