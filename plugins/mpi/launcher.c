@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The first match wins. An mpirun inside a Slurm job has Slurm's variables too, so it is first. */
 static const struct {
@@ -41,12 +42,10 @@ launcher launcher_find(void)
     return (launcher){LAUNCHER_NONE, "no MPI launcher", -1, -1};
 }
 
-/* Hydra answers a second greeting; Slurm, whose PMI sets PMI_JOBID, never does. An inherited
- * descriptor is not close-on-exec until Ferry's own client has made it so. */
+/* Hydra answers a second greeting; Slurm, whose PMI sets PMI_JOBID, never does. Ferry's own client
+ * makes the process the descriptor's owner. */
 bool launcher_is_taken(void)
 {
-    if (launcher_find().kind != LAUNCHER_PMI || !getenv("PMI_JOBID") || getenv("MPI_LOCALRANKID"))
-        return false;
-    const int flags = fcntl(number_in("PMI_FD"), F_GETFD);
-    return flags >= 0 && (flags & FD_CLOEXEC);
+    return launcher_find().kind == LAUNCHER_PMI && getenv("PMI_JOBID") &&
+           !getenv("MPI_LOCALRANKID") && fcntl(number_in("PMI_FD"), F_GETOWN) == getpid();
 }
