@@ -24,8 +24,8 @@ static size_t cells_of_call(const bench_wishes *wishes, size_t call)
 
 static size_t cell_count(const bench_wishes *wishes)
 {
-    size_t count = 0;
-    for (size_t call = 0; call < wishes->call_count; call++)
+    size_t count = cells_of_call(wishes, 0);
+    for (size_t call = 1; call < wishes->call_count; call++)
         count += cells_of_call(wishes, call);
     return count;
 }
@@ -133,28 +133,32 @@ static bool run_job(sheet *page, int ranks, const char *backend, char **argv, bo
            !command_fail("%s", ferry_last_error());
 }
 
-/* After a failure it still reports the backends that it has finished, or else the jobs. */
+/* After a failure it still reports the backends that it has finished, or else the first's jobs. */
 static bool run_jobs(const bench_wishes *wishes, bench_result *results, char *names, char **argv)
 {
     const size_t cells = cell_count(wishes);
-    const size_t jobs = wishes->backend_count * wishes->ranks_count;
     bool leads = true;
-    size_t done = 0;
-    for (; done < jobs; done++) {
-        const char *const backend = wishes->backends[done / wishes->ranks_count];
-        sheet page = {wishes, results + done * cells, names + done * BACKEND_BYTES};
-        if (!run_job(&page, wishes->ranks[done % wishes->ranks_count], backend, argv, &leads))
+    size_t backends = 0; /* that are finished, */
+    size_t jobs = 0;     /* and the next one's jobs that are */
+    for (sheet page = {wishes, results, names}; backends < wishes->backend_count;) {
+        const char *const backend = wishes->backends[backends];
+        if (!run_job(&page, wishes->ranks[jobs], backend, argv, &leads))
             break;
         for (size_t cell = 0; backend && cell < cells; cell++)
             page.results[cell].backend = backend;
+        page.results += cells;
+        page.served_by += BACKEND_BYTES;
+        if (++jobs == wishes->ranks_count) {
+            jobs = 0;
+            backends++;
+        }
     }
     job_show_progress("%s", "");
-    if (leads && done >= wishes->ranks_count)
-        report_print(wishes->format, results, done / wishes->ranks_count,
-                     wishes->ranks_count * cells);
-    else if (leads && done > 0)
-        report_print(wishes->format, results, 1, done * cells);
-    return done == jobs;
+    if (leads && backends > 0)
+        report_print(wishes->format, results, backends, wishes->ranks_count * cells);
+    else if (leads && jobs > 0)
+        report_print(wishes->format, results, 1, jobs * cells);
+    return backends == wishes->backend_count;
 }
 
 int command_bench(int argc, char **argv)
