@@ -38,11 +38,18 @@ typedef struct device {
     /* The process's list, in retire.c. */
     struct device *next;
     bool retired;
+    _Atomic int crowd; /* how many ranks' kernels must fit on a GPU; other threads read it */
 } device;
 
 static inline device *device_of(const ferry_view *view)
 {
     return view->instance->state;
+}
+
+/* A lone rank's collectives are copies, unless its NaNs must get the bits that the core gives. */
+static inline bool device_only_copies(const ferry_view *view)
+{
+    return view->size == 1 && !view->instance->reproducible;
 }
 
 /* The slots that begin and end a communicator. */

@@ -1,6 +1,7 @@
 /* Decides whether a communicator can use the kernels, and prepares it for them. */
 #include "direct.h"
 
+#include "retire.h"
 #include "settings.h"
 
 #include <stdio.h>
@@ -31,12 +32,14 @@ static ferry_status make_alarm(device *self)
     return CUDA(cuMemHostGetDevicePointer, &self->alarm_on_device, pinned, 0);
 }
 
-/* A spinning block keeps its multiprocessor, so those of all ranks on a GPU must fit at once. */
+/* A spinning block keeps its multiprocessor, so those of all ranks on a GPU must fit at once.
+ * That includes ranks outside this communicator, such as those of the other part of a split. */
 static ferry_status make_model(device *self)
 {
     const team *const all = &self->all;
     picker *const model = &self->model;
     const int sharers = team_most_on_a_gpu(all);
+    int crowd = sharers;
     *model = (picker){.settings = self->view->instance->settings,
                       .ranks = all->size,
                       .multiprocessors = all->members[0].multiprocessors,
@@ -44,11 +47,14 @@ static ferry_status make_model(device *self)
                       .one_gpu = sharers == all->size};
     for (int rank = 0; rank < all->size; rank++) {
         model->blackwell &= all->members[rank].generation >= 10;
+        if (all->members[rank].crowd > crowd)
+            crowd = all->members[rank].crowd;
         if (all->members[rank].multiprocessors < model->multiprocessors)
             model->multiprocessors = all->members[rank].multiprocessors;
     }
     const int allowed = (int)model->settings[SETTING_MAX_BLOCKS].number;
-    const int fit = model->multiprocessors / sharers;
+    const int fit = model->multiprocessors / crowd;
+    self->crowd = crowd;
     model->max_blocks = fit < allowed ? fit : allowed;
     return fit > 0 ? FERRY_OK
                    : core->error(FERRY_DECLINED, "a GPU has more ranks than multiprocessors");
@@ -125,9 +131,9 @@ static ferry_status prepare(device *self)
         return core->error(FERRY_DECLINED, "the ranks are on %d hosts", view->host_count);
     if (view->size > RANKS_MAX)
         return core->error(FERRY_DECLINED, "there are more than %d ranks", RANKS_MAX);
-    TRY(team_meet(&self->all, view, self->context));
+    TRY(team_meet(&self->all, view, self->context, retire_largest_crowd(self->context)));
     TRY(make_model(self));
-    if (view->size == 1) /* its collectives are copies */
+    if (device_only_copies(view))
         return FERRY_OK;
     TRY(team_vote(&self->all, load_kernels(self)));
     TRY(team_vote(&self->all, make_alarm(self)));

@@ -91,7 +91,7 @@ static ferry_status enqueue(device *self, const ferry_call *call, const pick *ch
     TRY(locate_buffers(self, call, &kernels[chosen->kernel], &arguments));
     call_turn turn;
     TRY(order_begin(&self->order, self->view->stream, NULL, &turn));
-    if (arguments.ranks > 1)
+    if (!device_only_copies(self->view))
         TRY(CUDA(cuLaunchKernel, self->functions[chosen->kernel], (unsigned)chosen->blocks, 1, 1,
                  (unsigned)chosen->warps * WARP_THREADS, 1, 1, 0, turn.stream,
                  (void *[]){&arguments}, NULL));
@@ -117,7 +117,7 @@ ferry_status launch_explain(const ferry_call *call, ferry_choice *choice)
     choice->seconds = 0;
     if (!choose(call, &chosen)) {
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "staged");
-    } else if (call->task.view->size == 1) {
+    } else if (device_only_copies(call->task.view)) {
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "copy");
     } else {
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "%s blocks=%d warps=%d",

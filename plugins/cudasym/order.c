@@ -42,11 +42,26 @@ static ferry_status follow(CUstream stream, CUevent event, CUstream *behind_it)
     return FERRY_OK;
 }
 
+/* A stream that was set during its capture has not waited for the calls that are running, so the
+ * graph has to. That costs each replay a node, and is spared where they have ended. */
+static ferry_status follow_in_graph(const call_order *order, CUstream stream)
+{
+    const bool is_behind = stream == order->done_stream && stream != CU_STREAM_PER_THREAD;
+    if (is_behind || driver.cuEventQuery(order->done) == CUDA_SUCCESS)
+        return FERRY_OK;
+    return CUDA(cuStreamWaitEvent, stream, order->done, CU_EVENT_WAIT_EXTERNAL);
+}
+
+static bool is_in_latest_capture(const call_order *order, const call_turn *turn)
+{
+    return turn->capturing && order->has_captured && order->capture == turn->capture;
+}
+
 static ferry_status catch_up(call_order *order, const call_turn *turn)
 {
     if (!turn->capturing && order->has_run)
         return follow(turn->stream, order->done, &order->done_stream);
-    if (turn->capturing && order->has_captured && order->capture == turn->capture)
+    if (is_in_latest_capture(order, turn))
         return follow(turn->stream, order->captured, &order->captured_stream);
     return FERRY_OK;
 }
@@ -59,6 +74,8 @@ ferry_status order_begin(call_order *order, CUstream stream, const char *what, c
                            "this %s needs the host, so it cannot be captured in a graph: make the "
                            "call outside the capture",
                            what);
+    if (turn->capturing && order->has_run && !is_in_latest_capture(order, turn))
+        return follow_in_graph(order, stream);
     return catch_up(order, turn);
 }
 

@@ -44,7 +44,7 @@ static cost cost_of(const picker *model, const kernel_description *kernel, doubl
     const double ranks = model->ranks;
     cost c = {
         .latency = setting_or(model, SETTING_BARRIER_LATENCY, gpu->barrier_latency[pattern]),
-        .traffic = (ranks - 1) * bytes * (pattern == ALLREDUCE ? 2 / ranks : 1),
+        .traffic = fmax(ranks - 1, 1) * bytes * (pattern == ALLREDUCE ? 2 / ranks : 1),
         .block_rate = setting_or(model, SETTING_BLOCK_RATE, gpu->block_rate[pattern]),
         .peak_rate = setting_or(model, SETTING_LINK_RATE, gpu->link_rate),
         .block_worth = 1,

@@ -17,6 +17,17 @@ void retire_enlist(device *self)
     pthread_mutex_unlock(&lock);
 }
 
+int retire_largest_crowd(CUcontext context)
+{
+    int largest = 0;
+    pthread_mutex_lock(&lock);
+    for (const device *each = devices; each; each = each->next)
+        if (each->context == context && !each->retired && each->crowd > largest)
+            largest = each->crowd;
+    pthread_mutex_unlock(&lock);
+    return largest;
+}
+
 /* With the lock held: takes out `only`, or with NULL all that are retired in the context. */
 static device *take(CUcontext context, const device *only)
 {

@@ -10,6 +10,8 @@
 
 /* Adds a communicator to the process's list. */
 void retire_enlist(device *self);
+/* Of the context's living communicators; 0 if none has kernels. */
+int retire_largest_crowd(CUcontext context);
 /* Frees it, now or later. `shared` says that other ranks may be using its context. */
 void retire(device *self, bool shared);
 /* Frees those of a context that were left for later. */

@@ -81,12 +81,13 @@ static ferry_status check_peer_access(const team *all)
     return FERRY_OK;
 }
 
-ferry_status team_meet(team *all, ferry_view *view, CUcontext context)
+ferry_status team_meet(team *all, ferry_view *view, CUcontext context, int crowd)
 {
     *all = (team){.view = view, .rank = view->rank, .size = view->size};
     member me;
     memset(&me, 0, sizeof me);
     me.context = (uintptr_t)context;
+    me.crowd = crowd;
     me.stream = name_stream(view->stream);
     TRY(team_vote(all, describe(all, &me)));
     TRY(core->allgather(view, &me, all->members, sizeof me));

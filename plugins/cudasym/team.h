@@ -12,6 +12,7 @@ typedef struct {
     uint64_t context, stream;
     int multiprocessors, generation;
     int has_multicast;
+    int crowd; /* the most ranks on one GPU in the other communicators of its context */
 } member;
 
 /* For ranks on one host, RANKS_MAX at most. */
@@ -23,7 +24,7 @@ typedef struct {
 } team;
 
 /* Learns of the others. Declines, on all ranks, if some cannot map another's memory. */
-ferry_status team_meet(team *all, ferry_view *view, CUcontext context);
+ferry_status team_meet(team *all, ferry_view *view, CUcontext context, int crowd);
 
 /* FERRY_OK if it is on every rank; else, everywhere, the lowest failing rank's status and reason.
  * After an error of the core's allgather, every later vote fails too. */

@@ -81,7 +81,7 @@ endforeach()
 add_simulated_test(kernels.laps ENVIRONMENT STANDIN_LAPS=on
   COMMAND gpu-conformance ${small} --threads 3 kernels.*LL*)
 add_simulated_test(kernels.rounding
-  COMMAND gpu-conformance ${small} --threads 2,3 kernels.round_as_the_host_does)
+  COMMAND gpu-conformance ${small} --threads 1,2,3 kernels.round_as_the_host_does)
 
 # The whole suite's collectives and reductions, with each family of kernels forced in turn.
 function(add_family name allreduce allgather reduce_scatter memory)
@@ -119,6 +119,12 @@ add_simulated_test(killed_peer COMMAND gpu-killed-peer)
 add_simulated_test(example
   COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 3 $<TARGET_FILE:gpu_average>)
 add_simulated_test(bench ENVIRONMENT GPU_TEST_SHARE=on COMMAND gpu-bench --try 2 1024)
+# It checks every result that it times.
+set(bench ${PROJECT_BINARY_DIR}/bin/ferry bench --memory device --bytes 32K --time 1)
+add_simulated_test(ferry_bench ENVIRONMENT FERRY_CUDASYM_MAX_BLOCKS=2
+  COMMAND ${bench} --call allreduce,bcast,pingpong)
+add_simulated_test(ferry_bench_threads ENVIRONMENT FERRY_CUDASYM_MAX_BLOCKS=2 STANDIN_GPUS=1
+  COMMAND ${bench} --threads --ranks 3 --call iallgather,reduce_scatter)
 
 if(TARGET cmocka)
   add_executable(test_cudasym_setup test_setup.c)

@@ -29,15 +29,14 @@ function(add_mutant name file text replacement case)
 endfunction()
 
 add_mutant(no_exit_barrier bulk.cuh
-  "    return barrier<Reach>(call, counters);" "    return true;" allgather_ST)
+  "barrier<Reach>(call, counters); /* all have finished with this" "(void)counters, true; /*" allgather_ST)
 add_mutant(no_barrier_after_copying_in bulk.cuh
   "if (!barrier<Reach>(call, counters)) /* all tiles are in */" "if (!block_agrees(true))"
   allreduce_RSxLDMC_AGxSTMC)
 add_mutant(no_release barrier.cuh "store_release(" "store_relaxed(" allreduce_RSxLD_AGxST)
 add_mutant(no_comparing_of_places bulk.cuh
-  " && first.high == call.in_place" " && first.high != NO_PLACE" reduce_scatter_LD)
+  "theirs.low == call.in_place" "theirs.low != NO_PLACE" reduce_scatter_LD)
 add_mutant(no_second_flag low_latency.cuh
   "!has_arrived(slots[rank], epoch)" "slots[rank].low >> 32 != epoch" allreduce_AGxLL_R)
 add_mutant(no_clearing_at_the_wrap low_latency.cuh
-  "at += thread_count() * SLOT_BYTES)" "at += thread_count() * SLOT_BYTES) if (at % SENDER_BYTES == SIGNATURE_SLOT * SLOT_BYTES)"
-  allgather_LL STANDIN_LAPS=on)
+  "store_pack_relaxed(half + at, Pack{})" "(void)half" allgather_LL STANDIN_LAPS=on)

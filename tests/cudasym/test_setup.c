@@ -151,6 +151,31 @@ static void ranks_on_one_gpu_fill_it_and_no_more(void **state)
     is_refused(4, "cudasym.multicast = on", "ranks share a GPU");
 }
 
+static int explain_a_half(ferry_comm *world, void *argument)
+{
+    ferry_comm *comm = NULL, *half = NULL;
+    ferry_choice choice;
+    CUstream stream = use_gpu(ferry_rank(world));
+    const bool works = ferry_comm_on_device(world, stream, &comm) == FERRY_OK &&
+                       ferry_comm_split(comm, ferry_rank(world) % 2, 0, &half) == FERRY_OK &&
+                       ferry_explain(half, FERRY_ALLREDUCE, 1 << 24, FERRY_FLOAT32, FERRY_SUM,
+                                     &choice) == FERRY_OK;
+    MUST(cuStreamDestroy(stream));
+    if (works && ferry_rank(world) == 0)
+        ((outcome *)argument)->choices[0] = choice;
+    return !works;
+}
+
+/* If each half filled the GPU, some ranks of both could hold it, and wait for the rest. */
+static void the_parts_of_a_split_fit_on_one_gpu_together(void **state)
+{
+    (void)state;
+    setenv("GPU_TEST_SHARE", "on", 1);
+    const outcome seen = try_with(explain_a_half, 4, "");
+    assert_int_equal(seen.ended, FERRY_OK);
+    picks(&seen, 0, "RSxLD_AGxST blocks=16 ", 0);
+}
+
 static void multicast_is_used_only_where_all_can(void **state)
 {
     (void)state;
@@ -276,10 +301,15 @@ static void one_stream_for_two_ranks_is_refused(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(the_model_picks_for_eight_hoppers),    TEST(settings_steer_the_picks),
-        TEST(ranks_on_one_gpu_fill_it_and_no_more), TEST(multicast_is_used_only_where_all_can),
-        TEST(what_cannot_be_direct_is_staged),      TEST(any_call_of_the_driver_may_run_out),
-        TEST(streams_need_the_right_gpu),           TEST(one_stream_for_two_ranks_is_refused),
+        TEST(the_model_picks_for_eight_hoppers),
+        TEST(settings_steer_the_picks),
+        TEST(ranks_on_one_gpu_fill_it_and_no_more),
+        TEST(multicast_is_used_only_where_all_can),
+        TEST(what_cannot_be_direct_is_staged),
+        TEST(any_call_of_the_driver_may_run_out),
+        TEST(streams_need_the_right_gpu),
+        TEST(one_stream_for_two_ranks_is_refused),
+        TEST(the_parts_of_a_split_fit_on_one_gpu_together),
     };
     MUST(cuInit(0));
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,37 +15,44 @@ DEVICE bool await_epoch(Call call, Address inbox, uint32_t epoch, uint32_t rank)
     return true;
 }
 
-/* Thread p tells rank p, and waits for it. */
-DEVICE bool meet_by_unicast(Call call, uint32_t epoch)
+/* By unicast, thread p tells rank p. By multicast, one thread adds 1 on every rank. */
+template <kernel_reach Reach> DEVICE void arrive(Call call, Counters &counters)
 {
-    const symmetric_address inboxes = in_head(call, offsetof(block_head, inbox));
-    const uint32_t peer = thread_index();
-    if (peer >= call.ranks)
-        return true;
-    store_release(on_rank(call, inboxes, peer) + call.rank * sizeof epoch, epoch);
-    return await_epoch(call, inboxes.local + peer * sizeof epoch, epoch, peer);
+    block_agrees(true);
+    if constexpr (Reach == MULTICAST) {
+        counters.multicast += call.ranks;
+        if (thread_index() != 0)
+            return;
+        fence_aliases();
+        multicast_increment_release(in_head(call, offsetof(block_head, multicast_inbox)).multicast);
+    } else {
+        const symmetric_address inbox =
+            in_head(call, offsetof(block_head, inbox) + call.rank * sizeof(uint32_t));
+        counters.unicast++;
+        if (thread_index() < call.ranks)
+            store_release(on_rank(call, inbox, thread_index()), counters.unicast);
+    }
 }
 
-/* One thread adds 1 on every rank, and waits until all have done the same. */
-DEVICE bool meet_by_multicast(Call call, uint32_t epoch)
+template <kernel_reach Reach> DEVICE bool await_arrivals(Call call, const Counters &counters)
 {
-    const symmetric_address inbox = in_head(call, offsetof(block_head, multicast_inbox));
-    if (thread_index() != 0)
-        return true;
-    fence_aliases();
-    multicast_increment_release(inbox.multicast);
-    const bool met = await_epoch(call, inbox.local, epoch, FAULT_ANY_RANK);
-    fence_aliases();
-    return met;
+    const uint32_t thread = thread_index();
+    bool met = true;
+    if (Reach == MULTICAST && thread == 0) {
+        const Address inbox = in_head(call, offsetof(block_head, multicast_inbox)).local;
+        met = await_epoch(call, inbox, counters.multicast, FAULT_ANY_RANK);
+        fence_aliases();
+    } else if (Reach == UNICAST && thread < call.ranks) {
+        const Address inboxes = in_head(call, offsetof(block_head, inbox)).local;
+        met = await_epoch(call, inboxes + thread * sizeof(uint32_t), counters.unicast, thread);
+    }
+    return block_agrees(met);
 }
 
 template <kernel_reach Reach> DEVICE bool barrier(Call call, Counters &counters)
 {
-    block_agrees(true);
-    if constexpr (Reach == MULTICAST)
-        return block_agrees(meet_by_multicast(call, counters.multicast += call.ranks));
-    else
-        return block_agrees(meet_by_unicast(call, counters.unicast += 1));
+    arrive<Reach>(call, counters);
+    return await_arrivals<Reach>(call, counters);
 }
 
 #endif

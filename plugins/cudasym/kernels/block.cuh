@@ -31,18 +31,20 @@ DEVICE symmetric_address in_head(Call call, size_t offset)
 
 /* Every thread keeps its own copy. */
 struct Counters {
-    uint32_t ll, unicast, multicast;
+    uint32_t ll, unicast, multicast, calls;
 };
 
 DEVICE Counters load_counters(Call call)
 {
     const Pack pack = load_pack(in_head(call, 0).local);
-    return {uint32_t(pack.low), uint32_t(pack.low >> 32), uint32_t(pack.high)};
+    return {uint32_t(pack.low), uint32_t(pack.low >> 32), uint32_t(pack.high),
+            uint32_t(pack.high >> 32)};
 }
 
 DEVICE void store_counters(Call call, Counters counters)
 {
-    const Pack pack = {counters.ll | uint64_t(counters.unicast) << 32, counters.multicast};
+    const Pack pack = {counters.ll | uint64_t(counters.unicast) << 32,
+                       counters.multicast | uint64_t(counters.calls) << 32};
     store_pack(in_head(call, 0).local, pack);
 }
 
@@ -58,6 +60,8 @@ DEVICE void raise_alarm(Call call, fault_kind kind, uint32_t rank)
         store_relaxed(call.alarm + offsetof(kernel_alarm, fault),
                       kind | rank << 8 | call.kernel << 16);
 }
+
+enum { LAST_MOMENT_NANOSECONDS = 1000000000 };
 
 /* One wait for a peer. The alarm is across the bus, so a short wait never looks at it. */
 class Spin
@@ -83,7 +87,7 @@ class Spin
     }
 
   private:
-    enum { POLLS_BETWEEN_LOOKS = 256, LAST_MOMENT_NANOSECONDS = 1000000000 };
+    enum { POLLS_BETWEEN_LOOKS = 256 };
     uint32_t polls = 0;
     uint64_t deadline = 0;
 };

@@ -8,6 +8,7 @@
 #define CUDASYM_BULK_CUH
 
 #include "barrier.cuh"
+#include "greeting.cuh"
 #include "move.cuh"
 
 /* What lies between the barriers, on buffers whose shares are `pitch` bytes apart. */
@@ -50,32 +51,27 @@ template <kernel_pattern Pattern, kernel_reach Reach> DEVICE void run(Call call,
 
 enum Route { GIVE_UP, DIRECT, THROUGH_SCRATCH };
 
-/* Every block of every rank sees the same notes, and so takes the same route. */
+/* Every block of every rank sees the same places, and so takes the same route. */
 template <kernel_reach Reach> DEVICE Route enter(Call call, Counters &counters)
 {
-    const symmetric_address notes = in_head(call, offsetof(block_head, notes));
-    const uint32_t peer = thread_index();
-    if (peer < call.ranks) {
-        const Address mine = on_rank(call, notes, peer) + call.rank * sizeof(call_note);
-        store_pack(mine, {call.signature, call.in_place});
-        store(mine + offsetof(call_note, out_place), call.out_place);
-    }
-    if (!barrier<Reach>(call, counters))
+    const symmetric_address places = in_head(call, offsetof(block_head, places));
+    const uint32_t peer = own_peer();
+    if (peer < call.ranks)
+        store_pack(on_rank(call, places, peer) + call.rank * PACK_BYTES,
+                   {call.in_place, call.out_place});
+    greet(call, counters, call.signature);
+    arrive<Reach>(call, counters);
+    if (!block_agrees(await_greeting(call, counters)) || !await_arrivals<Reach>(call, counters))
         return GIVE_UP;
 
-    bool same_call = true, same_places = call.in_place != NO_PLACE && call.out_place != NO_PLACE;
-    if (peer < call.ranks) {
-        const Address theirs = notes.local + peer * sizeof(call_note);
-        const Pack first = load_pack(theirs);
-        const uint64_t out_place = load<uint64_t>(theirs + offsetof(call_note, out_place));
-        same_call = first.low == call.signature;
-        same_places = same_places && first.high == call.in_place && out_place == call.out_place;
-        if (!same_call)
-            raise_alarm(call, FAULT_MISMATCH, peer);
-    }
-    if (!block_agrees(same_call))
+    Pack theirs = {call.in_place, call.out_place};
+    if (peer < call.ranks)
+        theirs = load_pack(places.local + peer * PACK_BYTES);
+    if (!block_agrees(await_greeting(call, counters))) /* a peer may have withdrawn meanwhile */
         return GIVE_UP;
-    return block_agrees(same_places) ? DIRECT : THROUGH_SCRATCH;
+    const bool reachable = call.in_place != NO_PLACE && call.out_place != NO_PLACE;
+    const bool same = theirs.low == call.in_place && theirs.high == call.out_place;
+    return block_agrees(reachable && same) ? DIRECT : THROUGH_SCRATCH;
 }
 
 /* The block copies `bytes` of each share within this rank's memory. */
@@ -99,7 +95,7 @@ DEVICE bool run_through_scratch(Call call, Counters &counters)
     const uint64_t even = (call.bytes - 1) / block_count() / PACK_BYTES + 1;
     const uint64_t tile = smaller(even, call.scratch_bytes / shares / PACK_BYTES) * PACK_BYTES;
 
-    /* A block with no tile still says that it has read the notes, which the next call rewrites. */
+    /* A block with no tile still says that it has read the places, which the next call writes. */
     if (block_index() * tile >= call.bytes)
         return barrier<Reach>(call, counters);
     ROLLED
@@ -128,16 +124,23 @@ DEVICE bool run_through_scratch(Call call, Counters &counters)
 }
 
 template <kernel_pattern Pattern, kernel_reach Reach>
+DEVICE bool run_directly(Call call, Counters &counters)
+{
+    run<Pattern, Reach>(call,
+                        {call.in, call.out, call.bytes, call.bytes, block_index(), block_count()});
+    return barrier<Reach>(call, counters); /* all have finished with this rank's buffers */
+}
+
+template <kernel_pattern Pattern, kernel_reach Reach>
 DEVICE bool run_bulk(Call call, Counters &counters)
 {
     const Route route = enter<Reach>(call, counters);
-    if (route == GIVE_UP)
-        return false;
     if (route == THROUGH_SCRATCH)
         return run_through_scratch<Pattern, Reach>(call, counters);
-    run<Pattern, Reach>(call,
-                        {call.in, call.out, call.bytes, call.bytes, block_index(), block_count()});
-    return barrier<Reach>(call, counters);
+    if (route == DIRECT && run_directly<Pattern, Reach>(call, counters))
+        return true;
+    withdraw(call, counters);
+    return false;
 }
 
 #endif

@@ -9,6 +9,7 @@ DEVICE void run_kernel(Call call)
     Counters counters = load_counters(call);
     if (counters.ll == 0)
         return;
+    counters.calls++;
     bool finished;
     if constexpr (Protocol == LOW_LATENCY)
         finished = run_low_latency<Pattern, Reach>(call, counters);

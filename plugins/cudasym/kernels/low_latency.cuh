@@ -1,16 +1,14 @@
 /* The low-latency kernels: every rank pushes flagged words into the others' slots, and polls its
  * own. Peers never touch the program's buffers, which may therefore lie anywhere.
  *
- * Each half of a slot is 4 bytes of data beside 4 of epoch, written atomically, so no fence is
- * needed. An epoch's parity picks one of two sets of slots. Two are enough because every rank hears
- * from every rank in every epoch: nobody sends e + 2 before all have sent e + 1, which they do only
- * once they have consumed e. */
+ * The flag is an epoch, whose parity picks one of two sets of slots. Two are enough because every
+ * rank hears from every rank in every epoch, if only its greeting: nobody sends e + 2 before all
+ * have sent e + 1, which they do only once they have consumed e. */
 #ifndef CUDASYM_LOW_LATENCY_CUH
 #define CUDASYM_LOW_LATENCY_CUH
 
-#include "block.cuh"
-#include "bytes.cuh"
 #include "combine.cuh"
+#include "greeting.cuh"
 
 DEVICE symmetric_address slot_at(Call call, uint32_t epoch, uint32_t sender, uint32_t slot)
 {
@@ -19,25 +17,9 @@ DEVICE symmetric_address slot_at(Call call, uint32_t epoch, uint32_t sender, uin
            (HEADS_BYTES + (half * call.ranks + sender) * SENDER_BYTES + slot * SLOT_BYTES);
 }
 
-DEVICE Pack flagged(uint64_t word, uint32_t epoch)
+DEVICE void send_to(Call call, uint32_t rank, uint32_t epoch, uint64_t word)
 {
-    const uint64_t flag = uint64_t(epoch) << 32;
-    return {flag | uint32_t(word), flag | word >> 32};
-}
-
-DEVICE bool has_arrived(Pack slot, uint32_t epoch)
-{
-    return slot.low >> 32 == epoch && slot.high >> 32 == epoch;
-}
-
-DEVICE uint64_t unflagged(Pack slot)
-{
-    return uint32_t(slot.low) | slot.high << 32;
-}
-
-DEVICE void send_to(Call call, uint32_t rank, uint32_t epoch, uint32_t slot, uint64_t word)
-{
-    store_pack_relaxed(on_rank(call, slot_at(call, epoch, call.rank, slot), rank),
+    store_pack_relaxed(on_rank(call, slot_at(call, epoch, call.rank, thread_index()), rank),
                        flagged(word, epoch));
 }
 
@@ -51,7 +33,7 @@ template <kernel_reach Reach> DEVICE void send_to_all(Call call, uint32_t epoch,
     } else {
         ROLLED
         for (uint32_t n = 0; n < call.ranks; n++)
-            send_to(call, nth_peer(call, n), epoch, thread_index(), word);
+            send_to(call, nth_peer(call, n), epoch, word);
     }
 }
 
@@ -66,7 +48,7 @@ DEVICE void send_shares(Call call, uint32_t epoch, uint64_t offset, uint32_t byt
     UNROLLED
     for (uint32_t n = 0; n < RANKS_MAX; n++)
         if (n < call.ranks)
-            send_to(call, nth_peer(call, n), epoch, thread_index(), words.of[n]);
+            send_to(call, nth_peer(call, n), epoch, words.of[n]);
 }
 
 /* Polls this thread's slots of all senders at once. */
@@ -91,20 +73,6 @@ DEVICE bool receive_from_all(Call call, uint32_t epoch, Words &words)
         if (!spin.again(call, missing))
             return false;
     }
-}
-
-DEVICE bool is_same_call(Call call, uint32_t epoch, uint32_t rank)
-{
-    const Address at = slot_at(call, epoch, rank, SIGNATURE_SLOT).local;
-    Spin spin;
-    Pack slot;
-    while (!has_arrived(slot = load_pack_relaxed(at), epoch))
-        if (!spin.again(call, rank))
-            return false;
-    if (unflagged(slot) == call.signature)
-        return true;
-    raise_alarm(call, FAULT_MISMATCH, rank);
-    return false;
 }
 
 /* A slot keeps its flag until it is next used, which may be 2^32 epochs later. So the last epoch of
@@ -142,18 +110,15 @@ DEVICE bool receive_and_store(Call call, uint32_t epoch, uint64_t offset, uint32
     return true;
 }
 
-/* An epoch moves one word for each thread. The first also compares the ranks' signatures, in the
- * last threads, which a short call leaves idle. */
+/* An epoch moves one word for each thread. */
 template <kernel_pattern Pattern, kernel_reach Reach>
 DEVICE bool run_low_latency(Call call, Counters &counters)
 {
     const uint64_t portion = ((call.bytes - 1) / WORD_BYTES / block_count() + 1) * WORD_BYTES;
     uint64_t start = block_index() * portion;
     const uint64_t end = smaller(start + portion, call.bytes);
-    const uint32_t peer = thread_count() - 1 - thread_index();
-    bool greets = peer < call.ranks;
-    if (greets)
-        send_to(call, peer, counters.ll, SIGNATURE_SLOT, call.signature);
+    greet(call, counters, call.signature);
+    bool greeted = false;
     do {
         const uint64_t offset = start + thread_index() * WORD_BYTES;
         const bool works = offset < end;
@@ -163,12 +128,12 @@ DEVICE bool run_low_latency(Call call, Counters &counters)
         else if (works)
             send_to_all<Reach>(call, counters.ll, load_word(call.in.local + offset, bytes));
 
-        bool well = !greets || is_same_call(call, counters.ll, peer);
+        bool well = greeted || await_greeting(call, counters);
         well = well && (!works || receive_and_store<Pattern>(call, counters.ll, offset, bytes));
         if (!block_agrees(well))
             return false;
         counters.ll = next_epoch(call, counters.ll);
-        greets = false;
+        greeted = true;
     } while ((start += thread_count() * WORD_BYTES) < end);
     return true;
 }

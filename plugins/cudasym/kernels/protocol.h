@@ -42,16 +42,10 @@ typedef enum {
 
 typedef enum { OPERATION_SUM, OPERATION_AVG, OPERATION_MIN, OPERATION_MAX } kernel_operation;
 
-/* ---- The control memory of a rank: BLOCKS_MAX heads, the low-latency slots, then scratch ------
- */
+/* ---- A rank's control memory: BLOCKS_MAX heads, the low-latency slots, then scratch ---------- */
 
 /* Every counter starts here, so that each run of a program crosses the wrap, and early. */
 #define FIRST_EPOCH 0xfffffff8U
-
-/* What a rank says of its call as it enters a barrier kernel. */
-typedef struct {
-    uint64_t signature, in_place, out_place, unused;
-} call_note;
 
 /* Block b of a rank only ever talks to block b of the others. The counters are in device memory
  * because a graph freezes a kernel's arguments. */
@@ -59,21 +53,23 @@ typedef struct {
     /* The block's own: read as it starts and written as it ends. */
     uint32_t ll_epoch; /* 0, which is no epoch, once the block has given up */
     uint32_t unicast_epoch, multicast_epoch;
-    uint32_t unused[29];
+    uint32_t calls;
+    uint32_t unused[28];
     /* The peers', on another cache line. Their release pairs with this block's acquire. */
     uint32_t multicast_inbox;  /* every rank adds 1 for each barrier */
     uint32_t inbox[RANKS_MAX]; /* rank r stores the epoch of its latest barrier in entry r */
     uint32_t padding[23];
-    call_note notes[RANKS_MAX]; /* rank r writes entry r before it arrives */
+    /* Rank r writes entry r of these as a kernel begins. */
+    uint64_t places[RANKS_MAX][2];       /* of its input and output, in a barrier kernel */
+    uint64_t greetings[2][RANKS_MAX][2]; /* its signature, flagged */
 } block_head;
 
-/* A block has two halves of slots. In each, a sender has one for every thread and one for its
- * signature. A slot carries 8 bytes of data in 16. */
+/* A block has two halves of slots. In each, a sender has one for every thread. A slot carries
+ * 8 bytes of data in 16. */
 enum {
     HEADS_BYTES = BLOCKS_MAX * sizeof(block_head),
     SLOT_BYTES = 16,
-    SIGNATURE_SLOT = THREADS_MAX,
-    SENDER_BYTES = (THREADS_MAX + 8) * SLOT_BYTES /* whole cache lines */
+    SENDER_BYTES = THREADS_MAX * SLOT_BYTES
 };
 
 /* ---- Failure -------------------------------------------------------------------------------- */
@@ -95,6 +91,9 @@ typedef struct {
     uint64_t local, stride;
     uint64_t multicast; /* reaches every rank's copy; 0 if there is none */
 } symmetric_address;
+
+/* Set in no call's signature. */
+enum { WITHDRAWN = 1 << 15 };
 
 /* A place names a window and an offset in it, the same way on every rank. */
 #define NO_PLACE UINT64_MAX /* peers cannot reach the buffer */

@@ -139,6 +139,19 @@ static void judge(const player *self, size_t bytes, const double *replayed)
                share >= 80 ? "met" : "MISSED", share);
 }
 
+static void print_what(const player *self, const contender *who, size_t bytes)
+{
+    printf("%d ranks, %zu KiB: %s", self->size, bytes >> 10, who->name);
+    if (who->collective) {
+        const size_t shares = who->collective == FERRY_ALLREDUCE ? 1 : (size_t)self->size;
+        ferry_choice choice;
+        must_work(ferry_explain(self->comm, who->collective, bytes / 4 / shares, FERRY_FLOAT32,
+                                FERRY_SUM, &choice));
+        printf(" (%.*s)", (int)strcspn(choice.algorithm, " "), choice.algorithm);
+    }
+    putchar('\t');
+}
+
 static void time_length(player *self, size_t bytes)
 {
     double replayed[CONTENDER_COUNT] = {0};
@@ -151,7 +164,7 @@ static void time_length(player *self, size_t bytes)
         replayed[i] = who->capturable ? microseconds(self, who, bytes, true) : 0;
         if (self->rank > 0)
             continue;
-        printf("%d ranks, %zu KiB: %s\t", self->size, bytes >> 10, who->name);
+        print_what(self, who, bytes);
         if (run.only_try)
             printf("works\n");
         else if (who->capturable)

@@ -106,12 +106,13 @@ static void allreduce_by_nccl(player *self, size_t bytes)
 }
 
 const contender contenders[CONTENDER_COUNT] = {
-    [EMPTY_KERNEL] = {"empty kernel", empty_kernel, NO_SUM, true, false},
-    [DEVICE_COPY] = {"device copy", device_copy, NO_SUM, true, false},
-    [ALLREDUCE_IN_WINDOW] = {"allreduce", allreduce_in_window, SUM_IN_WINDOW, true, false},
-    {"allreduce, no window", allreduce_in_plain, SUM_IN_PLAIN, true, false},
-    {"allgather", allgather, NO_SUM, true, false},
-    {"reduce-scatter", reduce_scatter, NO_SUM, true, false},
-    {"copy, then sum", copy_then_sum, SUM_IN_PLAIN, false, false},
-    {"NCCL allreduce", allreduce_by_nccl, SUM_IN_PLAIN, true, true},
+    [EMPTY_KERNEL] = {"empty kernel", empty_kernel, NO_SUM, true, false, 0},
+    [DEVICE_COPY] = {"device copy", device_copy, NO_SUM, true, false, 0},
+    [ALLREDUCE_IN_WINDOW] = {"allreduce", allreduce_in_window, SUM_IN_WINDOW, true, false,
+                             FERRY_ALLREDUCE},
+    {"allreduce, no window", allreduce_in_plain, SUM_IN_PLAIN, true, false, FERRY_ALLREDUCE},
+    {"allgather", allgather, NO_SUM, true, false, FERRY_ALLGATHER},
+    {"reduce-scatter", reduce_scatter, NO_SUM, true, false, FERRY_REDUCE_SCATTER},
+    {"copy, then sum", copy_then_sum, SUM_IN_PLAIN, false, false, 0},
+    {"NCCL allreduce", allreduce_by_nccl, SUM_IN_PLAIN, true, true, 0},
 };

@@ -23,6 +23,7 @@ typedef struct {
     void (*enqueue)(player *self, size_t bytes);
     enum { NO_SUM, SUM_IN_WINDOW, SUM_IN_PLAIN } result;
     bool capturable, needs_nccl;
+    ferry_collective collective; /* if it is one of Ferry's, else 0 */
 } contender;
 
 enum { EMPTY_KERNEL, DEVICE_COPY, ALLREDUCE_IN_WINDOW, CONTENDER_COUNT = 8 };

@@ -95,3 +95,53 @@ CASE(a_call_outlives_its_operation)
     floats_model(b, (float)t->size);
     EXPECT_BUFFER(b);
 }
+
+/* Runs a plan whose input is `count` floats of this rank's number, and checks its whole result. */
+static void run_plan(trial *t, ferry_plan *plan, size_t count, buffer *result)
+{
+    const buffer *const input = floats_create(t, count, (float)t->rank + 1);
+    copy_in_stream(ferry_plan_input(plan), input->data, input->bytes, stream_of(t));
+    EXPECT_OK(ferry_plan_start(plan));
+    EXPECT_OK(ferry_plan_wait(plan));
+    copy_in_stream(result->data, ferry_plan_result(plan), result->bytes, stream_of(t));
+    EXPECT_BUFFER(result);
+}
+
+/* Every rank's share in turn, where rank r has `count + r * more` floats. */
+static buffer *gathered(trial *t, size_t count, size_t more)
+{
+    const size_t ranks = (size_t)t->size;
+    buffer *const b = floats_create(t, ranks * count + ranks * (ranks - 1) / 2 * more, 0);
+    uint8_t *next = b->model;
+    for (size_t rank = 0; rank < ranks; rank++)
+        for (size_t i = 0; i < count + rank * more; i++, next += sizeof(float))
+            memcpy(next, &(float){(float)rank + 1}, sizeof(float));
+    return b;
+}
+
+CASE(plans_run_at_any_size)
+{
+    static const size_t counts[] = {3, 20000, 1};
+    size_t *const shares = trial_allocate(t, (size_t)t->size, sizeof *shares);
+    for (int rank = 0; rank < t->size; rank++)
+        shares[rank] = counts[1] + (size_t)rank;
+    ferry_plan *sum = NULL, *gather = NULL, *ragged = NULL;
+    EXPECT_OK(ferry_plan_allreduce(t->comm, counts[1], FERRY_FLOAT32, FERRY_SUM, &sum));
+    EXPECT_OK(ferry_plan_allgather(t->comm, counts[1], FERRY_FLOAT32, &gather));
+    EXPECT_OK(ferry_plan_allgatherv(t->comm, shares, FERRY_FLOAT32, &ragged));
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        buffer *const sums = floats_create(t, counts[i], 0);
+        floats_model(sums, (float)(t->size * (t->size + 1)) / 2);
+        for (int rank = 0; rank < t->size; rank++)
+            shares[rank] = counts[i] + (size_t)rank;
+        EXPECT_OK(ferry_plan_resize(sum, counts[i]));
+        EXPECT_OK(ferry_plan_resize(gather, counts[i]));
+        EXPECT_OK(ferry_plan_resizev(ragged, shares));
+        run_plan(t, sum, counts[i], sums);
+        run_plan(t, gather, counts[i], gathered(t, counts[i], 0));
+        run_plan(t, ragged, shares[t->rank], gathered(t, counts[i], 1));
+    }
+    EXPECT_OK(ferry_plan_free(sum));
+    EXPECT_OK(ferry_plan_free(gather));
+    EXPECT_OK(ferry_plan_free(ragged));
+}

@@ -2,6 +2,9 @@
  * driver, where Ferry makes no progress, so the kernel has to end by itself. */
 #include "rig.h"
 
+#include <stdatomic.h>
+#include <unistd.h>
+
 #define LOW_LATENCY "cudasym.allreduce = AGxLL_R\n"
 #define BARRIERS "cudasym.allreduce = RSxLD_AGxST\n"
 #define SWITCH "cudasym.allreduce = RSxLDMC_AGxSTMC\n"
@@ -37,7 +40,7 @@ static void one_rank_never_calls(trial *t)
     if (t->rank > 0)
         sum_and_wait(t, b, 64);
     EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_TIMEOUT);
-    EXPECT_ERROR_SAYS(strstr(t->settings, SWITCH) ? "another rank did not" : "rank 0 did not");
+    EXPECT_ERROR_SAYS("rank 0 did not");
     EXPECT_STATUS(sum(t, b, 64), FERRY_ERR_TIMEOUT);
 }
 
@@ -54,6 +57,62 @@ static void counts_differ(trial *t)
 
 FAULT_CASE(mismatch_in_low_latency, LOW_LATENCY, counts_differ)
 FAULT_CASE(mismatch_at_a_barrier, BARRIERS, counts_differ)
+
+/* With the model's own picks, a low-latency kernel meets a barrier kernel. */
+static void kernels_differ(trial *t)
+{
+    sum_and_wait(t, floats_create(t, 40000, 1), t->rank == 1 ? 5 : 40000);
+    EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_MISMATCH);
+}
+
+FAULT_CASE(mismatch_between_kinds_of_kernel, "cudasym.timeout = 10s", kernels_differ)
+
+static bool ranks_are_threads(trial *t)
+{
+    int32_t extremes[] = {getpid(), -getpid()};
+    EXPECT_OK(ferry_allreduce(t->host, extremes, extremes, 2, FERRY_INT32, FERRY_MAX));
+    return extremes[0] == -extremes[1];
+}
+
+/* A barrier for threads, in which Ferry learns of no failure. */
+static void meet_unseen(const trial *t)
+{
+    static atomic_int arrived, meetings;
+    const int meeting = meetings;
+    if (++arrived == t->size) {
+        arrived = 0;
+        meetings++;
+    }
+    while (meetings == meeting)
+        sleep_milliseconds(1);
+}
+
+/* It finds that all the others have arrived, since they did before they gave up. */
+static void one_rank_calls_too_late(trial *t)
+{
+    if (!ranks_are_threads(t))
+        return;
+    buffer *const b = floats_create(t, 64, 1);
+    ferry_window *window = NULL;
+    EXPECT_OK(ferry_window_create(t->comm, b->bytes, &window));
+    void *const data = ferry_window_base(window);
+    copy_in_stream(data, b->data, b->bytes, stream_of(t));
+    for (int late = 0; late < 2; late++) {
+        meet_unseen(t);
+        if (late == (t->rank == 0))
+            (void)ferry_allreduce(t->comm, data, data, 64, FERRY_FLOAT32, FERRY_SUM);
+        MUST(cuStreamSynchronize(stream_of(t)));
+    }
+    meet_unseen(t);
+    float first = 0;
+    copy_in_stream(&first, data, sizeof first, stream_of(t));
+    MUST(cuStreamSynchronize(stream_of(t)));
+    EXPECT_EQUAL(first, 1);
+    EXPECT_STATUS(ferry_put(window, b->data, 4, 0, 0), FERRY_ERR_TIMEOUT);
+}
+
+FAULT_CASE(a_late_rank_writes_nothing, BARRIERS "cudasym.timeout = 200ms", one_rank_calls_too_late)
+FAULT_CASE(a_late_rank_writes_nothing_MC, SWITCH "cudasym.timeout = 200ms", one_rank_calls_too_late)
 
 static void one_rank_aborts(trial *t)
 {

@@ -206,7 +206,7 @@ KERNEL_CASE(reduce_scatter, FERRY_REDUCE_SCATTER, LD)
 KERNEL_CASE(reduce_scatter, FERRY_REDUCE_SCATTER, LDMC)
 
 /* Every pair of 8-bit floats, so every way of rounding them, against the host's very bits. */
-CASE(round_as_the_host_does, .promise = 7, .min_ranks = 2, .settings = "reproducible = on")
+CASE(round_as_the_host_does, .promise = 7, .settings = "reproducible = on")
 {
     enum { BYTES = 1 << 16 };
     for (size_t n = 0; n < 6 * 2; n++) {

@@ -122,6 +122,44 @@ CASE(the_stream_changes_within_a_capture)
     MUST(cuStreamDestroy(within));
 }
 
+/* The stream is set while it is being captured, when it cannot be made to wait for the old one. */
+CASE(a_graph_follows_a_call_in_another_stream)
+{
+    buffer *const b = floats_create(t, counts[1], 1);
+    CUstream before = new_stream();
+    EXPECT_OK(ferry_comm_set_stream(t->comm, before));
+    sum(t, b);
+    sum(t, b);
+    begin_capture(t);
+    EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
+    sum(t, b);
+    CUgraphExec graph = end_capture(t);
+    MUST(cuGraphLaunch(graph, stream_of(t)));
+    floats_model(b, ranks_to_the(t, 3));
+    EXPECT_BUFFER(b);
+    MUST(cuGraphExecDestroy(graph));
+    MUST(cuStreamDestroy(before));
+}
+
+CASE(a_plan_is_captured)
+{
+    buffer *const b = floats_create(t, counts[0], 1);
+    ferry_plan *plan = NULL;
+    EXPECT_OK(ferry_plan_allreduce(t->comm, counts[0], FERRY_FLOAT32, FERRY_SUM, &plan));
+    begin_capture(t);
+    copy_in_stream(ferry_plan_input(plan), b->data, b->bytes, stream_of(t));
+    EXPECT_OK(ferry_plan_start(plan));
+    EXPECT_OK(ferry_plan_wait(plan));
+    copy_in_stream(b->data, ferry_plan_result(plan), b->bytes, stream_of(t));
+    CUgraphExec graph = end_capture(t);
+    for (int replay = 0; replay < 2; replay++)
+        MUST(cuGraphLaunch(graph, stream_of(t)));
+    floats_model(b, ranks_to_the(t, 2));
+    EXPECT_BUFFER(b);
+    MUST(cuGraphExecDestroy(graph));
+    EXPECT_OK(ferry_plan_free(plan));
+}
+
 CASE(staged_calls_leave_a_capture_intact)
 {
     buffer *const b = floats_create(t, 8, 1);

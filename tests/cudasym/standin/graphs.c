@@ -166,8 +166,15 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
     ENTER(NEEDS_CONTEXT);
     CUgraph graph = object_check(executable, GRAPH);
     CUresult result = CUDA_SUCCESS;
-    for (size_t i = 0; i < graph->count && result == CUDA_SUCCESS; i++)
-        result = stream_submit(stream, &graph->nodes[i]);
+    for (size_t i = 0; i < graph->count && result == CUDA_SUCCESS; i++) {
+        operation node = graph->nodes[i];
+        if (node.event) {
+            object_check(node.event, EVENT);
+            node.other = node.event->stream;
+            node.count = node.event->count;
+        }
+        result = stream_submit(stream, &node);
+    }
     return result;
 }
 

@@ -169,6 +169,18 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
     return result;
 }
 
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream)
+{
+    REQUIRE(is_device_address(to) && !is_device_address((uintptr_t)from), INVALID_VALUE);
+    return cuMemcpyAsync(to, (uintptr_t)from, bytes, stream);
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+    REQUIRE(!is_device_address((uintptr_t)to) && is_device_address(from), INVALID_VALUE);
+    return cuMemcpyAsync((uintptr_t)to, from, bytes, stream);
+}
+
 static CUresult submit_fill(CUdeviceptr at, uint32_t pattern, size_t bytes, CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);

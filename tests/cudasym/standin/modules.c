@@ -18,6 +18,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     static const uint32_t fat_binary = 0xba55ed50;
     ENTER(UNSAFE_IN_CAPTURE | CAN_RUN_OUT | WAITS_FOR_CONTEXT);
     REQUIRE((uintptr_t)image % 8 == 0 && memcmp(image, &fat_binary, 4) == 0, INVALID_IMAGE);
+    /* The kernels call this library, which the program may have loaded for itself alone. */
+    (void)dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
     const char *const other = getenv("STANDIN_KERNELS");
     void *const library = dlopen(other ? other : USUAL_KERNELS, RTLD_NOW);
     if (!library)

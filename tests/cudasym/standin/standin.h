@@ -89,6 +89,7 @@ typedef struct operation {
     uint32_t pattern;
     CUstream other; /* a wait ends once that stream has finished `count` operations */
     uint64_t count;
+    CUevent event; /* in a graph, a wait takes those two from this at each launch */
     CUfunction function;
     uint32_t blocks, threads;
     kernel_arguments arguments;

@@ -179,9 +179,11 @@ CUresult cuStreamQuery(CUstream handle)
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT);
-    REQUIRE(flags == CU_EVENT_WAIT_DEFAULT, INVALID_VALUE);
     CUstream stream = stream_named(handle);
     object_check(event, EVENT);
+    if (flags == CU_EVENT_WAIT_EXTERNAL && stream->graph && !event->graph)
+        return capture_add(stream, &(operation){.kind = WAIT, .event = event});
+    REQUIRE(flags == CU_EVENT_WAIT_DEFAULT, INVALID_VALUE);
     if (stream->graph || event->graph)
         return capture_wait(stream, event);
     const operation wait = {.kind = WAIT, .other = event->stream, .count = event->count};

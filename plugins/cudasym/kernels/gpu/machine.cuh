@@ -131,9 +131,10 @@ DEVICE void store_release(Address at, uint32_t word)
     asm volatile("st.release.sys.global.u32 [%0], %1;" ::"l"(at), "r"(word) : "memory");
 }
 
+/* Also keeps a later load behind an earlier store. */
 DEVICE void fence()
 {
-    asm volatile("fence.acq_rel.sys;" ::: "memory");
+    asm volatile("fence.sc.sys;" ::: "memory");
 }
 
 /* ---- Multicast: one access reaches every rank's copy ----------------------------------------- */
