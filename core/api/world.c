@@ -1,5 +1,6 @@
 /* Entry points that start, end and fail a world. */
 #include "api/check.h"
+#include "boot/boot.h"
 #include "comm/lifetime.h"
 #include "comm/options.h"
 #include "runtime/describe.h"
@@ -39,6 +40,8 @@ ferry_status ferry_abort(ferry_comm *comm, const char *message)
     TRY(check_given("abort", comm, "the communicator"));
     world *const w = comm->world;
     TRY(world_enter_anyway(w));
+    if (!has_failed(w))
+        boot_note_abort();
     char bytes[160];
     text who = text_in(bytes, sizeof bytes);
     describe_rank(&who, w, w->rank);

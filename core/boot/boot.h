@@ -12,6 +12,9 @@ ferry_status boot_declare(settings *all, const settings_section **section);
 ferry_status boot_open(const ferry_options *options, settings *all, plugin_list *plugins,
                        const ferry_services *services, const logger *log, ferry_boot *boot);
 
+/* Call it before any other rank can learn that this one has aborted. */
+void boot_note_abort(void);
+
 /* This rank's switch in the launcher's topology, or "". */
 void boot_switch_name(char *name, size_t capacity);
 

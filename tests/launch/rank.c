@@ -4,6 +4,7 @@
  *   together      does that in three threads at once
  *   announced     prints what the launcher announced
  *   switch        makes a world and prints this rank's switch
+ *   abort=R       makes a world, which rank R aborts; the others exit when they hear of it
  *   child         a forked and an exec'ed child must each be refused this rank
  *   R:STEP        only the rank announced as R takes STEP
  *   exit=N, kill, sleep=MILLISECONDS */
@@ -65,6 +66,20 @@ static void show_switch(void)
     check(ferry_finalize(world));
 }
 
+static void abort_world(int by)
+{
+    ferry_comm *world = NULL;
+    check(ferry_init(NULL, &world));
+    if (ferry_rank(world) == by) {
+        check(ferry_abort(world, "as told"));
+        check(ferry_finalize(world));
+        return;
+    }
+    const ferry_status heard = ferry_barrier(world);
+    check(ferry_abort(world, "too late to count"));
+    check(heard);
+}
+
 static void refuse_child(const char *program)
 {
     const pid_t child = fork();
@@ -105,6 +120,8 @@ static void take(const char *step, const char *program)
         make_worlds_together();
     } else if (strcmp(step, "switch") == 0) {
         show_switch();
+    } else if (strncmp(step, "abort=", 6) == 0) {
+        abort_world(number);
     } else if (strcmp(step, "child") == 0) {
         refuse_child(NULL);
         refuse_child(program);

@@ -59,6 +59,13 @@ expect 7 "$ferry" run -n 3 --grace 30 sh -c 'test $FERRY_RANK = 1 && echo $$ >"$
     "$scratch/first"
 says out '^report$' 2
 says err '^ferry run: rank 1 \(pid [0-9]+\) exited with status 7, and was the first to fail$' 1
+# A rank that aborts has failed before those that hear of it, however late it exits.
+expect 7 "$ferry" run -n 3 --grace 30 "$rank" abort=1 sleep=200 exit=7
+says err '^ferry run: rank 1 .* status 7, and was the first to fail$' 1
+expect 3 "$ferry" run -n 3 --grace 30 "$rank" abort=1
+: >"$scratch/other"
+expect 0 env FERRY_RANK=0 FERRY_SIZE=1 FERRY_RUN_ABORTS="$scratch/other" "$rank" abort=0
+[ ! -s "$scratch/other" ] || fail "an abort has written to a file that is not the launcher's"
 # The verdict is the last line, even if a slow reader has left unfinished lines behind.
 expect 0 sh -c '"$0" run -n 2 sh -c "seq 15000; printf unfinished; exit 3" 2>&1 |
                 { sleep 0.3; tail -n 1; }' "$ferry"

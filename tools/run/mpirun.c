@@ -72,8 +72,8 @@ static bool is_wanted(const survey *found, const char *library)
  * line serves all. The user's own values stay. */
 static void prepare_environment(const job *wanted)
 {
-    static const char *const inherited[] = {"FERRY_RANK", "FERRY_SIZE", "FERRY_LOCAL_RANK",
-                                            "FERRY_RENDEZVOUS", "FERRY_RUN"};
+    static const char *const inherited[] = {"FERRY_RANK",       "FERRY_SIZE", "FERRY_LOCAL_RANK",
+                                            "FERRY_RENDEZVOUS", "FERRY_RUN",  "FERRY_RUN_ABORTS"};
     for (size_t i = 0; i < sizeof inherited / sizeof *inherited; i++)
         (void)unsetenv(inherited[i]);
     (void)setenv("OMPI_MCA_rmaps_base_oversubscribe", "1", 0);

@@ -36,17 +36,22 @@ static bool set_number(const char *name, int number)
 }
 
 /* Everything is reached by name, since a wrapper may close the descriptors that it inherits. */
-static bool announce(int size, int news)
+static bool set_path(const char *name, int descriptor)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), descriptor);
+    return descriptor >= 0 && setenv(name, path, 1) == 0;
+}
+
+static bool announce(int size, const ranks *started)
 {
     char rendezvous[64];
-    char path[64];
     uint64_t name = 0;
     if (getrandom(&name, sizeof name, 0) != sizeof name)
         return false;
     (void)snprintf(rendezvous, sizeof rendezvous, "@ferry-run-%016" PRIx64, name);
-    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), news);
     return set_number("FERRY_SIZE", size) && setenv("FERRY_RENDEZVOUS", rendezvous, 1) == 0 &&
-           setenv("FERRY_RUN", path, 1) == 0;
+           set_path("FERRY_RUN", started->news) && set_path("FERRY_RUN_ABORTS", started->aborts);
 }
 
 /* The supervisor holds two descriptors a rank. The ranks keep the user's limit, which select() may
@@ -123,7 +128,9 @@ int spawn_ranks(const job *wanted, const sigset_t *mask, output *lines, ranks *s
         return EXIT_FAILURE;
     started->pids = calloc((size_t)wanted->ranks, sizeof *started->pids);
     started->news = memfd_create("ferry-run", MFD_CLOEXEC);
-    if (!started->pids || started->news < 0 || !announce(wanted->ranks, started->news) ||
+    started->aborts = memfd_create("ferry-aborts", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (!started->pids || !announce(wanted->ranks, started) ||
+        fcntl(started->aborts, F_ADD_SEALS, F_SEAL_SHRINK) != 0 ||
         pipe2(all.failures, O_CLOEXEC) != 0)
         return command_fail("cannot set up the job: %s", strerror(errno));
 

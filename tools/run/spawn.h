@@ -10,6 +10,7 @@
 typedef struct {
     pid_t *pids; /* by rank; 0 once it is reaped */
     int news;    /* the file that FERRY_RUN names: it is to say which rank ended first, and how */
+    int aborts;  /* the file that FERRY_RUN_ABORTS names: a rank that aborts adds its number */
 } ranks;
 
 /* Returns 0, or the exit status of a failure that it has reported. The ranks get `mask`. Call it

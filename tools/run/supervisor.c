@@ -34,6 +34,7 @@ typedef struct {
     bool has_news, was_signalled;
     int status;
     char verdict[160]; /* who failed first, or "" */
+    int aborter;       /* who had called ferry_abort() by the time of the first verdict, or -1 */
 } supervisor;
 
 static double now(void)
@@ -58,6 +59,14 @@ static void begin_grace(supervisor *self)
     self->deadline = now() + self->wanted->grace_seconds;
 }
 
+static int read_aborter(const supervisor *self)
+{
+    char lines[16] = "";
+    return pread(self->started.aborts, lines, sizeof lines - 1, 0) > 0
+               ? (int)strtol(lines, NULL, 10)
+               : -1;
+}
+
 static void note_ending(supervisor *self, int rank, int ending)
 {
     char news[128];
@@ -75,8 +84,9 @@ static void note_ending(supervisor *self, int rank, int ending)
     /* Ranks that wait for this one in ferry_init() read the news, and give up. */
     if (!self->has_news)
         self->has_news = write(self->started.news, news, strlen(news)) > 0;
-    if (status == 0 || self->verdict[0] || self->stage == TERMINATING)
+    if (status == 0 || self->stage == TERMINATING || (self->verdict[0] && rank != self->aborter))
         return;
+    self->aborter = read_aborter(self);
     (void)snprintf(self->verdict, sizeof self->verdict, "%s%s", news,
                    self->wanted->ranks > 1 ? ", and was the first to fail" : "");
     self->status = status;
