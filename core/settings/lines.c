@@ -79,7 +79,8 @@ static ferry_status read_assignment(const reader *from, span line)
         .name = store_format(all, "%.*s%s%.*s", SPAN(from->section), dot, SPAN(name)),
         .value = store_format(all, "%.*s", SPAN(value)),
         .origin = from->path ? store_format(all, "%s:%zu", from->path, from->line) : "options",
-        .line = from->path ? 0 : from->line};
+        .line = from->path ? 0 : from->line,
+        .headed = *dot != '\0'};
     return store_add(all, &given);
 }
 

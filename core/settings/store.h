@@ -14,6 +14,7 @@ typedef struct {
     const char *origin; /* as in ferry_setting_info */
     size_t line;        /* where the origin does not say it, else 0 */
     bool variable;      /* it came from the environment */
+    bool headed;        /* it stood under a heading */
     bool declared;
 } assignment;
 

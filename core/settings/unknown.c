@@ -43,15 +43,17 @@ bool settings_may_have_strayed(const settings *all, const char *section)
     return false;
 }
 
-/* A key does not show where its section ends, so each of its beginnings is tried. */
-static bool may_be_declared_later(const settings *all, const char *key,
+/* A key does not show where its section ends, so each of its beginnings is tried. A name of the
+ * core's under a heading has more likely strayed there. */
+static bool may_be_declared_later(const settings *all, const assignment *given,
                                   bool (*is_plugin)(const char *name, void *arg), void *arg)
 {
+    const char *key = given->key;
     char section[64];
     for (const char *end = strchr(key, '_'); end && end - key < (ptrdiff_t)sizeof section;
          end = strchr(end + 1, '_')) {
         (void)snprintf(section, sizeof section, "%.*s", (int)(end - key), key);
-        if (!is_declared_section(all, section) && !is_core_key(all, end + 1) &&
+        if (!is_declared_section(all, section) && !(given->headed && is_core_key(all, end + 1)) &&
             is_plugin(section, arg))
             return true;
     }
@@ -92,7 +94,7 @@ void settings_warn_unknown(const settings *all, const logger *log,
 {
     LIST_EACH (const assignment, given, &all->assignments, link) {
         if (given->declared || is_other_variable(given) ||
-            (is_plugin && may_be_declared_later(all, given->key, is_plugin, arg)))
+            (is_plugin && may_be_declared_later(all, given, is_plugin, arg)))
             continue;
         const setting_names *near = nearest(all, given->key);
         char place[PLACE_BYTES];

@@ -307,6 +307,7 @@ static void unknown_names_draw_the_nearest(void **state)
     assert_holds(warnings("[not_loaded]\ntimeout = 1s"), "nearest is timeout");
     assert_true(settings_may_have_strayed(all, "not-loaded"));
     assert_false(settings_may_have_strayed(all, "not"));
+    assert_string_equal(warnings("not_loaded.timeout = 1s"), "");
     assert_holds(warnings("rank = 1"), "rank is no setting");
 
     static const char *const others[] = {
