@@ -7,6 +7,7 @@
 #include "boot/source.h"
 #include "boot/stream.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -164,6 +165,8 @@ ferry_status pmi_open(const announcement *ranks, ferry_boot *boot)
         server.socket = socket;
         server.inode = inode;
         server.round = 0;
+        /* A plugin whose library would greet the server again sees from this that it is late. */
+        (void)fcntl(socket, F_SETOWN, server.owner);
         TRY(greet(boot->timeout));
     }
     if (server.broken)

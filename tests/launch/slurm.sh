@@ -60,3 +60,17 @@ worlds 2
 says out '^switch leaf$' 2
 expect failure env FERRY_BOOT_TIMEOUT=2s srun --mpi=none -n 3 "$rank" 2:exit=0 world
 says err 'TIMEOUT: start-up: rank 2 of 3 has not arrived' 2
+
+plugins=$(dirname "$ferry")/../lib/ferry
+if [ -e "$plugins/mpi-openmpi.so" ] && [ -e "$plugins/mpi-mpich.so" ]; then
+    for interface in pmix pmi2; do
+        expect 0 env FERRY_BACKEND=mpi FERRY_LOG=info srun --mpi=$interface -n 2 "$rank" world world
+        worlds 2 2
+        says err 'mpi serves world'
+    done
+    expect 3 env FERRY_BACKEND=mpi srun --mpi=none -n 2 "$rank" world
+    says err 'does not match the launcher, which is srun without' 2
+    expect 3 env FERRY_BACKEND=inmem,mpi srun --mpi=pmi2 -n 2 \
+        sh -c "FERRY_HOST=host\$SLURM_PROCID exec \"\$0\" world" "$rank"
+    says err 'serves one client' 2
+fi
