@@ -10,7 +10,9 @@
  *   - "Collective": every rank of the communicator makes the call, in the same order and the same
  *     form (blocking or not). "Local": no other rank is involved.
  *   - Counts and offsets are in elements. A buffer needs its element's alignment, and may be NULL
- *     where its count is 0. */
+ *     where its count is 0.
+ *   - Later releases may add values to the enums. The structs that a program allocates keep their
+ *     sizes, except ferry_options, which begins with its own. */
 #ifndef FERRY_FERRY_H
 #define FERRY_FERRY_H
 
@@ -157,7 +159,8 @@ typedef enum {
  * order. It returns 0 on success, and is called only during ferry_init(). */
 typedef int (*ferry_exchange)(const void *mine, void *all, size_t bytes, void *context);
 
-/* Start from {.size = sizeof(ferry_options)}: zero is the default of every field. */
+/* Start from {.size = sizeof(ferry_options)}: zero is the default of every field. In C++17 that is
+ * `ferry_options options{sizeof options};`. */
 struct ferry_options {
     size_t size;
     /* Lines in the config file's format, such as "backend = ucx\ntimeout = 30s". They override
@@ -538,6 +541,7 @@ typedef struct {
     const char *plugin; /* who would run it; "core" for a portable algorithm */
     char algorithm[64]; /* and how, or "" if the plugin does not say */
     double seconds;     /* how long it would take, or 0 if there is no model of that */
+    uint64_t reserved[4];
 } ferry_choice;
 
 /* Local: how a blocking collective would run. `op` is ignored where there is none. */

@@ -11,8 +11,10 @@
  *   - A slot that starts a task returns FERRY_OK (done), FERRY_AGAIN (pending), FERRY_DECLINED, or
  *     an error from the core's error(). A pending task is completed exactly once, which may happen
  *     before the slot returns.
- *   - Structs and tables only grow at their ends. The core allocates all but the descriptor, the
- *     settings' declarations and ferry_early. */
+ *   - A plugin that makes calls of ferry.h, such as ferry_type_size(), links libferry.
+ *   - ferry_setting, ferry_value, ferry_task, ferry_envelope, ferry_failure and ferry_early keep
+ *     their sizes. The other structs may grow at their ends, and a release that grows one also
+ *     grows ferry_services: so core->size tells a plugin which fields the running core has. */
 #ifndef FERRY_PLUGIN_H
 #define FERRY_PLUGIN_H
 
@@ -25,7 +27,8 @@ extern "C" {
 /* The loader refuses a plugin built for another value. */
 #define FERRY_PLUGIN_ABI 1
 
-/* "Not for me": the core asks the next plugin, and at last does the work itself. */
+/* "Not for me": the core asks the next plugin, and at last does the work itself. A slot
+ * that returns FERRY_ERR_UNSUPPORTED thus declines, and does not fail. */
 #define FERRY_DECLINED FERRY_ERR_UNSUPPORTED
 
 typedef struct ferry_services ferry_services;
@@ -50,6 +53,7 @@ typedef struct {
     const char *choices; /* "auto|on|off" */
     ferry_setting_type type;
     bool agreed; /* ranks that differ in it get FERRY_ERR_MISMATCH before the plugin opens */
+    uint64_t reserved[2]; /* 0 */
 } ferry_setting;
 
 typedef struct {
@@ -291,7 +295,8 @@ typedef enum {
 typedef ferry_status (*ferry_collective_slot)(ferry_call *call);
 
 /* Every plugin but a boot plugin needs open and close. A transport or device plugin also needs
- * isend, irecv, probe, cancel and progress. One with attach or window_create needs abort. Any other
+ * isend, irecv, probe, cancel and progress. Any that leaves a task pending needs progress, and
+ * one with attach or window_create needs abort. Any other
  * slot may be NULL. */
 typedef struct {
     uint32_t abi;  /* FERRY_PLUGIN_ABI */

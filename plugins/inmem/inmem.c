@@ -49,6 +49,15 @@ static const ferry_setting settings[] = {
                                      "their receives, further sends to it wait for theirs."},
 };
 
+static ferry_status inmem_available(const ferry_instance *instance)
+{
+    const ferry_value *const eager_limit = &instance->settings[SETTING_EAGER_LIMIT];
+    if ((size_t)eager_limit->number <= INBOX_PAYLOAD_MAX)
+        return FERRY_OK;
+    return instance->core->error(
+        FERRY_ERR_CONFIG, "inmem.eager_limit is %s, but may be 32K at most", eager_limit->text);
+}
+
 static ferry_status inmem_accepts(const ferry_view *view)
 {
     if (view->host_count == 1)
@@ -75,10 +84,6 @@ static ferry_status inmem_close(ferry_instance *instance, bool failed)
 
 static ferry_status join(hub *self, ferry_view *view)
 {
-    if (self->eager_limit > INBOX_PAYLOAD_MAX)
-        return self->core->error(FERRY_ERR_CONFIG,
-                                 "inmem.eager_limit is %s, but may be 32K at most",
-                                 self->instance->settings[SETTING_EAGER_LIMIT].text);
     self->peers = calloc((size_t)view->size, sizeof *self->peers);
     if (!self->peers)
         return refused(self->instance, "list the ranks");
@@ -176,6 +181,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .settings = settings,
     .setting_count = sizeof settings / sizeof *settings,
 
+    .available = inmem_available,
     .accepts = inmem_accepts,
     .open = inmem_open,
     .close = inmem_close,

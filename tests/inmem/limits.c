@@ -1,11 +1,14 @@
-/* What inmem holds back or refuses. */
+/* Whom inmem admits, and what it holds back or refuses. */
 #include "guest/ranks.h"
 
+#include <pthread.h>
+#include <string.h>
 #include <sys/fsuid.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MESSAGES = 5000, WORDS = 256, NOBODY = 65534 };
+enum { MESSAGES = 5000, WORDS = 256, NOBODY = 65534, MIXED_RANKS = 6 };
 
 static int data[MESSAGES][WORDS];
 static ferry_request *sends[MESSAGES];
@@ -39,6 +42,61 @@ static void early_messages_hold_the_sender_back(int rank)
     CHECK_OK(ferry_send(world, data[0], WORDS, FERRY_INT32, 1 - rank, 0));
     CHECK_OK(ferry_recv(world, data[1], WORDS, FERRY_INT32, 1 - rank, 0, NULL));
     CHECK_OK(ferry_finalize(world));
+}
+
+static struct {
+    pthread_barrier_t barrier;
+    char data[1 << 16];
+} * meeting;
+
+static int exchange(const void *mine, void *all, size_t bytes, void *rank)
+{
+    CHECK(MIXED_RANKS * bytes <= sizeof meeting->data);
+    memcpy(meeting->data + (size_t) * (int *)rank * bytes, mine, bytes);
+    pthread_barrier_wait(&meeting->barrier);
+    memcpy(all, meeting->data, MIXED_RANKS * bytes);
+    pthread_barrier_wait(&meeting->barrier);
+    return 0;
+}
+
+static void *run_mixed_rank(void *rank)
+{
+    const ferry_options options = {
+        .rank = *(int *)rank, .ranks = MIXED_RANKS, .exchange = exchange, .exchange_context = rank};
+    ferry_comm *world = NULL;
+    CHECK_OK(ferry_init(&options, &world));
+    /* The first ranks to go must not take their process's other rank for lost with them. */
+    ferry_comm *stayers = NULL;
+    exercise(world);
+    CHECK_OK(ferry_comm_subset(world, MIXED_RANKS / 2, &stayers));
+    if (stayers) {
+        usleep(options.rank == 0 ? 400000 : 0);
+        exercise(stayers);
+    }
+    CHECK_OK(ferry_finalize(world));
+    return NULL;
+}
+
+static void run_two_ranks(int process)
+{
+    int ranks[] = {process, process + MIXED_RANKS / 2};
+    pthread_t other;
+    CHECK(pthread_create(&other, NULL, run_mixed_rank, &ranks[1]) == 0);
+    run_mixed_rank(&ranks[0]);
+    pthread_join(other, NULL);
+}
+
+static void threads_and_processes_share_a_world(void **state)
+{
+    (void)state;
+    meeting =
+        mmap(NULL, sizeof *meeting, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_true(meeting != MAP_FAILED);
+    pthread_barrierattr_t shared;
+    pthread_barrierattr_init(&shared);
+    pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+    pthread_barrier_init(&meeting->barrier, &shared, MIXED_RANKS);
+    assert_true(ranks_end_by(0, MIXED_RANKS / 2, run_two_ranks));
 }
 
 static ferry_status try_init(const char *settings)
@@ -93,6 +151,7 @@ int main(void)
         IN_RANKS(2, a_low_file_limit_is_an_error_and_no_signal),
         IN_RANKS(2, a_window_larger_than_the_host_is_refused),
         IN_RANKS(2, an_eager_limit_beyond_the_inbox_is_refused),
+        cmocka_unit_test(threads_and_processes_share_a_world),
         cmocka_unit_test(another_user_cannot_join),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
