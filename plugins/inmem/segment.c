@@ -10,7 +10,6 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 /* The kernel limits the descriptors that are on their way. */
@@ -109,8 +108,8 @@ void segment_release(segment *shared)
     free(shared);
 }
 
-/* Past these limits the kernel would not refuse, but kill the process: at once, or on first use. */
-static ferry_status check_limits(const ferry_instance *instance, size_t bytes)
+/* Past this limit the kernel would not refuse, but kill the process. */
+static ferry_status check_file_limit(const ferry_instance *instance, size_t bytes)
 {
     struct rlimit file;
     if (getrlimit(RLIMIT_FSIZE, &file) == 0 && bytes > file.rlim_cur)
@@ -118,16 +117,12 @@ static ferry_status check_limits(const ferry_instance *instance, size_t bytes)
                                      "inmem needs %zu bytes of shared memory, which count as a "
                                      "file, but files may have %ju: raise `ulimit -f`",
                                      bytes, (uintmax_t)file.rlim_cur);
-    struct sysinfo host;
-    if (sysinfo(&host) == 0 && bytes / host.mem_unit > host.totalram + host.totalswap)
-        return instance->core->error(
-            FERRY_ERR_RESOURCE, "%zu bytes of shared memory are more than this host has", bytes);
     return FERRY_OK;
 }
 
 static ferry_status create(const ferry_instance *instance, size_t bytes, int *descriptor)
 {
-    TRY(check_limits(instance, bytes));
+    TRY(check_file_limit(instance, bytes));
     *descriptor = memfd_create("ferry", MFD_CLOEXEC);
     if (*descriptor < 0 || ftruncate(*descriptor, (off_t)bytes) != 0)
         return refused(instance, "make shared memory");

@@ -119,7 +119,7 @@ static void a_window_larger_than_the_host_is_refused(int rank)
     ferry_comm *const world = ranks_join(NULL);
     ferry_window *window = NULL;
     CHECK(ferry_window_create(world, (size_t)1 << 46, &window) == FERRY_ERR_RESOURCE);
-    CHECK(error_says("more than this host has"));
+    CHECK(error_says("more memory than this host has"));
     CHECK_OK(ferry_finalize(world));
 }
 
