@@ -14,10 +14,6 @@ install(FILES ${generated}/FerryConfig.cmake ${generated}/FerryConfigVersion.cma
         DESTINATION lib/cmake/Ferry)
 install(FILES ${generated}/ferry.pc DESTINATION lib/pkgconfig)
 
-if(TARGET ferrympi)
-  ferry_fix_run_path(ferrympi)
-endif()
-
 # What a plugin's author needs, without this source tree.
 install(DIRECTORY examples/socket examples/offload DESTINATION share/ferry/examples)
 install(DIRECTORY docs/ DESTINATION share/doc/ferry)

@@ -12,7 +12,5 @@ endif()
 
 add_executable(program program.c)
 target_link_libraries(program PRIVATE Ferry::ferry)
-if(TARGET Ferry::mpi)
 add_executable(mpi_program mpi_program.c)
 target_link_libraries(mpi_program PRIVATE Ferry::mpi)
-endif()
