@@ -83,7 +83,7 @@ ferry_status alarm_open(ferry_view *view, host_alarm **opened)
     const ferry_status status = offers && mapped
                                     ? share(view, offers, mapped, &flag)
                                     : out_of_memory(view->instance, "the ranks' addresses");
-    bool everywhere = status == FERRY_OK;
+    bool everywhere = mapped && status == FERRY_OK;
     for (int rank = 0; everywhere && rank < view->size; rank++)
         everywhere = mapped[rank];
     if (everywhere)

@@ -76,6 +76,11 @@ bool peers_connect(transport *t, int peer)
                            t->instance->world_ranks[peer]);
     t->peers[peer].endpoint = endpoint;
     t->peers[peer].ready = is_self;
+    if (t->forked && !is_self && peers_over_tcp(endpoint))
+        peers_suspect(
+            t, peer, UCS_ERR_UNSUPPORTED,
+            " (UCX accepts no TCP connection in a child that was forked while a world was "
+            "open; fork before ferry_init, or exec)");
     return true;
 }
 
@@ -106,6 +111,9 @@ void peers_disconnect(transport *t)
     const int64_t deadline = now() + DISCONNECT_PATIENCE;
     for (int peer = 0; peer < t->instance->peer_count; peer++) {
         if (!t->peers[peer].endpoint || peer == t->instance->peer)
+            continue;
+        /* 1.22 can crash in closing a TCP connection that is half made. It carries nothing yet. */
+        if (!t->peers[peer].ready && peers_over_tcp(t->peers[peer].endpoint))
             continue;
         void *request = ucp_ep_close_nbx(t->peers[peer].endpoint, &forced);
         t->peers[peer].endpoint = NULL;

@@ -9,11 +9,16 @@
 #include "worker.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* UCX's timers, such as its keepalives, run only in progress. */
 #define LONGEST_SLEEP (250 * MILLISECOND)
 
 enum { REFUSED_SLEEPS_MAX = 64 };
+
+/* The instances in this process's memory, and the process that opened the first of them. */
+static atomic_int instance_count;
+static _Atomic pid_t opener;
 
 static bool has_verdict(const transport *t)
 {
@@ -119,6 +124,8 @@ static void destroy(ferry_instance *instance)
     chatter_end();
     free(t->addresses.all);
     free(t->peers);
+    if (--instance_count == 0)
+        opener = 0;
     alarm_close(t->alarm);
     free(t);
     instance->state = NULL;
@@ -135,6 +142,10 @@ static ferry_status ucx_open(ferry_view *view)
         return out_of_memory(instance, "the ucx transport");
     }
     t->peers = peers;
+    const pid_t earlier = instance_count++ == 0 ? 0 : opener;
+    t->forked = earlier != 0 && earlier != getpid();
+    if (!t->forked)
+        opener = getpid();
     t->instance = instance;
     instance->state = t;
 

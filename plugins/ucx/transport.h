@@ -48,6 +48,7 @@ typedef struct {
     int64_t suspicion_due;
 
     /* plugin.c */
+    bool forked; /* from a process with a worker, so UCX believes in a thread that is not here */
     int event_descriptor;
     unsigned refused_sleeps;
 

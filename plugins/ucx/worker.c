@@ -49,6 +49,9 @@ static ucs_status_t configure(const transport *t, ucp_config_t *config)
     /* UCX's POSIX allocator fills a file before it unlinks it, which a killed rank would leave. */
     if (status == UCS_OK && !getenv("UCX_ALLOC_PRIO"))
         status = ucp_config_modify(config, "ALLOC_PRIO", "md:sysv,huge,thp,mmap,heap");
+    /* A connect() over a cut link would otherwise hold the rank for minutes. */
+    if (status == UCS_OK && !getenv("UCX_TCP_CONN_NB"))
+        status = modify_transport(config, "TCP_CONN_NB", "y");
     if (status == UCS_OK)
         status = allow_single_copy(t, config);
 

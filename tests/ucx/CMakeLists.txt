@@ -26,5 +26,7 @@ ferry_add_conformance(ucx.shared_memory BACKEND ucx PROCESSES 3 ENVIRONMENT ${sh
                       ARGUMENTS --expect ucx --sample 4)
 ferry_add_conformance(ucx.shared_memory.timeout BACKEND ucx THREADS 2 SETTINGS timeout=100s
                       ENVIRONMENT ${shared_memory} ARGUMENTS --expect ucx messages.* windows.*)
+# The case that is left out starts a world in a child of a rank, which UCX's TCP cannot do.
+# ucx.failures.tcp kills ranks instead.
 ferry_add_conformance(ucx.tcp BACKEND ucx PROCESSES 4 ENVIRONMENT ${tcp}
-                      ARGUMENTS --expect ucx --sample 8)
+                      ARGUMENTS --expect ucx --sample 8 --skip failure.a_killed_process)

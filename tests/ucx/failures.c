@@ -101,6 +101,13 @@ static void die_in_traffic(ferry_comm *world)
     const int size = ferry_size(world);
     unsigned char *out = filled(LONG / 16, rank);
     unsigned char *in = filled(LONG / 16, 0);
+    /* The subject is a death in mid-transfer, so all connections are made first. */
+    for (int step = 1; step < size; step++) {
+        ferry_request *request = NULL;
+        MUST(ferry_issend(world, NULL, 0, FERRY_BYTE, (rank + step) % size, 0, &request));
+        MUST(ferry_recv(world, NULL, 0, FERRY_BYTE, (rank + size - step) % size, 0, NULL));
+        MUST(ferry_wait(&request, NULL));
+    }
     ferry_window *window = NULL;
     ferry_status status = ferry_window_create(world, LONG / 16, &window);
     for (int round = 0; status == FERRY_OK; round++) {

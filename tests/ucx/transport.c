@@ -82,7 +82,8 @@ static void only_ranks_that_talk_get_endpoints(void **state)
     (void)state;
     const char *log =
         job_run(&(job){.ranks = 8, .settings = "log = debug", .body = send_one_message});
-    assert_int_equal(occurrences(log, "made an endpoint"), 2);
+    if (occurrences(log, "made an endpoint") != 2)
+        fail_msg("not just the two endpoints:\n%s", strstr(log, "made an endpoint"));
 }
 
 static void deregister_in_flight(ferry_comm *world)
