@@ -75,6 +75,8 @@ static void send_one_message(ferry_comm *world)
         MUST(ferry_send(world, NULL, 0, FERRY_BYTE, 5, 0));
     if (ferry_rank(world) == 5)
         MUST(ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 0, NULL));
+    job_signal(0); /* a listener would move on from a neighbor that has finalized */
+    job_await(0, ferry_size(world));
 }
 
 static void only_ranks_that_talk_get_endpoints(void **state)
@@ -82,8 +84,14 @@ static void only_ranks_that_talk_get_endpoints(void **state)
     (void)state;
     const char *log =
         job_run(&(job){.ranks = 8, .settings = "log = debug", .body = send_one_message});
-    if (occurrences(log, "made an endpoint") != 2)
-        fail_msg("not just the two endpoints:\n%s", strstr(log, "made an endpoint"));
+    assert_int_equal(occurrences(log, "ferry[0] debug: ucx: made an endpoint to rank 5"), 1);
+    assert_int_equal(occurrences(log, "ferry[5] debug: ucx: made an endpoint to rank 0"), 1);
+    /* In a long wait the core also listens for any rank, which takes an endpoint to the next. */
+    const int neighbors = occurrences(log, "ferry[0] debug: ucx: made an endpoint to rank 1") +
+                          occurrences(log, "ferry[5] debug: ucx: made an endpoint to rank 6") +
+                          occurrences(log, "ferry[1] debug: ucx: made an endpoint to rank 0") +
+                          occurrences(log, "ferry[6] debug: ucx: made an endpoint to rank 5");
+    assert_int_equal(occurrences(log, "made an endpoint"), 2 + neighbors);
 }
 
 static void deregister_in_flight(ferry_comm *world)
