@@ -133,10 +133,9 @@ static ferry_status probe(const char *call, ferry_comm *comm, int source, int ta
 /* Only a probe that waits is recorded: a loop of the others would push all else out. */
 static ferry_status wait_for_probe(ferry_request *request)
 {
-    history_begin_transfer(request);
+    request_record_start(request);
     const ferry_status status = wait_for(request);
-    if (request->number)
-        history_end(request, false);
+    request_record_end(request, false);
     return status;
 }
 

@@ -90,8 +90,7 @@ static ferry_status start_on_device(ferry_request *request)
     request->comm->sequence--;
     request->status =
         answer == FERRY_DECLINED ? refuse_on_device(request->comm, &request->call) : answer;
-    if (request->number)
-        history_end(request, true);
+    request_record_end(request, true);
     return request->status;
 }
 

@@ -61,6 +61,7 @@ void comm_deallocate(ferry_comm *comm)
         comm->micro->destroy(comm->micro);
     if (comm->engine)
         collectives_detach(comm);
+    history_forget(&comm->world->history, comm);
     list_remove(&comm->link);
     free(comm->bindings);
     free(comm->world_ranks);

@@ -65,7 +65,7 @@ static void record_failure(world *w)
 {
     const ferry_log_level level = log_level_of_failure(w);
     log_write(&w->log, level, "the world has failed: %s", w->failure.text);
-    history_log(w, level);
+    history_log(&w->history, &w->log, level);
     if (w->trace)
         trace_failure(w);
 }

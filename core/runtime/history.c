@@ -1,64 +1,15 @@
-/* A rank's last calls. Recording one costs a few stores, and never reads the clock. */
+/* Puts a rank's last calls into words. */
 #include "runtime/history.h"
 
 #include "runtime/describe.h"
-#include "runtime/trace.h"
 
 #include <inttypes.h>
 
-static past_call *next_call(ferry_request *request)
+void history_forget(history *past, const ferry_comm *comm)
 {
-    const ferry_comm *const comm = request->comm;
-    history *const past = &comm->world->history;
-    request->number = ++past->count;
-    past_call *const entry = &past->calls[request->number % HISTORY_CALLS];
-    entry->context = comm->contexts[comm->rank];
-    entry->kind = (unsigned char)request->kind;
-    entry->status = FERRY_AGAIN;
-    entry->cancelled = false;
-    return entry;
-}
-
-void history_begin_call(ferry_request *request)
-{
-    if (request->parent || request->comm->hidden)
-        return;
-    const ferry_call *const call = &request->call;
-    past_call *const entry = next_call(request);
-    entry->sequence = call->sequence;
-    entry->count = call->count;
-    entry->collective = call->collective;
-    entry->form = call->form;
-    entry->type = call->type;
-    entry->op = call->op;
-    entry->rank = call->root;
-    if (request->comm->world->trace)
-        trace_begin(request);
-}
-
-void history_begin_transfer(ferry_request *request)
-{
-    if (request->comm->hidden)
-        return;
-    past_call *const entry = next_call(request);
-    entry->count = request->transfer.bytes;
-    entry->rank = request->transfer.rank;
-    entry->tag = request->transfer.envelope.tag;
-    if (request->comm->world->trace)
-        trace_begin(request);
-}
-
-void history_end(ferry_request *request, bool cancelled)
-{
-    world *const w = request->comm->world;
-    if (w->history.count - request->number < HISTORY_CALLS) {
-        past_call *const entry = &w->history.calls[request->number % HISTORY_CALLS];
-        entry->status = request->status;
-        entry->cancelled = cancelled;
-    }
-    if (w->trace)
-        trace_end(request, cancelled);
-    request->number = 0;
+    for (int i = 0; i < HISTORY_CALLS; i++)
+        if (past->calls[i].comm == comm)
+            past->calls[i].comm = NULL;
 }
 
 static uint64_t oldest_kept(const history *past)
@@ -66,19 +17,11 @@ static uint64_t oldest_kept(const history *past)
     return past->count > HISTORY_CALLS ? past->count - HISTORY_CALLS + 1 : 1;
 }
 
-static const ferry_comm *comm_of(const world *w, const past_call *entry)
-{
-    LIST_EACH (const ferry_comm, comm, &w->comms, link)
-        if (comm->contexts[comm->rank] == entry->context)
-            return comm;
-    return NULL;
-}
-
-static void describe_past(text *to, const world *w, const past_call *entry)
+static void describe_past(text *to, const past_call *entry)
 {
     if (entry->kind == REQUEST_CALL) {
-        describe_call(to, &(ferry_call){.collective = entry->collective,
-                                        .form = entry->form,
+        describe_call(to, &(ferry_call){.collective = (ferry_collective)entry->collective,
+                                        .form = (ferry_form)entry->form,
                                         .type = entry->type,
                                         .op = entry->op,
                                         .root = entry->rank,
@@ -90,24 +33,22 @@ static void describe_past(text *to, const world *w, const past_call *entry)
             text_add(to, " of %s%zu bytes", entry->kind == REQUEST_RECEIVE ? "up to " : "",
                      entry->count);
     }
-    const ferry_comm *const comm = comm_of(w, entry);
-    text_add(to, " on %s", comm ? comm->name : "a communicator since freed");
-    if (entry->cancelled)
+    text_add(to, " on %s", entry->comm ? entry->comm->name : "a communicator since freed");
+    if (entry->status == HISTORY_CANCELLED)
         text_add(to, ": cancelled");
     else if (entry->status != FERRY_OK)
         text_add(to, ": %s",
-                 entry->status == FERRY_AGAIN ? "running" : ferry_status_name(entry->status));
+                 entry->status == FERRY_AGAIN ? "running"
+                                              : ferry_status_name((ferry_status)entry->status));
 }
 
-void history_log(const world *w, ferry_log_level level)
+void history_log(const history *past, const logger *log, ferry_log_level level)
 {
-    const history *const past = &w->history;
     for (uint64_t number = oldest_kept(past); number <= past->count; number++) {
         char bytes[256];
         text line = text_in(bytes, sizeof bytes);
-        describe_past(&line, w, &past->calls[number % HISTORY_CALLS]);
-        log_write(&w->log, level, "call %" PRIu64 " of %" PRIu64 ": %s", number, past->count,
-                  bytes);
+        describe_past(&line, &past->calls[number % HISTORY_CALLS]);
+        log_write(log, level, "call %" PRIu64 " of %" PRIu64 ": %s", number, past->count, bytes);
     }
 }
 
@@ -138,7 +79,7 @@ static bool has_needed(const past_call *entry, const ferry_comm *comm, int rank)
 static bool is_sighting(const past_call *entry, const ferry_comm *comm, int world_rank)
 {
     /* A call on a device ends once it is queued, whoever has arrived. */
-    if (!comm || comm->on_device || entry->status != FERRY_OK || entry->cancelled)
+    if (!comm || comm->on_device || entry->status != FERRY_OK)
         return false;
     for (int rank = 0; rank < comm->size; rank++)
         if (comm->world_ranks[rank] == world_rank)
@@ -146,16 +87,17 @@ static bool is_sighting(const past_call *entry, const ferry_comm *comm, int worl
     return false;
 }
 
-void history_describe_sighting(text *to, const world *w, int rank)
+void history_describe_sighting(text *to, const history *past, int rank)
 {
-    for (uint64_t number = w->history.count; number >= oldest_kept(&w->history); number--) {
-        const past_call *const entry = &w->history.calls[number % HISTORY_CALLS];
-        const ferry_comm *const comm = comm_of(w, entry);
+    for (uint64_t number = past->count; number >= oldest_kept(past); number--) {
+        const past_call *const entry = &past->calls[number % HISTORY_CALLS];
+        const ferry_comm *const comm = entry->comm;
         if (!is_sighting(entry, comm, rank))
             continue;
         text_add(to, "; rank %d was last seen in ", rank);
         if (entry->kind == REQUEST_CALL)
-            text_add(to, "%s #%" PRIu64, ferry_collective_name(entry->collective), entry->sequence);
+            text_add(to, "%s #%" PRIu64, ferry_collective_name((ferry_collective)entry->collective),
+                     entry->sequence);
         else if (entry->tag == FERRY_ANY_TAG)
             text_add(to, "a send");
         else

@@ -1,26 +1,26 @@
-/* A rank's last calls: its collectives, and the program's sends, receives and probes. They explain
- * a failure, and all of them go to the trace if there is one. */
+/* A rank's last calls: its collectives, and the program's sends, receives and probes. Recording one
+ * costs a few stores, and never reads the clock. */
 #ifndef RUNTIME_HISTORY_H
 #define RUNTIME_HISTORY_H
 
+#include "base/log.h"
 #include "base/text.h"
 
-enum { HISTORY_CALLS = 8 };
+enum { HISTORY_CALLS = 8, HISTORY_CANCELLED = UINT8_MAX };
 
-/* It outlives its request and its communicator. */
+/* Its order keeps a compiler from copying two fields at once, which would stall: they were only
+ * just stored, one by one. */
 typedef struct {
     uint64_t sequence; /* of a collective */
-    size_t count;      /* of a message, in bytes */
-    ferry_collective collective;
-    ferry_form form;
-    ferry_type type;
+    int rank;          /* the root, or a message's other side */
+    uint8_t kind;      /* a request_kind */
+    uint8_t status;    /* a ferry_status, or HISTORY_CANCELLED */
+    uint8_t collective, form;
+    size_t count; /* of a message, in bytes */
     ferry_op op;
-    int rank; /* the root, or a message's other side */
     int tag;
-    uint32_t context; /* which finds the communicator, while there is one */
-    ferry_status status;
-    unsigned char kind; /* a request_kind */
-    bool cancelled;
+    const ferry_comm *comm; /* NULL once it is freed */
+    ferry_type type;
 } past_call;
 
 typedef struct {
@@ -28,16 +28,27 @@ typedef struct {
     past_call calls[HISTORY_CALLS]; /* by their number, modulo the length */
 } history;
 
-struct world;
+/* Returns the entry for the caller to fill in. The call's number is the new `count`. */
+static inline past_call *history_add(history *past, const ferry_comm *comm, uint8_t kind)
+{
+    past_call *const entry = &past->calls[++past->count % HISTORY_CALLS];
+    entry->comm = comm;
+    entry->kind = kind;
+    entry->status = FERRY_AGAIN;
+    return entry;
+}
 
-/* The request is described, and about to start. One that is recorded gets a `number`. */
-void history_begin_call(ferry_request *request);
-void history_begin_transfer(ferry_request *request);
-/* For a request with a `number`, which it loses. */
-void history_end(ferry_request *request, bool cancelled);
+static inline void history_end(history *past, uint64_t number, uint8_t status)
+{
+    if (past->count - number < HISTORY_CALLS)
+        past->calls[number % HISTORY_CALLS].status = status;
+}
 
-void history_log(const struct world *w, ferry_log_level level);
-/* Adds "; rank 3 was last seen in bcast #41 on world", if these calls show that of a world rank. */
-void history_describe_sighting(text *to, const struct world *w, int rank);
+/* The communicator is being freed. */
+void history_forget(history *past, const ferry_comm *comm);
+
+void history_log(const history *past, const logger *log, ferry_log_level level);
+/* Adds "; rank 3 was last seen in bcast #41 on world", if a call shows that of a world rank. */
+void history_describe_sighting(text *to, const history *past, int rank);
 
 #endif

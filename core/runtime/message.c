@@ -45,7 +45,7 @@ ferry_status message_send(ferry_request *request, traffic kind, const void *buff
     if (is_refused(request, kind))
         return request->status;
     if (kind == TRAFFIC_USER)
-        history_begin_transfer(request);
+        request_record_start(request);
     return request_started(request, request->comm->transport->slots->isend(send));
 }
 
@@ -59,7 +59,7 @@ ferry_status message_receive(ferry_request *request, traffic kind, void *buffer,
     if (is_refused(request, kind))
         return request->status;
     if (kind == TRAFFIC_USER)
-        history_begin_transfer(request);
+        request_record_start(request);
     return request_started(request, request->comm->transport->slots->irecv(receive));
 }
 
@@ -84,8 +84,7 @@ bool message_cancel(ferry_request *request)
         return false;
     list_remove(&request->link);
     request->status = FERRY_OK;
-    if (request->number)
-        history_end(request, true);
+    request_record_end(request, true);
     return true;
 }
 

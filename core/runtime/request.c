@@ -97,8 +97,8 @@ ferry_status request_started(ferry_request *request, ferry_status answer)
         request->status = is_harmless(request, answer) ? answer : fail_world(request, answer);
     else if (request->status == FERRY_AGAIN)
         list_append(&request->comm->world->pending, &request->link);
-    if (request->number && request->status != FERRY_AGAIN)
-        history_end(request, false);
+    if (request->status != FERRY_AGAIN)
+        request_record_end(request, false);
     return request->status;
 }
 
@@ -107,8 +107,7 @@ void request_complete(ferry_request *request, ferry_status status)
     const bool fine = status == FERRY_OK ||
                       (status == FERRY_ERR_TRUNCATED && succeed(request) == FERRY_ERR_TRUNCATED);
     request->status = fine ? succeed(request) : fail_world(request, status);
-    if (request->number)
-        history_end(request, false);
+    request_record_end(request, false);
     if (list_is_empty(&request->link))
         return; /* its start has yet to return */
 

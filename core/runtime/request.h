@@ -4,6 +4,7 @@
 
 #include "runtime/comm.h"
 #include "runtime/match.h"
+#include "runtime/trace.h"
 
 #include <stdalign.h>
 
@@ -75,6 +76,45 @@ static inline void request_init(ferry_request *request, ferry_comm *comm)
 ferry_request *request_create(ferry_comm *comm);
 void request_destroy(ferry_request *request);
 
+/* These two put a request, unless it is hidden or a step of another, in the history and trace. */
+static inline void request_record_start(ferry_request *request)
+{
+    const ferry_comm *const comm = request->comm;
+    world *const w = comm->world;
+    if (request->parent || comm->hidden)
+        return;
+    const bool is_call = request->kind == REQUEST_CALL;
+    past_call *const entry = history_add(&w->history, comm, (uint8_t)request->kind);
+    request->number = w->history.count;
+    if (is_call) {
+        entry->sequence = request->call.sequence;
+        entry->collective = (uint8_t)request->call.collective;
+        entry->form = (uint8_t)request->call.form;
+        entry->count = request->call.count;
+        entry->type = request->call.type;
+        entry->op = request->call.op;
+        entry->rank = request->call.root;
+    } else {
+        entry->count = request->transfer.bytes;
+        entry->rank = request->transfer.rank;
+        entry->tag = request->transfer.envelope.tag;
+    }
+    if (w->trace)
+        trace_begin(request);
+}
+
+static inline void request_record_end(ferry_request *request, bool cancelled)
+{
+    if (!request->number)
+        return;
+    world *const w = request->comm->world;
+    history_end(&w->history, request->number,
+                cancelled ? HISTORY_CANCELLED : (uint8_t)request->status);
+    if (w->trace)
+        trace_end(request, cancelled);
+    request->number = 0;
+}
+
 /* Whoever starts work brackets it with these two. `by` is the plugin that is asked, or NULL for the
  * core. A call is described by then. `answer` is what a slot returns, but never FERRY_DECLINED. The
  * result is FERRY_AGAIN if the request is now pending, or else how it ended. */
@@ -84,7 +124,7 @@ static inline void request_begin(ferry_request *request, request_kind kind, bind
     request->status = FERRY_AGAIN;
     request->task = (ferry_task){.view = by ? &by->view : NULL, .room = request->room};
     if (kind == REQUEST_CALL)
-        history_begin_call(request);
+        request_record_start(request);
 }
 ferry_status request_started(ferry_request *request, ferry_status answer);
 

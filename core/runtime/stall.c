@@ -69,7 +69,7 @@ static int describe_stall(text *to, const ferry_request *request, int64_t waited
     if (all.more)
         text_add(to, " and more");
     if (all.count > 0)
-        history_describe_sighting(to, w, all.ranks[0]);
+        history_describe_sighting(to, &w->history, all.ranks[0]);
     return all.count > 0 ? all.ranks[0] : -1;
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/journal.h"
 #include "base/text.h"
+#include "runtime/request.h"
 
 #include <errno.h>
 #include <inttypes.h>

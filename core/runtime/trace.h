@@ -2,7 +2,7 @@
 #ifndef RUNTIME_TRACE_H
 #define RUNTIME_TRACE_H
 
-#include "runtime/request.h"
+#include "runtime/world.h"
 
 /* Gives the world its `trace`, unless the setting is empty. Its members are known. */
 ferry_status trace_open(world *w);
