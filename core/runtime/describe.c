@@ -44,7 +44,7 @@ void describe_request(text *to, const ferry_request *request)
         text_add(to, "%s #%" PRIu64, known(ferry_collective_name(request->call.collective)),
                  request->call.sequence);
     else if (request->kind == REQUEST_ACCESS)
-        text_add(to, "an access to a window");
+        text_add(to, "access to a window");
     else
         describe_transfer(to, request);
     text_add(to, " on %s", request->comm->name);

@@ -94,7 +94,7 @@ void history_describe_sighting(text *to, const history *past, int rank)
         const ferry_comm *const comm = entry->comm;
         if (!is_sighting(entry, comm, rank))
             continue;
-        text_add(to, "; rank %d was last seen in ", rank);
+        text_add(to, "; rank %d is known to have reached ", rank);
         if (entry->kind == REQUEST_CALL)
             text_add(to, "%s #%" PRIu64, ferry_collective_name((ferry_collective)entry->collective),
                      entry->sequence);

@@ -48,7 +48,8 @@ static inline void history_end(history *past, uint64_t number, uint8_t status)
 void history_forget(history *past, const ferry_comm *comm);
 
 void history_log(const history *past, const logger *log, ferry_log_level level);
-/* Adds "; rank 3 was last seen in bcast #41 on world", if a call shows that of a world rank. */
+/* Adds "; rank 3 is known to have reached bcast #41 on world", if a call shows that of a world
+ * rank. */
 void history_describe_sighting(text *to, const history *past, int rank);
 
 #endif

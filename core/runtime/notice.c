@@ -94,7 +94,7 @@ static bool is_sending(const world *w, bool notices_only)
  *
  * A plugin announces a goodbye only once all is delivered, but a micro message may wait for a rank
  * that will never read it. So its sender says goodbye ahead, as a notice. That is rare, and a
- * receive for it would slow all matching, so ranks look for one only before they sleep. */
+ * receive for it would slow all matching, so ranks look for one only when they are idle. */
 
 static bool announces(const instance *self)
 {

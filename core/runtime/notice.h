@@ -8,7 +8,7 @@
 /* Starts to listen for the peers' notices, if the instance needs that. Its home is whole. */
 ferry_status notice_listen(instance *self);
 
-/* For a rank that is about to sleep: takes in a goodbye that no receive listens for, and returns
+/* For a rank that is idle: takes in a goodbye that no receive listens for, and returns
  * whether there was one. */
 bool notice_look(world *w);
 

@@ -137,7 +137,7 @@ ferry_status wait_poll(ferry_request *request)
     if (has_ended(request))
         return request_outcome(request);
 
-    const bool worked = progress(w);
+    const bool worked = progress(w) || (++w->polls % POLLS_BETWEEN_CLOCKS == 0 && notice_look(w));
     if (!has_ended(request) && !worked && w->last_departure != 0 &&
         clock_now() - w->last_departure > DEPARTURE_GRACE) {
         /* Looking out for whatever may come is not waiting for a rank. */

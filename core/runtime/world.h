@@ -40,6 +40,7 @@ typedef struct world {
     list spare;     /* requests that are free for use */
     struct request_block *blocks;
     unsigned crowding; /* above 0 while other threads seem to need this core */
+    unsigned polls;    /* counts the tests that found nothing to do */
     unsigned waiters;  /* the program's threads that are inside a wait */
 
     history history;

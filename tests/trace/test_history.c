@@ -30,7 +30,7 @@ static int stay_away(ferry_comm *world)
         CHECK(ferry_barrier(world) == FERRY_ERR_TIMEOUT);
     }
     CHECK(strstr(ferry_last_error(), "barrier #12 on world: rank 0 has waited 1 s for rank 1 ("));
-    CHECK(strstr(ferry_last_error(), "; rank 1 was last seen in allreduce #10 on world;"));
+    CHECK(strstr(ferry_last_error(), "; rank 1 is known to have reached allreduce #10 on world;"));
     return 0;
 }
 
@@ -110,7 +110,7 @@ static void a_stalled_collective_says_so_once_and_goes_on(void **state)
                               "rank 1 (",
                               log),
                      1);
-    assert_contains(log, "rank 1 was last seen in barrier #1 on world; the wait goes on");
+    assert_contains(log, "rank 1 is known to have reached barrier #1 on world; the wait goes on");
     assert_int_equal(count_of("recv", log), 0);
 }
 
