@@ -86,7 +86,7 @@ static void only_ranks_that_talk_get_endpoints(void **state)
         job_run(&(job){.ranks = 8, .settings = "log = debug", .body = send_one_message});
     assert_int_equal(occurrences(log, "ferry[0] debug: ucx: made an endpoint to rank 5"), 1);
     assert_int_equal(occurrences(log, "ferry[5] debug: ucx: made an endpoint to rank 0"), 1);
-    /* In a long wait the core also listens for any rank, which takes an endpoint to the next. */
+    /* The core may also look for word from any rank, which takes an endpoint to the next. */
     const int neighbors = occurrences(log, "ferry[0] debug: ucx: made an endpoint to rank 1") +
                           occurrences(log, "ferry[5] debug: ucx: made an endpoint to rank 6") +
                           occurrences(log, "ferry[1] debug: ucx: made an endpoint to rank 0") +
