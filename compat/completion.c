@@ -78,7 +78,7 @@ static int await_any(int count, MPI_Request *requests, int *index)
     ferry_request *room[REQUESTS_ON_STACK];
     ferry_request **const running =
         count <= REQUESTS_ON_STACK ? room : (ferry_request **)calloc((size_t)count, sizeof *room);
-    TRY(check_memory((const void *)running));
+    TRY(check_memory((void *)running));
     for (int i = 0; i < count; i++) {
         running[i] = requests[i] ? requests[i]->running : NULL;
         request_set_awaited(requests[i], true);

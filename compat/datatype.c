@@ -6,7 +6,7 @@
 #include <limits.h>
 
 #define TYPE(handle, name, extent, size, family, element) \
-    [(handle)-MPI_CHAR] = {extent, size, name, family, element, true}
+    [(handle)-MPI_CHAR] = {extent, size, name, family, element, .committed = true}
 #define PLAIN(handle, c_type, family, element) \
     TYPE(handle, #handle, sizeof(c_type), sizeof(c_type), family, element)
 #define INTEGER(handle, c_type)                                           \
@@ -76,8 +76,10 @@ static int make_contiguous(int count, MPI_Datatype old, MPI_Datatype *made)
     MPI_Aint extent = 0;
     if (__builtin_mul_overflow(count, part->extent, &extent))
         return FAIL(MPI_ERR_COUNT, "the new type would be larger than memory can be");
-    const type_info whole = {
-        .extent = (size_t)extent, .size = (size_t)count * part->size, .name = "a derived type"};
+    const type_info whole = {.extent = (size_t)extent,
+                             .size = (size_t)count * part->size,
+                             .name = "a derived type",
+                             .holders = 1};
     return handle_create(HANDLE_DATATYPE, &whole, sizeof whole, made);
 }
 
@@ -101,6 +103,20 @@ int MPI_Type_commit(MPI_Datatype *datatype)
     return finish(MPI_COMM_WORLD, __func__, commit(datatype));
 }
 
+void datatype_hold(MPI_Datatype handle)
+{
+    type_info *const derived = handle_find(HANDLE_DATATYPE, handle);
+    if (derived)
+        derived->holders++;
+}
+
+void datatype_drop(MPI_Datatype handle)
+{
+    type_info *const derived = handle_find(HANDLE_DATATYPE, handle);
+    if (derived && --derived->holders == 0)
+        handle_free(&handle);
+}
+
 static int release(MPI_Datatype *handle)
 {
     const type_info *type = NULL;
@@ -108,7 +124,11 @@ static int release(MPI_Datatype *handle)
     TRY(datatype_find(*handle, &type));
     if (datatype_is_predefined(*handle))
         return FAIL(MPI_ERR_TYPE, "%s is predefined, and cannot be freed", type->name);
-    handle_free(handle);
+    if (type->freed)
+        return FAIL(MPI_ERR_TYPE, "the datatype was freed already");
+    ((type_info *)type)->freed = true;
+    datatype_drop(*handle);
+    *handle = MPI_DATATYPE_NULL;
     return MPI_SUCCESS;
 }
 

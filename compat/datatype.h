@@ -6,6 +6,8 @@
 #include "error.h"
 #include "handle.h"
 
+#include <stdatomic.h>
+
 enum { PREDEFINED_TYPES = MPI_LONG_DOUBLE_INT - MPI_CHAR + 1 };
 
 /* Which predefined operations a type has. */
@@ -25,6 +27,8 @@ typedef struct {
     type_family family;
     ferry_type element; /* of it, or of a complex number's parts; 0 where Ferry has none */
     bool committed;
+    bool freed;         /* by the program, while it has other holders */
+    atomic_int holders; /* of a derived type: the program, and operations that are bound to it */
 } type_info;
 
 typedef struct {
@@ -38,6 +42,10 @@ static inline bool datatype_is_predefined(MPI_Datatype handle)
 {
     return handle >= MPI_CHAR && handle < MPI_CHAR + PREDEFINED_TYPES;
 }
+
+/* Keep a handle valid after MPI_Type_free, for the function of a reduction that still runs. */
+void datatype_hold(MPI_Datatype handle);
+void datatype_drop(MPI_Datatype handle);
 
 static inline int datatype_find(MPI_Datatype handle, const type_info **found)
 {

@@ -45,7 +45,7 @@ static inline int check_info(MPI_Info info)
     return info == MPI_INFO_NULL ? MPI_SUCCESS : FAIL(MPI_ERR_INFO, "`info` is not MPI_INFO_NULL");
 }
 
-static inline int check_memory(const void *allocated)
+static inline int check_memory(void *allocated)
 {
     return allocated ? MPI_SUCCESS : FAIL(MPI_ERR_NO_MEM, "out of memory");
 }

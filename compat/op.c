@@ -83,30 +83,31 @@ typedef struct {
 } own_op;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `users` and `latest` */
-static _Thread_local bool running;
+static _Thread_local int running; /* functions: one may call another by MPI_Reduce_local */
 
 bool op_is_running(void)
 {
-    return running;
+    return running > 0;
 }
 
 static void apply(const void *left, void *right, size_t count, ferry_type type, void *context)
 {
     const op_binding *const binding = context;
-    running = true;
+    running++;
     for (size_t done = 0; done < count; done += INT_MAX) {
         const size_t offset = done == 0 ? 0 : done * ferry_type_size(type);
         int length = count - done < INT_MAX ? (int)(count - done) : INT_MAX;
         MPI_Datatype told = binding->type;
         binding->function((char *)left + offset, (char *)right + offset, &length, &told);
     }
-    running = false;
+    running--;
 }
 
 static void drop(op_binding *binding)
 {
     if (binding && --binding->users == 0) {
         (void)ferry_op_free(binding->op);
+        datatype_drop(binding->type);
         free(binding);
     }
 }
@@ -121,6 +122,7 @@ static int renew_binding(own_op *own, MPI_Datatype type)
         free(made);
         return FAIL(MPI_ERR_NO_MEM, "%s", ferry_last_error());
     }
+    datatype_hold(type);
     drop(own->latest);
     own->latest = made;
     return MPI_SUCCESS;

@@ -1,6 +1,8 @@
 /* Ends, cancels and frees single requests. */
 #include "request.h"
 
+#include <time.h>
+
 void request_note_end(MPI_Request request, const ferry_message *got)
 {
     request->running = NULL;
@@ -54,6 +56,17 @@ static int check_message(const MPI_Request *request)
     return MPI_SUCCESS;
 }
 
+static void cancel(MPI_Request receive)
+{
+    if (!receive->running)
+        return;
+    const ferry_status status = ferry_cancel(&receive->running);
+    if (status != FERRY_AGAIN) {
+        request_note_end(receive, &(ferry_message){status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0});
+        receive->outcome.ferry_cancelled = status == FERRY_OK;
+    }
+}
+
 int MPI_Cancel(MPI_Request *request)
 {
     TRY(finish(MPI_COMM_WORLD, __func__, check_message(request)));
@@ -64,13 +77,7 @@ int MPI_Cancel(MPI_Request *request)
         return finish(state->comm, __func__,
                       FAIL(MPI_ERR_REQUEST, "another thread is waiting for this receive; send it a "
                                             "message instead"));
-    if (!state->running)
-        return MPI_SUCCESS;
-    const ferry_status status = ferry_cancel(&state->running);
-    if (status != FERRY_AGAIN) {
-        request_note_end(state, &(ferry_message){status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0});
-        state->outcome.ferry_cancelled = status == FERRY_OK;
-    }
+    cancel(state);
     return MPI_SUCCESS;
 }
 
@@ -82,7 +89,7 @@ int MPI_Test_cancelled(const MPI_Status *status, int *flag)
 
 /* ---- Freed while running -------------------------------------------------------------------- */
 
-enum { FEWEST_TO_SWEEP = 32 };
+enum { FEWEST_TO_SWEEP = 32, NAP_NANOSECONDS = 200000 };
 
 static struct {
     pthread_mutex_t lock;
@@ -129,12 +136,58 @@ int MPI_Request_free(MPI_Request *request)
     return MPI_SUCCESS;
 }
 
-void requests_close(void)
+/* ---- At the end ----------------------------------------------------------------------------- */
+
+static void end_freed(request_kind kind)
 {
-    while (freed.first) {
-        request_state *const request = freed.first;
-        freed.first = request->next_freed;
+    for (MPI_Request *link = &freed.first; *link;) {
+        request_state *const request = *link;
+        if (request->kind != kind) {
+            link = &request->next_freed;
+            continue;
+        }
+        *link = request->next_freed;
+        if (kind == REQUEST_RECEIVE)
+            cancel(request);
         request_wait(request);
         bury(request);
     }
+}
+
+static bool a_freed_one_runs(void)
+{
+    const request_state *request = freed.first;
+    while (request && !request->running)
+        request = request->next_freed;
+    return request != NULL;
+}
+
+/* Returns early if the world fails. */
+static void await_last_sends(void)
+{
+    const struct timespec nap = {.tv_nsec = NAP_NANOSECONDS};
+    for (int missing = ferry_size(process.world); missing > 0;) {
+        const ferry_status status = ferry_micro_recv(process.world, NULL, 0, NULL);
+        if (status == FERRY_OK)
+            missing--;
+        else if (status == FERRY_AGAIN)
+            (void)nanosleep(&nap, NULL);
+        else
+            return;
+    }
+}
+
+/* A freed receive must stay until no rank can send to it, and no longer. A barrier would tell when
+ * that is, but a rank that waits for this one in vain would then hang. So each rank says that it
+ * has sent its last in micro messages, which need not be read. */
+void requests_close(void)
+{
+    end_freed(REQUEST_SEND);
+    for (int rank = 0; rank < ferry_size(process.world); rank++)
+        if (ferry_micro_send(process.world, NULL, 0, rank) == FERRY_ERR_RESOURCE)
+            (void)error_raise(MPI_ERRORS_ARE_FATAL, "MPI_Finalize",
+                              error_adopt(FERRY_ERR_RESOURCE));
+    if (a_freed_one_runs())
+        await_last_sends();
+    end_freed(REQUEST_RECEIVE);
 }

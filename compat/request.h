@@ -104,7 +104,7 @@ bool request_test(MPI_Request request);
 /* Of a request that has failed: makes its sentence this thread's, and gives its handler. */
 MPI_Errhandler request_recall_failure(MPI_Request request);
 
-/* Waits for the requests that were freed while they ran. */
+/* Every rank calls it. It ends the requests that were freed while they ran. */
 void requests_close(void);
 
 #endif

@@ -18,6 +18,8 @@ file(GLOB standard CONFIGURE_DEPENDS standard/*.c)
 compat_program(standard ${standard})
 compat_program(corners corners.c)
 compat_program(endings endings.c)
+compat_program(leaving leaving.c)
+compat_program(wide wide.c)
 compat_program(bench bench.c)
 
 set(ours $<TARGET_FILE:compat-standard>)
@@ -25,9 +27,10 @@ compat_test(alone LABELS asan COMMAND ${ours})
 compat_test(standard LABELS asan COMMAND ${bin}/ferry-mpiexec -n 5 ${ours})
 compat_test(threads LABELS asan tsan COMMAND ${bin}/ferry-mpiexec -n 2 ${ours} threads)
 compat_test(corners LABELS asan COMMAND ${bin}/ferry-mpiexec -n 3 $<TARGET_FILE:compat-corners>)
+compat_test(wide LABELS asan COMMAND ${bin}/ferry-mpiexec -n 65 $<TARGET_FILE:compat-wide>)
 
 # Two simulated hosts, whose collectives run in two levels.
-foreach(program standard corners)
+foreach(program standard corners leaving)
   compat_test(hosts.${program} LABELS asan
               COMMAND ${bin}/ferry-mpiexec -n 5 --backend inmem,socket sh -c
                       "FERRY_HOST=host$((FERRY_RANK % 2)) exec \"$0\"" $<TARGET_FILE:compat-${program}>)
@@ -42,6 +45,8 @@ endforeach()
 foreach(backend IN LISTS backends)
   compat_test(endings.${backend}
               COMMAND ${here}/endings.sh ${bin}/ferry-mpiexec $<TARGET_FILE:compat-endings> ${backend})
+  compat_test(leaving.${backend}
+              COMMAND ${bin}/ferry-mpiexec -n 3 --backend ${backend} $<TARGET_FILE:compat-leaving>)
 endforeach()
 
 # What the wrappers build has no sanitizer's runtime.

@@ -1,12 +1,12 @@
 /* What the layer adds to a call: each is timed through mpi.h and through ferry.h, in alternating
  * batches on one rank, where no transport hides the difference. The fastest batch of each counts.
- */
+ * On more ranks it times the conversion of arrays of counts instead. */
 #include <ferry/ferry.h>
 #include <mpi.h>
 
 #include <stdio.h>
 
-enum { BATCHES = 200, ROUNDS = 2000, WINDOW = 32 };
+enum { BATCHES = 200, ROUNDS = 2000, WINDOW = 32, MOST_RANKS = 128 };
 
 static ferry_comm *world;
 static double in[WINDOW], out[WINDOW];
@@ -141,13 +141,50 @@ static void compare(const char *name, void (*round)(bool mpi), int calls)
     printf("%-28s %8.1f %8.1f %8.1f\n", name, best[0], best[1], best[1] - best[0]);
 }
 
+/* The layer converts the arrays of this call, and only then sees that the own share differs. */
+static double time_refused_alltoallv(MPI_Comm comm, const int *ones, const int *displacements)
+{
+    double best = 1e9;
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    for (int batch = 0; batch < BATCHES; batch++) {
+        const double start = MPI_Wtime();
+        for (int i = 0; i < ROUNDS; i++)
+            MPI_Alltoallv(in, ones, displacements, MPI_SHORT, out, ones, displacements, MPI_CHAR,
+                          comm);
+        const double each = (MPI_Wtime() - start) * 1e9 / ROUNDS;
+        best = each < best ? each : best;
+    }
+    return best;
+}
+
+static void time_conversion(int ranks)
+{
+    int ones[MOST_RANKS], displacements[MOST_RANKS];
+    for (int rank = 0; rank < ranks; rank++) {
+        ones[rank] = 1;
+        displacements[rank] = rank;
+    }
+    const double more = time_refused_alltoallv(WORLD, ones, displacements) -
+                        time_refused_alltoallv(MPI_COMM_SELF, ones, displacements);
+    printf("Alltoallv adds %.1f ns for each further rank\n", more / (ranks - 1));
+}
+
 int main(void)
 {
+    int rank = 0, ranks = 0;
     MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &ranks);
+    if (ranks > 1 && ranks <= MOST_RANKS) {
+        if (rank == 0)
+            time_conversion(ranks);
+        MPI_Barrier(WORLD);
+        return MPI_Finalize();
+    }
     MPI_Op_create(mpi_add, 1, &mpi_addition);
     if (ferry_init(NULL, &world) != FERRY_OK ||
         ferry_op_create(ferry_add, NULL, &ferry_addition) != FERRY_OK || ferry_size(world) != 1) {
-        fprintf(stderr, "run it alone, as one rank. %s\n", ferry_last_error());
+        fprintf(stderr, "run it on 1 to %d ranks. %s\n", MOST_RANKS, ferry_last_error());
         return 1;
     }
     printf("%-28s %8s %8s %8s\n", "ns a call", "ferry.h", "mpi.h", "added");

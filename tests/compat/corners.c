@@ -94,7 +94,7 @@ static void arithmetic(void)
 static void count_aligned(void *in, void *inout, int *length, MPI_Datatype *type)
 {
     MPI_Aint lower_bound = 0, extent = 0;
-    MPI_Type_get_extent(*type, &lower_bound, &extent);
+    CHECK(MPI_Type_get_extent(*type, &lower_bound, &extent) == MPI_SUCCESS);
     CHECK(((uintptr_t)in | (uintptr_t)inout) % _Alignof(long double) == 0);
     for (int i = 0; i < *length; i++)
         ((unsigned char *)inout)[i * extent] += ((unsigned char *)in)[i * extent];
@@ -118,6 +118,27 @@ static void elements_of_any_size(void)
             free(data);
             MPI_Type_free(&type);
         }
+}
+
+static void type_freed_under_a_reduction(void)
+{
+    _Alignas(long double) unsigned char data[2 * sizeof(long double)] = {1};
+    MPI_Op op;
+    MPI_Datatype type;
+    MPI_Request request;
+    MPI_Op_create(count_aligned, 1, &op);
+    MPI_Type_contiguous(2, MPI_LONG_DOUBLE, &type);
+    MPI_Type_commit(&type);
+    MPI_Datatype stale = type;
+    /* Each rank starts only once the one before it has freed both. */
+    MPI_Recv(NULL, 0, MPI_INT, rank > 0 ? rank - 1 : MPI_PROC_NULL, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Iallreduce(MPI_IN_PLACE, data, 1, type, op, WORLD, &request);
+    CHECK(MPI_Type_free(&type) == MPI_SUCCESS && type == MPI_DATATYPE_NULL);
+    CHECK(MPI_Type_free(&stale) == MPI_ERR_TYPE);
+    MPI_Op_free(&op);
+    MPI_Send(NULL, 0, MPI_INT, rank + 1 < size ? rank + 1 : MPI_PROC_NULL, 0, WORLD);
+    CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS && data[0] == size);
+    CHECK(says(MPI_Type_commit(&stale), MPI_ERR_TYPE, "was freed"));
 }
 
 static void refusals(void)
@@ -234,6 +255,7 @@ int main(void)
     handles();
     arithmetic();
     elements_of_any_size();
+    type_freed_under_a_reduction();
     refusals();
     cancel_under_another_thread();
     late_failure();

@@ -1,0 +1,39 @@
+/* Receives that outlast their senders' MPI_Finalize, or their own rank's. It needs 3 ranks or more:
+ * rank 0 is the last to finalize. */
+#include <mpi.h>
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { NEVER_SENT, SENT_LATE, LATE_VALUE = 42, POLLS = 60, POLL_MICROSECONDS = 10000 };
+
+static void receive_and_forget(int *value, int source, int tag)
+{
+    MPI_Request request;
+    MPI_Irecv(value, 1, MPI_INT, source, tag, MPI_COMM_WORLD, &request);
+    MPI_Request_free(&request);
+}
+
+int main(void)
+{
+    int rank = 0, late = 0, untouched[3] = {0};
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank < 2) {
+        receive_and_forget(&untouched[0], 1 - rank, NEVER_SENT);
+        receive_and_forget(&untouched[1], MPI_ANY_SOURCE, NEVER_SENT);
+        receive_and_forget(&untouched[2], 2, NEVER_SENT);
+    }
+    if (rank == 1) {
+        receive_and_forget(&late, 0, SENT_LATE);
+    } else if (rank == 0) {
+        usleep(POLLS * POLL_MICROSECONDS);
+        MPI_Ssend(&(int){LATE_VALUE}, 1, MPI_INT, 1, SENT_LATE, MPI_COMM_WORLD);
+    }
+    MPI_Finalize();
+    if (late == (rank == 1 ? LATE_VALUE : 0) && !untouched[0] && !untouched[1] && !untouched[2])
+        return 0;
+    fprintf(stderr, "rank %d: a freed receive got %d, or one that nothing matched wrote\n", rank,
+            late);
+    return 1;
+}

@@ -1,0 +1,45 @@
+/* Arrays of counts on more ranks than the layer has room for on its stack. */
+#include <mpi.h>
+
+#include <stdio.h>
+
+enum { MOST_RANKS = 300 };
+
+static int rank, size, wrong;
+static int counts[MOST_RANKS], displacements[MOST_RANKS], in[MOST_RANKS], out[MOST_RANKS];
+
+/* The shares lie in reverse order, and the one of rank r must be r * step + first. */
+static void expect_shares(const char *call, int step, int first)
+{
+    for (int r = 0; r < size; r++) {
+        if (out[displacements[r]] != r * step + first && wrong++ == 0)
+            fprintf(stderr, "rank %d: %s: the share of rank %d is wrong\n", rank, call, r);
+        out[displacements[r]] = -1;
+    }
+}
+
+int main(void)
+{
+    MPI_Request request;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size > MOST_RANKS)
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    for (int r = 0; r < size; r++) {
+        counts[r] = 1;
+        displacements[r] = size - 1 - r;
+        in[displacements[r]] = rank * size + r;
+    }
+    MPI_Alltoallv(in, counts, displacements, MPI_INT, out, counts, displacements, MPI_INT,
+                  MPI_COMM_WORLD);
+    expect_shares("Alltoallv", size, rank);
+    MPI_Ialltoallv(in, counts, displacements, MPI_INT, out, counts, displacements, MPI_INT,
+                   MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    expect_shares("Ialltoallv", size, rank);
+    MPI_Allgatherv(&rank, 1, MPI_INT, out, counts, displacements, MPI_INT, MPI_COMM_WORLD);
+    expect_shares("Allgatherv", 1, 0);
+    MPI_Finalize();
+    return wrong > 0;
+}
