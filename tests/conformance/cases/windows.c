@@ -261,11 +261,12 @@ CASE(a_fence_with_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world = 
      .host_only = true)
 {
     enum { BYTES = 50000 };
-    ferry_window *window = create(t, t->comm, BYTES);
+    ferry_window *window = create(t, t->comm, (size_t)BYTES * t->size);
     let_one_be_last(t, 0);
     if (t->rank == 0)
         return;
-    const ferry_status put = ferry_put(window, trial_allocate(t, BYTES, 1), BYTES, 0, 0);
+    const ferry_status put =
+        ferry_put(window, trial_allocate(t, BYTES, 1), BYTES, 0, (size_t)BYTES * t->rank);
     EXPECT(put == FERRY_OK || put == FERRY_ERR_PEER_LOST);
     EXPECT_STATUS(ferry_fence(window), FERRY_ERR_PEER_LOST);
 }
