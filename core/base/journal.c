@@ -48,8 +48,9 @@ static void unmap_chunk(journal *self)
 ferry_status journal_append(journal *self, const char *bytes, size_t length)
 {
     while (length > 0) {
+        const ferry_status mapped = self->chunk ? FERRY_OK : map_chunk(self);
         if (!self->chunk)
-            TRY(map_chunk(self));
+            return mapped;
         const size_t at = (size_t)self->length % CHUNK_BYTES;
         const size_t part = length < CHUNK_BYTES - at ? length : CHUNK_BYTES - at;
         memcpy(self->chunk + at, bytes, part);

@@ -30,7 +30,7 @@ static void table_grow(match_table *table)
     list *const old = table->buckets;
     const size_t old_count = table->bucket_count;
     const size_t count = 4 * old_count;
-    list *const buckets = old_count >= MATCH_FIRST_BUCKETS ? calloc(count, sizeof *buckets) : NULL;
+    list *const buckets = reallocarray(NULL, count, sizeof *buckets);
     if (!buckets)
         return;
     table_use(table, buckets, count);

@@ -32,7 +32,7 @@ foreach(backend inmem socket)
                  COMMAND starve ${backend} 1 descriptor)
   ferry_add_test(limits.cycles.${backend} ${on} COMMAND ${ferry} run -n 2 $<TARGET_FILE:cycles> 1000)
 endforeach()
-ferry_add_test(limits.cycles.threads LABELS asan COMMAND cycles 1000 2)
+ferry_add_test(limits.cycles.threads COMMAND cycles 1000 2)
 
 # As defaults, so that a plugin which is skipped for want of memory would show.
 ferry_add_test(limits.processes ENVIRONMENT FERRY_DEFAULT_TRANSPORTS=inmem,socket

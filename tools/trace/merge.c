@@ -38,8 +38,10 @@ static bool read_folder(collection *all, const char *folder)
 {
     struct dirent **entries = NULL;
     const int count = scandir(folder, &entries, is_timeline, alphasort);
-    if (count < 0)
-        return !command_fail("cannot read the folder %s: %s", folder, strerror(errno));
+    if (count < 0) {
+        (void)command_fail("cannot read the folder %s: %s", folder, strerror(errno));
+        return false;
+    }
     all->texts = json_object();
     all->timelines = calloc((size_t)count + 1, sizeof *all->timelines);
     all->worlds = calloc((size_t)count + 1, sizeof *all->worlds);
