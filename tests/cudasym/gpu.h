@@ -32,6 +32,13 @@ static inline void must_succeed(CUresult result, const char *call)
 }
 #define MUST(call) must_succeed(call, #call)
 
+static inline double seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 /* Makes this rank's GPU current, and returns a new stream on it. */
 static inline CUstream use_gpu(int rank)
 {

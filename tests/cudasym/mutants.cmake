@@ -28,8 +28,9 @@ function(add_mutant name file text replacement case)
                        PASS_REGULAR_EXPRESSION "a->result, of [0-9]+ bytes, has [0-9]+ wrong")
 endfunction()
 
-add_mutant(no_exit_barrier bulk.cuh
-  "barrier<Reach>(call, counters); /* all have finished with this" "(void)counters, true; /*" allgather_ST)
+# This barrier comes early instead. With none, ranks would also take different routes and time out.
+add_mutant(no_exit_barrier bulk.cuh "run<Pattern, Reach>(call, whole);"
+  "barrier<Reach>(call, counters); run<Pattern, Reach>(call, whole); return true;" allgather_ST)
 add_mutant(no_barrier_after_copying_in bulk.cuh
   "if (!barrier<Reach>(call, counters)) /* all tiles are in */" "if (!block_agrees(true))"
   allreduce_RSxLDMC_AGxSTMC)

@@ -126,8 +126,8 @@ DEVICE bool run_through_scratch(Call call, Counters &counters)
 template <kernel_pattern Pattern, kernel_reach Reach>
 DEVICE bool run_directly(Call call, Counters &counters)
 {
-    run<Pattern, Reach>(call,
-                        {call.in, call.out, call.bytes, call.bytes, block_index(), block_count()});
+    const Pass whole = {call.in, call.out, call.bytes, call.bytes, block_index(), block_count()};
+    run<Pattern, Reach>(call, whole);
     return barrier<Reach>(call, counters); /* all have finished with this rank's buffers */
 }
 

@@ -12,13 +12,6 @@ static struct {
     player players[RANKS_MAX];
 } run;
 
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static char *allocate(size_t bytes)
 {
     CUdeviceptr memory = 0;
