@@ -41,7 +41,6 @@ static ferry_status fill_in(device *self, window *w, ferry_region *region)
     ferry_view *const view = self->view;
     const size_t bytes = region->bytes > 0 ? region->bytes : 1;
     call_turn turn;
-    TRY(device_check_alarm(self));
     TRY(order_begin(&self->order, view->stream, "making of a window", &turn));
     if (bytes >> OFFSET_BITS)
         return core->error(FERRY_ERR_RESOURCE, "no GPU has %zu bytes for a window", bytes);

@@ -96,7 +96,7 @@ static void one_rank_calls_too_late(trial *t)
     ferry_window *window = NULL;
     EXPECT_OK(ferry_window_create(t->comm, b->bytes, &window));
     void *const data = ferry_window_base(window);
-    copy_in_stream(data, b->data, b->bytes, stream_of(t));
+    EXPECT_OK(ferry_put(window, b->data, b->bytes, t->rank, 0));
     double start = 0;
     for (int late = 0; late < 2; late++) {
         meet_unseen(t);
