@@ -10,6 +10,9 @@ target_include_directories(ferrympi PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 target_link_libraries(ferrympi PUBLIC ferry PRIVATE Threads::Threads)
 set_target_properties(ferrympi PROPERTIES EXPORT_NAME mpi INSTALL_RPATH "$ORIGIN"
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set(versions ${PROJECT_SOURCE_DIR}/core/ferry.map)
+target_link_options(ferrympi PRIVATE LINKER:--version-script=${versions})
+set_property(TARGET ferrympi APPEND PROPERTY LINK_DEPENDS ${versions})
 install(TARGETS ferrympi EXPORT Ferry LIBRARY DESTINATION lib)
 
 # Older C compilers let an undeclared call through, and a shared library would then fail when loaded.

@@ -24,9 +24,10 @@ refused() {
     [[ $output == *"$1"* ]] || fail "no '$1' in: $output"
 }
 
-# The library exports what the header declares, all of it, and no name that a real MPI has.
+# The library exports what the header declares, each with a version, and no name of a real MPI.
 diff <(grep -oE 'FERRY_MPI_\([A-Z]\w+' "$build/include/ferry/mpi/mpi.h" | sed 's/.*(/ferry_mpi_/' | sort) \
-    <(nm --dynamic --defined-only "$build/lib/libferrympi.so" | awk '{ print $3 }' | sort)
+    <(nm --dynamic --defined-only --with-symbol-versions "$build/lib/libferrympi.so" |
+        awk '$2 != "A" { print sub(/@@FERRY_1[.][0-9]+$/, "", $3) ? $3 : $3 " has no version" }' | sort)
 
 strict=(-pedantic -Wall -Wextra -Werror)
 "$build/bin/ferry-mpicc" -std=c89 "${strict[@]}" "$outside/sum.c" -o built
