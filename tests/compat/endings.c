@@ -5,16 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void do_nothing(void *in, void *inout, int *length, MPI_Datatype *type)
-{
-    (void)in, (void)inout, (void)length, (void)type;
-}
-
 static void give_up(void *in, void *inout, int *length, MPI_Datatype *type)
 {
-    MPI_Op inner;
-    MPI_Op_create(do_nothing, 1, &inner);
-    MPI_Reduce_local(in, inout, *length, *type, inner);
+    (void)in, (void)inout, (void)length, (void)type;
     MPI_Abort(MPI_COMM_WORLD, 9);
 }
 
