@@ -51,15 +51,26 @@ static bool is_transport(const plugin *candidate)
 static ferry_status ask_listed(const boot_request *request, plugin_role role, ferry_boot *boot)
 {
     const size_t count = plugin_list_count(request->plugins, role);
-    size_t transports = 0;
-    for (size_t i = 0; i < count; i++)
-        transports += is_transport(listed(request->plugins, role, i));
     for (size_t i = 0; i < count && !boot->allgather; i++) {
         const plugin *candidate = listed(request->plugins, role, i);
         if (candidate)
-            TRY(ask(request, candidate, transports == 1 && is_transport(candidate), boot));
+            TRY(ask(request, candidate, false, boot));
     }
     return FERRY_OK;
+}
+
+/* The last resort, since a rank that cannot load that plugin cannot tell the others through it. */
+static ferry_status ask_only_transport(const boot_request *request, ferry_boot *boot)
+{
+    const plugin *only = NULL;
+    for (size_t i = 0; i < plugin_list_count(request->plugins, PLUGINS_FOR_HOST); i++) {
+        const plugin *candidate = listed(request->plugins, PLUGINS_FOR_HOST, i);
+        if (is_transport(candidate) && only)
+            return FERRY_OK;
+        if (is_transport(candidate))
+            only = candidate;
+    }
+    return only ? ask(request, only, true, boot) : FERRY_OK;
 }
 
 /* An entry is "plugin", "plugin:VARIABLE" or "plugin:function()". The sign after the colon keeps a
@@ -111,5 +122,5 @@ ferry_status delegate_open(const boot_request *request, ferry_boot *boot, unaske
             status = ask_hinted(request, entry, boot, unasked);
     }
     free(entries);
-    return status;
+    return status == FERRY_OK && !boot->allgather ? ask_only_transport(request, boot) : status;
 }

@@ -77,10 +77,18 @@ static bool is_launched(const ferry_instance *instance)
     return by.size != 1;
 }
 
+/* MPI_Init has no deadline, and waits in vain for a rank that could not load this plugin. So the
+ * ranks meet without MPI where they can. */
+static bool is_needed_to_meet(const ferry_instance *instance, const ferry_boot *boot)
+{
+    return boot->only_transport && is_launched(instance) &&
+           !(launcher_is_hydra() && instance->settings[SETTING_CHECK_LAUNCHER].number);
+}
+
 ferry_status boot_start(const ferry_instance *instance, ferry_boot *boot)
 {
     const bool running = library_is_started() && !ending_is_finalized();
-    if (!instance->adopt && !running && !(boot->only_transport && is_launched(instance)))
+    if (!instance->adopt && !running && !is_needed_to_meet(instance, boot))
         return instance->core->error(FERRY_DECLINED, "MPI is not running");
     ferry_status status = library_start(instance);
     if (status == FERRY_OK)

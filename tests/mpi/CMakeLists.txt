@@ -42,11 +42,23 @@ function(mpi_scenarios program)
   endforeach()
 endfunction()
 
+# The same for one in which rank 0 ends the job.
+function(mpi_ending program scenario)
+  mpi_job(${kind}.${scenario} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ends-job.sh
+                                      ${launch} $<TARGET_FILE:mpi-${program}> ${scenario})
+endfunction()
+
 # mpi_refusal(NAME STATUS WORDS LAUNCH...): ferry_init must fail so on every rank.
 function(mpi_refusal name status words)
   mpi_job(${name} ENVIRONMENT EXPECTED_STATUS=FERRY_ERR_${status} "EXPECTED_WORDS=${words}"
           COMMAND ${ARGN} $<TARGET_FILE:mpi-lifetime> refused)
 endfunction()
+
+# Empty files that hide the real libraries from a rank whose LD_LIBRARY_PATH leads here.
+set(broken_libraries ${CMAKE_CURRENT_BINARY_DIR}/broken-libraries)
+foreach(name libmpi.so.40 libmpich.so.12 libmpi.so.12 libmpi_abi.so.1)
+  file(WRITE ${broken_libraries}/${name} "")
+endforeach()
 
 mpi_program(lifetime lifetime.c)
 mpi_program(failure failure.c)
@@ -67,18 +79,21 @@ foreach(kind IN LISTS kinds)
   mpi_scenarios(promises truncation huge window
                 blocking-choices blocking-arithmetic blocking-progress)
   mpi_scenarios(failure abort-in-transfer abort-with-window send-to-departed finalized-peer
-                stopped-peer exit-after-failure)
+                stopped-peer)
+  mpi_ending(failure exit-after-failure)
   mpi_scenarios(adoption-${kind} adopt-world adopt-for-start-up misuse)
   # One takes 2 GiB, and in the other MPI spins wherever a rank is kept from its core.
   set_tests_properties(mpi.${kind}.huge mpi.${kind}.restart PROPERTIES RUN_SERIAL ON)
-  # The rank's own output must not be lost when it ends the job.
-  set(left PASS_REGULAR_EXPRESSION "rank 0 exits")
-  set_tests_properties(mpi.${kind}.exit-after-failure PROPERTIES ${left})
   # Here the ranks first meet without MPI, which under Open MPI's launcher takes PMIx.
   if(TARGET ferry-pmix OR NOT kind STREQUAL "openmpi")
     mpi_scenarios(lifetime after-another-backend)
-    mpi_scenarios(failure exit-without-finalize)
-    set_tests_properties(mpi.${kind}.exit-without-finalize PROPERTIES ${left})
+    mpi_ending(failure exit-without-finalize)
+    mpi_ending(lifetime late-rank)
+    mpi_launch(${kind} 1)
+    mpi_refusal(${kind}.one-rank-lacks-the-library PLUGIN "file too short"
+                ${launch} $<TARGET_FILE:mpi-lifetime> refused :
+                -n 1 env LD_LIBRARY_PATH=${broken_libraries})
+    mpi_launch(${kind} 2)
   endif()
   mpi_refusal(${kind}.small-eager-limit CONFIG "give 1K to 16M"
               ${launch} env FERRY_MPI_EAGER_LIMIT=8)
@@ -109,6 +124,8 @@ mpi_job(threads-refused COMMAND mpi-lifetime threads-refused)
 
 if("openmpi" IN_LIST kinds)
   mpi_launch(openmpi 2)
+  mpi_job(openmpi.without-pmix ENVIRONMENT FERRY_BOOT_PLUGINS=absent:PMIX_NAMESPACE
+          COMMAND ${launch} $<TARGET_FILE:mpi-lifetime> two-worlds)
   mpi_job(openmpi.blocking-without-windows ENVIRONMENT OMPI_MCA_osc=monitoring
           COMMAND ${launch} $<TARGET_FILE:mpi-promises> blocking-progress)
   mpi_job(openmpi.window-as-messages ENVIRONMENT OMPI_MCA_osc=monitoring
@@ -119,14 +136,22 @@ if("openmpi" IN_LIST kinds)
           COMMAND ${launch} $<TARGET_FILE:mpi-failure> abort-in-transfer)
 endif()
 
+if("mpich" IN_LIST kinds)
+  mpi_launch(mpich 2)
+  mpi_job(mpich.without-pmi ENVIRONMENT FERRY_MPI_CHECK_LAUNCHER=off
+          COMMAND ${launch} $<TARGET_FILE:mpi-lifetime> two-worlds)
+endif()
+
 if("openmpi" IN_LIST kinds AND "mpich" IN_LIST kinds)
   set(launchers openmpi mpich)
   set(libraries mpich openmpi)
   foreach(kind library IN ZIP_LISTS launchers libraries)
     mpi_launch(${kind} 2)
-    mpi_refusal(${kind}.foreign-library CONFIG "does not match the launcher"
-                ${launch} env FERRY_MPI_LIBRARY=${library})
-    mpi_scenarios(adoption-${library} foreign-launcher)
+    if(TARGET ferry-pmix OR kind STREQUAL "mpich")
+      mpi_refusal(${kind}.foreign-library PLUGIN "does not match the launcher"
+                  ${launch} env FERRY_MPI_LIBRARY=${library})
+      mpi_scenarios(adoption-${library} foreign-launcher)
+    endif()
   endforeach()
   mpi_job(mpich.worlds-of-one
           COMMAND ${launch} $<TARGET_FILE:mpi-adoption-openmpi> worlds-of-one)

@@ -40,7 +40,11 @@ static void adopt_world(void)
     if (rank == 0)
         MPI_Send(&early, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
 
-    ferry_comm *world = start("mpi.blocking = on");
+    ferry_comm *world = NULL;
+    const ferry_options threaded = {sizeof threaded, .settings = "progress = thread"};
+    CHECK(ferry_init(&threaded, &world) == FERRY_ERR_CONFIG && error_says("progress = thread"));
+
+    world = start("mpi.blocking = on");
     CHECK(ferry_rank(world) == rank && ferry_size(world) == 2);
     CHECK(ferry_thread_level_provided(world) == FERRY_THREAD_FUNNELED);
     ferry_window *window = NULL;
@@ -117,7 +121,7 @@ static void misuse(void)
 /* Under the launcher of another MPI, the plugin must follow the library that is linked. */
 static void foreign_launcher(void)
 {
-    CHECK(try_start(NULL) == FERRY_ERR_CONFIG && error_says("does not match the launcher"));
+    CHECK(try_start(NULL) == FERRY_ERR_PLUGIN && error_says("does not match the launcher"));
 }
 
 /* There MPI itself makes a world of each rank, and says nothing. */

@@ -112,6 +112,21 @@ static void refused(void)
     CHECK(error_says(words));
 }
 
+/* Rank 1 never calls ferry_init, for which MPI_Init would wait for ever. Rank 0 gives its verdict
+ * in print, since only a failure ends the job. */
+static void late_rank(void)
+{
+    const char *rank = getenv("PMIX_RANK") ? getenv("PMIX_RANK") : getenv("PMI_RANK");
+    CHECK(rank != NULL);
+    while (strcmp(rank, "1") == 0)
+        pause();
+    ferry_comm *world = NULL;
+    const ferry_options options = {sizeof options, .settings = "boot.timeout = 200ms"};
+    CHECK(ferry_init(&options, &world) == FERRY_ERR_TIMEOUT);
+    puts("rank 0 exits");
+    exit(3);
+}
+
 static int do_nothing(ferry_comm *world, void *arg)
 {
     (void)world, (void)arg;
@@ -140,6 +155,7 @@ int main(int argc, char **argv)
                                     {"guest", guest},
                                     {"finalize-at-exit", finalize_at_exit},
                                     {"refused", refused},
+                                    {"late-rank", late_rank},
                                     {"threads-refused", threads_refused},
                                     {"alone", alone},
                                     {0}};
