@@ -74,3 +74,20 @@ if [ -e "$plugins/mpi-openmpi.so" ] && [ -e "$plugins/mpi-mpich.so" ]; then
         sh -c "FERRY_HOST=host\$SLURM_PROCID exec \"\$0\" world" "$rank"
     says err 'serves one client' 2
 fi
+
+# The mpi plugin follows the interface, and refuses what MPI would make a mess of.
+built_for() { [ -e "$(dirname "$ferry")/../lib/ferry/mpi-$1.so" ]; }
+over_mpi=(env FERRY_BACKEND=mpi "UCX_TLS=sm,self" OMPI_MCA_pml=ob1 "OMPI_MCA_btl=self,vader" srun -n 2)
+if built_for openmpi && built_for mpich; then
+    for interface in pmix pmi2; do
+        expect 0 "${over_mpi[@]}" --mpi=$interface "$rank" world world
+        worlds 2 2
+    done
+    expect failure "${over_mpi[@]}" --mpi=none "$rank" world
+    says err 'does not match the launcher, which is srun without' 2
+    expect failure "${over_mpi[@]}" --mpi=pmix env FERRY_MPI_LIBRARY=mpich "$rank" world
+    says err 'does not match the launcher, which is a PMIx launcher' 2
+    expect failure "${over_mpi[@]}" --mpi=pmi2 \
+        sh -c "FERRY_BACKEND=inmem,mpi FERRY_HOST=host\$\$ exec \"\$0\" world" "$rank"
+    says err "srun's PMI serves one client" 2
+fi
