@@ -78,11 +78,12 @@ static bool is_launched(const ferry_instance *instance)
 }
 
 /* MPI_Init has no deadline, and waits in vain for a rank that could not load this plugin. So the
- * ranks meet without MPI where they can. */
+ * ranks meet without MPI where they can. An MPI that has ended took hydra's connection with it. */
 static bool is_needed_to_meet(const ferry_instance *instance, const ferry_boot *boot)
 {
-    return boot->only_transport && is_launched(instance) &&
-           !(launcher_is_hydra() && instance->settings[SETTING_CHECK_LAUNCHER].number);
+    const bool core_can = launcher_is_hydra() && !library_is_started() &&
+                          instance->settings[SETTING_CHECK_LAUNCHER].number;
+    return boot->only_transport && is_launched(instance) && !core_can;
 }
 
 ferry_status boot_start(const ferry_instance *instance, ferry_boot *boot)

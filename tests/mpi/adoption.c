@@ -115,7 +115,13 @@ static void misuse(void)
     end_mpi();
     CHECK(ferry_barrier(world) == FERRY_ERR_TRANSPORT && error_says("after ferry_finalize"));
     OK(ferry_finalize(world));
-    CHECK(try_start(NULL) == FERRY_ERR_CONFIG && error_says("cannot start again"));
+    comm = MPI_COMM_WORLD;
+    CHECK(try_start(&comm) == FERRY_ERR_CONFIG && error_says("cannot start again"));
+    /* Where the ranks can still meet, as through PMIx, it is the choice of a transport that fails.
+     */
+    const ferry_status status = try_start(NULL);
+    CHECK(status == (error_says("no transport accepts") ? FERRY_ERR_PLUGIN : FERRY_ERR_CONFIG));
+    CHECK(error_says("cannot start again"));
 }
 
 /* Under the launcher of another MPI, the plugin must follow the library that is linked. */
