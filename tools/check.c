@@ -150,13 +150,23 @@ static bool find_suite(check *c)
 }
 
 /* A launcher may start the ranks in another folder, so a path is made absolute. */
-static void list_plugins(check *c)
+static void append_plugin(check *c, const char *plugin)
 {
     char path[PATH_MAX];
-    const char *const plugin =
-        strchr(c->plugin, '/') && realpath(c->plugin, path) ? path : c->plugin;
-    (void)snprintf(c->backend, sizeof c->backend, "%s%s%s%s", c->hosts ? "inmem," : "", plugin,
-                   c->transport ? "," : "", c->transport ? c->transport : "");
+    const size_t used = strlen(c->backend);
+    (void)snprintf(c->backend + used, sizeof c->backend - used, "%s%s", used ? "," : "",
+                   strchr(plugin, '/') && realpath(plugin, path) ? path : plugin);
+}
+
+static void list_plugins(check *c)
+{
+    if (c->hosts)
+        append_plugin(c, "inmem");
+    append_plugin(c, c->plugin);
+    char transports[PATH_MAX];
+    (void)snprintf(transports, sizeof transports, "%s", c->transport ? c->transport : "");
+    for (char *rest = c->transport ? transports : NULL; rest;)
+        append_plugin(c, strsep(&rest, ","));
 }
 
 int command_check(int argc, char **argv)

@@ -17,6 +17,7 @@ enum {
     OVERRUN,
     EAGER_SSEND,
     WRONG_SUM,
+    OPEN_BARRIER,
     WRITE_INPUT,
     CRASH,
     HANG,
@@ -34,7 +35,8 @@ static const ferry_setting settings[] = {
      .default_value = "reorder",
      .help = "What it does wrong",
      .choices = "reorder|drop_byte|ignore_tag|ignore_context|overrun|eager_ssend|wrong_sum|"
-                "write_input|crash|hang|crash_at_load|hang_at_load|print|leak|take_signal|spin",
+                "open_barrier|write_input|crash|hang|crash_at_load|hang_at_load|print|leak|take_"
+                "signal|spin",
      .type = FERRY_SETTING_CHOICE},
     {.name = "eager_limit",
      .default_value = "4321",
@@ -123,6 +125,12 @@ static ferry_status broken_allreduce(ferry_call *call)
     return FERRY_OK;
 }
 
+static ferry_status broken_barrier(ferry_call *call)
+{
+    const bool opens = has(call->task.view->instance, OPEN_BARRIER) && call->form == FERRY_BLOCKING;
+    return opens ? FERRY_OK : FERRY_DECLINED;
+}
+
 static ferry_status broken_available(const ferry_instance *instance)
 {
     if (has(instance, CRASH_AT_LOAD))
@@ -173,4 +181,5 @@ const ferry_plugin_descriptor ferry_plugin = {.abi = FERRY_PLUGIN_ABI,
                                               .probe = sound_probe,
                                               .cancel = sound_cancel,
                                               .progress = broken_progress,
+                                              .barrier = broken_barrier,
                                               .iallreduce = broken_allreduce};

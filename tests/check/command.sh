@@ -18,6 +18,7 @@ says '^Native slots: +open close isend irecv probe cancel progress$' '^Empty slo
 
 check 0 -v --launcher "UNUSED=1 '$ferry' run -n 4" socket plugin.serves_some_call messages.truncation
 says '^socket passes: 2 passed$'
+check 0 --launcher "-C / '$ferry' run -n 2" --transport ./libferry-socket.so offload plugin.serves_some_call
 check 0 -n 4 --hosts 2 socket plugin.serves_some_call
 check 0 -n 4 --hosts 2 --transport socket offload plugin.serves_some_call
 

@@ -6,14 +6,15 @@ source "$(dirname "$0")/common.sh"
 while IFS='|' read -r fault case verdict cause; do
     check 1 -n 3 --set "broken.fault=$fault" broken "$case"
     says "^FAIL $verdict" "^  $case fails on 3 ranks" "rank [0-2] of 3, seed 1, .*$cause"
-    lacks Cause:
+    lacks 'Cause:|of 1 passed|^    pass '
 done <<'FAULTS'
-reorder|messages.order_when_sent_first|promise 1, order|gave FERRY_ERR_TRUNCATED
+reorder|messages.order_of_equal_lengths|promise 1, order|place_in_sending_order is 1, not 0
 drop_byte|messages.around_each_threshold|the rest|is 4320, not 4321
 ignore_tag|messages.tags_select|promise 1, order|got.tag is 1, not 524287
 ignore_context|communicators.traffic_stays_on_its_communicator|promise 1|value is 10, not 12
 eager_ssend|messages.a_synchronous_send_waits_for_its_receive|the rest|gave FERRY_OK, not FERRY_AGAIN
 wrong_sum|reductions.every_type_and_operation|promise 6, arithmetic|of 134 bytes, has
+open_barrier|collectives.a_blocking_barrier_holds_everyone|the rest|a_rank_left_the_barrier_early
 write_input|messages.every_short_length|the rest|of 77 bytes, has 1 wrong
 print|plugin.prints_nothing_to_stdout|promise 10|hello from the plugin
 leak|plugin.worlds_come_and_go_without_leaks|promise 10|descriptors open
@@ -22,7 +23,7 @@ FAULTS
 
 # A whole run blames the one promise, and the line that it gives fails in the same way.
 check 1 -n 2 --sample 8 --set broken.fault=overrun broken
-says '^FAIL promise 3, truncation' 'outside the buffer' '^broken fails'
+says '^FAIL promise 3, truncation' 'outside the buffer' '^broken fails' '^Sweeps tried one combination in 8'
 for promise in 1 2 4 5 6 7 8 9 10; do
     says "^pass promise $promise, "
 done

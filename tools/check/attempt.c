@@ -61,13 +61,22 @@ static bool run_job(const check *c, const char *name, long ranks, bool diagnosti
     return ran;
 }
 
-/* The suite's own tally says nothing new. */
+/* The suite's own tally says nothing new, or is rank 0's, which may have passed. */
+static bool is_tally(const char *line)
+{
+    static const char *const starts[] = {"FAIL ", "pass ", "0 of 1 passed", "1 of 1 passed"};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (strncmp(line, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
 static void show_output(const char *output, FILE *report)
 {
     int shown = 0;
     for (const char *line = output; *line && shown <= LINES_SHOWN;) {
         const int length = (int)strcspn(line, "\n");
-        if (strncmp(line, "FAIL ", 5) != 0 && strncmp(line, "0 of 1 passed", 13) != 0)
+        if (!is_tally(line))
             (void)fprintf(report, "    %.*s\n", length, shown++ < LINES_SHOWN ? line : "...");
         line += length + (line[length] == '\n');
     }

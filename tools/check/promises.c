@@ -142,5 +142,9 @@ int promises_check(const check *c)
         return command_fail("no selected case can run on these ranks");
     (void)printf("\n%s %s: ", c->specimen.name, total.failed ? "fails" : "passes");
     show_tally(&total);
+    if (c->sample > 1)
+        (void)printf("Sweeps tried one combination in %ld, which can miss a fault: check without "
+                     "--sample too.\n",
+                     c->sample);
     return total.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

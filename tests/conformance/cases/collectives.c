@@ -134,6 +134,29 @@ CASE(barrier_holds_everyone, .promise = 0, .min_ranks = 2, .host_only = true)
     }
 }
 
+/* A rank that has passed it tells the late one, which must hear nothing before it enters. */
+CASE(a_blocking_barrier_holds_everyone, .promise = 0, .min_ranks = 2, .host_only = true)
+{
+    for (int late = 0; late < t->size; late += t->size - 1) {
+        /* Once these have come, the others are about to enter, however slowly they run. */
+        if (t->rank != late)
+            EXPECT_OK(ferry_send(t->comm, NULL, 0, FERRY_BYTE, late, t->size));
+        for (int i = 1; t->rank == late && i < t->size; i++)
+            EXPECT_OK(ferry_recv(t->comm, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, t->size, NULL));
+        for (int i = 0; t->rank == late && i < 50; i++) {
+            sleep_milliseconds(1);
+            const bool a_rank_left_the_barrier_early =
+                ferry_iprobe(t->comm, FERRY_ANY_SOURCE, late, NULL) == FERRY_OK;
+            EXPECT_EQUAL(a_rank_left_the_barrier_early, false);
+        }
+        EXPECT_OK(ferry_barrier(t->comm));
+        if (t->rank != late)
+            EXPECT_OK(ferry_send(t->comm, NULL, 0, FERRY_BYTE, late, late));
+        for (int i = 1; t->rank == late && i < t->size; i++)
+            EXPECT_OK(ferry_recv(t->comm, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, late, NULL));
+    }
+}
+
 /* ---- Lengths -------------------------------------------------------------------------------- */
 
 enum { ELEMENT_BYTES = 4 };

@@ -185,6 +185,22 @@ static void check_order(trial *t, bool receive_first)
     }
 }
 
+/* With equal lengths, a wrong order shows as that, and not as a truncation. */
+CASE(order_of_equal_lengths, .promise = 1, .host_only = true)
+{
+    static const int32_t places[] = {0, 1, 2, 3};
+    ferry_request *sends[COUNT_OF(places)];
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        EXPECT_OK(ferry_isend(t->comm, &places[i], 1, FERRY_INT32, next_rank(t), 0, &sends[i]));
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        int32_t place_in_sending_order = -1;
+        EXPECT_OK(ferry_recv(t->comm, &place_in_sending_order, 1, FERRY_INT32, FERRY_ANY_SOURCE, 0,
+                             NULL));
+        EXPECT_EQUAL(place_in_sending_order, places[i]);
+    }
+    EXPECT_OK(ferry_waitall(COUNT_OF(places), sends, NULL));
+}
+
 CASE(order_when_sent_first, .promise = 1)
 {
     check_order(t, false);
