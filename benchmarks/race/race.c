@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BACK_TO_BACK_BYTES = 1024, HOPS = 200, FIRST_CELL = 5, TENSORS = 54 };
+enum { BACK_TO_BACK_BYTES = 1024, HOPS = 200, WAKING_HOPS = 20, FIRST_CELL = 5, TENSORS = 54 };
 
 typedef enum { PINGPONG, ALLREDUCE, IALLREDUCE, BCAST, ALLGATHER, GATHER, SGD, CALLS } call;
 static const char *const call_names[CALLS] = {"pingpong",  "allreduce", "iallreduce", "bcast",
@@ -61,8 +61,10 @@ static double time_hop(const heat *now, atomic_uint *line)
         return 0;
     const unsigned first = atomic_load(line);
     racer_barrier(now->on);
-    const double start = microseconds();
-    for (unsigned hop = (unsigned)now->rank; hop < HOPS; hop += 2) {
+    double start = 0;
+    for (unsigned hop = (unsigned)now->rank; hop < WAKING_HOPS + HOPS; hop += 2) {
+        if (hop / 2 == WAKING_HOPS / 2)
+            start = microseconds();
         while (atomic_load_explicit(line, memory_order_acquire) != first + hop) {
         }
         atomic_store_explicit(line, first + hop + 1, memory_order_release);
