@@ -1,9 +1,9 @@
-# Seeing what happened: a rank's last calls, the warning of a stall, and timelines.
+# Seeing what happened: a rank's last calls, stalls, ranks that have finalized, and timelines.
 if(NOT TARGET cmocka)
   return()
 endif()
 
-set(subjects history)
+set(subjects history departure)
 if(TARGET jansson)
   list(APPEND subjects trace)
 elseif("$ENV{CI}" STREQUAL "true")

@@ -225,6 +225,7 @@ static void a_file_that_cannot_grow_ends_the_trace_and_not_the_job(void **state)
                              "raise `ulimit -f`\n");
     assert_int_equal(merge(), 0);
     assert_non_null(event(0, "barrier", 1000));
+    assert_contains(output, "did not finalize");
 }
 
 static void a_folder_that_cannot_be_made_fails_the_start(void **state)
