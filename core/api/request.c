@@ -38,6 +38,16 @@ ferry_status ferry_test(ferry_request **request, ferry_message *got)
     return finish("test", request, wait_poll, got);
 }
 
+bool ferry_has_ended(ferry_request *request)
+{
+    if (!request || world_enter_anyway(request->comm->world) != FERRY_OK)
+        return true;
+    world *const w = request->comm->world;
+    const bool ended = wait_look_out(request);
+    (void)world_leave(w, FERRY_OK);
+    return ended;
+}
+
 /* Sets *shared to the requests' one world, or to NULL if all are NULL. */
 static ferry_status find_world(const char *call, size_t n, ferry_request *const *requests,
                                world **shared)

@@ -131,21 +131,31 @@ ferry_status wait_for(ferry_request *request)
     return request_outcome(request);
 }
 
-ferry_status wait_poll(ferry_request *request)
+/* Looking out for whatever may come is not waiting for a rank. */
+static bool poll_once(ferry_request *request, bool looks_out)
 {
     world *const w = request->comm->world;
     if (has_ended(request))
-        return request_outcome(request);
+        return true;
 
     const bool worked = progress(w) || (++w->polls % POLLS_BETWEEN_CLOCKS == 0 && notice_look(w));
     if (!has_ended(request) && !worked && w->last_departure != 0 &&
         clock_now() - w->last_departure > DEPARTURE_GRACE) {
-        /* Looking out for whatever may come is not waiting for a rank. */
-        const bool looks_out =
-            request->kind == REQUEST_PROBE ||
-            (request->kind == REQUEST_RECEIVE && request->transfer.rank == FERRY_ANY_SOURCE);
         departure_check(w, looks_out ? 0 : 1, &request);
         (void)progress(w);
     }
-    return has_ended(request) ? request_outcome(request) : FERRY_AGAIN;
+    return has_ended(request);
+}
+
+ferry_status wait_poll(ferry_request *request)
+{
+    const bool looks_out =
+        request->kind == REQUEST_PROBE ||
+        (request->kind == REQUEST_RECEIVE && request->transfer.rank == FERRY_ANY_SOURCE);
+    return poll_once(request, looks_out) ? request_outcome(request) : FERRY_AGAIN;
+}
+
+bool wait_look_out(ferry_request *request)
+{
+    return poll_once(request, request->kind == REQUEST_RECEIVE);
 }

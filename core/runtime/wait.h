@@ -13,5 +13,7 @@ size_t wait_any(world *w, size_t n, ferry_request *const *requests);
 ferry_status wait_for(ferry_request *request);
 /* The same, but only moves work along once: FERRY_AGAIN if it still runs. */
 ferry_status wait_poll(ferry_request *request);
+/* As that, but a receive never gives up on its sender. Returns whether the request has ended. */
+bool wait_look_out(ferry_request *request);
 
 #endif

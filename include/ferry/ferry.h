@@ -283,8 +283,12 @@ FERRY_API ferry_status ferry_iprobe(ferry_comm *comm, int source, int tag, ferry
  * not, is freed and its handle set to NULL; a NULL request counts as ended. Each wait may last as
  * long as the `timeout` setting. Requests waited for together belong to one world. */
 FERRY_API ferry_status ferry_wait(ferry_request **request, ferry_message *got);
-/* FERRY_AGAIN while it runs. A test never times out. */
+/* FERRY_AGAIN while it runs. A test never times out, but like a wait it gives up on a rank that has
+ * finalized, so that no loop of tests goes on for ever. */
 FERRY_API ferry_status ferry_test(ferry_request **request, ferry_message *got);
+/* Whether a wait would return at once. It moves work along, frees nothing, and does not count as
+ * waiting for a receive's sender: it is for a message that may never come. */
+FERRY_API bool ferry_has_ended(ferry_request *request);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,
                                      ferry_message *got);

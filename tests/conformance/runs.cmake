@@ -48,6 +48,8 @@ ferry_add_conformance(inmem.with_timeout BACKEND inmem PROCESSES 3 SETTINGS time
                       ARGUMENTS --expect inmem ${quick} --sample 4)
 ferry_add_conformance(inmem.unchecked_mismatches BACKEND inmem THREADS 2 5 LABELS asan tsan
                       ARGUMENTS --expect inmem unchecked.*)
+ferry_add_conformance(inmem.looking_out BACKEND inmem THREADS 2
+                      ARGUMENTS failure.looking_out_for_a_finalized_rank)
 
 # The portable algorithms, on a transport that leaves them all the work.
 ferry_add_conformance(algorithms.each BACKEND socket THREADS 2 3 4 7 SETTINGS algorithm.segment=1K

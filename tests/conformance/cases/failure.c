@@ -232,3 +232,21 @@ CASE(a_killed_process, .promise = 9, .min_ranks = 2, .processes_only = true, .ho
     expect_failed_world(t, world, FERRY_ERR_PEER_LOST, 0);
     EXPECT_OK(ferry_finalize(world));
 }
+
+CASE(looking_out_for_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world = true,
+     .host_only = true, .on_request = true)
+{
+    if (t->rank != 0)
+        return;
+    ferry_request *receive = NULL;
+    EXPECT_OK(ferry_irecv(t->comm, NULL, 0, FERRY_BYTE, 1, 0, &receive));
+    for (int look = 0; look < 50; look++) {
+        EXPECT_EQUAL(ferry_has_ended(receive), false);
+        sleep_milliseconds(10);
+    }
+    ferry_status status = FERRY_AGAIN;
+    while (status == FERRY_AGAIN)
+        status = ferry_test(&receive, NULL);
+    EXPECT_STATUS(status, FERRY_ERR_PEER_LOST);
+    expect_failed_world(t, t->comm, FERRY_ERR_PEER_LOST, 1);
+}

@@ -41,3 +41,11 @@ UNCHECKED_CASE(in_operation)
     odd.op = FERRY_MAX;
     expect_mismatch(t, sum, odd, "sum", "max");
 }
+
+UNCHECKED_CASE(in_root)
+{
+    const call_shape usual = {.collective = FERRY_BCAST, .type = FERRY_INT32, .count = 12};
+    call_shape odd = usual;
+    odd.root = 1;
+    expect_mismatch(t, usual, odd, "root 0", "root 1");
+}
