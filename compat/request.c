@@ -30,6 +30,9 @@ bool request_test(MPI_Request request)
 {
     if (!request->running)
         return true;
+    /* ferry_test() would give up on a sender that has finalized, but the program may yet cancel. */
+    if (request->kind == REQUEST_RECEIVE && !ferry_has_ended(request->running))
+        return false;
     ferry_message got;
     if (ferry_test(&request->running, &got) == FERRY_AGAIN)
         return false;

@@ -108,6 +108,22 @@ static void message(bool mpi)
     }
 }
 
+static void tested(bool mpi)
+{
+    MPI_Request request;
+    ferry_request *running;
+    int ended = 0;
+    if (mpi) {
+        MPI_Irecv(out, 1, MPI_DOUBLE, 0, 0, WORLD, &request);
+        MPI_Send(in, 1, MPI_DOUBLE, 0, 0, WORLD);
+        MPI_Test(&request, &ended, MPI_STATUS_IGNORE);
+    } else {
+        ferry_irecv(world, out, 1, FERRY_FLOAT64, 0, 0, &running);
+        ferry_send(world, in, 1, FERRY_FLOAT64, 0, 0);
+        ferry_test(&running, NULL);
+    }
+}
+
 static void window(bool mpi)
 {
     MPI_Request requests[WINDOW];
@@ -196,6 +212,7 @@ int main(void)
     compare("Alltoallv", alltoallv, 1);
     compare("Iallreduce, Wait", iallreduce, 2);
     compare("Irecv, Send, Wait", message, 3);
+    compare("Irecv, Send, Test", tested, 3);
     compare("32 of Isend, Recv; 32 Wait", window, 3 * WINDOW);
     ferry_finalize(world);
     return MPI_Finalize();

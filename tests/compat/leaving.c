@@ -14,6 +14,23 @@ static void receive_and_forget(int *value, int source, int tag)
     MPI_Request_free(&request);
 }
 
+/* As a master does with a receive for each worker. Returns whether it stayed until its cancel. */
+static int poll_a_rank_that_leaves(int source)
+{
+    MPI_Request request;
+    MPI_Status status;
+    int ended = 0, cancelled = 0;
+    MPI_Irecv(NULL, 0, MPI_INT, source, NEVER_SENT, MPI_COMM_WORLD, &request);
+    for (int i = 0; i < POLLS && !ended; i++) {
+        usleep(POLL_MICROSECONDS);
+        MPI_Test(&request, &ended, MPI_STATUS_IGNORE);
+    }
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    return cancelled;
+}
+
 int main(void)
 {
     int rank = 0, late = 0, untouched[3] = {0};
@@ -27,7 +44,8 @@ int main(void)
     if (rank == 1) {
         receive_and_forget(&late, 0, SENT_LATE);
     } else if (rank == 0) {
-        usleep(POLLS * POLL_MICROSECONDS);
+        if (!poll_a_rank_that_leaves(2))
+            MPI_Abort(MPI_COMM_WORLD, 1);
         MPI_Ssend(&(int){LATE_VALUE}, 1, MPI_INT, 1, SENT_LATE, MPI_COMM_WORLD);
     }
     MPI_Finalize();
