@@ -90,6 +90,12 @@ static ferry_status split(ferry_comm *comm, int color, int key, bool on_device, 
         status = comm_put_on_device(part, stream, made);
     else
         *made = part;
+    /* Where ranks share a GPU, a part that is still being made may wait for all kernels there. So
+     * no rank may launch one that waits for that part's ranks. */
+    if (comm->on_device && ferry_barrier(comm_host(comm)) != FERRY_OK) {
+        *made = NULL;
+        status = failure_report(comm->world);
+    }
     return world_leave(comm->world, error_restore(&before, status));
 }
 

@@ -61,6 +61,20 @@ CASE(a_split_is_a_device_communicator)
     EXPECT_BUFFER(sent);
 }
 
+/* The rank that is left out has nothing to make, and then launches a kernel for all. */
+CASE(a_split_ends_on_all_ranks_together)
+{
+    buffer *const b = floats_create(t, 9, (float)t->rank);
+    for (int round = 0; round < 3; round++) {
+        ferry_comm *part = NULL;
+        EXPECT_OK(ferry_comm_split(t->comm, t->rank == 0 ? FERRY_NO_COLOR : 0, 0, &part));
+        EXPECT_OK(ferry_allreduce(t->comm, b->data, b->data, 9, FERRY_FLOAT32, FERRY_MIN));
+        EXPECT_OK(ferry_comm_free(part));
+    }
+    floats_model(b, 0);
+    EXPECT_BUFFER(b);
+}
+
 CASE(a_receive_is_cancelled)
 {
     buffer *const untouched = floats_create(t, 4, 1), *const sent = floats_create(t, 4, 2);
