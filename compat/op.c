@@ -61,7 +61,7 @@ static reduction choose(const type_info *type, int op)
 int ops_open(void)
 {
     for (int i = 0; i < KERNELS; i++)
-        TRY(from_ferry(ferry_op_create(kernels[i].function, NULL, &kernel_ops[i])));
+        TRY(from_ferry(ferry_op_create("MPI_Op", kernels[i].function, NULL, &kernel_ops[i])));
     for (int type = 0; type < PREDEFINED_TYPES; type++)
         for (int op = 0; op < PREDEFINED_OPS; op++)
             ops_predefined[type][op] = choose(&datatypes_predefined[type], op);
@@ -117,7 +117,7 @@ static int renew_binding(own_op *own, MPI_Datatype type)
     op_binding *const made = malloc(sizeof *made);
     TRY(check_memory(made));
     *made = (op_binding){.function = own->function, .type = type, .users = 1};
-    const ferry_status status = ferry_op_create(apply, made, &made->op);
+    const ferry_status status = ferry_op_create("MPI_Op", apply, made, &made->op);
     if (status != FERRY_OK) {
         free(made);
         return FAIL(MPI_ERR_NO_MEM, "%s", ferry_last_error());

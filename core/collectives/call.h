@@ -49,17 +49,22 @@ static inline uint64_t hash_counts(uint64_t hash, const size_t *counts, int rank
     return hash;
 }
 
-/* A user operation has a different value on each rank, so they all count as one. */
+/* A user operation has a different value on each rank, so its name stands for it. */
 static inline uint64_t call_signature(const ferry_call *call, int ranks)
 {
     enum { FORM_AT = 4, OP_AT = 6, OP_MASK = 31, ROOT_AT = 11, TYPE_AT = 32 };
     _Static_assert(ROOT_AT + FERRY_RANK_BITS <= TYPE_AT, "the fields must not overlap");
 
-    const uint64_t op = call->function ? OP_MASK : call->op & OP_MASK;
+    uint64_t op = call->op & OP_MASK;
+    uint64_t hash = 0;
+    if (call->function) {
+        op = OP_MASK;
+        hash = hash_text(0, call->op_name);
+    }
     const uint64_t fields = (uint64_t)call->collective | (uint64_t)call->form << FORM_AT |
                             op << OP_AT | (uint64_t)call->root << ROOT_AT |
                             (uint64_t)call->type << TYPE_AT;
-    const uint64_t hash = hash_word(hash_word(0, fields), call->sequence);
+    hash = hash_word(hash_word(hash, fields), call->sequence);
     if (collective_has_equal_shares(call->collective))
         return hash_word(hash, call->count);
     if (call->collective == FERRY_REDUCE_SCATTERV)

@@ -22,6 +22,7 @@ typedef struct {
     uint64_t sends; /* how many elements the sender has for the receiver, where only they know */
     uint32_t collective, form, type, op;
     int64_t root;
+    char op_name[FERRY_OP_NAME_MAX + 1];
 } description;
 
 /* The check's schedule is that of a call whose elements are descriptions. */
@@ -103,29 +104,32 @@ static uint64_t common_counts(const ferry_call *call, int ranks)
 void check_describe(const ferry_request *request, size_t count, void *to)
 {
     const ferry_call *call = &request->call;
-    const description mine = {.signature = call->signature,
-                              .counts = common_counts(call, request->comm->size),
-                              .count = call->count,
-                              .sends = count,
-                              .collective = call->collective,
-                              .form = call->form,
-                              .type = call->type,
-                              .op = call->op,
-                              .root = call->root};
+    description mine = {.signature = call->signature,
+                        .counts = common_counts(call, request->comm->size),
+                        .count = call->count,
+                        .sends = count,
+                        .collective = call->collective,
+                        .form = call->form,
+                        .type = call->type,
+                        .op = call->op,
+                        .root = call->root};
+    memcpy(mine.op_name, call->op_name, sizeof mine.op_name);
     memcpy(to, &mine, sizeof mine);
 }
 
 static ferry_call call_described(const description *theirs, uint64_t sequence)
 {
-    return (ferry_call){.collective = (ferry_collective)theirs->collective,
-                        .form = (ferry_form)theirs->form,
-                        .type = theirs->type,
-                        .op = theirs->op,
-                        .root = (int)theirs->root,
-                        .element_bytes = ferry_type_size(theirs->type),
-                        .count = theirs->count,
-                        .sequence = sequence,
-                        .signature = theirs->signature};
+    ferry_call call = {.collective = (ferry_collective)theirs->collective,
+                       .form = (ferry_form)theirs->form,
+                       .type = theirs->type,
+                       .op = theirs->op,
+                       .root = (int)theirs->root,
+                       .element_bytes = ferry_type_size(theirs->type),
+                       .count = theirs->count,
+                       .sequence = sequence,
+                       .signature = theirs->signature};
+    memcpy(call.op_name, theirs->op_name, sizeof call.op_name);
+    return call;
 }
 
 static void expect_same(ferry_comm *comm, uint64_t sequence, const description *mine, int peer,

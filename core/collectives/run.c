@@ -153,6 +153,7 @@ ferry_call run_phase_call(const run *r, const phase *p)
         call.op = whole->op == FERRY_AVG ? FERRY_SUM : whole->op;
         call.function = whole->function;
         call.function_context = whole->function_context;
+        memcpy(call.op_name, whole->op_name, sizeof call.op_name);
     }
     if (p->list_length > 0) {
         const bool gathers = p->collective == FERRY_GATHERV || p->collective == FERRY_ALLGATHERV;

@@ -4,8 +4,11 @@
 #include "base/error.h"
 #include "collectives/call.h"
 #include "collectives/collectives.h"
+#include "comm/device.h"
 #include "comm/together.h"
+#include "runtime/describe.h"
 #include "runtime/failure.h"
+#include "runtime/team.h"
 #include "runtime/wait.h"
 
 #include <stdlib.h>
@@ -52,6 +55,38 @@ static ferry_status keep_capacities(ferry_plan *self, const size_t *capacities)
     return FERRY_OK;
 }
 
+typedef struct {
+    uint64_t hash;
+    char words[128];
+} summary;
+
+/* Collective, among ranks that all know that their plans differ. */
+static ferry_status explain_mismatch(const ferry_plan *self, uint64_t hash)
+{
+    ferry_comm *const comm = self->request.comm;
+    summary mine = {.hash = hash};
+    text words = text_in(mine.words, sizeof mine.words);
+    text_add(&words, "an %s of up to %zu ", ferry_collective_name(self->request.call.collective),
+             self->capacity);
+    describe_elements(&words, &self->request.call);
+
+    summary *const plans = calloc((size_t)comm->size, sizeof *plans);
+    if (!plans)
+        return error_memory("comparing the ranks' plans");
+    team all = team_of(comm_host(comm));
+    ferry_status status = team_allgather(&all, &mine, plans, sizeof mine);
+    int rank = 0;
+    while (rank < comm->size - 1 && plans[rank].hash == hash)
+        rank++;
+    if (status == FERRY_OK)
+        status = error_set(FERRY_ERR_MISMATCH,
+                           "it plans %s, but rank %d plans %s; all must give the same collective, "
+                           "capacities, type and operation",
+                           mine.words, comm->world_ranks[rank], plans[rank].words);
+    free(plans);
+    return status;
+}
+
 static ferry_status expect_same_plan(const ferry_plan *self)
 {
     ferry_comm *const comm = self->request.comm;
@@ -60,13 +95,7 @@ static ferry_status expect_same_plan(const ferry_plan *self)
                                       self->capacities ? comm->size : 0);
     uint64_t other = 0;
     TRY(together_compare(comm, mine, &other));
-    if (other == mine)
-        return FERRY_OK;
-    return error_set(FERRY_ERR_MISMATCH,
-                     "it plans an %s of up to %zu %s, but another rank does not; all must give the "
-                     "same collective, capacities, type and operation",
-                     ferry_collective_name(call->collective), self->capacity,
-                     ferry_type_name(call->type));
+    return other == mine ? FERRY_OK : explain_mismatch(self, mine);
 }
 
 /* Nobody puts to it, so it is shared only for the sake of ranks that can read it in place: those of

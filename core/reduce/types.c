@@ -79,7 +79,7 @@ const char *ferry_op_name(ferry_op op)
 {
     if (OP_INDEX(op) < OP_COUNT)
         return reduce_ops[OP_INDEX(op)].name;
-    return user_op_find(op).function ? "user" : NULL;
+    return user_op_name(op);
 }
 
 __attribute__((cold)) static ferry_status refuse_type(ferry_type type)
@@ -121,16 +121,11 @@ INLINED ferry_status reduce_resolve_type(ferry_call *call)
 
 INLINED ferry_status reduce_resolve_op(ferry_call *call)
 {
-    user_op user = {0};
     unsigned kinds = 0;
-    if (OP_INDEX(call->op) < OP_COUNT) {
+    if (OP_INDEX(call->op) < OP_COUNT)
         kinds = reduce_ops[OP_INDEX(call->op)].kinds;
-    } else {
-        user = user_op_find(call->op);
-        kinds = user.function ? KINDS_ALL : 0;
-    }
-    call->function = user.function;
-    call->function_context = user.context;
+    else if (user_op_resolve(call))
+        kinds = KINDS_ALL;
     return kinds & describe(call->type).kind ? FERRY_OK : refuse_op(call->type, call->op);
 }
 

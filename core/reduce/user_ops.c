@@ -4,9 +4,9 @@
  * use has the next generation, so a freed value stays invalid for up to 2^30 creations.
  *
  * A slot's state is its latest value, less ALIVE once that is freed. A creator swaps a free state
- * for CLAIMED, which lets it alone write the function and the context, and then stores the value.
+ * for CLAIMED, which lets it alone write the other fields, and then stores the value.
  * All accesses are sequentially consistent: a reader who sees the same value before and after
- * reading the two fields has read that operation's. */
+ * reading the fields has read that operation's. */
 #include "reduce/user_ops.h"
 
 #include "base/error.h"
@@ -14,14 +14,18 @@
 
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #define ALIVE UINT32_C(0x40000000) /* above the built-in values, and below the opaque types */
 #define CLAIMED UINT32_C(0x80000000)
+
+enum { NAME_WORDS = (FERRY_OP_NAME_MAX + 1) / sizeof(uint64_t) };
 
 typedef struct {
     _Atomic uint32_t state;
     _Atomic(ferry_op_function) function;
     _Atomic(void *) context;
+    _Atomic uint64_t name[NAME_WORDS];
 } op_slot;
 
 static op_slot slots[USER_OPS_MAX];
@@ -32,20 +36,67 @@ bool reduce_is_user_op(ferry_op op)
     return (op & (ALIVE | CLAIMED)) == ALIVE;
 }
 
-user_op user_op_find(ferry_op op)
+static op_slot *slot_of(ferry_op op)
 {
     op_slot *const slot = &slots[op % USER_OPS_MAX];
-    if (!reduce_is_user_op(op) || atomic_load(&slot->state) != op)
-        return (user_op){0};
-    const user_op found = {atomic_load(&slot->function), atomic_load(&slot->context)};
-    return atomic_load(&slot->state) == op ? found : (user_op){0};
+    return reduce_is_user_op(op) && atomic_load(&slot->state) == op ? slot : NULL;
 }
 
-ferry_status ferry_op_create(ferry_op_function function, void *context, ferry_op *op)
+const char *user_op_name(ferry_op op)
+{
+    const op_slot *const slot = slot_of(op);
+    return slot ? (const char *)slot->name : NULL;
+}
+
+bool user_op_resolve(ferry_call *call)
+{
+    op_slot *const slot = slot_of(call->op);
+    if (!slot)
+        return false;
+    call->function = atomic_load(&slot->function);
+    call->function_context = atomic_load(&slot->context);
+    for (size_t i = 0; i < NAME_WORDS; i++) {
+        const uint64_t word = atomic_load(&slot->name[i]);
+        memcpy(call->op_name + i * sizeof word, &word, sizeof word);
+    }
+    return atomic_load(&slot->state) == call->op;
+}
+
+static ferry_status check_name(const char *name)
+{
+    if (!name || !*name)
+        return error_set(FERRY_ERR_ARGUMENT,
+                         "ferry_op_create: `name` is %s; give one that says what the operation "
+                         "does, the same on all ranks",
+                         name ? "empty" : "NULL");
+    for (const char *at = name; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '\x7f')
+            return error_set(
+                FERRY_ERR_ARGUMENT,
+                "ferry_op_create: `name` has the control character 0x%02x; leave it out",
+                (unsigned)*at);
+    if (strlen(name) > FERRY_OP_NAME_MAX)
+        return error_set(FERRY_ERR_ARGUMENT,
+                         "ferry_op_create: `name` has %zu bytes, but may have %d at most",
+                         strlen(name), FERRY_OP_NAME_MAX);
+    return FERRY_OK;
+}
+
+static void store_name(op_slot *slot, const char *name)
+{
+    uint64_t words[NAME_WORDS] = {0};
+    memcpy(words, name, strlen(name) + 1);
+    for (size_t i = 0; i < NAME_WORDS; i++)
+        atomic_store(&slot->name[i], words[i]);
+}
+
+ferry_status ferry_op_create(const char *name, ferry_op_function function, void *context,
+                             ferry_op *op)
 {
     if (!op)
         return error_set(FERRY_ERR_ARGUMENT, "ferry_op_create: `op` is NULL");
     *op = 0;
+    TRY(check_name(name));
     if (!function)
         return error_set(FERRY_ERR_ARGUMENT, "ferry_op_create: `function` is NULL");
 
@@ -59,6 +110,7 @@ ferry_status ferry_op_create(ferry_op_function function, void *context, ferry_op
         *op = ALIVE | (state + USER_OPS_MAX) % ALIVE | number;
         atomic_store(&slot->function, function);
         atomic_store(&slot->context, context);
+        store_name(slot, name);
         atomic_store(&slot->state, *op);
         atomic_store(&next_slot, number + 1);
         return FERRY_OK;

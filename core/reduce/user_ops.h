@@ -2,16 +2,13 @@
 #ifndef REDUCE_USER_OPS_H
 #define REDUCE_USER_OPS_H
 
-#include <ferry/ferry.h>
+#include <ferry/plugin.h>
 
 enum { USER_OPS_MAX = 1 << 16 }; /* alive at once */
 
-typedef struct {
-    ferry_op_function function;
-    void *context;
-} user_op;
-
-/* Its function is NULL unless `op` was created and has not been freed. */
-user_op user_op_find(ferry_op op);
+/* NULL unless `op` was created and has not been freed. */
+const char *user_op_name(ferry_op op);
+/* If the call's operation is such a one, sets its function, function_context and op_name. */
+bool user_op_resolve(ferry_call *call);
 
 #endif

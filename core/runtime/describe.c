@@ -2,6 +2,7 @@
 #include "runtime/describe.h"
 
 #include "base/clock.h"
+#include "reduce/reduce.h"
 
 #include <inttypes.h>
 
@@ -51,6 +52,17 @@ void describe_request(text *to, const ferry_request *request)
     text_add(to, " on %s", request->comm->name);
 }
 
+void describe_elements(text *to, const ferry_call *call)
+{
+    text_add(to, "%s", known(ferry_type_name(call->type)));
+    if (call->type == FERRY_OPAQUE(ferry_type_size(call->type)))
+        text_add(to, "[%zu]", ferry_type_size(call->type));
+    if (reduce_is_user_op(call->op))
+        text_add(to, " with user operation \"%.*s\"", FERRY_OP_NAME_MAX, call->op_name);
+    else if (call->op != 0)
+        text_add(to, " with %s", known(ferry_op_name(call->op)));
+}
+
 void describe_call(text *to, const ferry_call *call)
 {
     static const char *const forms[] = {"", "non-blocking ", "planned "};
@@ -62,11 +74,7 @@ void describe_call(text *to, const ferry_call *call)
     text_add(to, " of ");
     if (which != FERRY_ALLTOALLV)
         text_add(to, "%zu ", call->count);
-    text_add(to, "%s", known(ferry_type_name(call->type)));
-    if (call->type == FERRY_OPAQUE(ferry_type_size(call->type)))
-        text_add(to, "[%zu]", ferry_type_size(call->type));
-    if (call->op != 0) /* another process's user operation has no name here */
-        text_add(to, " with %s", ferry_op_name(call->op) ? ferry_op_name(call->op) : "user");
+    describe_elements(to, call);
     if (which == FERRY_BCAST || which == FERRY_REDUCE ||
         (which >= FERRY_GATHER && which <= FERRY_SCATTERV))
         text_add(to, " at root %d", call->root);

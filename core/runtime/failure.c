@@ -34,7 +34,7 @@ ferry_status failure_raise(world *w, ferry_status status, int rank, const char *
 ferry_status failure_mismatch(ferry_comm *comm, const ferry_call *mine, int rank,
                               const ferry_call *theirs)
 {
-    char bytes[2][160];
+    char bytes[2][192];
     text sides[2] = {text_in(bytes[0], sizeof *bytes), text_in(bytes[1], sizeof *bytes)};
     describe_call(&sides[0], mine);
     describe_call(&sides[1], theirs);

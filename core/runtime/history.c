@@ -4,6 +4,7 @@
 #include "runtime/describe.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 void history_forget(history *past, const ferry_comm *comm)
 {
@@ -20,13 +21,15 @@ static uint64_t oldest_kept(const history *past)
 static void describe_past(text *to, const past_call *entry)
 {
     if (entry->kind == REQUEST_CALL) {
-        describe_call(to, &(ferry_call){.collective = (ferry_collective)entry->collective,
-                                        .form = (ferry_form)entry->form,
-                                        .type = entry->type,
-                                        .op = entry->op,
-                                        .root = entry->rank,
-                                        .count = entry->count,
-                                        .sequence = entry->sequence});
+        ferry_call call = {.collective = (ferry_collective)entry->collective,
+                           .form = (ferry_form)entry->form,
+                           .type = entry->type,
+                           .op = entry->op,
+                           .root = entry->rank,
+                           .count = entry->count,
+                           .sequence = entry->sequence};
+        memcpy(call.op_name, entry->op_name, sizeof call.op_name);
+        describe_call(to, &call);
     } else {
         describe_message(to, (request_kind)entry->kind, entry->rank, entry->tag);
         if (entry->kind != REQUEST_PROBE)

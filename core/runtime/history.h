@@ -21,6 +21,7 @@ typedef struct {
     int tag;
     const ferry_comm *comm; /* NULL once it is freed */
     ferry_type type;
+    char op_name[FERRY_OP_NAME_MAX + 1]; /* only if `op` is a user's */
 } past_call;
 
 typedef struct {

@@ -7,6 +7,7 @@
 #include "runtime/trace.h"
 
 #include <stdalign.h>
+#include <string.h>
 
 typedef enum {
     REQUEST_SEND,
@@ -104,6 +105,8 @@ static INLINED void request_record_start(ferry_request *request)
         entry->type = request->call.type;
         entry->op = request->call.op;
         entry->rank = request->call.root;
+        if (request->call.function)
+            memcpy(entry->op_name, request->call.op_name, sizeof entry->op_name);
     } else {
         entry->count = request->transfer.bytes;
         entry->rank = request->transfer.rank;

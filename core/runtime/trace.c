@@ -153,6 +153,8 @@ static void add_collective(text *line, const ferry_request *request)
              ",\"call\":\"%s\",\"comm_id\":%" PRIu64 ",\"sequence\":%" PRIu64 ",\"bytes\":%zu",
              ferry_collective_name(call->collective), identify_comm(request->comm), call->sequence,
              call->count * call->element_bytes);
+    if (call->op)
+        add_string(line, "op", call->function ? call->op_name : ferry_op_name(call->op));
     if (request->comm->on_device)
         text_add(line, ",\"device\":true");
 }

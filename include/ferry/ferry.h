@@ -125,7 +125,8 @@ enum {
 
 /* The bytes in one element, or 0 if `type` is no type. */
 FERRY_API size_t ferry_type_size(ferry_type type);
-/* Lower-case names, such as "float32", "opaque", "sum" and "user"; NULL for what is neither. */
+/* Lower-case names, such as "float32", "opaque" and "sum", or a user operation's own, which lasts
+ * until that is freed; NULL for what is neither. */
 FERRY_API const char *ferry_type_name(ferry_type type);
 FERRY_API const char *ferry_op_name(ferry_op op);
 
@@ -136,10 +137,14 @@ FERRY_API const char *ferry_op_name(ferry_op op);
 typedef void (*ferry_op_function)(const void *left, void *right, size_t count, ferry_type type,
                                   void *context);
 
-/* Local, and valid in every world of the process. Calls and plans that already use an operation
- * outlive ferry_op_free(); `context` must outlive them. 65,536 can exist at once. Ferry cannot
- * tell whether the ranks of a call give the same user operation. */
-FERRY_API ferry_status ferry_op_create(ferry_op_function function, void *context, ferry_op *op);
+enum { FERRY_OP_NAME_MAX = 31 };
+
+/* Local, and valid in every world of the process. Ranks take two operations for the same if they
+ * have the same `name`: 1 to FERRY_OP_NAME_MAX bytes without control characters, which are copied.
+ * Calls and plans that already use an operation outlive ferry_op_free(); `context` must outlive
+ * them. 65,536 can exist at once. */
+FERRY_API ferry_status ferry_op_create(const char *name, ferry_op_function function, void *context,
+                                       ferry_op *op);
 FERRY_API ferry_status ferry_op_free(ferry_op op);
 
 /* Local: right[i] = left[i] op right[i], as a reduction over two ranks would give. */

@@ -161,6 +161,7 @@ typedef struct {
     void *function_context;
     uint64_t sequence;  /* counts the communicator's collectives from 1 */
     uint64_t signature; /* a hash of all that must be equal on all ranks, the sequence included */
+    char op_name[FERRY_OP_NAME_MAX + 1]; /* of a user operation, else "" */
 } ferry_call;
 
 /* One rank's part of a window. */

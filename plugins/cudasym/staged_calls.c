@@ -88,7 +88,7 @@ ferry_status staged_collective(ferry_call *call)
         .start = start_collective,
     };
     if (call->function) /* the program may free its operation before the twin starts */
-        TRY(ferry_op_create(call->function, call->function_context, &twin.op));
+        TRY(ferry_op_create(call->op_name, call->function, call->function_context, &twin.op));
     return staging_submit(device_of(view), &twin, ferry_collective_name(kind));
 }
 

@@ -246,7 +246,7 @@ static void agree(ferry_comm *comm)
     const int32_t in[] = {rank, rank};
     int32_t out[3] = {0};
     ferry_op own = 0;
-    EXPECT_OK(ferry_op_create(keep_right, NULL, &own));
+    EXPECT_OK(ferry_op_create("keep right", keep_right, NULL, &own));
     EXPECT_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, own));
     EXPECT(out[0] == 2);
     EXPECT_OK(ferry_op_free(own));
@@ -264,7 +264,7 @@ static void user_against_built_in(ferry_comm *comm)
 {
     int32_t value = 1;
     ferry_op own = 0;
-    EXPECT_OK(ferry_op_create(keep_right, NULL, &own));
+    EXPECT_OK(ferry_op_create("keep right", keep_right, NULL, &own));
     EXPECT_ERROR(ferry_allreduce(comm, &value, &value, 1, FERRY_INT32,
                                  ferry_rank(comm) == 0 ? own : FERRY_SUM),
                  FERRY_ERR_MISMATCH, "with user");

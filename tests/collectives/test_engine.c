@@ -166,7 +166,7 @@ static void ordered(ferry_comm *comm)
 {
     uint64_t value = (uint64_t)ferry_rank(comm) + 1;
     ferry_op op = 0;
-    EXPECT_OK(ferry_op_create(brackets, NULL, &op));
+    EXPECT_OK(ferry_op_create("brackets", brackets, NULL, &op));
     EXPECT_OK(ferry_allreduce(comm, &value, &value, 1, FERRY_UINT64, op));
     EXPECT(value == bracket(bracket(bracket(1, 2), bracket(3, 4)), bracket(5, 6)));
     EXPECT_OK(ferry_op_free(op));

@@ -179,7 +179,8 @@ int main(void)
     MPI_Init(NULL, NULL);
     MPI_Op_create(mpi_add, 1, &mpi_addition);
     if (ferry_init(NULL, &world) != FERRY_OK ||
-        ferry_op_create(ferry_add, NULL, &ferry_addition) != FERRY_OK || ferry_size(world) != 1) {
+        ferry_op_create("add", ferry_add, NULL, &ferry_addition) != FERRY_OK ||
+        ferry_size(world) != 1) {
         fprintf(stderr, "run it on one rank. %s\n", ferry_last_error());
         return 1;
     }

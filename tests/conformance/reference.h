@@ -25,6 +25,9 @@ bool reference_has_op(ferry_type type, ferry_op op);
 
 /* A user operation on any type's bytes that neither commutes nor associates. */
 ferry_op reference_user_op(void);
+/* The same function under a name that is as long as can be. */
+ferry_op reference_renamed_op(void);
+#define REFERENCE_OTHER_NAME "scramble, but by 100% new rules"
 
 /* Writes one element that suits the operation. */
 void reference_input(ferry_type type, ferry_op op, value_kind values, int rank, uint64_t seed,

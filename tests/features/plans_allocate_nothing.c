@@ -28,7 +28,7 @@ int main(void)
     ferry_op op;
     ferry_plan *plans[PLANS];
     const long before_creating = allocations.by_core;
-    EXPECT_OK(ferry_op_create(add, NULL, &op));
+    EXPECT_OK(ferry_op_create("add", add, NULL, &op));
     EXPECT_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_FLOAT32, FERRY_SUM, &plans[0]));
     EXPECT_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_BFLOAT16, FERRY_AVG, &plans[1]));
     EXPECT_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_OPAQUE(8), op, &plans[2]));

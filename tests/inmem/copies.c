@@ -210,7 +210,7 @@ static void abort_waits_for_a_peer_that_is_reading(int rank)
     unsigned char *const base = ferry_window_base(window);
     ferry_op op;
     ferry_request *request = NULL;
-    CHECK_OK(ferry_op_create(sum_slowly, rank == 1 ? base + BYTES : NULL, &op));
+    CHECK_OK(ferry_op_create("sum slowly", sum_slowly, rank == 1 ? base + BYTES : NULL, &op));
     CHECK_OK(ferry_iallreduce(world, base, base, 1 << 18, FERRY_UINT8, op, &request));
     if (rank == 1) {
         CHECK(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
@@ -243,7 +243,7 @@ static void a_peer_that_stops_while_it_combines_holds_nobody(int rank)
     CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
     bool stops = rank == 1;
     ferry_op op;
-    CHECK_OK(ferry_op_create(stop_in_sum, &stops, &op));
+    CHECK_OK(ferry_op_create("stop in sum", stop_in_sum, &stops, &op));
     CHECK(ferry_allreduce(world, base, base, BYTES, FERRY_UINT8, op) == FERRY_ERR_TIMEOUT);
     memset(base, PATTERN, BYTES);
     CHECK(rank == 1 || kill(pid, SIGCONT) == 0);

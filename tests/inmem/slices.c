@@ -91,7 +91,7 @@ static void reduce_large_elements(const char *settings)
 {
     static const size_t sizes[] = {20001, LARGEST, LARGEST + 1};
     trial now = {.world = ranks_join(settings)};
-    CHECK_OK(ferry_op_create(overlay, NULL, &now.op));
+    CHECK_OK(ferry_op_create("overlay", overlay, NULL, &now.op));
     for (size_t i = 0; i < 2 * sizeof sizes / sizeof *sizes; i++) {
         now.element_bytes = sizes[i / 2];
         now.in_place = i % 2;

@@ -135,6 +135,32 @@ static void the_late_rank_is_named_though_the_clocks_are_hours_apart(void **stat
     assert_int_not_equal(number(receive, "tid"), number(event(0, "barrier", 0), "tid"));
 }
 
+static void keep_right(const void *left, void *right, size_t count, ferry_type type, void *context)
+{
+    (void)left, (void)right, (void)count, (void)type, (void)context;
+}
+
+static int use_an_awkward_name(ferry_comm *world)
+{
+    int32_t value = 0;
+    ferry_op op;
+    CHECK(!ferry_op_create("\"%s\\\xc3\xa9\xff", keep_right, NULL, &op));
+    CHECK(!ferry_allreduce(world, &value, &value, 1, FERRY_INT32, op));
+    CHECK(!ferry_op_free(op));
+    CHECK(!ferry_allreduce(world, &value, &value, 1, FERRY_INT32, FERRY_MAX));
+    return ferry_abort(world, NULL);
+}
+
+static void an_operations_name_stays_text_and_outlives_it(void **state)
+{
+    (void)state;
+    assert_contains(job_run((job){1, use_an_awkward_name, .settings = TRACED}),
+                    "#1 of 1 int32 with user operation \"\"%s\\\xc3\xa9\xff\" on world\n");
+    assert_int_equal(merge(), 0);
+    assert_string_equal(detail(event(0, "allreduce", 0), "op"), "\"%s\\\xc3\xa9\xef\xbf\xbd");
+    assert_string_equal(detail(event(0, "allreduce", 1), "op"), "max");
+}
+
 /* Rank 2 sends late. Rank 1 sends later still, but by then nobody is blocked. */
 static int wait_for_either(ferry_comm *world)
 {
@@ -352,6 +378,7 @@ int main(void)
         CASE(worlds_and_the_parts_of_a_split_are_kept_apart),
         CASE(calls_that_overlap_never_share_a_lane),
         CASE(a_failure_is_in_the_timeline_whatever_its_words),
+        CASE(an_operations_name_stays_text_and_outlives_it),
         CASE(a_killed_rank_loses_nothing),
         CASE(a_file_that_cannot_grow_ends_the_trace_and_not_the_job),
         CASE(a_folder_that_cannot_be_made_fails_the_start),

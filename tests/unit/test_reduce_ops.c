@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <cmocka.h>
@@ -140,11 +141,11 @@ static void a_freed_operation_is_refused_but_its_calls_go_on(void **state)
     (void)state;
     size_t alignment = 1;
     ferry_op op = 0;
-    expect_refusal(ferry_op_create(NULL, NULL, &op), "`function` is NULL");
-    expect_refusal(ferry_op_create(mix_elements, NULL, NULL), "`op` is NULL");
-    assert_int_equal(ferry_op_create(mix_elements, &alignment, &op), FERRY_OK);
+    expect_refusal(ferry_op_create("none", NULL, NULL, &op), "`function` is NULL");
+    expect_refusal(ferry_op_create("mix", mix_elements, NULL, NULL), "`op` is NULL");
+    assert_int_equal(ferry_op_create("mix", mix_elements, &alignment, &op), FERRY_OK);
     assert_true(reduce_is_user_op(op) && !ferry_type_name(op));
-    assert_string_equal(ferry_op_name(op), "user");
+    assert_string_equal(ferry_op_name(op), "mix");
     const ferry_call call = resolve(FERRY_FLOAT8_E4M3, op);
     assert_int_equal(reduce_partial_bytes(&call), 1);
 
@@ -157,18 +158,36 @@ static void a_freed_operation_is_refused_but_its_calls_go_on(void **state)
     assert_int_equal(x[0], mix(20, 9));
 }
 
+static void an_operation_needs_a_name_and_keeps_a_copy(void **state)
+{
+    (void)state;
+    ferry_op op = 0;
+    char name[] = "thirty-two bytes, one too many: ";
+    expect_refusal(ferry_op_create(NULL, mix_elements, NULL, &op), "`name` is NULL");
+    expect_refusal(ferry_op_create("", mix_elements, NULL, &op), "`name` is empty");
+    expect_refusal(ferry_op_create("two\nlines", mix_elements, NULL, &op), "character 0x0a");
+    expect_refusal(ferry_op_create(name, mix_elements, NULL, &op), "has 32 bytes, but may have 31");
+    name[FERRY_OP_NAME_MAX] = '\0';
+    assert_int_equal(ferry_op_create(name, mix_elements, NULL, &op), FERRY_OK);
+    name[0] = '?';
+    assert_string_equal(ferry_op_name(op), "thirty-two bytes, one too many:");
+    const ferry_call call = resolve(FERRY_BYTE, op);
+    assert_int_equal(ferry_op_free(op), FERRY_OK);
+    assert_string_equal(call.op_name, "thirty-two bytes, one too many:");
+}
+
 static void a_full_registry_says_so_and_never_revives_a_value(void **state)
 {
     (void)state;
     static ferry_op ops[USER_OPS_MAX];
     ferry_op late = 0;
     for (size_t i = 0; i < USER_OPS_MAX; i++)
-        assert_int_equal(ferry_op_create(mix_elements, &ops[i], &ops[i]), FERRY_OK);
-    assert_int_equal(ferry_op_create(mix_elements, NULL, &late), FERRY_ERR_RESOURCE);
+        assert_int_equal(ferry_op_create("mix", mix_elements, &ops[i], &ops[i]), FERRY_OK);
+    assert_int_equal(ferry_op_create("mix", mix_elements, NULL, &late), FERRY_ERR_RESOURCE);
     for (size_t i = 0; i < USER_OPS_MAX; i++) {
-        assert_ptr_equal(user_op_find(ops[i]).context, &ops[i]);
+        assert_ptr_equal(resolve(FERRY_BYTE, ops[i]).function_context, &ops[i]);
         assert_int_equal(ferry_op_free(ops[i]), FERRY_OK);
-        assert_int_equal(ferry_op_create(mix_elements, NULL, &late), FERRY_OK);
+        assert_int_equal(ferry_op_create("mix", mix_elements, NULL, &late), FERRY_OK);
         assert_null(ferry_op_name(ops[i]));
         ops[i] = late;
     }
@@ -178,11 +197,14 @@ static void a_full_registry_says_so_and_never_revives_a_value(void **state)
 
 static void *churn(void *faults)
 {
+    char name[FERRY_OP_NAME_MAX + 1];
+    snprintf(name, sizeof name, "%p", faults);
     for (int i = 0; i < 50000; i++) {
-        ferry_op op = 0;
-        *(int *)faults += ferry_op_create(mix_elements, faults, &op) != FERRY_OK ||
-                          user_op_find(op).context != faults || ferry_op_free(op) != FERRY_OK ||
-                          user_op_find(op).function != NULL;
+        ferry_call call = {0};
+        *(int *)faults += ferry_op_create(name, mix_elements, faults, &call.op) != FERRY_OK ||
+                          !user_op_resolve(&call) || call.function_context != faults ||
+                          strcmp(call.op_name, name) != 0 || ferry_op_free(call.op) != FERRY_OK ||
+                          user_op_resolve(&call);
     }
     return NULL;
 }
@@ -231,7 +253,7 @@ static void user_operations_keep_order_and_alignment_at_any_size(void **state)
                                  {256, 256}, {4096, 4096}, {5000, 8}, {20001, 1}};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         ferry_op op = 0;
-        assert_int_equal(ferry_op_create(mix_elements, &shapes[i][1], &op), FERRY_OK);
+        assert_int_equal(ferry_op_create("mix", mix_elements, &shapes[i][1], &op), FERRY_OK);
         const ferry_call call = resolve(FERRY_OPAQUE(shapes[i][0]), op);
         const size_t count = 17000 / shapes[i][0] + 2;
         for (int n = 1; n <= RANKS_MAX; n++)
@@ -249,7 +271,7 @@ static void large_elements_report_a_lack_of_memory(void **state)
     const void *const inputs[] = {x[0], x[1], x[2]};
     size_t alignment = 1;
     ferry_op op = 0;
-    assert_int_equal(ferry_op_create(mix_elements, &alignment, &op), FERRY_OK);
+    assert_int_equal(ferry_op_create("mix", mix_elements, &alignment, &op), FERRY_OK);
     const ferry_call call = resolve(FERRY_OPAQUE(sizeof *x), op);
     const ferry_call replace = resolve(FERRY_OPAQUE(sizeof *x), FERRY_REPLACE);
     x[2][20000] = 7;
@@ -291,6 +313,7 @@ int main(void)
         cmocka_unit_test(a_type_has_just_its_operations),
         cmocka_unit_test(reduce_local_checks_and_combines),
         cmocka_unit_test(a_freed_operation_is_refused_but_its_calls_go_on),
+        cmocka_unit_test(an_operation_needs_a_name_and_keeps_a_copy),
         cmocka_unit_test(a_full_registry_says_so_and_never_revives_a_value),
         cmocka_unit_test(threads_share_the_registry),
         cmocka_unit_test(user_operations_keep_order_and_alignment_at_any_size),

@@ -33,9 +33,9 @@ static json_t *details_of(const call *made)
 {
     const char *const status = !made->ended ? "never ended" : made->status;
     if (is_collective(made))
-        return json_pack("{s:s s:I s:I s:s*}", "comm", made->comm, "sequence",
-                         (json_int_t)made->sequence, "bytes", (json_int_t)made->bytes, "status",
-                         status);
+        return json_pack("{s:s s:I s:I s:s* s:s*}", "comm", made->comm, "sequence",
+                         (json_int_t)made->sequence, "bytes", (json_int_t)made->bytes, "op",
+                         made->op, "status", status);
     return json_pack("{s:s s:i s:i s:I s:s*}", "comm", made->comm, "peer", made->peer, "tag",
                      made->tag, "bytes", (json_int_t)made->bytes, "status", status);
 }

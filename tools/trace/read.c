@@ -78,10 +78,12 @@ static bool read_begin(reader *in)
     json_int_t sequence = 0;
     int blocking = 0;
     int device = 0;
-    if (json_unpack_ex(in->event, &in->error, 0, "{s:I s:s s:s s?I s?I s?b s?b}", "number", &number,
-                       "call", &made.name, "comm", &made.comm, "comm_id", &comm_id, "sequence",
-                       &sequence, "blocking", &blocking, "device", &device) != 0 ||
-        !read_details(in, &made) || !keep_text(in, &made.name) || !keep_text(in, &made.comm))
+    if (json_unpack_ex(in->event, &in->error, 0, "{s:I s:s s:s s?I s?I s?s s?b s?b}", "number",
+                       &number, "call", &made.name, "comm", &made.comm, "comm_id", &comm_id,
+                       "sequence", &sequence, "op", &made.op, "blocking", &blocking, "device",
+                       &device) != 0 ||
+        !read_details(in, &made) || !keep_text(in, &made.name) || !keep_text(in, &made.comm) ||
+        !keep_text(in, &made.op))
         return false;
     if (number != (json_int_t)self->call_count + 1)
         return refuse(in, "the calls are not numbered one after another");

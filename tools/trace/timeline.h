@@ -10,6 +10,7 @@
 /* Times are nanoseconds: of the rank's own clock as read, and since 1970 once aligned. */
 typedef struct {
     const char *name, *comm; /* equal texts are at equal addresses */
+    const char *op;          /* NULL unless it reduces */
     const char *status;      /* NULL for success */
     int64_t begin, end;      /* one that never ended lasts to the end of its world */
     int64_t wait;            /* from when the program waited for it, if it did */

@@ -27,7 +27,7 @@ CASE(reduces_while_the_program_is_away, .promise = 0, .min_ranks = 2, .host_only
     atomic_int calls = 0;
     ferry_op op;
     ferry_request *requests[2] = {NULL};
-    EXPECT_OK(ferry_op_create(add_and_count, &calls, &op));
+    EXPECT_OK(ferry_op_create("add and count", add_and_count, &calls, &op));
     if (t->rank == 1)
         EXPECT_OK(ferry_recv(pair, NULL, 0, FERRY_BYTE, 0, 0, NULL));
     EXPECT_OK(ferry_iallreduce(pair, values, values, COUNT, FERRY_INT32, op, &requests[0]));

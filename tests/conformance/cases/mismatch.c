@@ -44,6 +44,14 @@ MISMATCH_CASE(in_operation)
     expect_mismatch(t, usual, odd, "sum", "max");
 }
 
+MISMATCH_CASE(in_user_operation)
+{
+    call_shape usual = usual_shape(FERRY_ALLREDUCE), odd = usual;
+    usual.op = reference_user_op();
+    odd.op = reference_renamed_op();
+    expect_mismatch(t, usual, odd, "\"scramble\"", "\"" REFERENCE_OTHER_NAME "\"");
+}
+
 MISMATCH_CASE(in_root)
 {
     call_shape usual = usual_shape(FERRY_BCAST), odd = usual;

@@ -150,7 +150,7 @@ CASE(keep_a_user_operation_and_a_communicator, .promise = 7, .host_only = true)
     ferry_op op;
     ferry_comm *copy;
     ferry_plan *plan;
-    EXPECT_OK(ferry_op_create(join, &salt, &op));
+    EXPECT_OK(ferry_op_create("join", join, &salt, &op));
     EXPECT_OK(ferry_comm_dup(t->comm, &copy));
     EXPECT_OK(ferry_plan_allreduce(copy, capacity, FERRY_OPAQUE(sizeof(record)), op, &plan));
     EXPECT_OK(ferry_op_free(op));
@@ -232,8 +232,19 @@ CASE(unequal_capacities_are_a_mismatch, .promise = 9, .min_ranks = 2, .ends_worl
     let_one_be_last(t, 1);
     EXPECT_STATUS(ferry_plan_allgather(t->comm, t->rank == 1 ? 5 : 6, FERRY_INT32, &plan),
                   FERRY_ERR_MISMATCH);
-    EXPECT_ERROR_SAYS("capacities");
+    EXPECT_ERROR_SAYS("allgather of up to 5 int32");
+    EXPECT_ERROR_SAYS("allgather of up to 6 int32");
     EXPECT(plan == NULL);
+}
+
+CASE(unequal_user_operations_are_a_mismatch, .promise = 9, .min_ranks = 2, .ends_world = true)
+{
+    ferry_plan *plan;
+    const ferry_op op = t->rank == 1 ? reference_renamed_op() : reference_user_op();
+    let_one_be_last(t, 1);
+    EXPECT_STATUS(ferry_plan_allreduce(t->comm, 5, FERRY_INT32, op, &plan), FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS("\"scramble\"");
+    EXPECT_ERROR_SAYS(REFERENCE_OTHER_NAME);
 }
 
 CASE(unequal_sizes_are_a_mismatch, .promise = 9, .min_ranks = 2, .ends_world = true,

@@ -145,7 +145,7 @@ CASE(a_call_outlives_its_operation, .promise = 0, .host_only = true)
     int32_t extra = 1000, value = 1;
     ferry_op op;
     ferry_request *request;
-    EXPECT_OK(ferry_op_create(add_context, &extra, &op));
+    EXPECT_OK(ferry_op_create("add context", add_context, &extra, &op));
     EXPECT_OK(ferry_iallreduce(t->comm, &value, &value, 1, FERRY_INT32, op, &request));
     EXPECT_OK(ferry_op_free(op));
     EXPECT_OK(ferry_wait(&request, NULL));

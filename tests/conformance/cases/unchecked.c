@@ -42,6 +42,14 @@ UNCHECKED_CASE(in_operation)
     expect_mismatch(t, sum, odd, "sum", "max");
 }
 
+UNCHECKED_CASE(in_user_operation)
+{
+    call_shape usual = sum, odd = usual;
+    usual.op = reference_user_op();
+    odd.op = reference_renamed_op();
+    expect_mismatch(t, usual, odd, "\"scramble\"", "\"" REFERENCE_OTHER_NAME "\"");
+}
+
 UNCHECKED_CASE(in_root)
 {
     const call_shape usual = {.collective = FERRY_BCAST, .type = FERRY_INT32, .count = 12};

@@ -173,18 +173,25 @@ static void user_function(const void *left, void *right, size_t count, ferry_typ
         to[i] = scramble(from[i], to[i]);
 }
 
-static ferry_op user_op;
+static ferry_op user_op, renamed_op;
 
-static void create_user_op(void)
+static void create_user_ops(void)
 {
-    ferry_op_create(user_function, NULL, &user_op);
+    ferry_op_create("scramble", user_function, NULL, &user_op);
+    ferry_op_create(REFERENCE_OTHER_NAME, user_function, NULL, &renamed_op);
 }
 
 ferry_op reference_user_op(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_user_op);
+    pthread_once(&once, create_user_ops);
     return user_op;
+}
+
+ferry_op reference_renamed_op(void)
+{
+    (void)reference_user_op();
+    return renamed_op;
 }
 
 static bool is_built_in(ferry_op op)

@@ -130,7 +130,7 @@ CASE(a_call_outlives_its_operation)
     buffer *const b = floats_create(t, 20, 1);
     ferry_op add = 0;
     ferry_request *request = NULL;
-    EXPECT_OK(ferry_op_create(add_floats, NULL, &add));
+    EXPECT_OK(ferry_op_create("add floats", add_floats, NULL, &add));
     EXPECT_OK(ferry_iallreduce(t->comm, b->data, b->data, 20, FERRY_FLOAT32, add, &request));
     EXPECT_OK(ferry_op_free(add));
     EXPECT_OK(ferry_wait(&request, NULL));
