@@ -22,7 +22,12 @@ compat_program(leaving leaving.c)
 compat_program(wide wide.c)
 compat_program(bench bench.c)
 compat_program(bench-arrays bench_arrays.c)
-set_target_properties(compat-endings compat-bench-arrays PROPERTIES ENABLE_EXPORTS ON)
+set_target_properties(compat-endings PROPERTIES ENABLE_EXPORTS ON)
+
+ferry_add_plugin(instant NO_INSTALL instant.c)
+set_target_properties(ferry-instant PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(compat-bench-arrays PRIVATE INSTANT="$<TARGET_FILE:ferry-instant>")
+add_dependencies(compat-bench-arrays ferry-instant)
 
 set(ours $<TARGET_FILE:compat-standard>)
 compat_test(alone LABELS asan COMMAND ${ours})

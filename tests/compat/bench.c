@@ -1,12 +1,9 @@
-/* What the layer adds to a call: each is timed through mpi.h and through ferry.h, in alternating
- * batches on one rank, where no transport hides the difference. The fastest batch of each counts.
- */
+/* What the layer adds to a call, on one rank, where no transport hides the difference. */
+#include "timing.h"
+
 #include <ferry/ferry.h>
-#include <mpi.h>
 
-#include <stdio.h>
-
-enum { BATCHES = 1500, ROUNDS = 2000, WINDOW = 32 };
+enum { WINDOW = 32 };
 
 static ferry_comm *world;
 static double in[WINDOW], out[WINDOW];
@@ -143,12 +140,7 @@ static void window(bool mpi)
             ferry_wait(&running[i], NULL);
 }
 
-static struct {
-    const char *name;
-    void (*round)(bool mpi);
-    int calls;
-    double best[2];
-} cases[] = {
+static timed cases[] = {
     {.name = "Barrier", barrier, 1},
     {.name = "Bcast", bcast, 1},
     {.name = "Allreduce", allreduce, 1},
@@ -161,19 +153,6 @@ static struct {
     {.name = "32 of Isend, Recv; 32 Wait", window, 3 * WINDOW},
 };
 
-enum { CASES = sizeof cases / sizeof *cases };
-
-static void time_batch(int which, bool mpi)
-{
-    const int rounds = ROUNDS / cases[which].calls;
-    const double start = MPI_Wtime();
-    for (int i = 0; i < rounds; i++)
-        cases[which].round(mpi);
-    const double each = (MPI_Wtime() - start) * 1e9 / rounds / cases[which].calls;
-    double *const best = &cases[which].best[mpi];
-    *best = *best == 0 || each < *best ? each : *best;
-}
-
 int main(void)
 {
     MPI_Init(NULL, NULL);
@@ -184,13 +163,7 @@ int main(void)
         fprintf(stderr, "run it on one rank. %s\n", ferry_last_error());
         return 1;
     }
-    printf("%-28s %8s %8s %8s\n", "ns a call", "ferry.h", "mpi.h", "added");
-    for (int batch = 0; batch < 2 * BATCHES; batch++)
-        for (int i = 0; i < CASES; i++)
-            time_batch(i, batch % 2);
-    for (int i = 0; i < CASES; i++)
-        printf("%-28s %8.1f %8.1f %8.1f\n", cases[i].name, cases[i].best[0], cases[i].best[1],
-               cases[i].best[1] - cases[i].best[0]);
+    time_and_print(cases, sizeof cases / sizeof *cases, 2);
     ferry_finalize(world);
     return MPI_Finalize();
 }

@@ -1,111 +1,99 @@
 /* What the layer adds to the calls that take arrays of counts, on as many ranks as it is started
- * with. Other ranks would hide that, so this program defines those calls of Ferry itself, to return
- * at once: what rank 0 times is the layer alone. The fastest batch counts. */
+ * with. Rank 0 alone makes them, through the core to a plugin that ends them at once. */
+#include "timing.h"
+
 #include <ferry/ferry.h>
-#include <mpi.h>
 
-#include <stdio.h>
+#include <stdlib.h>
 
-enum { BATCHES = 20000, ROUNDS = 500, MOST_RANKS = 512 };
+enum { MOST_RANKS = 1024 };
 
-#define WORLD MPI_COMM_WORLD
-
+static MPI_Comm mpi_comm;
+static ferry_comm *comm;
 static double in[MOST_RANKS], out[MOST_RANKS];
 static int ones[MOST_RANKS], places[MOST_RANKS];
+static size_t counts[MOST_RANKS], offsets[MOST_RANKS];
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-/* NOLINTBEGIN(misc-unused-parameters) */
-
-ferry_status ferry_reduce_scatterv(ferry_comm *comm, const void *in, void *out,
-                                   const size_t *counts, ferry_type type, ferry_op op)
+static void must(ferry_status status)
 {
-    return FERRY_OK;
+    if (status == FERRY_OK)
+        return;
+    fprintf(stderr, "%s\n", ferry_last_error());
+    MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
-ferry_status ferry_allgatherv(ferry_comm *comm, const void *in, size_t count, void *out,
-                              const size_t *counts, const size_t *offsets, ferry_type type)
+static void reduce_scatter(bool mpi)
 {
-    return FERRY_OK;
+    if (mpi)
+        MPI_Reduce_scatter(in, out, ones, MPI_DOUBLE, MPI_SUM, mpi_comm);
+    else
+        must(ferry_reduce_scatterv(comm, in, out, counts, FERRY_FLOAT64, FERRY_SUM));
 }
 
-ferry_status ferry_alltoallv(ferry_comm *comm, const void *in, const size_t *in_counts,
-                             const size_t *in_offsets, void *out, const size_t *out_counts,
-                             const size_t *out_offsets, ferry_type type)
+static void scatterv(bool mpi)
 {
-    return FERRY_OK;
+    if (mpi)
+        MPI_Scatterv(in, ones, places, MPI_DOUBLE, out, 1, MPI_DOUBLE, 0, mpi_comm);
+    else
+        must(ferry_scatterv(comm, in, counts, offsets, out, 1, FERRY_FLOAT64, 0));
 }
 
-ferry_status ferry_ialltoallv(ferry_comm *comm, const void *in, const size_t *in_counts,
-                              const size_t *in_offsets, void *out, const size_t *out_counts,
-                              const size_t *out_offsets, ferry_type type, ferry_request **request)
+static void allgatherv(bool mpi)
 {
-    *request = out;
-    return FERRY_OK;
+    if (mpi)
+        MPI_Allgatherv(in, 1, MPI_DOUBLE, out, ones, places, MPI_DOUBLE, mpi_comm);
+    else
+        must(ferry_allgatherv(comm, in, 1, out, counts, offsets, FERRY_FLOAT64));
 }
 
-ferry_status ferry_wait(ferry_request **request, ferry_message *got)
+static void alltoallv(bool mpi)
 {
-    *request = NULL;
-    *got = (ferry_message){.status = FERRY_OK};
-    return FERRY_OK;
+    if (mpi)
+        MPI_Alltoallv(in, ones, places, MPI_DOUBLE, out, ones, places, MPI_DOUBLE, mpi_comm);
+    else
+        must(ferry_alltoallv(comm, in, counts, offsets, out, counts, offsets, FERRY_FLOAT64));
 }
 
-/* NOLINTEND(misc-unused-parameters) */
-
-static void reduce_scatter(void)
-{
-    MPI_Reduce_scatter(in, out, ones, MPI_DOUBLE, MPI_SUM, WORLD);
-}
-
-static void allgatherv(void)
-{
-    MPI_Allgatherv(in, 1, MPI_DOUBLE, out, ones, places, MPI_DOUBLE, WORLD);
-}
-
-static void alltoallv(void)
-{
-    MPI_Alltoallv(in, ones, places, MPI_DOUBLE, out, ones, places, MPI_DOUBLE, WORLD);
-}
-
-static void ialltoallv(void)
+static void ialltoallv(bool mpi)
 {
     MPI_Request request;
-    MPI_Ialltoallv(in, ones, places, MPI_DOUBLE, out, ones, places, MPI_DOUBLE, WORLD, &request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    ferry_request *running;
+    if (mpi) {
+        MPI_Ialltoallv(in, ones, places, MPI_DOUBLE, out, ones, places, MPI_DOUBLE, mpi_comm,
+                       &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        must(ferry_ialltoallv(comm, in, counts, offsets, out, counts, offsets, FERRY_FLOAT64,
+                              &running));
+        must(ferry_wait(&running, NULL));
+    }
 }
 
-static void report(int ranks)
-{
-    static void (*const rounds[])(void) = {reduce_scatter, allgatherv, alltoallv, ialltoallv};
-    double best[] = {1e9, 1e9, 1e9, 1e9};
-    for (int batch = 0; batch < 4 * BATCHES; batch++) {
-        const double start = MPI_Wtime();
-        for (int i = 0; i < ROUNDS; i++)
-            rounds[batch % 4]();
-        const double each = (MPI_Wtime() - start) * 1e9 / ROUNDS;
-        best[batch % 4] = each < best[batch % 4] ? each : best[batch % 4];
-    }
-    printf("%d ranks, ns a call: Reduce_scatter %.1f, Allgatherv %.1f, Alltoallv %.1f, "
-           "Ialltoallv and Wait %.1f\n",
-           ranks, best[0], best[1], best[2], best[3] / 2);
-}
+static timed cases[] = {
+    {.name = "Reduce_scatter", reduce_scatter, 1}, {.name = "Scatterv", scatterv, 1},
+    {.name = "Allgatherv", allgatherv, 1},         {.name = "Alltoallv", alltoallv, 1},
+    {.name = "Ialltoallv, Wait", ialltoallv, 2},
+};
 
 int main(void)
 {
-    int rank = 0, ranks = 0;
+    ferry_comm *world = NULL;
+    setenv("FERRY_BACKEND", INSTANT ",inmem", 1);
     MPI_Init(NULL, NULL);
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Comm_size(WORLD, &ranks);
-    if (ranks > MOST_RANKS) {
+    must(ferry_init(NULL, &world));
+    if (ferry_size(world) > MOST_RANKS) {
         fprintf(stderr, "run it on %d ranks at most\n", MOST_RANKS);
-        MPI_Abort(WORLD, 2);
+        MPI_Abort(MPI_COMM_WORLD, 2);
     }
-    for (int r = 0; r < ranks; r++) {
-        ones[r] = 1;
-        places[r] = r;
+    MPI_Comm_dup(MPI_COMM_WORLD, &mpi_comm);
+    must(ferry_comm_dup(world, &comm));
+    for (int r = 0; r < ferry_size(world); r++) {
+        counts[r] = ones[r] = 1;
+        offsets[r] = places[r] = r;
     }
-    if (rank == 0)
-        report(ranks);
-    MPI_Barrier(WORLD);
+    if (ferry_rank(world) == 0)
+        time_and_print(cases, sizeof cases / sizeof *cases, 1);
+    MPI_Barrier(MPI_COMM_WORLD);
+    must(ferry_finalize(world));
     return MPI_Finalize();
 }

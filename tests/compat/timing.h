@@ -1,0 +1,41 @@
+/* Times calls through mpi.h and through ferry.h in alternating batches. The fastest of each counts.
+ */
+#ifndef TIMING_H
+#define TIMING_H
+
+#include <mpi.h>
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct {
+    const char *name;
+    void (*round)(bool mpi);
+    int calls; /* in a round */
+    double best[2];
+} timed;
+
+static inline void time_batch(timed *which, bool mpi)
+{
+    enum { CALLS_IN_A_BATCH = 1000 };
+    const int rounds = CALLS_IN_A_BATCH / which->calls;
+    const double start = MPI_Wtime();
+    for (int i = 0; i < rounds; i++)
+        which->round(mpi);
+    const double each = (MPI_Wtime() - start) * 1e9 / rounds / which->calls;
+    double *const best = &which->best[mpi];
+    *best = *best == 0 || each < *best ? each : *best;
+}
+
+static inline void time_and_print(timed *cases, size_t n, double seconds)
+{
+    for (const double end = MPI_Wtime() + seconds; MPI_Wtime() < end;)
+        for (size_t i = 0; i < 2 * n; i++)
+            time_batch(&cases[i / 2], i % 2);
+    printf("%-28s %8s %8s %8s\n", "ns a call", "ferry.h", "mpi.h", "added");
+    for (size_t i = 0; i < n; i++)
+        printf("%-28s %8.1f %8.1f %8.1f\n", cases[i].name, cases[i].best[0], cases[i].best[1],
+               cases[i].best[1] - cases[i].best[0]);
+}
+
+#endif
