@@ -42,25 +42,23 @@ int MPI_Ibcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Com
     return collective_end(&call, __func__, bcast(&call, (block){buffer, count, datatype}, root));
 }
 
-/* Finds this rank's share. `all` is looked at only on a rank that `holds_all`. */
-INLINE int find_own(const collective *call, bool holds_all, block mine, bool is_sent, block all,
-                    void **own, size_t *bytes)
+/* A gather or a scatter. `all` is looked at only on a rank that holds it. */
+INLINE int move(collective *call, ferry_collective kind, block mine, block all, int root)
 {
-    *own = (void *)mine.buffer;
-    TRY(block_measure(holds_all ? all : mine, bytes));
-    if (!holds_all)
-        return MPI_SUCCESS;
-    return block_match(mine, is_sent, share_at(all.buffer, (size_t)call->comm->rank * *bytes),
-                       *bytes, own);
-}
-
-INLINE int gather(collective *call, block mine, block all, int root)
-{
-    void *own = NULL;
+    void *own = (void *)mine.buffer;
     size_t bytes = 0;
     TRY(collective_begin_rooted(call, root));
-    TRY(find_own(call, call->comm->rank == root, mine, true, all, &own, &bytes));
-    return RUN(call, gather, own, (void *)all.buffer, bytes, FERRY_BYTE, root);
+    const int me = call->comm->rank;
+    const bool holds_all = kind == FERRY_ALLGATHER || me == root;
+    TRY(block_measure(holds_all ? all : mine, &bytes));
+    if (holds_all)
+        TRY(block_match(mine, kind != FERRY_SCATTER, share_at(all.buffer, (size_t)me * bytes),
+                        bytes, &own));
+    if (kind == FERRY_SCATTER)
+        return RUN(call, scatter, all.buffer, own, bytes, FERRY_BYTE, root);
+    if (kind == FERRY_GATHER)
+        return RUN(call, gather, own, (void *)all.buffer, bytes, FERRY_BYTE, root);
+    return RUN(call, allgather, own, (void *)all.buffer, bytes, FERRY_BYTE);
 }
 
 int MPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -68,8 +66,8 @@ int MPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *
 {
     collective call = blocking(comm);
     return collective_end(&call, __func__,
-                          gather(&call, (block){sendbuf, sendcount, sendtype},
-                                 (block){recvbuf, recvcount, recvtype}, root));
+                          move(&call, FERRY_GATHER, (block){sendbuf, sendcount, sendtype},
+                               (block){recvbuf, recvcount, recvtype}, root));
 }
 
 int MPI_Igather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -77,17 +75,8 @@ int MPI_Igather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void 
 {
     collective call = starting(comm, request);
     return collective_end(&call, __func__,
-                          gather(&call, (block){sendbuf, sendcount, sendtype},
-                                 (block){recvbuf, recvcount, recvtype}, root));
-}
-
-INLINE int scatter(collective *call, block all, block mine, int root)
-{
-    void *own = NULL;
-    size_t bytes = 0;
-    TRY(collective_begin_rooted(call, root));
-    TRY(find_own(call, call->comm->rank == root, mine, false, all, &own, &bytes));
-    return RUN(call, scatter, all.buffer, own, bytes, FERRY_BYTE, root);
+                          move(&call, FERRY_GATHER, (block){sendbuf, sendcount, sendtype},
+                               (block){recvbuf, recvcount, recvtype}, root));
 }
 
 int MPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -95,8 +84,8 @@ int MPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void 
 {
     collective call = blocking(comm);
     return collective_end(&call, __func__,
-                          scatter(&call, (block){sendbuf, sendcount, sendtype},
-                                  (block){recvbuf, recvcount, recvtype}, root));
+                          move(&call, FERRY_SCATTER, (block){recvbuf, recvcount, recvtype},
+                               (block){sendbuf, sendcount, sendtype}, root));
 }
 
 int MPI_Iscatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -105,17 +94,8 @@ int MPI_Iscatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void
 {
     collective call = starting(comm, request);
     return collective_end(&call, __func__,
-                          scatter(&call, (block){sendbuf, sendcount, sendtype},
-                                  (block){recvbuf, recvcount, recvtype}, root));
-}
-
-INLINE int allgather(collective *call, block mine, block all)
-{
-    void *own = NULL;
-    size_t bytes = 0;
-    TRY(collective_begin(call));
-    TRY(find_own(call, true, mine, true, all, &own, &bytes));
-    return RUN(call, allgather, own, (void *)all.buffer, bytes, FERRY_BYTE);
+                          move(&call, FERRY_SCATTER, (block){recvbuf, recvcount, recvtype},
+                               (block){sendbuf, sendcount, sendtype}, root));
 }
 
 int MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -123,8 +103,8 @@ int MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, voi
 {
     collective call = blocking(comm);
     return collective_end(&call, __func__,
-                          allgather(&call, (block){sendbuf, sendcount, sendtype},
-                                    (block){recvbuf, recvcount, recvtype}));
+                          move(&call, FERRY_ALLGATHER, (block){sendbuf, sendcount, sendtype},
+                               (block){recvbuf, recvcount, recvtype}, 0));
 }
 
 int MPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -132,8 +112,8 @@ int MPI_Iallgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, vo
 {
     collective call = starting(comm, request);
     return collective_end(&call, __func__,
-                          allgather(&call, (block){sendbuf, sendcount, sendtype},
-                                    (block){recvbuf, recvcount, recvtype}));
+                          move(&call, FERRY_ALLGATHER, (block){sendbuf, sendcount, sendtype},
+                               (block){recvbuf, recvcount, recvtype}, 0));
 }
 
 INLINE int alltoall(collective *call, block sent, block received)
