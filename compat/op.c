@@ -61,7 +61,8 @@ static reduction choose(const type_info *type, int op)
 int ops_open(void)
 {
     for (int i = 0; i < KERNELS; i++)
-        TRY(from_ferry(ferry_op_create("MPI_Op", kernels[i].function, NULL, &kernel_ops[i])));
+        TRY(from_ferry(ferry_op_create(ops[kernels[i].op - MPI_MAX].name, kernels[i].function, NULL,
+                                       &kernel_ops[i])));
     for (int type = 0; type < PREDEFINED_TYPES; type++)
         for (int op = 0; op < PREDEFINED_OPS; op++)
             ops_predefined[type][op] = choose(&datatypes_predefined[type], op);
@@ -117,6 +118,7 @@ static int renew_binding(own_op *own, MPI_Datatype type)
     op_binding *const made = malloc(sizeof *made);
     TRY(check_memory(made));
     *made = (op_binding){.function = own->function, .type = type, .users = 1};
+    /* Ranks compare the name, and MPI lets each pass a function of its own. */
     const ferry_status status = ferry_op_create("MPI_Op", apply, made, &made->op);
     if (status != FERRY_OK) {
         free(made);

@@ -1,6 +1,5 @@
 /* The collectives that combine. */
 #include "collective.h"
-#include "widen.h"
 
 typedef struct {
     const void *in;
@@ -50,76 +49,72 @@ int MPI_Ireduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype data
                           reduce(&call, (operands){sendbuf, recvbuf, count, datatype, op}, root));
 }
 
-INLINE int allreduce(collective *call, operands given)
+/* The collectives that take and give `count` elements on every rank. */
+INLINE int combine(collective *call, ferry_collective kind, operands given)
 {
     reduction how;
     TRY(collective_begin(call));
     TRY(prepare(call, &given, true, &how));
-    return RUN(call, allreduce, given.in, given.out, elements(given.count, &how), how.type, how.op);
+    const size_t count = elements(given.count, &how);
+    if (kind == FERRY_SCAN)
+        return RUN(call, scan, given.in, given.out, count, how.type, how.op);
+    if (kind == FERRY_EXSCAN)
+        return RUN(call, exscan, given.in, given.out, count, how.type, how.op);
+    return RUN(call, allreduce, given.in, given.out, count, how.type, how.op);
 }
 
 int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm)
 {
     collective call = blocking(comm);
-    return collective_end(&call, __func__,
-                          allreduce(&call, (operands){sendbuf, recvbuf, count, datatype, op}));
+    return collective_end(
+        &call, __func__,
+        combine(&call, FERRY_ALLREDUCE, (operands){sendbuf, recvbuf, count, datatype, op}));
 }
 
 int MPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                    MPI_Comm comm, MPI_Request *request)
 {
     collective call = starting(comm, request);
-    return collective_end(&call, __func__,
-                          allreduce(&call, (operands){sendbuf, recvbuf, count, datatype, op}));
-}
-
-INLINE int scan(collective *call, operands given)
-{
-    reduction how;
-    TRY(collective_begin(call));
-    TRY(prepare(call, &given, true, &how));
-    return RUN(call, scan, given.in, given.out, elements(given.count, &how), how.type, how.op);
+    return collective_end(
+        &call, __func__,
+        combine(&call, FERRY_ALLREDUCE, (operands){sendbuf, recvbuf, count, datatype, op}));
 }
 
 int MPI_Scan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
              MPI_Comm comm)
 {
     collective call = blocking(comm);
-    return collective_end(&call, __func__,
-                          scan(&call, (operands){sendbuf, recvbuf, count, datatype, op}));
+    return collective_end(
+        &call, __func__,
+        combine(&call, FERRY_SCAN, (operands){sendbuf, recvbuf, count, datatype, op}));
 }
 
 int MPI_Iscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
               MPI_Comm comm, MPI_Request *request)
 {
     collective call = starting(comm, request);
-    return collective_end(&call, __func__,
-                          scan(&call, (operands){sendbuf, recvbuf, count, datatype, op}));
-}
-
-INLINE int exscan(collective *call, operands given)
-{
-    reduction how;
-    TRY(collective_begin(call));
-    TRY(prepare(call, &given, true, &how));
-    return RUN(call, exscan, given.in, given.out, elements(given.count, &how), how.type, how.op);
+    return collective_end(
+        &call, __func__,
+        combine(&call, FERRY_SCAN, (operands){sendbuf, recvbuf, count, datatype, op}));
 }
 
 int MPI_Exscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                MPI_Comm comm)
 {
     collective call = blocking(comm);
-    return collective_end(&call, __func__,
-                          exscan(&call, (operands){sendbuf, recvbuf, count, datatype, op}));
+    return collective_end(
+        &call, __func__,
+        combine(&call, FERRY_EXSCAN, (operands){sendbuf, recvbuf, count, datatype, op}));
 }
 
 int MPI_Iexscan(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                 MPI_Comm comm, MPI_Request *request)
 {
     collective call = starting(comm, request);
-    return collective_end(&call, __func__,
-                          exscan(&call, (operands){sendbuf, recvbuf, count, datatype, op}));
+    return collective_end(
+        &call, __func__,
+        combine(&call, FERRY_EXSCAN, (operands){sendbuf, recvbuf, count, datatype, op}));
 }
 
 /* In place, Ferry leaves the result where this rank's share was: `before` elements on. */
@@ -165,23 +160,24 @@ int MPI_Ireduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount,
 INLINE int reduce_scatter(collective *call, operands given, const int *counts)
 {
     reduction how;
-    share_room room;
-    size_t *shares = NULL;
     TRY(collective_begin(call));
     TRY(check_given(counts, "recvcounts"));
     given.count = counts[call->comm->rank];
     TRY(prepare(call, &given, true, &how));
-    TRY(collective_find_room(call, 1, &room, &shares));
-    if (!widen(counts, NULL, call->comm->size, how.parts, shares))
-        for (int rank = 0; rank < call->comm->size; rank++)
-            TRY(check_count(counts[rank]));
+    ferry_shares32 shares = {.counts = counts};
+    TRY(set_unit(&shares, how.parts, call->comm->size));
     if (given.in == given.out) {
         size_t before = 0;
         for (int rank = 0; rank < call->comm->rank; rank++)
             before += (size_t)counts[rank];
         given.out = result_in_place(call, &given, &how, before);
     }
-    return RUN(call, reduce_scatterv, given.in, given.out, shares, how.type, how.op);
+    return collective_run32(call, &(ferry_call32){.collective = FERRY_REDUCE_SCATTERV,
+                                                  .in = given.in,
+                                                  .in_shares = shares,
+                                                  .out = given.out,
+                                                  .type = how.type,
+                                                  .op = how.op});
 }
 
 int MPI_Reduce_scatter(const void *sendbuf, void *recvbuf, const int recvcounts[],

@@ -2,10 +2,9 @@
 #include "api/call.h"
 
 #include "api/check.h"
+#include "api/narrow.h"
 #include "api/overlap.h"
 #include "reduce/reduce.h"
-
-#include <stdlib.h>
 
 typedef enum {
     ONE_SHARE,    /* `count` elements */
@@ -53,34 +52,24 @@ static INLINED bool is_held(const ferry_request *request, holder on)
     return on == EVERY_RANK || (on == ROOT_ALONE ? rank == request->call.root : rank > 0);
 }
 
-static ferry_status too_large(const ferry_call *call)
-{
-    return REFUSE(NAME(call), "the shares of %zu-byte elements reach further than memory can",
-                  call->element_bytes);
-}
-
 /* `half` is 0 for the input's offsets, and 1 for the output's. */
 static ferry_status make_offsets(ferry_request *request, size_t half, layout *buffer)
 {
     const size_t size = (size_t)request->comm->size;
-    if (!request->made_offsets)
-        request->made_offsets = calloc(2 * size, sizeof(size_t));
-    if (!request->made_offsets)
-        return error_memory("the offsets of a collective");
-    size_t *const offsets = request->made_offsets + half * size;
+    TRY(request_take_arrays(request));
+    size_t *const offsets = request->arrays + half * size;
+    offsets[0] = 0;
     for (size_t rank = 1; rank < size; rank++)
         if (__builtin_add_overflow(offsets[rank - 1], buffer->counts[rank - 1], &offsets[rank]))
-            return too_large(&request->call);
+            return refuse_reach(&request->call);
     buffer->offsets = offsets;
     return FERRY_OK;
 }
 
 /* Sets *elements to where the last share ends. */
-static ferry_status measure_own_shares(ferry_request *request, size_t half, layout *buffer,
-                                       size_t *elements)
+static ferry_status find_end(ferry_request *request, size_t half, layout *buffer, size_t *elements)
 {
     const ferry_call *const call = &request->call;
-    const int me = request->comm->rank;
     TRY(check_given(NAME(call), buffer->counts, "the array of counts"));
     if (!buffer->offsets)
         TRY(make_offsets(request, half, buffer));
@@ -89,9 +78,16 @@ static ferry_status measure_own_shares(ferry_request *request, size_t half, layo
         size_t end = 0;
         if (buffer->counts[rank] > 0 &&
             __builtin_add_overflow(buffer->offsets[rank], buffer->counts[rank], &end))
-            return too_large(call);
+            return refuse_reach(call);
         *elements = end > *elements ? end : *elements;
     }
+    return FERRY_OK;
+}
+
+static INLINED ferry_status find_own_share(const ferry_request *request, layout *buffer)
+{
+    const ferry_call *const call = &request->call;
+    const int me = request->comm->rank;
     if (call->collective != FERRY_ALLTOALLV && buffer->counts[me] != call->count)
         return REFUSE(NAME(call), "the count is %zu, but this rank's own entry in counts is %zu",
                       call->count, buffer->counts[me]);
@@ -106,9 +102,10 @@ static INLINED layout layout_of(buffer_shape shape, const void *base, const size
                                      : (layout){.base = base};
 }
 
-/* Completes a layout that has the program's arguments, or empties it if this rank needs none. */
+/* Completes a layout that has the program's arguments, or empties it if this rank needs none.
+ * `ends` is NULL, or what narrow_widen() found. */
 static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, size_t half,
-                                    layout *buffer)
+                                    const size_t *ends, layout *buffer)
 {
     const ferry_call *const call = &request->call;
     if (!is_held(request, shape.on)) {
@@ -117,15 +114,19 @@ static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, 
     }
     size_t elements = call->count;
     if (shape.holds == OWN_SHARES) {
-        TRY(measure_own_shares(request, half, buffer, &elements));
+        if (ends)
+            elements = ends[half];
+        else
+            TRY(find_end(request, half, buffer, &elements));
+        TRY(find_own_share(request, buffer));
     } else if (shape.holds == EQUAL_SHARES) {
         if (__builtin_mul_overflow(call->count, (size_t)request->comm->size, &elements))
-            return too_large(call);
+            return refuse_reach(call);
         buffer->own_share = (size_t)request->comm->rank * call->count * call->element_bytes;
     }
     if (__builtin_mul_overflow(elements, call->element_bytes, &buffer->bytes) ||
         buffer->bytes > PTRDIFF_MAX)
-        return too_large(call);
+        return refuse_reach(call);
     if (!buffer->base && buffer->bytes > 0)
         return check_buffer(NAME(call), NULL, buffer->bytes, half ? "the output" : "the input");
     return FERRY_OK;
@@ -145,14 +146,15 @@ static INLINED bool is_in_place(const ferry_request *request, const call_shape *
     return true;
 }
 
-static INLINED ferry_status check_buffers(ferry_request *request, const call_shape *shape)
+static INLINED ferry_status check_buffers(ferry_request *request, const call_shape *shape,
+                                          const size_t *ends)
 {
     ferry_call *const call = &request->call;
     const int me = request->comm->rank;
     layout in = layout_of(shape->in, call->in, call->in_counts, call->in_offsets);
     layout out = layout_of(shape->out, call->out, call->out_counts, call->out_offsets);
-    TRY(measure(request, shape->in, 0, &in));
-    TRY(measure(request, shape->out, 1, &out));
+    TRY(measure(request, shape->in, 0, ends, &in));
+    TRY(measure(request, shape->out, 1, ends, &out));
     if (in.counts && out.counts && in.counts[me] != out.counts[me])
         return REFUSE(NAME(call), "this rank sends itself %zu elements, but expects %zu",
                       in.counts[me], out.counts[me]);
@@ -194,7 +196,19 @@ ferry_status call_check_kind(ferry_call *call)
     return resolve(call, shape);
 }
 
-INLINED ferry_status call_check(ferry_request *request, ferry_collective collective)
+static INLINED ferry_status widen(ferry_request *request, const call_shape *shape,
+                                  const ferry_call32 *narrow, size_t ends[2])
+{
+    if (shape->reduces && narrow->in_shares.offsets)
+        return REFUSE(NAME(&request->call), "%s", "its shares have no gaps, so give no offsets");
+    const bool has_in = shape->in.holds == OWN_SHARES && is_held(request, shape->in.on);
+    const bool has_out = shape->out.holds == OWN_SHARES && is_held(request, shape->out.on);
+    return narrow_widen(request, has_in ? &narrow->in_shares : NULL,
+                        has_out ? &narrow->out_shares : NULL, ends);
+}
+
+INLINED ferry_status call_check(ferry_request *request, ferry_collective collective,
+                                const ferry_call32 *narrow)
 {
     ferry_call *const call = &request->call;
     const ferry_comm *const comm = request->comm;
@@ -202,7 +216,10 @@ INLINED ferry_status call_check(ferry_request *request, ferry_collective collect
     TRY(resolve(call, shape));
     if (shape->rooted && (call->root < 0 || call->root >= comm->size))
         return check_rank(NAME(call), comm, call->root, "the root");
+    size_t ends[2] = {0, 0};
+    if (narrow)
+        TRY(widen(request, shape, narrow, ends));
     if (collective == FERRY_REDUCE_SCATTERV && call->in_counts)
         call->count = call->in_counts[comm->rank];
-    return check_buffers(request, shape);
+    return check_buffers(request, shape, narrow ? ends : NULL);
 }

@@ -2,11 +2,24 @@
 #include "api/call.h"
 #include "api/check.h"
 #include "api/outcome.h"
+#include "collectives/call.h"
 #include "collectives/collectives.h"
 #include "runtime/failure.h"
 #include "runtime/wait.h"
 
-#include <stdlib.h>
+#include <string.h>
+
+/* What an entry point is given. Unlike a ferry_call, it is small enough to stay in registers. */
+typedef struct {
+    ferry_collective collective;
+    ferry_type type;
+    ferry_op op;
+    int root;
+    size_t count;
+    const void *in;
+    void *out;
+    const size_t *in_counts, *in_offsets, *out_counts, *out_offsets;
+} arguments;
 
 /* The other ranks cannot know that this one had no memory to take part. */
 static INLINED ferry_status escalate(world *w, ferry_status status)
@@ -16,7 +29,27 @@ static INLINED ferry_status escalate(world *w, ferry_status status)
     return failure_raise(w, status, w->rank, "rank %d is %s", w->rank, ferry_last_error());
 }
 
-static INLINED ferry_status run(ferry_comm *comm, ferry_call call)
+/* Field by field, since clearing the whole would take a loop. The check and start set the rest. */
+static INLINED void describe(ferry_call *call, arguments given, ferry_form form)
+{
+    call->collective = given.collective;
+    call->form = form;
+    call->type = given.type;
+    call->op = given.op;
+    call->root = given.root;
+    call->count = given.count;
+    call->in = given.in;
+    call->out = given.out;
+    call->in_counts = given.in_counts;
+    call->in_offsets = given.in_offsets;
+    call->out_counts = given.out_counts;
+    call->out_offsets = given.out_offsets;
+    call->function = NULL;
+    call->function_context = NULL;
+    memset(call->op_name, 0, sizeof call->op_name);
+}
+
+static INLINED ferry_status run_with(ferry_comm *comm, arguments call, const ferry_call32 *narrow)
 {
     if (!comm)
         return check_given(ferry_collective_name(call.collective), comm, "the communicator");
@@ -24,19 +57,19 @@ static INLINED ferry_status run(ferry_comm *comm, ferry_call call)
     TRY(world_enter(w));
     ferry_request request;
     request_init(&request, comm_retain(comm));
-    request.call = call;
-    ferry_status status = escalate(w, call_check(&request, call.collective));
+    describe(&request.call, call, FERRY_BLOCKING);
+    ferry_status status = escalate(w, call_check(&request, call.collective, narrow));
     if (status == FERRY_OK)
         status = collective_start(&request);
     if (status == FERRY_AGAIN)
         status = wait_for(&request);
-    if (request.made_offsets)
-        free(request.made_offsets);
+    request_give_arrays_back(&request);
     comm_release(comm);
     return world_leave(w, status);
 }
 
-static INLINED ferry_status launch(ferry_comm *comm, ferry_call call, ferry_request **handle)
+static INLINED ferry_status launch_with(ferry_comm *comm, arguments call,
+                                        const ferry_call32 *narrow, ferry_request **handle)
 {
     if (handle)
         *handle = NULL;
@@ -48,35 +81,44 @@ static INLINED ferry_status launch(ferry_comm *comm, ferry_call call, ferry_requ
     ferry_request *const request = request_create(comm);
     if (!request)
         return world_leave(w, escalate(w, FERRY_ERR_RESOURCE));
-    request->call = call;
-    request->call.form = FERRY_NONBLOCKING;
-    ferry_status status = escalate(w, call_check(request, call.collective));
+    describe(&request->call, call, FERRY_NONBLOCKING);
+    ferry_status status = escalate(w, call_check(request, call.collective, narrow));
     if (status == FERRY_OK)
         status = collective_start(request);
     return world_leave(w, outcome_hand_over(request, status, handle));
 }
 
-static inline ferry_call even(ferry_collective collective, const void *in, void *out, size_t count,
+static INLINED ferry_status run(ferry_comm *comm, arguments call)
+{
+    return run_with(comm, call, NULL);
+}
+
+static INLINED ferry_status launch(ferry_comm *comm, arguments call, ferry_request **handle)
+{
+    return launch_with(comm, call, NULL, handle);
+}
+
+static INLINED arguments even(ferry_collective collective, const void *in, void *out, size_t count,
                               ferry_type type, ferry_op op, int root)
 {
-    return (ferry_call){.collective = collective,
-                        .in = in,
-                        .out = out,
-                        .count = count,
-                        .type = type,
-                        .op = op,
-                        .root = root};
+    return (arguments){.collective = collective,
+                       .in = in,
+                       .out = out,
+                       .count = count,
+                       .type = type,
+                       .op = op,
+                       .root = root};
 }
 
 /* The call, with an input or an output whose shares differ. */
-static inline ferry_call from(const size_t *counts, const size_t *offsets, ferry_call call)
+static INLINED arguments from(const size_t *counts, const size_t *offsets, arguments call)
 {
     call.in_counts = counts;
     call.in_offsets = offsets;
     return call;
 }
 
-static inline ferry_call into(const size_t *counts, const size_t *offsets, ferry_call call)
+static INLINED arguments into(const size_t *counts, const size_t *offsets, arguments call)
 {
     call.out_counts = counts;
     call.out_offsets = offsets;
@@ -289,10 +331,44 @@ ferry_status ferry_ialltoallv(ferry_comm *comm, const void *in, const size_t *in
         request);
 }
 
+static INLINED ferry_status check_narrow(const ferry_call32 *call)
+{
+    TRY(check_given("collective32", call, "the call"));
+    if ((unsigned)call->collective >= COLLECTIVES || collective_has_equal_shares(call->collective))
+        return REFUSE("collective32", "%d is not a ferry_collective that has arrays of counts",
+                      (int)call->collective);
+    return FERRY_OK;
+}
+
+/* Ranks compare their calls, so what the collective lacks must be 0. */
+static INLINED arguments without_shares(const ferry_call32 *call)
+{
+    const ferry_collective kind = call->collective;
+    const bool reduces = kind == FERRY_REDUCE_SCATTERV;
+    const bool rooted = kind == FERRY_GATHERV || kind == FERRY_SCATTERV;
+    return even(kind, call->in, call->out, reduces || kind == FERRY_ALLTOALLV ? 0 : call->count,
+                call->type, reduces ? call->op : 0, rooted ? call->root : 0);
+}
+
+ferry_status ferry_collective32(ferry_comm *comm, const ferry_call32 *call)
+{
+    TRY(check_narrow(call));
+    return run_with(comm, without_shares(call), call);
+}
+
+ferry_status ferry_icollective32(ferry_comm *comm, const ferry_call32 *call,
+                                 ferry_request **request)
+{
+    if (request)
+        *request = NULL;
+    TRY(check_narrow(call));
+    return launch_with(comm, without_shares(call), call, request);
+}
+
 ferry_status ferry_explain(ferry_comm *comm, ferry_collective collective, size_t count,
                            ferry_type type, ferry_op op, ferry_choice *choice)
 {
-    ferry_call call = even(collective, NULL, NULL, count, type, op, 0);
+    ferry_call call = {.collective = collective, .count = count, .type = type, .op = op};
     size_t bytes = 0;
     TRY(check_given("explain", choice, "the place for the choice"));
     TRY(call_check_kind(&call));

@@ -196,6 +196,57 @@ static void one_buffer_with_shares_apart(int shift)
         CHECK(data[size + r] == 10 * r + rank);
 }
 
+static void keep_left(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    memcpy(right, left, *count * sizeof(int));
+}
+
+static void keep_left_too(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    keep_left(left, right, count, type);
+}
+
+static void shares_of_odd_types(void)
+{
+    int data = 7, counts[8], places[8];
+    MPI_Datatype empty, large, huge;
+    MPI_Op op;
+    MPI_Type_contiguous(0, MPI_INT, &empty);
+    MPI_Type_contiguous(INT_MAX, MPI_INT, &large);
+    MPI_Type_contiguous(8, large, &huge);
+    MPI_Type_commit(&empty);
+    MPI_Type_commit(&huge);
+    MPI_Op_create(keep_left, 0, &op);
+    for (int r = 0; r < size; r++) {
+        counts[r] = 5;
+        places[r] = 5 * r;
+    }
+    CHECK(MPI_Allgatherv(NULL, 0, MPI_INT, &data, counts, places, empty, WORLD) == MPI_SUCCESS);
+    CHECK(MPI_Alltoallv(NULL, counts, places, empty, &data, counts, places, empty, WORLD) ==
+          MPI_SUCCESS);
+    CHECK(MPI_Reduce_scatter(NULL, &data, counts, empty, op, WORLD) == MPI_SUCCESS && data == 7);
+    counts[rank] = 0;
+    counts[!rank] = -1;
+    CHECK(MPI_Allgatherv(NULL, 0, MPI_INT, &data, counts, places, empty, WORLD) == MPI_ERR_COUNT);
+    counts[!rank] = INT_MAX;
+    CHECK(says(MPI_Allgatherv(NULL, 0, MPI_INT, &data, counts, places, huge, WORLD), MPI_ERR_COUNT,
+               "further than memory"));
+    MPI_Op_free(&op);
+    MPI_Type_free(&empty);
+    MPI_Type_free(&large);
+    MPI_Type_free(&huge);
+}
+
+static void each_rank_has_its_own_function(void)
+{
+    int first = -1;
+    MPI_Op op;
+    MPI_Op_create(rank % 2 ? keep_left_too : keep_left, 0, &op);
+    CHECK(MPI_Allreduce(&rank, &first, 1, MPI_INT, op, WORLD) == MPI_SUCCESS && first == 0);
+    MPI_Op_free(&op);
+}
+
 /* A request that failed long ago keeps its cause, and the handler of its freed communicator. */
 static void late_failure(void)
 {
@@ -258,6 +309,8 @@ int main(void)
     refusals();
     one_buffer_with_shares_apart(0);
     one_buffer_with_shares_apart(1);
+    shares_of_odd_types();
+    each_rank_has_its_own_function();
     late_failure();
     cancelled_send_still_arrives();
     return MPI_Finalize();
