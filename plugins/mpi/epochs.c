@@ -5,12 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef OPEN_MPI
-enum { IS_OPEN_MPI = true };
-#else
-enum { IS_OPEN_MPI = false };
-#endif
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static epoch *oldest;
 
@@ -31,21 +25,8 @@ static void relink(const epoch *wanted, epoch *replacement)
     *at = replacement;
 }
 
-/* Open MPI names a window's shared memory after a number that disjoint communicators can share. If
- * two make windows at once on one host, puts go astray and no call fails. */
-static bool may_collide(MPI_Comm comm)
-{
-    int ranks = 0;
-    int everyone = 0;
-    MPI_Comm_size(comm, &ranks);
-    MPI_Comm_size(MPI_COMM_WORLD, &everyone);
-    return IS_OPEN_MPI && ranks < everyone;
-}
-
 int epoch_open(epoch *self, MPI_Comm comm, size_t bytes, void **memory)
 {
-    if (may_collide(comm))
-        return MPI_ERR_UNSUPPORTED_OPERATION;
     MPI_Win window = MPI_WIN_NULL;
     const int code = MPI_Win_allocate((MPI_Aint)bytes, 1, MPI_INFO_NULL, comm, memory, &window);
     if (code != MPI_SUCCESS)

@@ -90,6 +90,13 @@ static long open_mpi_version(const char *name)
     return strncmp(name, prefix, strlen(prefix)) == 0 ? strtol(name + strlen(prefix), NULL, 10) : 0;
 }
 
+bool library_is_open_mpi(void)
+{
+    char name[MPI_MAX_LIBRARY_VERSION_STRING];
+    library_name(name);
+    return open_mpi_version(name) > 0;
+}
+
 /* As the libraries are usually built. Sites that know better turn mpi.check_launcher off. */
 static bool starts_under(const char *name, launcher_kind kind)
 {

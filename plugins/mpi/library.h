@@ -17,6 +17,9 @@ ferry_status library_await(const ferry_services *core, const char *call, int cod
 bool library_is_started(void);
 bool library_is_ours(void);
 
+/* By its own word, which holds for a standard-ABI build too. */
+bool library_is_open_mpi(void);
+
 /* Local: says why MPI cannot be used, or could not be started, if so. */
 ferry_status library_check(const ferry_instance *instance);
 /* Checks, and starts MPI unless it is running. That takes all the launcher's ranks. */

@@ -50,6 +50,15 @@ static ferry_status allocate(ferry_region *region, window *w)
     return core->allgather(view, &padding, w->padding, sizeof padding);
 }
 
+/* Open MPI names a window's shared memory after a number that disjoint communicators can share. If
+ * two make windows at once on one host, puts go astray and no call fails. */
+static bool may_collide(const ferry_view *view)
+{
+    int everyone = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &everyone);
+    return view->size < everyone && library_is_open_mpi();
+}
+
 ferry_status windows_create(ferry_region *region)
 {
     mpi_link *link = link_of(region->view);
@@ -60,6 +69,8 @@ ferry_status windows_create(ferry_region *region)
         return link->core->error(FERRY_DECLINED, "threads cannot make MPI's windows at once");
     if (region->bytes > PTRDIFF_MAX / 2 || !link_is_usable(link))
         return link->core->error(FERRY_DECLINED, "MPI cannot make this window");
+    if (may_collide(region->view))
+        return link->core->error(FERRY_DECLINED, "Open MPI's windows are safe only on all ranks");
     window *w = calloc(1, sizeof *w);
     if (!w)
         return link->core->error(FERRY_ERR_RESOURCE, "no memory for a window");
