@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# commands.sh FERRY SOCKET_PLUGIN WRONG_PLUGIN
+# commands.sh FERRY SOCKET_PLUGIN WRONG_PLUGIN WRONG_COUNTS
 set -Eeuo pipefail
-ferry=$1 socket=$2 wrong=$3
+ferry=$1 socket=$2 wrong=$3 wrong_counts=$4
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 trap 'echo "line $LINENO failed; the output was:" >&2; cat "$folder/out" >&2' ERR
@@ -70,6 +70,10 @@ has '^".*/a""b/libferry-socket.so",allreduce,'
 
 exits_with 1 'a result is wrong' "$ferry" bench -b "$wrong,inmem" -s 1K
 exits_with 1 'a result is wrong' "$ferry" bench -b "$wrong,inmem" -s 1K --threads
+for call in bcast_alloc gather_alloc allgather_alloc; do
+    exits_with 1 "a result's length is wrong" env LD_PRELOAD="$wrong_counts" \
+        ASAN_OPTIONS=verify_asan_link_order=0 "$ferry" bench --time 0 -s 8 -c $call
+done
 exits_with 1 'nonesuch' "$ferry" bench --time 0 -s 8 -b inmem -b nonesuch
 has '^allreduce +float32 +2 +8( +[0-9.]+){2}$'
 exits_with 2 "'allreduc' is not a call" "$ferry" bench -c bcast,allreduc

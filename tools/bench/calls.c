@@ -148,17 +148,18 @@ ferry_status call_prepare(const bench_turn *now)
                : ferry_plan_allgatherv(now->comm, now->counts, now->type, plan);
 }
 
-/* The counts that it gets back are those that were there. A bcast's input lies in its output. */
+/* A bcast's input lies in its output. */
 static ferry_status allocate(const bench_turn *now, const void *in, const void *out)
 {
     void **const result = &now->holder->allocated;
+    size_t *const counts = now->holder->counts;
     if (now->call.collective == FERRY_BCAST)
-        return ferry_bcast_alloc(now->comm, out, now->count, result, now->counts, now->type,
+        return ferry_bcast_alloc(now->comm, out, now->count, result, counts, now->type,
                                  call_root(now));
     if (now->call.collective == FERRY_GATHER)
-        return ferry_gather_alloc(now->comm, in, now->count, result, now->counts, now->type,
+        return ferry_gather_alloc(now->comm, in, now->count, result, counts, now->type,
                                   call_root(now));
-    return ferry_allgather_alloc(now->comm, in, now->count, result, now->counts, now->type);
+    return ferry_allgather_alloc(now->comm, in, now->count, result, counts, now->type);
 }
 
 static ferry_status start(const bench_turn *now, const void *in, void *out, ferry_request **request)

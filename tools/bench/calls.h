@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     ferry_plan *plan;
     void *allocated;
+    size_t *counts; /* that came with it: room for one a rank */
 } bench_holder;
 
 /* One call on one rank. */
@@ -41,7 +42,7 @@ typedef struct {
     bench_call call;
     ferry_type type;
     size_t count;
-    size_t *counts; /* `count` for each rank */
+    const size_t *counts; /* `count` for each rank */
     bench_holder *holder;
     ferry_window *window; /* that the buffers lie in, at the same offsets on all ranks, or NULL */
     unsigned turn;        /* gives each call its own data and root */
@@ -72,6 +73,8 @@ ferry_status call_prepare(const bench_turn *now);
 /* These two take host memory. */
 void call_fill(const bench_turn *now, void *in, void *out);
 bool call_is_right(const bench_turn *now, const void *out);
+/* Whether a call of unknown length gave this rank the right counts, and memory where it is due. */
+bool call_allocated_rightly(const bench_turn *now);
 ferry_status call_make(const bench_turn *now, const void *in, void *out);
 
 #endif

@@ -87,6 +87,8 @@ void call_fill(const bench_turn *now, void *in, void *out)
     const source mine = {rank, rank + 1, 0, sums(now)};
     memset(out, UNTOUCHED,
            call_out_shares(now->call, ranks) * now->count * ferry_type_size(now->type));
+    if (now->call.form == ALLOCATING)
+        memset(now->holder->counts, UNTOUCHED, (size_t)ranks * sizeof(size_t));
     if (now->call.collective != FERRY_BCAST)
         (void)visit(now, mine, call_in_shares(now->call, ranks) * now->count, in, false);
     else if (rank == call_root(now))
@@ -133,4 +135,15 @@ bool call_is_right(const bench_turn *now, const void *out)
             return false;
     }
     return true;
+}
+
+bool call_allocated_rightly(const bench_turn *now)
+{
+    const bench_holder *const got = now->holder;
+    if (source_of(now, 0).high == 0)
+        return !got->allocated;
+    for (size_t share = 0; share < call_out_shares(now->call, ferry_size(now->comm)); share++)
+        if (got->counts[share] != now->count)
+            return false;
+    return (got->allocated != NULL) == (now->count > 0);
 }

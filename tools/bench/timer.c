@@ -22,7 +22,7 @@ enum {
 typedef struct {
     const bench_site *site;
     bench_turn turn;
-    size_t *counts;
+    size_t *counts;                     /* an entry a rank for the turn, and then for each holder */
     size_t in_bytes, call_bytes, calls; /* a call's input, that with its output, and a batch */
     char *host;                         /* where the data is filled and checked */
     char *buffers;                      /* what the calls are given */
@@ -80,7 +80,7 @@ static ferry_status timer_open(timer *self, const bench_site *site, bench_cell c
     self->calls = self->calls < most ? self->calls : most;
 
     const size_t bytes = self->calls * self->call_bytes;
-    self->counts = calloc((size_t)ranks, sizeof *self->counts);
+    self->counts = calloc((1 + self->calls) * (size_t)ranks, sizeof *self->counts);
     const memory_kind memory =
         site->memory == MEMORY_HEAP && call_needs_window(cell.call) ? MEMORY_WINDOW : site->memory;
     if (memory != MEMORY_WINDOW)
@@ -96,6 +96,7 @@ static ferry_status timer_open(timer *self, const bench_site *site, bench_cell c
     self->turn = (bench_turn){site->comm,   cell.call, cell.type,    cell.count,
                               self->counts, NULL,      self->window, 0};
     for (size_t call = 0; call < self->calls; call++) {
+        self->holders[call].counts = self->counts + (1 + call) * (size_t)ranks;
         const bench_turn turn = turn_of(self, call);
         TRY(call_prepare(&turn));
     }
@@ -150,6 +151,8 @@ static ferry_status check(timer *self)
     for (size_t call = 0; call < self->calls; call++) {
         const bench_turn turn = turn_of(self, call);
         char *const out = self->host + call * self->call_bytes + self->in_bytes;
+        if (turn.call.form == ALLOCATING && !call_allocated_rightly(&turn))
+            return give_up(self->site, "a result's length is wrong");
         TRY(collect(self, &turn, out));
         if (!call_is_right(&turn, out))
             return give_up(self->site, "a result is wrong");
