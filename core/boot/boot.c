@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "boot/deadline.h"
 #include "boot/process.h"
 #include "boot/source.h"
 
@@ -25,7 +26,8 @@ static const ferry_setting declarations[BOOT_SETTING_COUNT] = {
                       .type = FERRY_SETTING_TEXT,
                       .default_value = "mpi:PMPI_Initialized(),pmix:PMIX_NAMESPACE",
                       .help = "Plugins that may know the ranks, each tried if the process has the "
-                              "function() or the variable after its colon."},
+                              "function() or the variable after its colon. One with no colon may "
+                              "start its library to find them."},
 };
 
 ferry_status boot_declare(settings *all, const settings_section **section)
@@ -67,13 +69,9 @@ static bool names_rendezvous(const announcement *ranks)
 }
 
 /* Nothing has announced a size. That is one rank, unless something shows that there are more. */
-static ferry_status unannounced_open(const unasked_plugins *unasked, ferry_boot *boot)
+static ferry_status unannounced_open(ferry_boot *boot)
 {
     const char *world_size = launcher_variable("WORLD_SIZE");
-    if (launcher_variable("PMIX_RANK"))
-        return error_set(FERRY_ERR_PLUGIN,
-                         "a PMIx launcher started this process, and no plugin can reach it: %s",
-                         unasked->reason[0] ? unasked->reason : "see boot.plugins");
     if (launcher_variable("PMI_PORT"))
         return error_set(FERRY_ERR_CONFIG, "the launcher offers PMI at PMI_PORT, and Ferry needs "
                                            "PMI_FD; start it without -pmi-port");
@@ -107,56 +105,73 @@ static bool is_pmi_free(const announcement *ranks, const unasked_plugins *unaske
            !(unasked->library_is_wanted && launcher_is_srun(ranks));
 }
 
-/* Ranks that could load what this one could not are waiting elsewhere. */
-static ferry_status implied_open(const boot_request *request, const announcement *ranks,
-                                 const unasked_plugins *unasked, ferry_boot *boot)
+/* The ranks that could load the plugin wait in it for this one, which cannot tell them. A launcher
+ * ends a job at its first failure, so this rank says why at once, but stays until they give up. */
+static ferry_status unreached_open(const boot_request *request, const announcement *ranks,
+                                   const unasked_plugins *unasked, int64_t timeout)
 {
-    const ferry_status status = rendezvous_open(request, ranks, boot);
-    if (status != FERRY_ERR_TIMEOUT || !unasked->reason[0])
-        return status;
-    return error_set(status, "%s. Or they are using a plugin that this rank cannot: %s",
-                     ferry_last_error(), unasked->reason);
+    const ferry_status status = error_set(
+        FERRY_ERR_PLUGIN,
+        "start-up: no plugin can reach the other ranks that the launcher started (%s). Mend that, "
+        "or give all ranks FERRY_RENDEZVOUS=host:port, or FERRY_BOOT_PLUGINS=mpi to meet inside "
+        "MPI, with no deadline",
+        unasked->reason[0] ? unasked->reason : "none in boot.plugins knows them");
+    if (unasked->reason[0] && ranks->size > 1 && timeout > 0) {
+        const logger log = {request->log->level, ranks->rank};
+        log_write(&log, FERRY_LOG_ERROR, "%s. Staying for boot.timeout, %g s, as other ranks may",
+                  ferry_last_error(), deadline_seconds(timeout));
+        (void)deadline_poll(NULL, 0, deadline_after(timeout));
+    }
+    return status;
 }
 
 static ferry_status launched_open(const boot_request *request, const announcement *ranks,
-                                  ferry_boot *boot)
+                                  ferry_boot *boot, unasked_plugins *unasked)
 {
     if (ranks->size > 1 || (!names_rendezvous(ranks) && launcher_variable("PMIX_RANK")))
         TRY(process_claim_rank(ranks, request->token));
     if (names_rendezvous(ranks))
         return ranks->size == 1 ? alone_open(boot) : rendezvous_open(request, ranks, boot);
 
-    unasked_plugins unasked;
-    TRY(delegate_open(request, boot, &unasked));
+    TRY(delegate_open(request, boot, unasked));
     if (boot->allgather)
         return check_plugin_ranks(ranks, boot);
     if (ranks->by != LAUNCHER_NONE && ranks->size == 1)
         return alone_open(boot);
-    if (is_pmi_free(ranks, &unasked))
+    if (is_pmi_free(ranks, unasked))
         return pmi_open(ranks, boot);
     if (rendezvous_is_implied(ranks))
-        return implied_open(request, ranks, &unasked, boot);
-
-    TRY(delegate_to_transport(request, boot));
-    if (boot->allgather)
-        return check_plugin_ranks(ranks, boot);
-    if (ranks->by == LAUNCHER_NONE)
-        return unannounced_open(&unasked, boot);
-    if (!unasked.reason[0])
         return rendezvous_open(request, ranks, boot);
-    return error_set(FERRY_ERR_PLUGIN,
-                     "%s announces %d ranks, and the plugin that would reach them is of no use "
-                     "(%s); mend that, or set FERRY_RENDEZVOUS=host:port",
-                     ranks->size_variable, ranks->size, unasked.reason);
+    if (launcher_variable("PMIX_RANK") || (ranks->by != LAUNCHER_NONE && unasked->reason[0]))
+        return unreached_open(request, ranks, unasked, boot->timeout);
+    return ranks->by == LAUNCHER_NONE ? unannounced_open(boot)
+                                      : rendezvous_open(request, ranks, boot);
 }
 
-/* The source's own close(), for the thread that has the turn. */
-static void (*close_source)(ferry_boot *boot);
+/* For the thread that has the turn: the source's own slots, and what was passed over for it. */
+static struct {
+    ferry_boot source;
+    unasked_plugins unasked;
+} turn;
+
+/* Ranks that could load what this one could not are waiting elsewhere. */
+static ferry_status explain_timeout(ferry_status status)
+{
+    if (status != FERRY_ERR_TIMEOUT || !turn.unasked.reason[0])
+        return status;
+    return error_set(status, "%s. Or they are using a plugin that this rank cannot: %s",
+                     ferry_last_error(), turn.unasked.reason);
+}
+
+static ferry_status allgather_in_turn(ferry_boot *boot, const void *mine, void *all, size_t bytes)
+{
+    return explain_timeout(turn.source.allgather(boot, mine, all, bytes));
+}
 
 static void close_and_end_turn(ferry_boot *boot)
 {
-    if (close_source)
-        close_source(boot);
+    if (turn.source.close)
+        turn.source.close(boot);
     process_end_turn();
 }
 
@@ -165,12 +180,15 @@ static ferry_status open_in_turn(const boot_request *request, ferry_boot *boot)
     announcement ranks;
     TRY(launcher_announcement(&ranks));
     process_take_turn();
-    const ferry_status status = launched_open(request, &ranks, boot);
+    turn.unasked = (unasked_plugins){0};
+    const ferry_status status =
+        explain_timeout(launched_open(request, &ranks, boot, &turn.unasked));
     if (status != FERRY_OK) {
         process_end_turn();
         return status;
     }
-    close_source = boot->close;
+    turn.source = *boot;
+    boot->allgather = allgather_in_turn;
     boot->close = close_and_end_turn;
     return FERRY_OK;
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static ferry_status ask(const boot_request *request, const plugin *asked, bool only_transport,
+static ferry_status ask(const boot_request *request, const plugin *asked, bool may_start,
                         ferry_boot *boot)
 {
     if (!asked->slots.boot)
@@ -16,7 +16,7 @@ static ferry_status ask(const boot_request *request, const plugin *asked, bool o
                                      .settings = asked->settings->values,
                                      .adopt = request->options->adopt,
                                      .thread_level = request->options->thread_level};
-    ferry_boot offer = {.timeout = boot->timeout, .only_transport = only_transport};
+    ferry_boot offer = {.timeout = boot->timeout, .may_start = may_start};
     const ferry_status status = asked->slots.boot(&instance, &offer);
     if (status != FERRY_OK)
         return status == FERRY_DECLINED ? FERRY_OK : status;
@@ -43,11 +43,6 @@ static const plugin *listed(plugin_list *plugins, plugin_role role, size_t index
     return found;
 }
 
-static bool is_transport(const plugin *candidate)
-{
-    return candidate && candidate->slots.kind == FERRY_PLUGIN_TRANSPORT;
-}
-
 static ferry_status ask_listed(const boot_request *request, plugin_role role, ferry_boot *boot)
 {
     const size_t count = plugin_list_count(request->plugins, role);
@@ -57,19 +52,6 @@ static ferry_status ask_listed(const boot_request *request, plugin_role role, fe
             TRY(ask(request, candidate, false, boot));
     }
     return FERRY_OK;
-}
-
-ferry_status delegate_to_transport(const boot_request *request, ferry_boot *boot)
-{
-    const plugin *only = NULL;
-    for (size_t i = 0; i < plugin_list_count(request->plugins, PLUGINS_FOR_HOST); i++) {
-        const plugin *candidate = listed(request->plugins, PLUGINS_FOR_HOST, i);
-        if (is_transport(candidate) && only)
-            return FERRY_OK;
-        if (is_transport(candidate))
-            only = candidate;
-    }
-    return only ? ask(request, only, true, boot) : FERRY_OK;
 }
 
 /* By name or path, whether or not it loads: ranks that differ in that must still meet. */
@@ -83,7 +65,8 @@ static bool is_in_backend(const plugin_list *plugins, const char *name)
 }
 
 /* An entry is "plugin", "plugin:VARIABLE" or "plugin:function()". The sign after the colon keeps a
- * plugin, and the libraries behind it, from being loaded where it has nothing to do. */
+ * plugin, and the libraries behind it, from being loaded where it has nothing to do. Without one,
+ * the user wants the ranks from that plugin, whatever it must start to find them. */
 static ferry_status ask_hinted(const boot_request *request, char *entry, ferry_boot *boot,
                                unasked_plugins *unasked)
 {
@@ -106,7 +89,7 @@ static ferry_status ask_hinted(const boot_request *request, char *entry, ferry_b
     const plugin *candidate = NULL;
     const ferry_status loaded = plugin_list_load(request->plugins, entry, &candidate);
     if (loaded == FERRY_OK)
-        return ask(request, candidate, false, boot);
+        return ask(request, candidate, !sign, boot);
     if (loaded != FERRY_ERR_PLUGIN)
         return loaded;
     log_write(request->log, FERRY_LOG_INFO, "start-up: skipping %s: %s", entry, ferry_last_error());

@@ -38,10 +38,6 @@ typedef struct {
 /* The first plugin that knows the ranks. boot->allgather stays NULL if none does. */
 ferry_status delegate_open(const boot_request *request, ferry_boot *boot, unasked_plugins *unasked);
 
-/* The only transport in `backend`, if it can start its library to find the ranks. It is the last
- * resort, since a rank that cannot load that plugin cannot tell the others through it. */
-ferry_status delegate_to_transport(const boot_request *request, ferry_boot *boot);
-
 /* The PMI-1 server at PMI_FD. */
 ferry_status pmi_open(const announcement *ranks, ferry_boot *boot);
 

@@ -208,8 +208,8 @@ struct ferry_boot {
     /* Called once, when the world is made or has failed to be. May be NULL. */
     void (*close)(ferry_boot *boot);
     /* Preset by the core. */
-    int64_t timeout;     /* nanoseconds, or 0 for none */
-    bool only_transport; /* the user listed this plugin and no other transport */
+    int64_t timeout; /* nanoseconds, or 0 for none */
+    bool may_start;  /* boot.plugins names it with no condition, so it may start its library */
 };
 
 /* ---- What the core does for a plugin -------------------------------------------------------- */

@@ -66,7 +66,7 @@ static bool is_launched(const ferry_instance *instance)
 ferry_status boot_start(const ferry_instance *instance, ferry_boot *boot)
 {
     const bool running = library_is_started() && !ending_is_finalized();
-    if (!instance->adopt && !running && !(boot->only_transport && is_launched(instance)))
+    if (!instance->adopt && !running && !(boot->may_start && is_launched(instance)))
         return instance->core->error(FERRY_DECLINED, "MPI is not running");
     ferry_status status = library_start(instance);
     if (status == FERRY_OK)

@@ -97,10 +97,13 @@ static ferry_status fence(int64_t timeout)
         return FERRY_OK;
     if (started != PMIX_SUCCESS)
         return failure("PMIx_Fence", started);
-    if (!await_fence(timeout))
+    /* A rank that lacks this plugin gives up at the deadline, and only it knows the cause. So it
+     * gets a head start, since the launcher may end the job at the first exit. */
+    if (!await_fence(timeout > 0 && timeout < INT64_MAX - SECOND ? timeout + SECOND / 4 : 0))
         return client.core->error(FERRY_ERR_TIMEOUT,
                                   "start-up: not all ranks have arrived after %g s, and PMIx does "
-                                  "not say which; raise boot.timeout if ranks need longer to start",
+                                  "not say which. Each needs the pmix plugin, and says so if it "
+                                  "lacks it; raise boot.timeout if ranks need longer to start",
                                   (double)timeout / (double)SECOND);
     return client.outcome == PMIX_SUCCESS ? FERRY_OK : failure("PMIx_Fence", client.outcome);
 }

@@ -21,6 +21,29 @@ if(FERRY_WITH_PMIX)
   launch_script(slurm slurm.sh)
 endif()
 
+# launch_faults(NAME [WITHIN cluster] LAUNCHER command...)
+function(launch_faults name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" WITHIN LAUNCHER)
+  ferry_add_test(launch.faults.${name}
+    COMMAND ${arg_WITHIN} ${CMAKE_CURRENT_SOURCE_DIR}/faults.sh $<TARGET_FILE:ferry-command>
+            $<TARGET_FILE:launch-rank> ${arg_LAUNCHER})
+  set_tests_properties(launch.faults.${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+if(TARGET ferry-mpi-openmpi AND TARGET ferry-mpi-mpich AND TARGET ferry-pmix)
+  set(hosts ${PROJECT_SOURCE_DIR}/tests/hosts)
+  foreach(launcher openmpi hydra)
+    launch_faults(${launcher} WITHIN ${hosts}/three-hosts.sh
+                  LAUNCHER ${hosts}/launch.sh ${launcher} n1,n1,n1)
+    launch_faults(${launcher}.hosts WITHIN ${hosts}/three-hosts.sh
+                  LAUNCHER ${hosts}/launch.sh ${launcher} n1,n2,n3)
+  endforeach()
+  foreach(interface pmix pmi2 none)
+    launch_faults(srun.${interface} WITHIN ${CMAKE_CURRENT_SOURCE_DIR}/one-node.sh
+                  LAUNCHER srun --mpi=${interface} -n 3)
+  endforeach()
+endif()
+
 if(TARGET cmocka)
   foreach(name rendezvous pmi parsers group)
     add_executable(launch-${name} test_${name}.c attempt.c)

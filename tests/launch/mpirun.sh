@@ -23,10 +23,6 @@ expect 0 "$ferry" run -n 3 --mpirun "mpirun.$3" "$rank" world
 worlds 3
 expect failure "${launcher[@]}" "$rank" 1:kill world
 says out '^rank ' 0
-expect failure env FERRY_BOOT_TIMEOUT=300ms "${launcher[@]}" "$rank" 1:sleep=100000 world
-says err 'TIMEOUT: start-up: not all ranks have arrived after 0.3 s'
-if [ "$3" = openmpi ]; then
-    expect failure env FERRY_BOOT_TIMEOUT=1s mpirun.openmpi -n 1 "$rank" sleep=100000 : \
-        -n 1 env FERRY_BOOT_PLUGINS=absent "$rank" world
-    says err 'TIMEOUT: .*a plugin that this rank cannot: .*libferry-absent.so' 1
-fi
+expect failure env FERRY_BOOT_TIMEOUT=300ms FERRY_BOOT_PLUGINS=absent,pmix:PMIX_NAMESPACE \
+    "${launcher[@]}" "$rank" 1:sleep=100000 world
+says err 'TIMEOUT: start-up: not all ranks have arrived after 0.3 s.*this rank cannot: .*absent.so'

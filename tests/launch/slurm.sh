@@ -23,28 +23,14 @@ built_for openmpi && built_for mpich || exit 0
 export FERRY_BACKEND=mpi UCX_TLS=sm,self OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
 # shellcheck disable=SC2016
 apart=(sh -c 'FERRY_HOST=host$SLURM_PROCID exec "$@"' sh)
-# shellcheck disable=SC2016
-on_rank_1=(sh -c 'if [ "$SLURM_PROCID" = 1 ]; then export "$0"; fi; exec "$@"')
-mkdir "$scratch/broken"
-touch "$scratch/broken/"{libmpi.so.40,libmpich.so.12}
 
 for interface in pmix pmi2; do
-    job=(srun -n 2 "--mpi=$interface")
-    expect 0 env FERRY_LOG=info "${job[@]}" "$rank" world world
+    expect 0 env FERRY_LOG=info srun -n 2 "--mpi=$interface" "$rank" world world
     worlds 2 2
     says err 'mpi serves world'
-    expect 3 "${job[@]}" "${on_rank_1[@]}" "LD_LIBRARY_PATH=$scratch/broken" "$rank" world
-    says err 'PLUGIN: .*file too short' 2
 done
-expect 3 env FERRY_BOOT_PLUGINS= srun -n 2 --mpi=pmix \
-    "${on_rank_1[@]}" "LD_LIBRARY_PATH=$scratch/broken" "$rank" world
-says err 'PLUGIN: .*file too short' 2
 expect 3 srun -n 2 --mpi=none "$rank" world
 says err 'does not match the launcher, which is srun without' 2
-expect 3 env FERRY_MPI_LIBRARY=mpich srun -n 2 --mpi=pmix "$rank" world
-says err 'does not match the launcher, which is a PMIx launcher' 2
-expect 3 srun -n 2 --mpi=pmi2 "${on_rank_1[@]}" FERRY_MPI_LIBRARY=openmpi "$rank" world
-says err 'does not match the launcher, which is a PMI launcher' 2
 
 # srun's PMI is left to MPI only where the backend lists mpi.
 expect 0 env FERRY_BACKEND=inmem,mpi FERRY_LOG=info srun -n 2 --mpi=pmi2 "${apart[@]}" "$rank" world

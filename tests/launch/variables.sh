@@ -48,11 +48,14 @@ refuses 'CONFIG: .*PMI_PORT' PMI_PORT=unused
 refuses 'CONFIG: SLURM_STEP_NODELIST is' SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=1 \
     SLURM_STEP_ID=0 'SLURM_STEP_NODELIST=n[1'
 absent=(FERRY_BOOT_PLUGINS=absent:PMIX_NAMESPACE PMIX_NAMESPACE=job PMIX_RANK=0)
-refuses 'PLUGIN: a PMIx launcher .*libferry-absent.so' "${absent[@]}"
-refuses 'PLUGIN: OMPI_COMM_WORLD_SIZE announces 2 .*libferry-absent.so' "${absent[@]}" \
-    OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2
-refuses 'PLUGIN: PMI_SIZE announces 2 .*libferry-absent.so' 'FERRY_BOOT_PLUGINS=absent:printf()' \
-    PMI_RANK=1 PMI_SIZE=2 PMI_FD=0
+unreached='PLUGIN: start-up: no plugin can reach the other ranks'
+two=(OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2)
+refuses "$unreached .*libferry-absent.so" "${absent[@]}"
+refuses "$unreached .*none in boot.plugins" "${absent[@]}" "${two[@]}" FERRY_BOOT_PLUGINS=a:B
+refuses "$unreached .*libferry-absent.so" "${absent[@]}" "${two[@]}" FERRY_BOOT_TIMEOUT=off
+refuses "$unreached .*libferry-absent.so" 'FERRY_BOOT_PLUGINS=absent:printf()' \
+    PMI_RANK=1 PMI_SIZE=2 PMI_FD=0 FERRY_BOOT_TIMEOUT=10ms
+says err 'libferry-absent.so.*Staying for boot.timeout, 0.01 s' 1
 
 # A plugin is not even looked for without its sign.
 alone FERRY_LOG=info 'FERRY_BOOT_PLUGINS=absent:NO_SUCH_VARIABLE, absent:no_such_function()'

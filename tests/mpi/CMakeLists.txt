@@ -166,8 +166,7 @@ if("openmpi" IN_LIST kinds)
   mpi_job(openmpi.without-pmix
           COMMAND ${launch} env ${no_pmix} $<TARGET_FILE:mpi-lifetime> two-worlds)
   mpi_lacking_library(openmpi.without-pmix-or-library ${no_pmix})
-  # As on several hosts, where only MPI_Init can then bring the ranks together.
-  mpi_job(openmpi.meeting-in-mpi COMMAND ${launch} env ${no_pmix} OMPI_COMM_WORLD_LOCAL_SIZE=1
+  mpi_job(openmpi.meeting-in-mpi COMMAND ${launch} env FERRY_BOOT_PLUGINS=mpi
                                          $<TARGET_FILE:mpi-lifetime> two-worlds)
   mpi_job(openmpi.blocking-without-windows ENVIRONMENT OMPI_MCA_osc=monitoring
           COMMAND ${launch} $<TARGET_FILE:mpi-promises> blocking-progress)

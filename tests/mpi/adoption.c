@@ -89,7 +89,6 @@ static void adopt_part(void)
     end_mpi();
 }
 
-#ifdef OPEN_MPI
 static int windows_allocated;
 
 int MPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr,
@@ -116,7 +115,6 @@ static void window_of_a_part(void)
     OK(ferry_finalize(world));
     end_mpi();
 }
-#endif
 
 /* MPI only finds the ranks here, and the default list then picks what carries their data. */
 static void adopt_for_start_up(void)
@@ -172,9 +170,7 @@ int main(int argc, char **argv)
     static const scenario list[] = {{"adopt-world", adopt_world},
                                     {"adopt-part", adopt_part},
                                     {"adopt-for-start-up", adopt_for_start_up},
-#ifdef OPEN_MPI
                                     {"window-of-a-part", window_of_a_part},
-#endif
                                     {"misuse", misuse},
                                     {"foreign-launcher", foreign_launcher},
                                     {"worlds-of-one", worlds_of_one},
