@@ -1,7 +1,7 @@
 /* ferry_run_threads(): a world whose ranks are threads. */
 #include "api/check.h"
 #include "comm/options.h"
-#include "runtime/maker.h"
+#include "runtime/watch.h"
 #include "settings/verdict.h"
 
 #include <errno.h>
@@ -89,7 +89,7 @@ static void desert(job *shared, ferry_status status)
 static void lose_rank(void *argument)
 {
     worker *const self = argument;
-    note(self->shared, maker_exit(self->comm->world));
+    note(self->shared, watch_lose(self->comm->world, "its body must return instead"));
     (void)ferry_finalize(self->comm);
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/describe.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
+#include "runtime/watch.h"
 
 #define QUOTE(number) #number
 #define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
@@ -26,12 +27,22 @@ ferry_status ferry_init(const ferry_options *options, ferry_comm **created)
     return error_restore(&before, world_start(&whole, created));
 }
 
+ferry_status ferry_watch_thread(ferry_comm *comm, bool watched)
+{
+    TRY(check_given("watch_thread", comm, "the communicator"));
+    world *const w = comm->world;
+    TRY(world_enter_unwatched(w));
+    if (has_failed(w))
+        return world_leave(w, w->failure.status);
+    return world_leave(w, watched ? watch_begin(w) : FERRY_OK);
+}
+
 ferry_status ferry_finalize(ferry_comm *comm)
 {
     TRY(check_given("finalize", comm, "the world"));
     if (comm != comm->world->comm)
         return REFUSE("finalize", "%s is not a world: free it with ferry_comm_free()", comm->name);
-    TRY(world_enter_anyway(comm->world));
+    TRY(world_enter_unwatched(comm->world));
     return world_end(comm->world);
 }
 

@@ -113,7 +113,8 @@ void check_describe(const ferry_request *request, size_t count, void *to)
                         .type = call->type,
                         .op = call->op,
                         .root = call->root};
-    memcpy(mine.op_name, call->op_name, sizeof mine.op_name);
+    if (call->function)
+        memcpy(mine.op_name, call->op_name, sizeof mine.op_name);
     memcpy(to, &mine, sizeof mine);
 }
 

@@ -101,7 +101,6 @@ static void free_all(world *w)
 
 ferry_status world_end(world *w)
 {
-    list_remove(&w->watched);
     background_stop(w);
     LIST_EACH (ferry_comm, comm, &w->comms, link)
         (void)comm_retain(comm); /* from here on they are freed in one order, below */

@@ -91,8 +91,12 @@ static void record(world *w, introduction *everyone)
 {
     w->identity = everyone[0].birth;
     qsort(everyone, (size_t)w->size, sizeof *everyone, by_process);
-    for (int i = 1; i < w->size; i++)
-        w->threads |= everyone[i].process == everyone[i - 1].process;
+    for (int i = 1; i < w->size; i++) {
+        if (everyone[i].process != everyone[i - 1].process)
+            continue;
+        w->threads = true;
+        w->is_thread |= everyone[i].self.host == w->rank || everyone[i - 1].self.host == w->rank;
+    }
 
     qsort(everyone, (size_t)w->size, sizeof *everyone, by_host_then_rank);
     int lowest = 0;

@@ -11,9 +11,9 @@
 #include "comm/members.h"
 #include "runtime/background.h"
 #include "runtime/failure.h"
-#include "runtime/maker.h"
 #include "runtime/services.h"
 #include "runtime/trace.h"
+#include "runtime/watch.h"
 #include "settings/verdict.h"
 
 /* What ranks must agree on, whichever plugins they use. */
@@ -44,6 +44,7 @@ static ferry_status prepare(world *w, const ferry_options *options, common_setti
     const settings_section *boot_section = NULL;
     verdict_add(&first, lock_init(&w->lock, options->thread_level == FERRY_THREAD_MULTIPLE ||
                                                 values[SETTING_PROGRESS].number));
+    world_issue_pass(w);
     lock_take(&w->lock);
     verdict_add(&first, boot_declare(w->settings, &boot_section));
     verdict_add(&first, collectives_declare(w->settings, &common->algorithms));
@@ -73,8 +74,8 @@ static ferry_status furnish(team *all)
 {
     world *const w = all->world;
     ferry_status status = trace_open(w);
-    if (status == FERRY_OK)
-        status = maker_watch(w);
+    if (status == FERRY_OK && w->is_thread)
+        status = watch_begin(w);
     if (status == FERRY_OK) /* its context is the first, and so the same on every rank */
         status = comm_allocate(w, w->size, NULL, "world", &w->comm);
     const int64_t since = clock_now();
@@ -131,6 +132,7 @@ ferry_status world_start(const ferry_options *options, ferry_comm **created)
     if (outcome.status != FERRY_OK) {
         (void)failure_raise(w, outcome.status, w->rank, "rank %d could not start: %s", w->rank,
                             ferry_last_error());
+        watch_end(w);
         (void)world_end(w);
         return verdict_give(&outcome);
     }

@@ -7,7 +7,7 @@
 /* Sets the call's element_bytes from its type, or says that it is none. */
 ferry_status reduce_resolve_type(ferry_call *call);
 /* Checks that the call's type has its operation, and for a user's sets function, function_context
- * and op_name, which start as zeros. */
+ * and op_name, which start out empty. */
 ferry_status reduce_resolve_op(ferry_call *call);
 
 /* Whether the operation is the user's, whose value differs between ranks and whose order is fixed.

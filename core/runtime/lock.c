@@ -10,12 +10,15 @@
 ferry_status lock_init(world_lock *lock, bool needed)
 {
     *lock = (world_lock){.kick = -1};
-    if (!needed)
-        return FERRY_OK;
-
-    lock->kick = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (lock->kick < 0)
+    if (needed)
+        lock_engage(lock);
+    if (needed && lock->kick < 0)
         return error_system(FERRY_ERR_RESOURCE, "cannot make the descriptor that wakes threads");
+    return FERRY_OK;
+}
+
+void lock_engage(world_lock *lock)
+{
     pthread_mutexattr_t nesting;
     (void)pthread_mutexattr_init(&nesting);
     (void)pthread_mutexattr_settype(&nesting, PTHREAD_MUTEX_RECURSIVE);
@@ -23,7 +26,7 @@ ferry_status lock_init(world_lock *lock, bool needed)
     (void)pthread_mutexattr_destroy(&nesting);
     lock_condition_init(&lock->woken);
     lock->needed = true;
-    return FERRY_OK;
+    lock->kick = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
 void lock_destroy(world_lock *lock)
@@ -32,7 +35,8 @@ void lock_destroy(world_lock *lock)
         return;
     (void)pthread_cond_destroy(&lock->woken);
     (void)pthread_mutex_destroy(&lock->mutex);
-    (void)close(lock->kick);
+    if (lock->kick >= 0)
+        (void)close(lock->kick);
 }
 
 void lock_take_mutex(world_lock *lock)

@@ -20,6 +20,9 @@ typedef struct {
 } world_lock;
 
 ferry_status lock_init(world_lock *lock, bool needed);
+/* Makes it needed, while no thread is inside. If no descriptor is left for `kick`, sleepers learn
+ * of changes only when they wake. */
+void lock_engage(world_lock *lock);
 void lock_destroy(world_lock *lock);
 
 void lock_take_mutex(world_lock *lock);

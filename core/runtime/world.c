@@ -5,6 +5,7 @@
 #include "runtime/background.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
+#include "runtime/watch.h"
 
 #include <stdlib.h>
 
@@ -16,15 +17,16 @@ static void count_fork(void)
     forks++;
 }
 
-static void watch_forks(void)
+static void prepare_process(void)
 {
+    watch_prepare();
     (void)pthread_atfork(NULL, NULL, count_fork);
 }
 
 world *world_create(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    (void)pthread_once(&once, watch_forks);
+    (void)pthread_once(&once, prepare_process);
 
     world *const w = calloc(1, sizeof *w);
     if (!w) {
@@ -34,21 +36,57 @@ world *world_create(void)
     w->forks = forks;
     w->failure.rank = -1;
     w->log = (logger){.level = FERRY_LOG_WARNING, .rank = -1};
-    list *const lists[] = {&w->instances, &w->pending,       &w->ready,  &w->spare,  &w->comms,
-                           &w->resources, &w->registrations, &w->claims, &w->watched};
+    list *const lists[] = {&w->instances, &w->pending,       &w->ready,  &w->spare,     &w->comms,
+                           &w->resources, &w->registrations, &w->claims, &w->watch.link};
     for (size_t i = 0; i < sizeof lists / sizeof(list *); i++)
         list_init(lists[i]);
     return w;
 }
 
-INLINED ferry_status world_enter_anyway(world *w)
+/* Differs between threads, and between a thread and its copy in a child. So one comparison tells
+ * that a call needs neither a lock nor a refusal. */
+static INLINED uintptr_t own_pass(void)
 {
-    if (w->forks != forks)
-        return error_set(FERRY_ERR_ARGUMENT,
-                         "this world belongs to the parent of this process, and a child made by "
-                         "fork() cannot use it");
+#if __GNUC__ >= 11 || __clang_major__ >= 14
+    return (uintptr_t)__builtin_thread_pointer() + forks;
+#else
+    return (uintptr_t)pthread_self() + forks;
+#endif
+}
+
+void world_issue_pass(world *w)
+{
+    w->pass = w->lock.needed ? 0 : own_pass();
+}
+
+static ferry_status check_process(const world *w)
+{
+    if (w->forks == forks)
+        return FERRY_OK;
+    return error_set(FERRY_ERR_ARGUMENT,
+                     "this world belongs to the parent of this process, and a child made by "
+                     "fork() cannot use it");
+}
+
+static OUT_OF_LINE ferry_status enter_without_pass(world *w)
+{
+    TRY(check_process(w));
+    if (!w->lock.needed)
+        watch_admit(w);
     lock_take(&w->lock);
     return FERRY_OK;
+}
+
+INLINED ferry_status world_enter_anyway(world *w)
+{
+    return __builtin_expect(w->pass == own_pass(), true) ? FERRY_OK : enter_without_pass(w);
+}
+
+ferry_status world_enter_unwatched(world *w)
+{
+    TRY(check_process(w));
+    watch_end(w);
+    return world_enter_anyway(w);
 }
 
 INLINED ferry_status world_enter(world *w)

@@ -32,8 +32,13 @@ typedef struct world {
     int64_t last_departure; /* when a peer was last seen to finalize, or 0 */
 
     unsigned forks; /* how many forks lay behind this process when the world was made */
+    uintptr_t pass; /* of the thread that may enter without more ado, or 0 if there is a lock */
     world_lock lock;
-    list watched; /* among the worlds that its thread must finalize before it exits */
+    struct {
+        list link;        /* among the worlds that a thread's exit would fail */
+        pthread_t thread; /* that thread */
+        bool exiting;     /* it is failing this world now */
+    } watch;
 
     list instances; /* the open plugins */
     list pending;   /* requests that are running */
@@ -49,7 +54,8 @@ typedef struct world {
 
     int64_t timeout, spin, yield; /* nanoseconds */
     bool check, reproducible;
-    bool threads; /* some ranks share a process */
+    bool threads;   /* some ranks share a process */
+    bool is_thread; /* and this is one of them */
     ferry_thread_level thread_level;
 
     uint64_t identity; /* equal on its ranks, and unlike any other world's */
@@ -78,6 +84,10 @@ ferry_status world_enter(world *w);
 ferry_status world_leave(world *w, ferry_status status);
 /* Enters a world that may have failed. It refuses only in a child made by fork(). */
 ferry_status world_enter_anyway(world *w);
+/* The same, once no thread's exit can fail it any more. */
+ferry_status world_enter_unwatched(world *w);
+/* Has this thread enter by the short way from now on, unless the world has a lock. */
+void world_issue_pass(world *w);
 
 /* An empty world that belongs to this process, or NULL with the error set. */
 world *world_create(void);

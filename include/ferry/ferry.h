@@ -190,6 +190,12 @@ struct ferry_options {
  * fork() cannot use its parent's. */
 FERRY_API ferry_status ferry_init(const ferry_options *options, ferry_comm **world);
 
+/* Local. A rank that shares its process with another is lost if the thread that made its world
+ * exits before ferry_finalize(). With true, a rank is lost by the exit of the calling thread
+ * instead; with false, by that of none. So to hand a world over, either the new thread passes true
+ * while the old one lives, or the old one passes false before it exits. */
+FERRY_API ferry_status ferry_watch_thread(ferry_comm *comm, bool watched);
+
 /* Ends this rank's part and frees the world with its communicators, windows, plans and requests,
  * whatever it returns. It may wait for other ranks to finalize, unless the world has failed, and
  * then it returns FERRY_OK. Unmatched receives are dropped. A send or collective that is still

@@ -2,6 +2,7 @@
 #include "job.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 /* With this haste, each poll is 20 ms after the last, and all of them far outlast the grace. */
@@ -144,56 +145,165 @@ static void a_rank_whose_thread_exits_is_lost(void **state)
     assert_true(noticed);
 }
 
-typedef struct {
+/* Rank 1, whose thread makes its world, does `before_exit` if there is one, and exits. */
+typedef struct leaver {
     ferry_thread_level level;
-    pthread_key_t *finalizer; /* if the world is left to that key's destructor */
+    void (*before_exit)(struct leaver *self);
+    pthread_key_t finalizer;
+    pthread_t thread;
+    pthread_barrier_t joined;
     ferry_comm *world;
+    atomic_bool may_exit;
 } leaver;
 
 static void *join_and_exit(void *argument)
 {
     leaver *const self = argument;
     self->world = join(1, self->level);
-    if (self->finalizer)
-        pthread_setspecific(*self->finalizer, self->world);
+    pthread_barrier_wait(&self->joined);
+    if (self->before_exit)
+        self->before_exit(self);
     return NULL;
 }
 
-/* Returns rank 0's world, once the thread of rank 1 is gone. */
-static ferry_comm *outlive(leaver *other)
+/* Returns rank 0's world, once rank 1 has its own. */
+static ferry_comm *join_with(leaver *other)
 {
-    pthread_t thread;
-    pthread_create(&thread, NULL, join_and_exit, other);
+    pthread_barrier_init(&other->joined, NULL, 2);
+    pthread_create(&other->thread, NULL, join_and_exit, other);
     ferry_comm *const world = join(0, other->level);
-    pthread_join(thread, NULL);
+    pthread_barrier_wait(&other->joined);
+    pthread_barrier_destroy(&other->joined);
+    assert_true(world && other->world);
     return world;
 }
 
-static void so_is_one_of_a_group_if_no_other_thread_may_call(void **state)
+static void see_off(leaver *other)
+{
+    other->may_exit = true;
+    pthread_join(other->thread, NULL);
+}
+
+static void linger(leaver *self)
+{
+    while (!self->may_exit)
+        nap(1);
+}
+
+static void expect_loss(ferry_comm *world, leaver *other)
+{
+    int lost;
+    assert_int_equal(ferry_barrier(world), FERRY_ERR_PEER_LOST);
+    assert_contains(ferry_last_error(), "is lost: its thread has exited");
+    assert_contains(ferry_last_error(), "ferry_watch_thread()");
+    assert_int_equal(ferry_comm_status(world, &lost), FERRY_ERR_PEER_LOST);
+    assert_int_equal(lost, 1);
+    assert_int_equal(ferry_watch_thread(other->world, true), FERRY_ERR_PEER_LOST);
+    assert_int_equal(ferry_finalize(world), FERRY_OK);
+    assert_int_equal(ferry_finalize(other->world), FERRY_OK);
+}
+
+static void expect_no_loss(ferry_comm *world, leaver *other)
+{
+    assert_int_equal(ferry_send(other->world, NULL, 0, FERRY_BYTE, 0, 0), FERRY_OK);
+    assert_int_equal(ferry_recv(world, NULL, 0, FERRY_BYTE, 1, 0, NULL), FERRY_OK);
+    assert_int_equal(ferry_comm_status(world, NULL), FERRY_OK);
+    assert_int_equal(ferry_finalize(world), FERRY_OK);
+    assert_int_equal(ferry_finalize(other->world), FERRY_OK);
+}
+
+static void so_is_one_of_a_group_at_every_thread_level(void **state)
 {
     (void)state;
-    for (ferry_thread_level level = FERRY_THREAD_SINGLE; level <= FERRY_THREAD_FUNNELED; level++) {
+    for (ferry_thread_level level = FERRY_THREAD_DEFAULT; level <= FERRY_THREAD_MULTIPLE; level++) {
         leaver other = {.level = level};
-        ferry_comm *const world = outlive(&other);
-        int lost;
-        assert_int_equal(ferry_barrier(world), FERRY_ERR_PEER_LOST);
-        assert_contains(ferry_last_error(), "is lost: its thread has exited");
-        assert_int_equal(ferry_comm_status(world, &lost), FERRY_ERR_PEER_LOST);
-        assert_int_equal(lost, 1);
-        assert_int_equal(ferry_finalize(world), FERRY_OK);
-        assert_int_equal(ferry_finalize(other.world), FERRY_OK);
+        ferry_comm *const world = join_with(&other);
+        see_off(&other);
+        expect_loss(world, &other);
     }
 }
 
-static void else_another_thread_takes_its_world_over(void **state)
+static void exit_soon(leaver *self)
+{
+    linger(self);
+    nap(20);
+}
+
+/* At the default level too, where calls take no lock: the thread sanitizer would see a race. */
+static void it_may_exit_in_the_middle_of_another_threads_call(void **state)
 {
     (void)state;
-    leaver other = {.level = FERRY_THREAD_DEFAULT};
-    ferry_comm *const world = outlive(&other);
-    assert_int_equal(ferry_send(other.world, NULL, 0, FERRY_BYTE, 0, 0), FERRY_OK);
-    assert_int_equal(ferry_recv(world, NULL, 0, FERRY_BYTE, 1, 0, NULL), FERRY_OK);
-    assert_int_equal(ferry_finalize(world), FERRY_OK);
-    assert_int_equal(ferry_finalize(other.world), FERRY_OK);
+    for (int round = 0; round < 20; round++) {
+        leaver other = {.before_exit = round == 0 ? exit_soon : round % 2 ? linger : NULL};
+        ferry_comm *const world = join_with(&other);
+        other.may_exit = true;
+        assert_int_equal(ferry_recv(other.world, NULL, 0, FERRY_BYTE, 0, 0, NULL),
+                         FERRY_ERR_PEER_LOST);
+        see_off(&other);
+        expect_loss(world, &other);
+    }
+}
+
+static void let_go(leaver *self)
+{
+    ferry_watch_thread(self->world, false);
+}
+
+static void the_old_thread_may_hand_its_world_over(void **state)
+{
+    (void)state;
+    leaver other = {.before_exit = let_go};
+    ferry_comm *const world = join_with(&other);
+    see_off(&other);
+    expect_no_loss(world, &other);
+}
+
+static void the_new_thread_may_take_it_over(void **state)
+{
+    (void)state;
+    leaver other = {.before_exit = linger};
+    ferry_comm *const world = join_with(&other);
+    assert_int_equal(ferry_watch_thread(NULL, true), FERRY_ERR_ARGUMENT);
+    assert_int_equal(ferry_watch_thread(other.world, true), FERRY_OK);
+    see_off(&other);
+    expect_no_loss(world, &other);
+}
+
+static void *take_over_and_exit(void *world)
+{
+    ferry_watch_thread(world, true);
+    return NULL;
+}
+
+static void then_it_is_the_new_threads_exit_that_counts(void **state)
+{
+    (void)state;
+    leaver other = {.before_exit = let_go};
+    ferry_comm *const world = join_with(&other);
+    see_off(&other);
+    pthread_create(&other.thread, NULL, take_over_and_exit, other.world);
+    see_off(&other);
+    expect_loss(world, &other);
+}
+
+/* In the later rounds the first thread exits meanwhile, and either may win. */
+static void another_thread_may_finalize_while_the_first_lives(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 20; round++) {
+        leaver other = {.before_exit = round == 0 ? linger : NULL};
+        ferry_comm *const world = join_with(&other);
+        assert_int_equal(ferry_finalize(other.world), FERRY_OK);
+        see_off(&other);
+        const ferry_status status = ferry_comm_status(world, NULL);
+        assert_true(status == FERRY_OK || (round > 0 && status == FERRY_ERR_PEER_LOST));
+        assert_int_equal(ferry_finalize(world), FERRY_OK);
+    }
+}
+
+static void leave_it_to_the_destructor(leaver *self)
+{
+    pthread_setspecific(self->finalizer, self->world);
 }
 
 static void finalize(void *world)
@@ -204,12 +314,14 @@ static void finalize(void *world)
 static void a_thread_may_finalize_in_a_destructor(void **state)
 {
     (void)state;
-    pthread_key_t key; /* made after the library's, so that its destructor runs later */
-    assert_int_equal(pthread_key_create(&key, finalize), 0);
-    ferry_comm *const world = outlive(&(leaver){.level = FERRY_THREAD_FUNNELED, .finalizer = &key});
+    leaver other = {.before_exit = leave_it_to_the_destructor};
+    /* It is made after the library's key, so that its destructor runs later. */
+    assert_int_equal(pthread_key_create(&other.finalizer, finalize), 0);
+    ferry_comm *const world = join_with(&other);
+    see_off(&other);
     assert_int_equal(ferry_comm_status(world, NULL), FERRY_OK);
     assert_int_equal(ferry_finalize(world), FERRY_OK);
-    pthread_key_delete(key);
+    pthread_key_delete(other.finalizer);
 }
 
 int main(void)
@@ -220,8 +332,12 @@ int main(void)
         cmocka_unit_test(a_wait_that_another_thread_may_end_warns_and_goes_on),
         cmocka_unit_test(it_fails_once_there_is_no_other_thread),
         cmocka_unit_test(a_rank_whose_thread_exits_is_lost),
-        cmocka_unit_test(so_is_one_of_a_group_if_no_other_thread_may_call),
-        cmocka_unit_test(else_another_thread_takes_its_world_over),
+        cmocka_unit_test(so_is_one_of_a_group_at_every_thread_level),
+        cmocka_unit_test(it_may_exit_in_the_middle_of_another_threads_call),
+        cmocka_unit_test(the_old_thread_may_hand_its_world_over),
+        cmocka_unit_test(the_new_thread_may_take_it_over),
+        cmocka_unit_test(then_it_is_the_new_threads_exit_that_counts),
+        cmocka_unit_test(another_thread_may_finalize_while_the_first_lives),
         cmocka_unit_test(a_thread_may_finalize_in_a_destructor)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
