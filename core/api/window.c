@@ -24,8 +24,8 @@ size_t ferry_window_size(const ferry_window *window)
     return window ? window->memory.face.bytes : 0;
 }
 
-static ferry_status check_access(const char *call, const ferry_window *window,
-                                 const window_access *access)
+static INLINED ferry_status check_access(const char *call, const ferry_window *window,
+                                         const window_access *access)
 {
     TRY(check_given(call, window, "the window"));
     TRY(check_rank(call, window->comm, access->rank, "the rank"));

@@ -73,7 +73,10 @@ ferry_status window_start(ferry_window *self, const window_access *access)
 {
     if (access->bytes == 0)
         return FERRY_OK;
-    return together_or_fail(self->comm, access->is_put ? "put" : "get", start(self, access));
+    const ferry_status status = start(self, access);
+    return status == FERRY_OK
+               ? status
+               : together_or_fail(self->comm, access->is_put ? "put" : "get", status);
 }
 
 ferry_status window_fence(ferry_window *self)

@@ -93,25 +93,32 @@ static void wake_if_last(const board *self)
         hub_wake(self->hub, peers[sleeper]);
 }
 
+/* As much of a call as the text of a mismatch needs. */
+static void describe(ferry_call *to, const ferry_call *call)
+{
+    to->collective = call->collective;
+    to->form = call->form;
+    to->type = call->type;
+    to->op = call->op;
+    to->root = call->root;
+    to->element_bytes = call->element_bytes;
+    to->count = call->count;
+    to->sequence = call->sequence;
+    if (call->function)
+        memcpy(to->op_name, call->op_name, sizeof to->op_name);
+}
+
 ferry_status board_pin(board *self, const ferry_call *call, step next)
 {
     post *const mine = board_draft(self);
     mine->signature = call->signature;
     atomic_store_explicit(&mine->round, ++self->round, memory_order_release);
-    mine->call = *call;
+    describe(&mine->call, call);
     atomic_store_explicit(&mine->described, self->round, memory_order_release);
     self->heard = 0;
     self->next = next;
     wake_if_last(self);
     return FERRY_AGAIN;
-}
-
-/* A rank that receives, and so is among the last to end. */
-static int timekeeper(const board *self, const ferry_call *call)
-{
-    const bool root_sends = call->collective == FERRY_BCAST || call->collective == FERRY_SCATTER ||
-                            call->collective == FERRY_SCATTERV;
-    return (call->root + root_sends) % self->size;
 }
 
 static pace *pace_of(board *self, const ferry_call *call, reach how)
@@ -120,13 +127,14 @@ static pace *pace_of(board *self, const ferry_call *call, reach how)
 }
 
 ferry_status board_open(board *self, const ferry_call *call, reach offered, size_t length,
-                        step next)
+                        int timekeeper, step next)
 {
+    self->timekeeper = timekeeper;
     opening mine = {.offered = offered,
                     .length = length,
                     .in = (uintptr_t)call->in,
                     .out = (uintptr_t)call->out};
-    if (self->rank == timekeeper(self, call))
+    if (self->rank == timekeeper)
         for (reach how = OUT_OF_REACH; how <= offered; how++)
             mine.advice[how] =
                 pace_choose(pace_of(self, call, how), length, reach_routes(self->hub, how));
@@ -146,10 +154,9 @@ bool board_choose_route(board *self, const ferry_call *call)
     self->outgrows_cache = self->length > self->hub->cached_limit;
     if (self->length <= self->hub->staged_limit)
         return true;
-    const int keeper = timekeeper(self, call);
-    const opening *const keepers = board_opening(self, keeper);
+    const opening *const keepers = board_opening(self, self->timekeeper);
     self->way = keepers->advice[worst];
-    if (self->rank == keeper)
+    if (self->rank == self->timekeeper)
         self->timing = lap_start(pace_of(self, call, worst), keepers->length,
                                  reach_routes(self->hub, worst), self->way);
     return self->way & STAGED;

@@ -56,6 +56,7 @@ struct board {
     size_t done, length, stride; /* how far a protocol is, has to go, and gets in one turn */
     route way;                   /* the same on all ranks */
     bool outgrows_cache;         /* so what this rank writes for itself is streamed */
+    int timekeeper;
     lap timing;
 
     const void **inputs; /* room for a pointer a rank */
@@ -98,9 +99,10 @@ ferry_status board_finish(board *self, const ferry_call *call);
 
 /* Pins up the draft, which starts a round, and returns FERRY_AGAIN. */
 ferry_status board_pin(board *self, const ferry_call *call, step next);
-/* Pins up the first post of a long call. */
+/* Pins up the first post of a long call. The rank that times it must be among the last to end, as
+ * one that receives is. */
 ferry_status board_open(board *self, const ferry_call *call, reach offered, size_t length,
-                        step next);
+                        int timekeeper, step next);
 /* After that round: sets `length` to the longest and `way` as every other rank does, and returns
  * whether that is staged. */
 bool board_choose_route(board *self, const ferry_call *call);

@@ -75,7 +75,7 @@ static void ask_for_help(hub *self, passage *receive)
 void copy_help(hub *self, const label *about, const terms *said)
 {
     const remote whole = {about->peer, said->address, said->length, said->streamed};
-    if (!reach_is_possible(self, whole))
+    if (reach_of(self, whole) == OUT_OF_REACH)
         return;
     shared_copy *const shared = &mailbox_of(self, about->peer)->copies[about->envelope.tag];
     const uint32_t chunks = chunk_count(whole.bytes);

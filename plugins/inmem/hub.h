@@ -21,6 +21,9 @@ enum {
 };
 enum { SINGLE_COPY_AUTO, SINGLE_COPY_ON, SINGLE_COPY_OFF };
 
+/* Far more nanoseconds than a store takes to reach another core. */
+enum { STORES_ARRIVE = 1000000 };
+
 /* How many long messages to one rank their senders can help with at once. */
 enum { SHARED_COPIES = 8 };
 
@@ -86,11 +89,11 @@ typedef struct {
     peer_record *peers;
     bool halted; /* the world is about to fail: nothing more is done */
 
-    bool one_process;    /* holds all the peers */
-    bool cores_shared;   /* the peers outnumber the cores that they may run on */
-    bool single_copy;    /* any buffer of any peer can be read and written from here */
-    bool paced;          /* and the kernel's copies are used only where they measure faster */
-    bool pointers_cross; /* window memory of other processes is reached by pointer */
+    bool one_process;   /* holds all the peers */
+    bool cores_shared;  /* the peers outnumber the cores that they may run on */
+    bool single_copy;   /* any buffer of any peer can be read and written from here */
+    bool paced;         /* and the kernel's copies are used only where they measure faster */
+    bool gives_windows; /* see reach.c */
     size_t eager_limit, staged_limit, cached_limit, early_limit;
 
     uint32_t news_seen, roll_calls_seen;

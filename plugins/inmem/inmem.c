@@ -12,9 +12,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Far longer than a store takes to reach another core: see hub_wake(). */
-#define FIRST_SLEEP INT64_C(1000000)
-
 static const ferry_setting settings[] = {
     [SETTING_SINGLE_COPY] = {.name = "single_copy",
                              .type = FERRY_SETTING_CHOICE,
@@ -174,7 +171,7 @@ static bool inmem_wait(ferry_instance *instance, ferry_wakeup *wakeup)
     bool first = !atomic_exchange(&self->own->asleep, true);
     first |= outbox_arm(self);
     wakeup->descriptor = self->doorbell;
-    wakeup->nanoseconds = first ? FIRST_SLEEP : ROLL_CALL_PERIOD;
+    wakeup->nanoseconds = first ? STORES_ARRIVE : ROLL_CALL_PERIOD; /* see hub_wake() */
     return !inmem_progress(instance);
 }
 

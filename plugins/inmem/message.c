@@ -47,9 +47,7 @@ ferry_status inmem_isend(ferry_transfer *send)
 static lap choose_route(hub *self, int peer, const terms *offer)
 {
     const remote source = {.peer = peer, .address = offer->address, .bytes = offer->length};
-    const reach how = reach_pointer(self, source) ? BY_POINTER
-                      : self->single_copy         ? BY_KERNEL
-                                                  : OUT_OF_REACH;
+    const reach how = reach_of(self, source);
     /* The receiver can end a direct copy alone, so only a sender that waits is asked for pieces. */
     const route_set open =
         how == BY_KERNEL && !offer->awaited ? ONLY(DIRECT) : reach_routes(self, how);

@@ -44,6 +44,11 @@ static bool scatters(const ferry_call *call)
     return is_one_of(call, FERRY_SCATTER, FERRY_SCATTERV);
 }
 
+static bool root_sends(const ferry_call *call)
+{
+    return call->collective == FERRY_BCAST || scatters(call);
+}
+
 static bool transposes(const ferry_call *call)
 {
     return is_one_of(call, FERRY_ALLTOALL, FERRY_ALLTOALLV);
@@ -63,7 +68,7 @@ static bool is_personal(const ferry_call *call)
 
 static bool flows(const ferry_call *call, int from, int to)
 {
-    if (call->collective == FERRY_BCAST || scatters(call))
+    if (root_sends(call))
         return from == call->root;
     return !gathers(call) || to == call->root;
 }
@@ -89,8 +94,7 @@ static block received(const board *self, const ferry_call *call, int from)
 {
     if (!flows(call, from, self->rank))
         return (block){0};
-    const bool single = call->collective == FERRY_BCAST || scatters(call);
-    return share(call, call->out, call->out_counts, call->out_offsets, single ? 0 : from);
+    return share(call, call->out, call->out_counts, call->out_offsets, root_sends(call) ? 0 : from);
 }
 
 /* The part of a block that this turn carries. */
@@ -252,7 +256,8 @@ static ferry_status post_directory(board *self, const ferry_call *call)
         offered = reach_offer(self->hub, self->view, out.start, out.bytes, offered);
         offered = reach_offer(self->hub, self->view, in.start, in.bytes, offered);
     }
-    return board_open(self, call, offered, longest, read_directories);
+    const int receiver = (call->root + root_sends(call)) % self->size;
+    return board_open(self, call, offered, longest, receiver, read_directories);
 }
 
 /* Where ranks share cores, a round is a trip through the scheduler, and costs more than a copy. */

@@ -7,7 +7,8 @@
  * A peer could be stopped while it holds a claim. So the kernel is told which bytes to copy through
  * the shared `claimed`, where a failed rank can set their number to 0: a peer that is stopped is
  * not inside the system call, and copies nothing when it goes on. A copy by pointer cannot be
- * revoked, so where any rank has a timeout, pointers do not cross processes. */
+ * revoked, and is waited for. That could outlast a timeout, so where any rank has one, processes
+ * share no windows. */
 #include "reach.h"
 
 #include "presence.h"
@@ -16,12 +17,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/membarrier.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-
-enum { NO_CLAIM, POINTER_CLAIM, KERNEL_CLAIM };
 
 /* The most that one claim covers, and so a failed rank waits for. */
 #define CLAIM_BYTES (1024 * KIB)
@@ -40,11 +41,6 @@ bool reach_claim(hub *self)
     return claim(self, POINTER_CLAIM);
 }
 
-void reach_release(const hub *self)
-{
-    atomic_store_explicit(&self->own->claim, NO_CLAIM, memory_order_release);
-}
-
 static void *as_pointer(uintptr_t address)
 {
     return (void *)address; /* NOLINT(performance-no-int-to-ptr): it came from another rank */
@@ -54,24 +50,23 @@ void *reach_pointer(const hub *self, remote theirs)
 {
     if (self->peers[theirs.peer].same_process && self->single_copy)
         return as_pointer(theirs.address);
-    return self->pointers_cross ? window_find(self, theirs.peer, theirs.address, theirs.bytes)
-                                : NULL;
+    return window_find(self, theirs.peer, theirs.address, theirs.bytes);
 }
 
 reach reach_offer(const hub *self, const ferry_view *view, const void *buffer, size_t bytes,
                   reach at_best)
 {
     if (at_best == OUT_OF_REACH || bytes == 0 || (self->single_copy && self->one_process) ||
-        (self->pointers_cross && window_is_shared(self, view, buffer, bytes)))
+        window_is_shared(self, view, buffer, bytes))
         return at_best;
     return self->single_copy ? BY_KERNEL : OUT_OF_REACH;
 }
 
 route_set reach_routes(const hub *self, reach how)
 {
-    const route_set staged = ONLY(STAGED) | ONLY(STAGED | STREAMED);
+    const route_set staged = ONLY(STAGED) | (CAN_STREAM ? ONLY(STAGED | STREAMED) : 0);
     if (how == BY_POINTER)
-        return ONLY(DIRECT) | ONLY(DIRECT | STREAMED);
+        return ONLY(DIRECT) | (CAN_STREAM ? ONLY(DIRECT | STREAMED) : 0);
     return how == OUT_OF_REACH ? staged : ONLY(DIRECT) | (self->paced ? staged : 0);
 }
 
@@ -161,9 +156,9 @@ static int try_kernel(const hub *self, int peer)
 
 ferry_status reach_open(hub *self, ferry_view *view)
 {
-    self->pointers_cross = true;
-    for (int peer = 0; peer < view->size; peer++)
-        self->pointers_cross &= !mailbox_of(self, peer)->has_timeout;
+    self->gives_windows = true;
+    for (int peer = 0; peer < view->size && !self->one_process; peer++)
+        self->gives_windows &= !mailbox_of(self, peer)->has_timeout;
 
     const int64_t wish = self->instance->settings[SETTING_SINGLE_COPY].number;
     if (wish == SINGLE_COPY_OFF)
@@ -232,16 +227,39 @@ static bool may_touch(const hub *self, int peer)
         return false;
     if (self->peers[peer].same_process)
         return true;
-    if (kind == POINTER_CLAIM)
-        return self->pointers_cross;
+    if (kind == POINTER_CLAIM) /* without windows, it is on a thread of the peer's own process */
+        return self->gives_windows;
     __atomic_store_n(&theirs->claimed.iov_len, 0, __ATOMIC_SEQ_CST);
     return !is_stopped(self->peers[peer].pid);
 }
 
+static void nap(long nanoseconds)
+{
+    struct timespec left = {.tv_nsec = nanoseconds};
+    while (nanosleep(&left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+static void await_claim(const hub *self, int peer)
+{
+    enum { NAP = 200000, NAPS_IN_SILENCE = 5000 };
+    for (uint64_t naps = 0; may_touch(self, peer); naps++) {
+        if (naps == NAPS_IN_SILENCE)
+            self->core->log(self->instance, FERRY_LOG_WARNING,
+                            "the world has failed, but rank %d (pid %d) is stopped or slow in the "
+                            "middle of a copy; this call returns once it goes on or ends",
+                            self->instance->world_ranks[peer],
+                            self->peers[peer].same_process ? getpid() : self->peers[peer].pid);
+        nap(NAP);
+    }
+}
+
 void reach_take_back(const hub *self)
 {
-    const struct timespec nap = {.tv_nsec = 200000};
+    /* The fence that reach_claim_window() leaves out, or else the time that makes up for it. */
+    if (self->windows && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
+        nap(STORES_ARRIVE);
     for (int peer = 0; peer < self->instance->peer_count; peer++)
-        while (peer != self->instance->peer && may_touch(self, peer))
-            (void)nanosleep(&nap, NULL);
+        if (peer != self->instance->peer)
+            await_claim(self, peer);
 }

@@ -25,18 +25,39 @@ ferry_status reach_open(hub *self, ferry_view *view);
 /* Where the bytes are in this process, or NULL. Touch them only under a claim. */
 void *reach_pointer(const hub *self, remote theirs);
 
-static inline bool reach_is_possible(const hub *self, remote theirs)
+static inline reach reach_of(const hub *self, remote theirs)
 {
-    return self->single_copy || reach_pointer(self, theirs) != NULL;
+    if (reach_pointer(self, theirs))
+        return BY_POINTER;
+    return self->single_copy ? BY_KERNEL : OUT_OF_REACH;
 }
 
 /* How all ranks of the view can reach these bytes of this rank's, but no better than `at_best`. */
 reach reach_offer(const hub *self, const ferry_view *view, const void *buffer, size_t bytes,
                   reach at_best);
 
+enum { NO_CLAIM, POINTER_CLAIM, KERNEL_CLAIM };
+
+static inline void reach_release(const hub *self)
+{
+    atomic_store_explicit(&self->own->claim, NO_CLAIM, memory_order_release);
+}
+
 /* Those that return false have done nothing, or not all, and the world is failing. */
 bool reach_claim(hub *self);
-void reach_release(const hub *self);
+
+/* The same for a put or a get. A fence would wait for the last put's cache misses, so a rank that
+ * has windows makes all its peers run one when it fails. */
+static inline bool reach_claim_window(const hub *self)
+{
+    atomic_store_explicit(&self->own->claim, POINTER_CLAIM, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!(atomic_load_explicit(&self->shared->news, memory_order_acquire) & NEWS_FAILING))
+        return true;
+    reach_release(self);
+    return false;
+}
+
 /* These two make their own claims. */
 bool reach_read(hub *self, void *to, remote from);
 bool reach_write(hub *self, remote to, const void *from);

@@ -104,5 +104,5 @@ ferry_status slices_start_direct(board *self, const ferry_call *call)
     const size_t out_bytes = call->out ? call->count * call->element_bytes : 0;
     reach offered = reach_offer(self->hub, self->view, call->in, self->length, BY_POINTER);
     offered = reach_offer(self->hub, self->view, call->out, out_bytes, offered);
-    return board_open(self, call, offered, self->length, read_openings);
+    return board_open(self, call, offered, self->length, call->root, read_openings);
 }

@@ -4,6 +4,12 @@
 
 #include "common.h"
 
+#ifdef __SSE2__
+enum { CAN_STREAM = true };
+#else
+enum { CAN_STREAM = false }; /* stream_bytes() is a plain copy */
+#endif
+
 /* The least that is worth a flag of its own. */
 #define STREAMED_PIECE (16 * KIB)
 

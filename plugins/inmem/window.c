@@ -1,6 +1,8 @@
 /* Windows: one segment, with a part for each rank and then a flag for each. */
 #include "window.h"
 
+#include "reach.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,6 +16,7 @@ typedef struct {
 
 typedef struct window {
     struct window *next;
+    hub *hub;
     segment *segment;
     size_t bytes;
     part parts[]; /* one for each peer of the instance */
@@ -73,10 +76,14 @@ ferry_status inmem_window_create(ferry_region *region)
 {
     ferry_view *const view = region->view;
     hub *const self = view->instance->state;
+    if (!self->gives_windows)
+        return self->core->error(FERRY_DECLINED,
+                                 "a process that is stopped in a put could outlast `timeout`");
     window *const made =
         calloc(1, sizeof *made + (size_t)view->instance->peer_count * sizeof(part));
     if (!made)
         return refused(view->instance, "describe a window");
+    made->hub = self;
     made->bytes = region->bytes;
     uintptr_t *const addresses = calloc((size_t)view->size, sizeof *addresses);
     const ferry_status status =
@@ -108,22 +115,28 @@ void inmem_window_free(ferry_region *region, bool failed)
     free(gone);
 }
 
-static char *target_of(const ferry_access *access)
+/* In a world that is failing it stays pending, so that no fence passes it off as done. */
+static inline ferry_status move(const ferry_access *access, bool puts)
 {
     const window *const target = access->region->state;
-    return target->parts[access->region->view->peers[access->rank]].here + access->offset;
+    hub *const self = target->hub;
+    char *const theirs =
+        target->parts[access->region->view->peers[access->rank]].here + access->offset;
+    if (!reach_claim_window(self))
+        return FERRY_AGAIN;
+    memmove(puts ? theirs : access->buffer, puts ? access->buffer : theirs, access->bytes);
+    reach_release(self);
+    return FERRY_OK;
 }
 
 ferry_status inmem_put(ferry_access *access)
 {
-    memmove(target_of(access), access->buffer, access->bytes);
-    return FERRY_OK;
+    return move(access, true);
 }
 
 ferry_status inmem_get(ferry_access *access)
 {
-    memmove(access->buffer, target_of(access), access->bytes);
-    return FERRY_OK;
+    return move(access, false);
 }
 
 /* The fence's barrier is all the ordering that plain stores need. */

@@ -252,6 +252,69 @@ static void a_peer_that_stops_while_it_combines_holds_nobody(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+static void expect_no_late_put(int rank, const char *settings)
+{
+    ferry_comm *const world = join(settings);
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_create(world, 8, &window));
+    ranks_meet();
+    CHECK(rank == 1 || ferry_abort(world, NULL) == FERRY_OK);
+    ranks_meet();
+    (void)ferry_put(window, in, 8, 0, 0); /* rank 1 has yet to learn of the failure */
+    CHECK(ferry_fence(window) == FERRY_ERR_ABORTED);
+    ranks_meet();
+    CHECK(is_all(ferry_window_base(window), 8, 0));
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void no_put_lands_after_a_failure(int rank)
+{
+    expect_no_late_put(rank, NULL);
+    expect_no_late_put(rank, "timeout = 60s");
+}
+
+static unsigned char *trap;
+
+static void stop_and_disarm(int signal)
+{
+    (void)signal;
+    raise(SIGSTOP);
+    mprotect(trap, (size_t)getpagesize(), PROT_READ); /* NOLINT: it is only a system call */
+}
+
+static pid_t stopped;
+
+static void resume(int signal)
+{
+    (void)signal;
+    kill(stopped, SIGCONT);
+}
+
+/* Rank 1 stops half-way through reading what it puts, and goes on at rank 0's next alarm. */
+static void a_failure_waits_for_a_peer_that_is_stopped_in_a_put(int rank)
+{
+    ferry_comm *const world = join(NULL);
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_create(world, BYTES, &window));
+    const volatile unsigned char *const base = ferry_window_base(window);
+    stopped = getpid();
+    CHECK_OK(ferry_bcast(world, &stopped, 1, FERRY_INT32, 1));
+    if (rank == 1) {
+        trap = in + BYTES / 2 - (uintptr_t)(in + BYTES / 2) % (uintptr_t)getpagesize();
+        signal(SIGSEGV, stop_and_disarm);
+        CHECK(mprotect(trap, (size_t)getpagesize(), PROT_NONE) == 0);
+        CHECK_OK(ferry_put(window, in, BYTES, 0, 0));
+    } else {
+        while (base[BYTES / 4] == 0 && base[BYTES / 4 * 3] == 0) /* it may copy backwards */
+            usleep(1000);
+        CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = resume}, NULL) == 0);
+        ualarm(300000, 300000);
+        CHECK_OK(ferry_abort(world, NULL));
+        CHECK(is_all(ferry_window_base(window), BYTES, 2));
+    }
+    CHECK_OK(ferry_finalize(world));
+}
+
 /* Rank 1 is still leaving ferry_window_free() when it is offered memory at the window's address. */
 static void a_freed_windows_address_is_ordinary_memory(int rank)
 {
@@ -334,6 +397,8 @@ int main(void)
         IN_RANKS(2, a_stopped_peer_writes_nothing_when_it_resumes),
         IN_RANKS(2, abort_waits_for_a_peer_that_is_reading),
         IN_RANKS(2, a_peer_that_stops_while_it_combines_holds_nobody),
+        IN_RANKS(2, no_put_lands_after_a_failure),
+        IN_RANKS(2, a_failure_waits_for_a_peer_that_is_stopped_in_a_put),
         IN_RANKS(2, a_freed_windows_address_is_ordinary_memory),
         IN_RANKS(3, a_death_in_mid_copy_is_a_lost_peer),
         IN_RANKS(2, a_later_denial_names_the_cure),
