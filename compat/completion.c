@@ -90,7 +90,7 @@ static int await_any(int count, MPI_Request *requests, int *index)
     bool may_block = true;
     for (int i = 0; i < count; i++) {
         running[i] = requests[i] ? requests[i]->running : NULL;
-        may_block &= !requests[i] || request_begin_wait(requests[i]);
+        may_block &= !requests[i] || !requests[i]->watched;
     }
     size_t ended = SIZE_MAX;
     ferry_message got;
@@ -99,9 +99,6 @@ static int await_any(int count, MPI_Request *requests, int *index)
         status = ferry_waitany((size_t)count, running, &ended, &got);
     else
         *index = test_until_any_ends(count, requests);
-    for (int i = 0; i < count; i++)
-        if (requests[i])
-            request_end_wait(requests[i]);
     if (running != room)
         free((void *)running);
     if (ended == SIZE_MAX)

@@ -1,6 +1,7 @@
 /* Ends, cancels and frees single requests. */
 #include "request.h"
 
+#include <stdio.h>
 #include <time.h>
 
 enum { NAP_NANOSECONDS = 200000, PATIENCE_SECONDS = 10 };
@@ -30,32 +31,32 @@ void request_note_end(MPI_Request request, const ferry_message *got)
 
 void request_wait(MPI_Request request)
 {
+    while (request->watched && !request_test(request))
+        request_nap();
     if (!request->running)
         return;
-    if (!request_begin_wait(request)) {
-        while (!request_test(request))
-            request_nap();
-        return;
-    }
     ferry_message got;
     (void)ferry_wait(&request->running, &got);
     request_note_end(request, &got);
 }
 
 /* MPI promises that a cancelled send ends without its receiver, so the program may never receive
- * it. No error can be returned, as Ferry still has the buffer. A long pause between two looks is
- * the program's own work, and counts as a second. */
-static void lose_patience(MPI_Request send)
+ * it. Or it may yet, and must not be ended. A long pause between two looks is the program's own
+ * work, and counts as a second. */
+static void warn_if_overdue(MPI_Request send)
 {
     const double now = MPI_Wtime();
     send->overdue += now - send->looked_at < 1 ? now - send->looked_at : 1;
     send->looked_at = now;
-    if (send->overdue > PATIENCE_SECONDS)
-        (void)error_raise(MPI_ERRORS_ARE_FATAL, "MPI_Cancel",
-                          FAIL(MPI_ERR_PENDING,
-                               "a send cannot be taken back, and a cancelled one has been awaited "
-                               "for %d s; receive it, or give its request to MPI_Request_free",
-                               PATIENCE_SECONDS));
+    if (send->overdue <= PATIENCE_SECONDS)
+        return;
+    send->watched = false;
+    (void)fprintf(
+        stderr,
+        "ferry: rank %d: warning: a cancelled send has been awaited for %d s, but a send "
+        "cannot be taken back; the wait goes on until it is received, and `timeout` would "
+        "end it\n",
+        ferry_rank(process.world), PATIENCE_SECONDS);
 }
 
 static bool test_receive(MPI_Request receive)
@@ -82,8 +83,8 @@ bool request_test(MPI_Request request)
     ferry_message got;
     if (ferry_test(&request->running, &got) != FERRY_AGAIN)
         request_note_end(request, &got);
-    else if (request->cancelled)
-        lose_patience(request);
+    else if (request->watched)
+        warn_if_overdue(request);
     return !request->running;
 }
 
@@ -108,12 +109,10 @@ static int check_message(const MPI_Request *request)
 
 static int cancel_send(MPI_Request send)
 {
-    if (!send->cancelled)
+    if (!send->watched) {
         send->looked_at = send->overdue = 0;
-    send->cancelled = true;
-    if (send->awaited)
-        return FAIL(MPI_ERR_REQUEST, "a send cannot be taken back, so the thread that waits for "
-                                     "this one returns only when it is received");
+        send->watched = true;
+    }
     return MPI_SUCCESS;
 }
 
@@ -180,8 +179,8 @@ static void sweep(void)
 int MPI_Request_free(MPI_Request *request)
 {
     TRY(finish(MPI_COMM_WORLD, __func__, check_message(request)));
-    if ((*request)->cancelled) /* nobody awaits it now */
-        (*request)->cancelled = false;
+    if ((*request)->watched) /* nobody awaits it now */
+        (*request)->watched = false;
     process_lock(&freed.lock);
     (*request)->next_freed = freed.first;
     freed.first = *request;

@@ -28,9 +28,8 @@ typedef struct ferry_mpi_request {
     MPI_Status outcome;     /* a running receive has its buffer's bytes here */
     char *sentence;         /* why it failed, or NULL */
     holdings held;
-    /* Of a send. A cancel and a wait each set one and then read the other, so one of them knows. */
-    atomic_bool cancelled, awaited;
-    double looked_at, overdue; /* once cancelled: when last, and for how long in vain */
+    atomic_bool watched;       /* a send that was cancelled, until the warning of its delay */
+    double looked_at, overdue; /* while watched: when last, and for how long in vain */
     struct ferry_mpi_request *next_freed;
 } request_state;
 
@@ -72,8 +71,7 @@ INLINE int request_create(request_kind kind, MPI_Comm handle, const communicator
     TRY(check_memory(request));
     request->running = NULL;
     request->kind = kind;
-    atomic_init(&request->cancelled, false);
-    atomic_init(&request->awaited, false);
+    atomic_init(&request->watched, false);
     request->comm = handle;
     request->handler = comm->handler;
     request->outcome = status_empty;
@@ -89,20 +87,7 @@ INLINE void request_destroy(MPI_Request *request)
     *request = MPI_REQUEST_NULL;
 }
 
-/* Whether a wait may block in Ferry, which knows nothing of cancelled sends. Else it must test. */
-INLINE bool request_begin_wait(MPI_Request request)
-{
-    if (process.level == MPI_THREAD_MULTIPLE && request->kind == REQUEST_SEND)
-        request->awaited = true;
-    return !request->cancelled;
-}
-
-INLINE void request_end_wait(MPI_Request request)
-{
-    atomic_store_explicit(&request->awaited, false, memory_order_relaxed);
-}
-
-/* Between two tests of a wait. */
+/* Between two tests of a wait, which must not block in Ferry while its request is watched. */
 void request_nap(void);
 
 /* Notes how Ferry has ended what was `running`. */

@@ -2,10 +2,10 @@
 #include <mpi.h>
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 static void give_up(void *in, void *inout, int *length, MPI_Datatype *type)
@@ -14,37 +14,41 @@ static void give_up(void *in, void *inout, int *length, MPI_Datatype *type)
     MPI_Abort(MPI_COMM_WORLD, 9);
 }
 
-/* The layer's clock, a thousand times as fast. */
+static atomic_int seconds;
+
+/* The layer's clock, on which a second passes at every look. */
 double MPI_Wtime(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+    return ++seconds;
 }
 
-static void *wait_for(void *request)
+static void *receive_late(void *value)
 {
-    MPI_Wait(request, MPI_STATUS_IGNORE);
+    while (seconds <= 10)
+        usleep(1000);
+    usleep(20000);
+    MPI_Recv(value, 1, MPI_INT, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
     return NULL;
 }
 
 static void await_cancelled_send(const char *by)
 {
     MPI_Request request;
-    pthread_t other = pthread_self();
-    int ended = 0;
-    MPI_Issend(NULL, 0, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);
-    if (strcmp(by, "thread") == 0 && pthread_create(&other, NULL, wait_for, &request) == 0)
-        usleep(20000);
+    MPI_Status status;
+    pthread_t receiver;
+    int ended = 0, cancelled = 1, received = 0;
+    MPI_Issend(&(int){42}, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &request);
     MPI_Cancel(&request);
-    if (strcmp(by, "thread") == 0)
-        pthread_join(other, NULL);
-    else if (strcmp(by, "wait") == 0)
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    pthread_create(&receiver, NULL, receive_late, &received);
+    if (strcmp(by, "wait") == 0)
+        MPI_Wait(&request, &status);
     else if (strcmp(by, "waitany") == 0)
-        MPI_Waitany(1, &request, &ended, MPI_STATUS_IGNORE);
-    while (!ended)
-        MPI_Test(&request, &ended, MPI_STATUS_IGNORE);
+        MPI_Waitany(1, &request, &ended, &status);
+    while (request != MPI_REQUEST_NULL)
+        MPI_Test(&request, &ended, &status);
+    pthread_join(receiver, NULL);
+    MPI_Test_cancelled(&status, &cancelled);
+    printf("received %d, cancelled %d\n", received, cancelled);
 }
 
 static void end(const char *how)
@@ -60,8 +64,10 @@ static void end(const char *how)
         MPI_Irecv(&values[2], 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
         MPI_Send(values, 2, MPI_INT, 0, 0, MPI_COMM_SELF);
         MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
-    } else if (strncmp(how, "cancel=", strlen("cancel=")) == 0) {
-        await_cancelled_send(how + strlen("cancel="));
+    } else if (strcmp(how, "never-received") == 0) {
+        MPI_Issend(values, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &request);
+        MPI_Cancel(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     } else if (strcmp(how, "unfinished") == 0) {
         MPI_Issend(values, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);
     }
@@ -82,7 +88,10 @@ int main(int argc, char **argv)
         MPI_Op op;
         MPI_Op_create(give_up, 1, &op);
         MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, MPI_COMM_WORLD);
-    } else if (rank == 1) {
+    } else if (strncmp(how, "cancel=", strlen("cancel=")) == 0) {
+        await_cancelled_send(how + strlen("cancel="));
+        return MPI_Finalize();
+    } else if (rank == 1 || strcmp(how, "never-received") == 0) {
         end(how);
         return MPI_Finalize();
     } else {
