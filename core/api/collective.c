@@ -2,7 +2,6 @@
 #include "api/call.h"
 #include "api/check.h"
 #include "api/outcome.h"
-#include "collectives/call.h"
 #include "collectives/collectives.h"
 #include "runtime/failure.h"
 #include "runtime/wait.h"
@@ -331,29 +330,41 @@ ferry_status ferry_ialltoallv(ferry_comm *comm, const void *in, const size_t *in
         request);
 }
 
-static INLINED ferry_status check_narrow(const ferry_call32 *call)
+static INLINED ferry_status make_as(ferry_comm *comm, const ferry_call32 *call, ferry_form form,
+                                    ferry_request **request, ferry_collective collective,
+                                    size_t count, ferry_op op, int root)
 {
-    TRY(check_given("collective32", call, "the call"));
-    if ((unsigned)call->collective >= COLLECTIVES || collective_has_equal_shares(call->collective))
-        return REFUSE("collective32", "%d is not a ferry_collective that has arrays of counts",
-                      (int)call->collective);
-    return FERRY_OK;
+    const arguments given = even(collective, call->in, call->out, count, call->type, op, root);
+    return form == FERRY_BLOCKING ? run_with(comm, given, call)
+                                  : launch_with(comm, given, call, request);
 }
 
-/* Ranks compare their calls, so what the collective lacks must be 0. */
-static INLINED arguments without_shares(const ferry_call32 *call)
+/* Each collective gets its own copy of the checks, as it has in its own function. Ranks compare
+ * their calls, so what it lacks must be 0. */
+static INLINED ferry_status make(ferry_comm *comm, const ferry_call32 *call, ferry_form form,
+                                 ferry_request **request)
 {
-    const ferry_collective kind = call->collective;
-    const bool reduces = kind == FERRY_REDUCE_SCATTERV;
-    const bool rooted = kind == FERRY_GATHERV || kind == FERRY_SCATTERV;
-    return even(kind, call->in, call->out, reduces || kind == FERRY_ALLTOALLV ? 0 : call->count,
-                call->type, reduces ? call->op : 0, rooted ? call->root : 0);
+    TRY(check_given("collective32", call, "the call"));
+    switch (call->collective) {
+    case FERRY_REDUCE_SCATTERV:
+        return make_as(comm, call, form, request, FERRY_REDUCE_SCATTERV, 0, call->op, 0);
+    case FERRY_ALLGATHERV:
+        return make_as(comm, call, form, request, FERRY_ALLGATHERV, call->count, 0, 0);
+    case FERRY_GATHERV:
+        return make_as(comm, call, form, request, FERRY_GATHERV, call->count, 0, call->root);
+    case FERRY_SCATTERV:
+        return make_as(comm, call, form, request, FERRY_SCATTERV, call->count, 0, call->root);
+    case FERRY_ALLTOALLV:
+        return make_as(comm, call, form, request, FERRY_ALLTOALLV, 0, 0, 0);
+    default:
+        return REFUSE("collective32", "%d is not a ferry_collective that has arrays of counts",
+                      (int)call->collective);
+    }
 }
 
 ferry_status ferry_collective32(ferry_comm *comm, const ferry_call32 *call)
 {
-    TRY(check_narrow(call));
-    return run_with(comm, without_shares(call), call);
+    return make(comm, call, FERRY_BLOCKING, NULL);
 }
 
 ferry_status ferry_icollective32(ferry_comm *comm, const ferry_call32 *call,
@@ -361,8 +372,7 @@ ferry_status ferry_icollective32(ferry_comm *comm, const ferry_call32 *call,
 {
     if (request)
         *request = NULL;
-    TRY(check_narrow(call));
-    return launch_with(comm, without_shares(call), call, request);
+    return make(comm, call, FERRY_NONBLOCKING, request);
 }
 
 ferry_status ferry_explain(ferry_comm *comm, ferry_collective collective, size_t count,

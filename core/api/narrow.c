@@ -122,8 +122,8 @@ static INLINED ferry_status widen(const ferry_request *request, const ferry_shar
     return FERRY_OK;
 }
 
-ferry_status narrow_widen(ferry_request *request, const ferry_shares32 *in,
-                          const ferry_shares32 *out, size_t ends[2])
+INLINED ferry_status narrow_widen(ferry_request *request, const ferry_shares32 *in,
+                                  const ferry_shares32 *out, size_t ends[2])
 {
     ferry_call *const call = &request->call;
     widened sent = {.base = call->in};
