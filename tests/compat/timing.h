@@ -1,5 +1,4 @@
-/* Times calls through mpi.h and through ferry.h in alternating batches. The fastest of each counts.
- */
+/* Times calls through mpi.h and through ferry.h in alternating batches. The fastest counts. */
 #ifndef TIMING_H
 #define TIMING_H
 
