@@ -46,11 +46,16 @@ int MPI_Get_version(int *version, int *subversion)
     return finish(MPI_COMM_WORLD, __func__, give(subversion, "subversion", MPI_SUBVERSION));
 }
 
+static int name_library(char *version, int *length)
+{
+    TRY(check_given(version, "version"));
+    (void)snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "Ferry %s", ferry_version());
+    return give(length, "resultlen", (int)strlen(version));
+}
+
 int MPI_Get_library_version(char *version, int *resultlen)
 {
-    TRY(finish(MPI_COMM_WORLD, __func__, check_given(version, "version")));
-    (void)snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "Ferry %s", ferry_version());
-    return finish(MPI_COMM_WORLD, __func__, give(resultlen, "resultlen", (int)strlen(version)));
+    return finish(MPI_COMM_WORLD, __func__, name_library(version, resultlen));
 }
 
 static int allocate(MPI_Aint size, MPI_Info info, void *place)
