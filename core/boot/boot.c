@@ -113,9 +113,11 @@ static ferry_status unreached_open(const boot_request *request, const announceme
     const ferry_status status = error_set(
         FERRY_ERR_PLUGIN,
         "start-up: no plugin can reach the other ranks that the launcher started (%s). Mend that, "
-        "or give all ranks FERRY_RENDEZVOUS=host:port, or FERRY_BOOT_PLUGINS=mpi to meet inside "
-        "MPI, with no deadline",
-        unasked->reason[0] ? unasked->reason : "none in boot.plugins knows them");
+        "or give all ranks FERRY_RENDEZVOUS=host:port%s",
+        unasked->reason[0] ? unasked->reason : "none in boot.plugins knows them",
+        unasked->library_is_here
+            ? ""
+            : ", or FERRY_BOOT_PLUGINS=mpi to meet inside MPI, with no deadline");
     if (unasked->reason[0] && ranks->size > 1 && timeout > 0) {
         const logger log = {request->log->level, ranks->rank};
         log_write(&log, FERRY_LOG_ERROR, "%s. Staying for boot.timeout, %g s, as other ranks may",

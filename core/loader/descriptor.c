@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -97,20 +98,36 @@ static ferry_status copy_table(const ferry_plugin_descriptor *own, ferry_plugin_
     return FERRY_OK;
 }
 
+/* dlopen() gives no errno for a segment that it cannot map. Few libraries are larger than this. */
+static bool is_address_space_short(void)
+{
+    enum { ROOM = 64 << 20 };
+    void *room = mmap(NULL, ROOM, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room != MAP_FAILED)
+        (void)munmap(room, ROOM);
+    return room == MAP_FAILED;
+}
+
+/* A default that is merely short of room must not be skipped as if it were broken. */
+static ferry_status explain_dlopen(void)
+{
+    const int cause = errno;
+    const char *const reason = dlerror();
+    const bool starved = error_is_shortage(cause) || error_is_shortage(errno);
+    const bool cramped = is_address_space_short();
+    return error_set(starved || cramped ? FERRY_ERR_RESOURCE : FERRY_ERR_PLUGIN,
+                     "it cannot be loaded: %s%s", reason ? reason : "out of memory",
+                     cramped ? "; little address space is left, so raise ulimit -v" : "");
+}
+
 ferry_status descriptor_read(const char *path, ferry_plugin_descriptor *table)
 {
     TRY(check_file(path));
     /* It stays mapped even if it is refused: its libraries may have started threads. */
     errno = 0;
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (!library) {
-        /* A default that is merely short of room must not be skipped as if it were broken. */
-        const int cause = errno;
-        const char *const reason = dlerror();
-        const bool starved = error_is_shortage(cause) || error_is_shortage(errno);
-        return error_set(starved ? FERRY_ERR_RESOURCE : FERRY_ERR_PLUGIN, "it cannot be loaded: %s",
-                         reason ? reason : "out of memory");
-    }
+    if (!library)
+        return explain_dlopen();
     const ferry_plugin_descriptor *own = dlsym(library, "ferry_plugin");
     (void)dlclose(library);
     if (!own)

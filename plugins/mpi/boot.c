@@ -7,6 +7,7 @@
 #include "settings.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -90,12 +91,16 @@ ferry_status boot_start(const ferry_instance *instance, ferry_boot *boot)
 typedef struct {
     int rank, size; /* -1 if unknown */
     int started;
+    char library[52];
 } standing;
 
 static standing own_standing(const ferry_instance *instance)
 {
     const launcher by = launcher_find();
-    standing own = {by.rank, by.size, library_is_started()};
+    standing own = {.rank = by.rank, .size = by.size, .started = library_is_started()};
+    char name[MPI_MAX_LIBRARY_VERSION_STRING];
+    library_name(name);
+    (void)snprintf(own.library, sizeof own.library, "%.*s", (int)sizeof own.library - 1, name);
     if (own.started) {
         MPI_Comm_rank(library_parent(instance), &own.rank);
         MPI_Comm_size(library_parent(instance), &own.size);
@@ -150,6 +155,22 @@ static bool are_distinct(standing *all, int count)
     return true;
 }
 
+/* Two libraries can each suit the launcher, and yet hang or crash in MPI_Init together. */
+static ferry_status check_libraries(const ferry_view *view, const standing *all)
+{
+    const ferry_instance *instance = view->instance;
+    if (library_is_started() || !instance->settings[SETTING_CHECK_LAUNCHER].number)
+        return FERRY_OK;
+    for (int i = 1; i < view->size; i++)
+        if (strcmp(all[i].library, all[0].library) != 0)
+            return instance->core->error(
+                FERRY_ERR_CONFIG,
+                "rank %d has loaded %s, but rank %d %s; give all the same MPI library, or set "
+                "mpi.check_launcher = off if the two work together",
+                instance->world_ranks[0], all[0].library, instance->world_ranks[i], all[i].library);
+    return FERRY_OK;
+}
+
 ferry_status boot_join(ferry_view *view, int *parent_ranks)
 {
     const ferry_services *core = view->instance->core;
@@ -158,6 +179,8 @@ ferry_status boot_join(ferry_view *view, int *parent_ranks)
         return core->error(FERRY_ERR_RESOURCE, "no memory for a list of MPI's ranks");
     standing own = own_standing(view->instance);
     ferry_status status = core->allgather(view, &own, all, sizeof own);
+    if (status == FERRY_OK)
+        status = check_libraries(view, all);
     if (status == FERRY_OK && !are_distinct(all, view->size))
         status = decline_strangers(view);
     free(all);

@@ -65,9 +65,7 @@ MPI_Comm library_parent(const ferry_instance *instance)
     return instance->adopt ? *(const MPI_Comm *)instance->adopt : MPI_COMM_WORLD;
 }
 
-/* Such as "Open MPI v4.1.4" or "MPICH Version: 4.0.2". A standard-ABI build learns only here whose
- * library it has been given. */
-static void library_name(char name[MPI_MAX_LIBRARY_VERSION_STRING])
+void library_name(char name[MPI_MAX_LIBRARY_VERSION_STRING])
 {
     int length = 0;
     name[0] = '\0';

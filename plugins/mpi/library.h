@@ -17,7 +17,9 @@ ferry_status library_await(const ferry_services *core, const char *call, int cod
 bool library_is_started(void);
 bool library_is_ours(void);
 
-/* By its own word, which holds for a standard-ABI build too. */
+/* Such as "Open MPI v4.1.4" or "MPICH Version: 4.0.2". A standard-ABI build learns only from this
+ * whose library it has been given. */
+void library_name(char name[MPI_MAX_LIBRARY_VERSION_STRING]);
 bool library_is_open_mpi(void);
 
 /* Local: says why MPI cannot be used, or could not be started, if so. */

@@ -16,21 +16,27 @@ launch_script(run run.sh)
 launch_script(variables variables.sh LABELS asan)
 launch_script(hosts hosts.sh)
 launch_script(hydra mpirun.sh mpich)
+if(TARGET ferry-pmix AND NOT FERRY_SANITIZE)
+  launch_script(cramped cramped.sh)
+endif()
 if(FERRY_WITH_PMIX)
   launch_script(openmpi mpirun.sh openmpi)
   launch_script(slurm slurm.sh)
 endif()
 
-# launch_faults(NAME [WITHIN cluster] LAUNCHER command...)
+# launch_faults(NAME WITHIN cluster... LAUNCHER command...)
 function(launch_faults name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" WITHIN LAUNCHER)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "WITHIN;LAUNCHER")
   ferry_add_test(launch.faults.${name}
     COMMAND ${arg_WITHIN} ${CMAKE_CURRENT_SOURCE_DIR}/faults.sh $<TARGET_FILE:ferry-command>
             $<TARGET_FILE:launch-rank> ${arg_LAUNCHER})
   set_tests_properties(launch.faults.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-if(TARGET ferry-mpi-openmpi AND TARGET ferry-mpi-mpich AND TARGET ferry-pmix)
+if(TARGET ferry-mpi-openmpi AND TARGET ferry-mpi-mpich AND TARGET ferry-pmix AND TARGET ferry-ucx)
+  add_library(other-release MODULE other_release.c)
+  set_target_properties(other-release PROPERTIES PREFIX "" C_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   set(hosts ${PROJECT_SOURCE_DIR}/tests/hosts)
   foreach(launcher openmpi hydra)
     launch_faults(${launcher} WITHIN ${hosts}/three-hosts.sh
@@ -38,10 +44,8 @@ if(TARGET ferry-mpi-openmpi AND TARGET ferry-mpi-mpich AND TARGET ferry-pmix)
     launch_faults(${launcher}.hosts WITHIN ${hosts}/three-hosts.sh
                   LAUNCHER ${hosts}/launch.sh ${launcher} n1,n2,n3)
   endforeach()
-  foreach(interface pmix pmi2 none)
-    launch_faults(srun.${interface} WITHIN ${CMAKE_CURRENT_SOURCE_DIR}/one-node.sh
-                  LAUNCHER srun --mpi=${interface} -n 3)
-  endforeach()
+  launch_faults(srun.hosts WITHIN ${hosts}/three-hosts.sh ${CMAKE_CURRENT_SOURCE_DIR}/cluster.sh
+                LAUNCHER srun -N 3 -n 3)
 endif()
 
 if(TARGET cmocka)

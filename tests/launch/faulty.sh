@@ -6,6 +6,7 @@
 #     mismatch    mpi.library names the MPI that the launcher does not belong to
 #     library     MPI's own library cannot be loaded
 #     mpi, pmix   that plugin is not installed
+#     FILE.so     that file is preloaded
 set -euo pipefail
 who=$1 fault=$2 installed=$3 scratch=$4
 shift 4
@@ -19,6 +20,7 @@ mismatch)
     [[ ! -v PMI_RANK ]] || FERRY_MPI_LIBRARY=openmpi
     ;;
 library) touch "$folder/"{libmpi.so.40,libmpi.so.12,libmpich.so.12} ;;
+*.so) export LD_PRELOAD=$fault ;;
 *)
     # Plugins are looked for beside the libferry that was loaded.
     cp "$installed"/libferry.so.? "$folder"

@@ -3,7 +3,7 @@
 # shellcheck source=tests/launch/common.sh
 . "$(dirname "$0")/common.sh"
 "$ferry" info --plugins | grep -E '^  pmix .*ready' >/dev/null || skip "the pmix plugin was not built"
-[ -n "${LAUNCH_TEST_ISOLATED:-}" ] || exec "$(dirname "$0")/one-node.sh" "$0" "$@"
+[ -n "${LAUNCH_TEST_ISOLATED:-}" ] || exec "$(dirname "$0")/cluster.sh" "$0" "$@"
 begin
 
 for interface in pmix pmi2 none; do
