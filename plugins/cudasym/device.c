@@ -4,6 +4,7 @@
 #include "direct.h"
 #include "retire.h"
 #include "settings.h"
+#include "signature.h"
 #include "staging.h"
 
 #include <stdio.h>
@@ -73,12 +74,29 @@ ferry_status device_set_stream(ferry_view *view, void *stream)
 
 /* ---- Failure -------------------------------------------------------------------------------- */
 
+static ferry_failure describe_mismatch(const device *self, int peer)
+{
+    const ferry_view *const view = self->view;
+    const int *const ranks = view->instance->world_ranks;
+    char sides[2][96];
+    for (int side = 0; side < 2; side++)
+        signature_describe(atomic_load(&self->alarm->signatures[peer][side]), sides[side],
+                           sizeof *sides);
+    ferry_failure failure = {.status = FERRY_ERR_MISMATCH, .rank = ranks[view->peers[peer]]};
+    (void)snprintf(failure.text, sizeof failure.text,
+                   "the ranks' kernels disagree: rank %d called %s, but rank %d called %s",
+                   ranks[view->peers[view->rank]], sides[0], failure.rank, sides[1]);
+    return failure;
+}
+
 static ferry_failure describe_fault(const device *self, uint32_t fault)
 {
     const ferry_view *const view = self->view;
     const fault_kind kind = (fault_kind)(fault & 0xff);
     const kernel_description *const kernel = &kernels[fault >> 16];
     int peer = (int)(fault >> 8 & 0xff);
+    if (kind == FAULT_MISMATCH)
+        return describe_mismatch(self, peer);
     if (peer == FAULT_ANY_RANK && kind == FAULT_GONE)
         peer = __builtin_ctz(atomic_load(&self->alarm->gone));
 
@@ -95,8 +113,6 @@ static ferry_failure describe_fault(const device *self, uint32_t fault)
         [FAULT_TIMEOUT] = {FERRY_ERR_TIMEOUT,
                            "did not arrive in time. It is late or made another call; if it is only "
                            "late, raise `timeout`, or with that off, `cudasym.timeout`"},
-        [FAULT_MISMATCH] = {FERRY_ERR_MISMATCH,
-                            "gave another collective, count, type or operation"},
         [FAULT_GONE] = {FERRY_ERR_PEER_LOST,
                         "died, failed or freed the communicator without making the call"},
     };
@@ -126,7 +142,7 @@ void device_abort(ferry_instance *instance)
     self->aborted = true;
     if (self->alarm)
         atomic_store(&self->alarm->stop, 1);
-    lookout_stop(&self->watch, settings_patience(instance));
+    lookout_leave(&self->watch, settings_patience(instance));
     WITHIN(self->context);
     if (self->copier.stream) /* an output may be on its way to a buffer that is about to go back */
         (void)driver.cuStreamSynchronize(self->copier.stream);
@@ -150,7 +166,7 @@ static void drain(device *self)
             device_abort(self->view->instance);
     (void)device_check_alarm(self);
     staging_drop_all(self);
-    lookout_stop(&self->watch, 0); /* a visitor's own mapping keeps the window alive */
+    lookout_stop(&self->watch); /* a visitor's own mapping keeps the window alive */
 }
 
 void device_detach(ferry_view *view)

@@ -10,7 +10,8 @@
 
 /* A kernel_alarm, as the host reads and writes it. */
 typedef struct {
-    _Atomic uint32_t stop, fault, gone;
+    _Atomic uint32_t stop, fault, gone, dead;
+    _Atomic uint64_t signatures[RANKS_MAX][2];
 } host_alarm;
 
 typedef struct device {

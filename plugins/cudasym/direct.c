@@ -137,7 +137,7 @@ static ferry_status prepare(device *self)
         return FERRY_OK;
     TRY(team_vote(&self->all, load_kernels(self)));
     TRY(team_vote(&self->all, make_alarm(self)));
-    TRY(lookout_start(&self->watch, &self->all, &self->alarm->gone));
+    TRY(lookout_start(&self->watch, &self->all, &self->alarm->gone, &self->alarm->dead));
     return make_control(self);
 }
 
@@ -166,7 +166,7 @@ ferry_status direct_open(device *self)
 
 void direct_close(device *self)
 {
-    lookout_stop(&self->watch, 0);
+    lookout_stop(&self->watch);
     symmetric_free(&self->control);
     if (self->module)
         (void)driver.cuModuleUnload(self->module);

@@ -2,6 +2,7 @@
 #include "launch.h"
 
 #include "settings.h"
+#include "signature.h"
 #include "staged_calls.h"
 #include "windows.h"
 
@@ -75,9 +76,7 @@ static kernel_arguments arguments_for(const device *self, const ferry_call *call
     return (kernel_arguments){
         .control = symmetric_at(&self->control, 0),
         .bytes = bytes,
-        /* Not the core's signature, which counts calls: a replay would repeat an old one. */
-        .signature = bytes << 16 | (uint64_t)chosen->kernel << 8 | (uint64_t)chosen->element << 4 |
-                     (uint64_t)chosen->operation,
+        .signature = signature_of(call, chosen),
         .scratch_offset = self->scratch_offset,
         .scratch_bytes = scratch / (uint64_t)chosen->blocks / scratch_unit * scratch_unit,
         .alarm = self->alarm_on_device,

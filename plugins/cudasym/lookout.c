@@ -1,4 +1,4 @@
-/* The thread that watches the peers' pipes. */
+/* The thread that watches the peers' pipes and processes. */
 #include "lookout.h"
 
 #include <errno.h>
@@ -7,23 +7,29 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void *watch(void *argument)
 {
+    enum { QUIT = 2 * RANKS_MAX };
     const lookout *const self = argument;
-    struct pollfd pipes[RANKS_MAX];
-    for (int rank = 0; rank < RANKS_MAX; rank++)
-        pipes[rank] = (struct pollfd){.fd = self->pipes[rank], .events = POLLIN};
-    while (pipes[self->rank].fd >= 0) {
-        if (poll(pipes, RANKS_MAX, -1) < 0)
+    struct pollfd watched[QUIT + 1] = {[QUIT] = {.fd = self->quit, .events = POLLIN}};
+    for (int i = 0; i < QUIT; i++) {
+        const int rank = i % RANKS_MAX;
+        const int descriptor = i < RANKS_MAX ? self->pipes[rank] : self->processes[rank];
+        watched[i] = (struct pollfd){.fd = rank == self->rank ? -1 : descriptor, .events = POLLIN};
+    }
+    while (watched[QUIT].revents == 0) {
+        if (poll(watched, QUIT + 1, -1) < 0)
             continue;
-        for (int rank = 0; rank < RANKS_MAX; rank++) {
-            if (pipes[rank].revents == 0)
+        for (int i = 0; i < QUIT; i++) {
+            if (watched[i].revents == 0)
                 continue;
-            pipes[rank].fd = -1;
-            if (rank != self->rank)
-                atomic_fetch_or(self->gone, 1U << rank);
+            watched[i].fd = -1;
+            atomic_fetch_or(self->gone, 1U << i % RANKS_MAX);
+            if (i >= RANKS_MAX)
+                atomic_fetch_or(self->dead, 1U << i % RANKS_MAX);
         }
     }
     return NULL;
@@ -32,6 +38,9 @@ static void *watch(void *argument)
 /* The program's signals are not for this thread. */
 static ferry_status start_thread(lookout *self)
 {
+    self->quit = eventfd(0, EFD_CLOEXEC);
+    if (self->quit < 0)
+        return core->error(FERRY_ERR_RESOURCE, "cannot make a descriptor: %s", strerror(errno));
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -55,16 +64,26 @@ static ferry_status share(const team *all, int mine, int descriptors[RANKS_MAX])
     return status;
 }
 
-ferry_status lookout_start(lookout *self, const team *all, _Atomic uint32_t *gone)
+/* Where the system has no such descriptor, a rank that goes is taken for dead. */
+static int describe_process(int own_pipe)
 {
-    *self = (lookout){.rank = all->rank, .gone = gone};
+    const int process = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    return process >= 0 ? process : fcntl(own_pipe, F_DUPFD_CLOEXEC, 0);
+}
+
+ferry_status lookout_start(lookout *self, const team *all, _Atomic uint32_t *gone,
+                           _Atomic uint32_t *dead)
+{
+    *self = (lookout){.quit = -1, .rank = all->rank, .gone = gone, .dead = dead};
     memset(self->pipes, -1, sizeof self->pipes);
     memset(self->flags, -1, sizeof self->flags);
+    memset(self->processes, -1, sizeof self->processes);
     int ends[2] = {-1, -1};
     self->open = pipe2(ends, O_CLOEXEC) == 0;
     self->lifeline = ends[1];
     TRY(share(all, ends[0], self->pipes));
     TRY(share(all, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), self->flags));
+    TRY(share(all, describe_process(ends[0]), self->processes));
     return team_vote(all, start_thread(self));
 }
 
@@ -87,19 +106,32 @@ static void await_visitors(const lookout *self, int64_t patience)
             milliseconds--;
 }
 
-void lookout_stop(lookout *self, int64_t patience)
+void lookout_leave(lookout *self, int64_t patience)
 {
-    if (!self->open)
+    if (!self->open || self->lifeline < 0)
         return;
     /* A byte says it too, since a child of fork() may be holding the pipe open. */
     while (write(self->lifeline, "", 1) < 0 && errno == EINTR)
         continue;
     close(self->lifeline);
-    if (self->watching)
-        pthread_join(self->thread, NULL);
+    self->lifeline = -1;
     await_visitors(self, patience);
+}
+
+void lookout_stop(lookout *self)
+{
+    if (!self->open)
+        return;
+    lookout_leave(self, 0);
+    if (self->watching) {
+        (void)eventfd_write(self->quit, 1);
+        pthread_join(self->thread, NULL);
+    }
+    if (self->quit >= 0)
+        close(self->quit);
     team_close_descriptors(self->pipes);
     team_close_descriptors(self->flags);
+    team_close_descriptors(self->processes);
     *self = (lookout){0};
 }
 

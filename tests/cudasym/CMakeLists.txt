@@ -46,6 +46,7 @@ file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
 add_gpu_program(gpu-conformance rig.c ${cases})
 target_link_libraries(gpu-conformance PRIVATE conformance-suite)
 add_gpu_program(gpu-killed-peer killed_peer.c)
+add_gpu_program(gpu-stalled-peer stalled_peer.c)
 
 add_custom_command(
   OUTPUT baselines.fatbin
@@ -124,6 +125,11 @@ add_simulated_test(one_queue ENVIRONMENT STANDIN_QUEUES=1
   COMMAND gpu-conformance ${modest} --set=cudasym.timeout=20s --threads 3 streams.* devices.*
           faults.no_message*)
 add_simulated_test(faults LABELS asan COMMAND gpu-conformance ${modest} --threads 3 faults.*)
+foreach(kernel RSxLD_AGxST RSxLDMC_AGxSTMC)
+  set(forced FERRY_CUDASYM_ALLREDUCE=${kernel} FERRY_CUDASYM_BLOCKS=1 FERRY_CUDASYM_WARPS=1)
+  add_simulated_test(stalled_peer.${kernel} ENVIRONMENT ${forced} COMMAND gpu-stalled-peer)
+endforeach()
+add_simulated_test(stalled_peer.killed ENVIRONMENT ${forced} COMMAND gpu-stalled-peer killed)
 add_simulated_test(processes
   COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 $<TARGET_FILE:gpu-conformance> ${modest}
           kernels.allreduce_* streams.* devices.*)

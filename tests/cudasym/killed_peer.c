@@ -1,38 +1,17 @@
 /* Two processes, of which one is killed while the other's kernel waits for it. No timeout is set,
  * and the survivor sits in the driver, yet its kernel must end and its status name the lost rank.
  */
-#include "gpu.h"
-
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-static void expect(bool holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "expected %s; the last error: %s\n", what, ferry_last_error());
-    _Exit(1);
-}
+#include "pair.h"
 
 int main(void)
 {
-    char rendezvous[64];
-    snprintf(rendezvous, sizeof rendezvous, "@ferry-killed-peer-%d", getpid());
-    const pid_t child = fork(); /* before the driver starts, which a child could not use */
-    expect(child >= 0, "a child");
-    setenv("FERRY_RENDEZVOUS", rendezvous, 1);
-    setenv("FERRY_SIZE", "2", 1);
-    setenv("FERRY_RANK", child ? "0" : "1", 1);
-
-    ferry_comm *world = NULL, *comm = NULL;
+    const pair self = pair_start();
+    const pid_t child = self.child;
+    ferry_comm *const world = self.world, *const comm = self.comm;
+    CUstream stream = self.stream;
     CUdeviceptr memory = 0;
-    expect(ferry_init(NULL, &world) == FERRY_OK, "a world");
-    CUstream stream = use_gpu(ferry_rank(world));
     MUST(cuMemAlloc(&memory, 1024));
     void *const data = (void *)(uintptr_t)memory;
-    expect(ferry_comm_on_device(world, stream, &comm) == FERRY_OK, "a device communicator");
-    expect(ferry_comm_is_direct(comm), "kernels to serve it");
     expect(ferry_allreduce(comm, data, data, 256, FERRY_INT32, FERRY_SUM) == FERRY_OK, "a call");
     expect(await_stream(comm, stream) == FERRY_OK, "the first call to end well");
 

@@ -49,6 +49,20 @@ template <kernel_reach Reach> DEVICE bool await_arrivals(Call call, const Counte
     return block_agrees(met);
 }
 
+/* Whether `rank` has come to the barrier after the one that made `counters`. A multicast count
+ * tells only of all ranks together, of which this one may have stayed away. */
+template <kernel_reach Reach>
+DEVICE bool has_reached_next(Call call, const Counters &counters, uint32_t rank, bool stayed_away)
+{
+    if constexpr (Reach == MULTICAST) {
+        const Address inbox = in_head(call, offsetof(block_head, multicast_inbox)).local;
+        return int32_t(load_acquire(inbox) - (counters.multicast + call.ranks - stayed_away)) >= 0;
+    } else {
+        const Address inboxes = in_head(call, offsetof(block_head, inbox)).local;
+        return int32_t(load_acquire(inboxes + rank * sizeof(uint32_t)) - counters.unicast) > 0;
+    }
+}
+
 template <kernel_reach Reach> DEVICE bool barrier(Call call, Counters &counters)
 {
     arrive<Reach>(call, counters);

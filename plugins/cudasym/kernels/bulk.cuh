@@ -131,15 +131,50 @@ DEVICE bool run_directly(Call call, Counters &counters)
     return barrier<Reach>(call, counters); /* all have finished with this rank's buffers */
 }
 
+/* Until the peer's block has withdrawn or come to the last barrier, or its process has ended. No
+ * alarm cuts this short. */
+template <kernel_reach Reach>
+DEVICE void await_leaving(Call call, const Counters &entered, uint32_t peer, bool stayed_away)
+{
+    uint64_t deadline = nanoseconds() + call.patience + LAST_MOMENT_NANOSECONDS;
+    while (!(unflagged(load_pack_relaxed(greeting_of(call, entered, peer).local)) & WITHDRAWN) &&
+           !has_reached_next<Reach>(call, entered, peer, stayed_away) && nanoseconds() < deadline) {
+        if (load_relaxed(call.alarm + offsetof(kernel_alarm, dead)) & 1U << peer)
+            deadline = smaller(deadline, nanoseconds() + LAST_MOMENT_NANOSECONDS);
+        pause_polling();
+    }
+    fence();
+}
+
+/* For a block that gives up after it has said that its buffers are ready. Peers look at its
+ * greeting again after the first barrier. So if one rank has yet to greet, all will see this before
+ * they touch anything. If not, they may be at work, and it waits for them. */
+template <kernel_reach Reach> DEVICE void withdraw(Call call, const Counters &entered, Route route)
+{
+    const uint32_t peer = own_peer();
+    fence(); /* the greeting also says that this block has finished with the peers' buffers */
+    greet(call, entered, call.signature | WITHDRAWN);
+    bool has_come = true;
+    if (peer < call.ranks) {
+        fence();
+        const Pack slot = load_pack_relaxed(greeting_of(call, entered, peer).local);
+        has_come = has_arrived(slot, entered.calls) &&
+                   (unflagged(slot) | WITHDRAWN) == (call.signature | WITHDRAWN);
+    }
+    if (block_agrees(has_come) && peer < call.ranks && peer != call.rank)
+        await_leaving<Reach>(call, entered, peer, route == GIVE_UP);
+}
+
 template <kernel_pattern Pattern, kernel_reach Reach>
 DEVICE bool run_bulk(Call call, Counters &counters)
 {
     const Route route = enter<Reach>(call, counters);
     if (route == THROUGH_SCRATCH)
         return run_through_scratch<Pattern, Reach>(call, counters);
+    const Counters entered = counters;
     if (route == DIRECT && run_directly<Pattern, Reach>(call, counters))
         return true;
-    withdraw(call, counters);
+    withdraw<Reach>(call, entered, route);
     return false;
 }
 

@@ -48,6 +48,17 @@ DEVICE void greet(Call call, const Counters &counters, uint64_t word)
                            flagged(word, counters.calls));
 }
 
+/* Leaves both sides for the host to put into words. */
+DEVICE void raise_mismatch(Call call, uint32_t peer, uint64_t theirs)
+{
+    if (alarm_is_raised(call))
+        return;
+    store_pack_relaxed(call.alarm + offsetof(kernel_alarm, signatures) + peer * sizeof(Pack),
+                       {call.signature, theirs});
+    fence();
+    raise_alarm(call, FAULT_MISMATCH, peer);
+}
+
 /* False in a thread whose peer makes another call, or does not come. A peer that has withdrawn is
  * one that has not come. */
 DEVICE bool await_greeting(Call call, const Counters &counters)
@@ -63,29 +74,11 @@ DEVICE bool await_greeting(Call call, const Counters &counters)
         if (unflagged(slot) == call.signature)
             return true;
         if (unflagged(slot) != (call.signature | WITHDRAWN)) {
-            raise_alarm(call, FAULT_MISMATCH, peer);
+            raise_mismatch(call, peer, unflagged(slot));
             return false;
         }
     } while (spin.again(call, peer));
     return false;
-}
-
-/* For a block that gives up after it has said that its buffers are ready. Peers look at its
- * greeting again after the first barrier. So if one rank has yet to greet, all will see this before
- * they touch anything. If not, they may be at work, and get a last moment to finish. */
-DEVICE void withdraw(Call call, const Counters &counters)
-{
-    greet(call, counters, call.signature | WITHDRAWN);
-    bool has_come = true;
-    if (own_peer() < call.ranks) {
-        fence();
-        const Pack slot = load_pack_relaxed(greeting_of(call, counters, own_peer()).local);
-        has_come = has_arrived(slot, counters.calls) &&
-                   (unflagged(slot) | WITHDRAWN) == (call.signature | WITHDRAWN);
-    }
-    if (block_agrees(has_come) && thread_index() == 0)
-        for (const uint64_t end = nanoseconds() + LAST_MOMENT_NANOSECONDS; nanoseconds() < end;)
-            pause_polling();
 }
 
 #endif

@@ -82,6 +82,9 @@ typedef struct {
     uint32_t stop;  /* by the host, when the world has failed */
     uint32_t fault; /* by a kernel, in one store: kind | rank << 8 | kernel << 16 */
     uint32_t gone;  /* by the host: a bit for each rank that will launch no more kernels */
+    uint32_t dead;  /* likewise, for each whose process has ended, and its kernels with it */
+    /* By a kernel that meets another call, before `fault` (release): the two ranks' signatures. */
+    uint64_t signatures[RANKS_MAX][2]; /* [peer]: this rank's, and that one's */
 } kernel_alarm;
 
 /* ---- The argument --------------------------------------------------------------------------- */

@@ -52,11 +52,55 @@ static void counts_differ(trial *t)
 {
     sum_and_wait(t, floats_create(t, 64, 1), t->rank == 1 ? 63 : 64);
     EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_MISMATCH);
-    EXPECT_ERROR_SAYS("another collective, count, type or operation");
+    EXPECT_ERROR_SAYS("rank 1 called allreduce of 63 float32 with sum");
+    EXPECT_ERROR_SAYS("called allreduce of 64 float32 with sum");
 }
 
 FAULT_CASE(mismatch_in_low_latency, LOW_LATENCY, counts_differ)
 FAULT_CASE(mismatch_at_a_barrier, BARRIERS, counts_differ)
+
+/* The lengths are equal, and an allgather's kernel has no use for the type. */
+static void gathered_types_differ(trial *t)
+{
+    const buffer *const in = floats_create(t, 4, 1);
+    const buffer *const out = floats_create(t, 4 * (size_t)t->size, 0);
+    (void)ferry_allgather(t->comm, in->data, out->data, 4,
+                          t->rank == 1 ? FERRY_OPAQUE(4) : FERRY_FLOAT32);
+    MUST(cuStreamSynchronize(stream_of(t)));
+    EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS("rank 1 called allgather of 16 opaque bytes");
+    EXPECT_ERROR_SAYS("called allgather of 4 float32");
+}
+
+FAULT_CASE(mismatch_in_an_allgathers_type, "", gathered_types_differ)
+
+/* All capture the same two calls, so the comparison on the host finds nothing. */
+static void replays_differ(trial *t)
+{
+    const buffer *const b = floats_create(t, 64, 1);
+    CUgraphExec replays[2];
+    for (int i = 0; i < 2; i++) {
+        CUgraph graph = NULL;
+        MUST(cuStreamBeginCapture(stream_of(t), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+        EXPECT_OK(ferry_allreduce(t->comm, b->data, b->data, 64, FERRY_FLOAT32,
+                                  i == 0 ? FERRY_SUM : FERRY_MAX));
+        MUST(cuStreamEndCapture(stream_of(t), &graph));
+        MUST(cuGraphInstantiate(&replays[i], graph, 0));
+        MUST(cuGraphUpload(replays[i], stream_of(t)));
+        MUST(cuGraphDestroy(graph));
+    }
+    MUST(cuStreamSynchronize(stream_of(t)));
+    (void)ferry_barrier(t->host);
+    MUST(cuGraphLaunch(replays[t->rank == 1], stream_of(t)));
+    MUST(cuStreamSynchronize(stream_of(t)));
+    EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS("rank 1 called allreduce of 64 float32 with max");
+    EXPECT_ERROR_SAYS("called allreduce of 64 float32 with sum");
+    for (int i = 0; i < 2; i++)
+        MUST(cuGraphExecDestroy(replays[i]));
+}
+
+FAULT_CASE(mismatch_in_a_replay, "check = on", replays_differ)
 
 /* With the model's own picks, a low-latency kernel meets a barrier kernel. */
 static void kernels_differ(trial *t)
@@ -132,17 +176,12 @@ static void one_rank_calls_too_late(trial *t)
     EXPECT_OK(ferry_window_create(t->comm, b->bytes, &window));
     void *const data = ferry_window_base(window);
     copy_in_stream(data, b->data, b->bytes, stream_of(t));
-    double start = 0;
-    ferry_status enqueued = FERRY_OK;
     for (int late = 0; late < 2; late++) {
         meet_unseen(t);
-        start = seconds();
         if (late == (t->rank == 0))
-            enqueued = ferry_allreduce(t->comm, data, data, 64, FERRY_FLOAT32, FERRY_SUM);
+            (void)ferry_allreduce(t->comm, data, data, 64, FERRY_FLOAT32, FERRY_SUM);
         MUST(cuStreamSynchronize(stream_of(t)));
     }
-    /* All had greeted the late one, so for all it knew they were at work on its window. */
-    EXPECT(t->rank > 0 || enqueued != FERRY_OK || seconds() - start >= 1);
     meet_unseen(t);
     float first = 0;
     copy_in_stream(&first, data, sizeof first, stream_of(t));
