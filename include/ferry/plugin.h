@@ -108,9 +108,9 @@ typedef struct {
 } ferry_task;
 
 /* A context is below 2^FERRY_CONTEXT_BITS. The receiver chose it for one communicator and one kind
- * of traffic, and context % FERRY_TRAFFIC_KINDS is that kind: 0 for the program's own messages. The
- * core never uses the last kind, which is for a plugin's own. Ranks are below 2^FERRY_RANK_BITS, so
- * that a whole envelope fits in 64 bits. */
+ * of traffic, and context % FERRY_TRAFFIC_KINDS is that kind: 0 for the program's own messages, and
+ * 1 for those of collectives. The core never uses the last kind, which is for a plugin's own. Ranks
+ * are below 2^FERRY_RANK_BITS, so that a whole envelope fits in 64 bits. */
 enum {
     FERRY_CONTEXT_BITS = 24,
     FERRY_RANK_BITS = 21,

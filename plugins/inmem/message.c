@@ -16,12 +16,12 @@ typedef struct {
     alignas(terms) char payload[];
 } early_message;
 
-/* A receiver that holds too much gets the program's messages as offers, which hold the sender back
- * and cannot deadlock as a closed inbox would. */
+/* A receiver that holds too much gets messages as offers, which hold the sender back and cannot
+ * deadlock as a closed inbox would. Only the first two kinds of traffic can pile up. */
 static bool goes_eagerly(const hub *self, const ferry_transfer *send)
 {
     return send->bytes <= self->eager_limit && !send->synchronous &&
-           (send->envelope.context % FERRY_TRAFFIC_KINDS != 0 ||
+           (send->envelope.context % FERRY_TRAFFIC_KINDS > 1 ||
             !atomic_load_explicit(&mailbox_of(self, send->peer)->crowded, memory_order_relaxed));
 }
 

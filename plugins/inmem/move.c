@@ -223,13 +223,17 @@ static bool sizes_agree(const board *self, const ferry_call *call, int from, int
     const size_t wanted = directory_of(self, to)[from].received.bytes;
     if (given == wanted)
         return true;
+    static const char *const names[] = {[FERRY_ALLGATHERV] = "allgatherv",
+                                        [FERRY_GATHERV] = "gatherv",
+                                        [FERRY_SCATTERV] = "scatterv",
+                                        [FERRY_ALLTOALLV] = "alltoallv"};
     const int *const peers = self->view->peers;
     const int *const ranks = self->hub->instance->world_ranks;
     presence_fail(self->hub, FERRY_ERR_MISMATCH, peers[from == self->rank ? to : from],
-                  "the ranks disagree about the counts of collective #%" PRIu64
+                  "the ranks disagree about the counts of %s #%" PRIu64
                   ": rank %d sends %zu elements to rank %d, which expects %zu",
-                  call->sequence, ranks[peers[from]], given / call->element_bytes, ranks[peers[to]],
-                  wanted / call->element_bytes);
+                  names[call->collective], call->sequence, ranks[peers[from]],
+                  given / call->element_bytes, ranks[peers[to]], wanted / call->element_bytes);
     return false;
 }
 

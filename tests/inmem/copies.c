@@ -257,6 +257,8 @@ static void expect_no_late_put(int rank, const char *settings)
     ferry_comm *const world = join(settings);
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_create(world, 8, &window));
+    CHECK_OK(ferry_get(window, out, 8, 0, 0)); /* a window's first access looks for news */
+    CHECK_OK(ferry_fence(window));
     ranks_meet();
     CHECK(rank == 1 || ferry_abort(world, NULL) == FERRY_OK);
     ranks_meet();

@@ -44,6 +44,29 @@ static void early_messages_hold_the_sender_back(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+static void so_do_those_of_a_portable_collective(int rank)
+{
+    ferry_comm *const world = ranks_join("inmem.early_limit = 64K\nalgorithm.bcast = binomial");
+    int ended = 0;
+    for (int i = 0; rank == 0 && i < MESSAGES / 10; i++) {
+        data[i][0] = i;
+        CHECK_OK(ferry_ibcast(world, data[i], WORDS, FERRY_INT32, 0, &sends[i]));
+        CHECK_OK(ferry_ssend(world, NULL, 0, FERRY_BYTE, 1, 1));
+        ended += ferry_test(&sends[i], NULL) == FERRY_OK;
+    }
+    CHECK(rank == 1 || (ended >= 32 && ended <= 64));
+    for (int i = 0; rank == 1 && i < MESSAGES / 10; i++)
+        CHECK_OK(ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 1, NULL));
+    ranks_meet();
+    for (int i = 0; rank == 1 && i < MESSAGES / 10; i++) {
+        CHECK_OK(ferry_ibcast(world, data[i], WORDS, FERRY_INT32, 0, &sends[i]));
+        CHECK_OK(ferry_wait(&sends[i], NULL));
+        CHECK(data[i][0] == i);
+    }
+    CHECK_OK(ferry_waitall(MESSAGES, sends, NULL));
+    CHECK_OK(ferry_finalize(world));
+}
+
 static struct {
     pthread_barrier_t barrier;
     char data[1 << 16];
@@ -148,6 +171,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_RANKS(2, early_messages_hold_the_sender_back),
+        IN_RANKS(2, so_do_those_of_a_portable_collective),
         IN_RANKS(2, a_low_file_limit_is_an_error_and_no_signal),
         IN_RANKS(2, a_window_larger_than_the_host_is_refused),
         IN_RANKS(2, an_eager_limit_beyond_the_inbox_is_refused),

@@ -50,6 +50,21 @@ UNCHECKED_CASE(in_user_operation)
     expect_mismatch(t, usual, odd, "\"scramble\"", "\"" REFERENCE_OTHER_NAME "\"");
 }
 
+UNCHECKED_CASE(in_a_share)
+{
+    const size_t n = (size_t)t->size;
+    size_t *counts = trial_allocate(t, n, sizeof *counts);
+    int32_t *all = trial_allocate(t, n, sizeof *all), mine[2] = {0};
+    for (size_t rank = 0; rank < n; rank++)
+        counts[rank] = 1;
+    let_one_be_last(t, 1);
+    EXPECT_STATUS(
+        ferry_gatherv(t->comm, mine, t->rank == 1 ? 2 : 1, all, counts, NULL, FERRY_INT32, 0),
+        FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS("counts of gatherv #");
+    EXPECT_ERROR_SAYS("rank 1 sends 2 elements to rank 0, which expects 1");
+}
+
 UNCHECKED_CASE(in_root)
 {
     const call_shape usual = {.collective = FERRY_BCAST, .type = FERRY_INT32, .count = 12};
