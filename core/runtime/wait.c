@@ -19,6 +19,7 @@ typedef struct {
     size_t n;
     ferry_request *const *requests;
     int64_t start, idle_since; /* 0 until the clock is read */
+    int64_t yielded_at;
     bool warned;
 } waiting;
 
@@ -76,13 +77,19 @@ static OUT_OF_LINE bool be_patient(waiting *wait, bool idle)
         wait->idle_since = now;
     const int64_t limit = check_deadlines(wait, now);
 
-    const int64_t idle_for = now - wait->idle_since;
-    if (!idle || (idle_for < w->spin && !must_give_way(w)))
+    if (!idle)
         return true;
-    if (idle_for < w->spin + w->yield)
-        sleep_yield(w);
-    else if (!notice_look(w))
-        sleep_until_work(w, limit);
+    if (now - wait->idle_since >= w->spin + w->yield) {
+        if (!notice_look(w))
+            sleep_until_work(w, limit);
+        return false;
+    }
+    /* A yield that runs nobody only delays the news, so another spin follows it. */
+    const int64_t since = wait->yielded_at > wait->idle_since ? wait->yielded_at : wait->idle_since;
+    if (now - since < w->spin && !must_give_way(w))
+        return true;
+    sleep_yield(w);
+    wait->yielded_at = now;
     return false;
 }
 
