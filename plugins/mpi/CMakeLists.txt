@@ -18,8 +18,8 @@ target_link_libraries(ferry-mpi PRIVATE ${CMAKE_DL_LIBS})
 
 foreach(kind IN LISTS FERRY_MPI_KINDS)
   ferry_add_plugin(mpi-${kind} arrivals.c blocking.c bodies.c boot.c ending.c epochs.c inbox.c
-                   launcher.c library.c messages.c mpi_link.c operations.c plugin.c settings.c
-                   windows.c)
+                   launcher.c library.c matching.c mpi_link.c operations.c plugin.c receiving.c
+                   runs.c sending.c settings.c windows.c)
   target_link_libraries(ferry-mpi-${kind} PRIVATE mpi-library-${kind} Threads::Threads)
   # Not libferry-*.so: whoever lists the plugins would load every MPI into one process.
   set_target_properties(ferry-mpi-${kind} PROPERTIES PREFIX "" OUTPUT_NAME mpi-${kind})

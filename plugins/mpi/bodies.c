@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BODY_TAG = 1 };
-
 struct body {
     body *next_refused;
     int peer;
@@ -20,11 +18,13 @@ body_shape bodies_shape(const mpi_link *link, const ferry_transfer *send)
     const ferry_view *view = send->task.view;
     const size_t length = send->bytes;
     if (length <= SLICE_BYTES)
-        return (body_shape){length, 1, SLICE_BYTES};
+        return bodies_in_one_piece(length, TAG_OFFERED);
     const size_t slices = (length - 1) / SLICE_BYTES + 1;
     if (slices <= link->slices && view->hosts[send->rank] == view->hosts[view->rank])
-        return (body_shape){length, (uint32_t)slices, (uint32_t)((length - 1) / slices + 1)};
-    return (body_shape){length, (uint32_t)((length - 1) / PIECE_BYTES + 1), PIECE_BYTES};
+        return (body_shape){length, (uint32_t)slices, (uint32_t)((length - 1) / slices + 1),
+                            TAG_OFFERED};
+    return (body_shape){length, (uint32_t)((length - 1) / PIECE_BYTES + 1), PIECE_BYTES,
+                        TAG_OFFERED};
 }
 
 void bodies_send(mpi_link *link, ferry_transfer *send, body_shape shape)
@@ -33,8 +33,10 @@ void bodies_send(mpi_link *link, ferry_transfer *send, body_shape shape)
         const size_t offset = i * shape.piece_bytes;
         const int bytes = piece_at(offset, shape.length, shape.piece_bytes);
         const void *from = bytes > 0 ? (const char *)send->buffer + offset : NULL;
-        operation piece = {
-            .task = &send->task, .bytes = bytes, .exposed = bytes > 0 && !link->staged};
+        operation piece = {.task = &send->task,
+                           .bytes = bytes,
+                           .exposed = bytes > 0 && !link->staged,
+                           .awaited = send->awaited};
         if (bytes > 0 && link->staged) {
             piece.memory = link_allocate(link, (size_t)bytes);
             if (!piece.memory)
@@ -44,19 +46,24 @@ void bodies_send(mpi_link *link, ferry_transfer *send, body_shape shape)
         MPI_Request *request = operations_add(link, &piece);
         if (request)
             link_check(link, "MPI_Isend",
-                       (send->synchronous ? MPI_Issend : MPI_Isend)(
-                           from, bytes, MPI_BYTE, send->peer, BODY_TAG, link->bodies, request));
+                       (send->synchronous ? MPI_Issend : MPI_Isend)(from, bytes, MPI_BYTE,
+                                                                    send->peer, (int)shape.tag,
+                                                                    link->bodies, request));
     }
 }
 
 /* MPI always gets room for the whole piece, since some libraries would overrun a shorter one. */
-static void receive_piece(mpi_link *link, ferry_transfer *receive, size_t offset, int bytes,
-                          int peer, MPI_Message *claimed)
+static void receive_piece(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape,
+                          size_t index, MPI_Message *claimed)
 {
+    const size_t offset = index * shape.piece_bytes;
+    const int bytes = piece_at(offset, shape.length, shape.piece_bytes);
     const bool fits = receive && bytes > 0 && offset + (size_t)bytes <= receive->bytes;
     void *to = fits ? (char *)receive->buffer + offset : NULL;
-    operation piece = {
-        .task = receive ? &receive->task : NULL, .bytes = bytes, .exposed = fits && !link->staged};
+    operation piece = {.task = receive ? &receive->task : NULL,
+                       .bytes = bytes,
+                       .exposed = fits && !link->staged,
+                       .awaited = receive && receive->awaited};
     if (bytes > 0 && !piece.exposed) {
         piece.destination = to;
         to = piece.memory = link_allocate(link, (size_t)bytes);
@@ -68,29 +75,28 @@ static void receive_piece(mpi_link *link, ferry_transfer *receive, size_t offset
         link_check(link, "MPI_Imrecv", MPI_Imrecv(to, bytes, MPI_BYTE, claimed, request));
     else if (request)
         link_check(link, "MPI_Irecv",
-                   MPI_Irecv(to, bytes, MPI_BYTE, peer, BODY_TAG, link->bodies, request));
+                   MPI_Irecv(to, bytes, MPI_BYTE, peer, (int)shape.tag, link->bodies, request));
 }
 
-static void receive_pieces(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape,
-                           MPI_Message *claimed)
+void bodies_await(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape)
 {
-    for (size_t i = 0; i < shape.pieces; i++) {
-        const size_t offset = i * shape.piece_bytes;
-        receive_piece(link, receive, offset, piece_at(offset, shape.length, shape.piece_bytes),
-                      peer, claimed ? &claimed[i] : NULL);
-    }
-    operations_try_latest(link, shape.pieces);
+    for (size_t i = 0; i < shape.pieces; i++)
+        receive_piece(link, receive, peer, shape, i, NULL);
 }
 
 void bodies_receive(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape)
 {
-    receive_pieces(link, receive, peer, shape, NULL);
+    bodies_await(link, receive, peer, shape);
+    operations_try_latest(link, shape.pieces);
 }
 
 void bodies_receive_claimed(mpi_link *link, ferry_transfer *receive, body *claimed)
 {
-    receive_pieces(link, receive, claimed->peer, claimed->shape, claimed->pieces);
+    const body_shape shape = claimed->shape;
+    for (size_t i = 0; i < shape.pieces; i++)
+        receive_piece(link, receive, claimed->peer, shape, i, &claimed->pieces[i]);
     free(claimed);
+    operations_try_latest(link, shape.pieces);
 }
 
 body *bodies_expect(mpi_link *link, int peer, body_shape shape)
@@ -105,7 +111,7 @@ bool bodies_claim(mpi_link *link, body *expected)
 {
     for (; expected->claimed < expected->shape.pieces; expected->claimed++) {
         int found = 0;
-        const int code = MPI_Improbe(expected->peer, BODY_TAG, link->bodies, &found,
+        const int code = MPI_Improbe(expected->peer, (int)expected->shape.tag, link->bodies, &found,
                                      &expected->pieces[expected->claimed], MPI_STATUS_IGNORE);
         if (!link_check(link, "MPI_Improbe", code) || !found)
             return false;
@@ -124,7 +130,9 @@ void bodies_discard_refused(mpi_link *link)
     const bool all_have_heard = link->failed && clock_now() - link->stopped_at > LINGER / 2;
     for (body **at = &link->refused; *at;) {
         body *refused = *at;
-        if (all_have_heard || link->has_stopped[refused->peer]) {
+        const bool short_repeat =
+            refused->shape.tag != TAG_OFFERED && refused->shape.length <= link->eager_limit;
+        if (all_have_heard || short_repeat || link->has_stopped[refused->peer]) {
             *at = refused->next_refused;
             bodies_receive_claimed(link, NULL, refused);
         } else {

@@ -34,7 +34,7 @@ void inbox_free(inbox *box)
     free(box->memory);
 }
 
-bool inbox_take(mpi_link *link, packet *taken)
+static bool test_oldest(mpi_link *link)
 {
     inbox *box = &link->inbox;
     if (box->posted == 0)
@@ -45,10 +45,22 @@ bool inbox_take(mpi_link *link, packet *taken)
     if (*request == MPI_REQUEST_NULL ||
         !link_check(link, "MPI_Test", MPI_Test(request, &done, &status)) || !done)
         return false;
-
-    *taken =
+    box->next =
         (packet){box->memory + box->oldest * box->slot_bytes, status.MPI_SOURCE, status.MPI_TAG};
+    return true;
+}
+
+bool inbox_look(mpi_link *link, packet *next)
+{
+    if (!link->inbox.next.data && !test_oldest(link))
+        return false;
+    *next = link->inbox.next;
+    return true;
+}
+
+void inbox_pass(inbox *box)
+{
+    box->next.data = NULL;
     box->oldest = (box->oldest + 1) % INBOX_SLOTS;
     box->posted--;
-    return true;
 }

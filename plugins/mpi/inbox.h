@@ -8,27 +8,32 @@
 
 typedef struct mpi_link mpi_link;
 
-enum { INBOX_SLOTS = 8 };
+/* Few, since MPICH over UCX looks through them all for every message, the program's own too. */
+enum { INBOX_SLOTS = 2 };
+
+typedef struct {
+    const void *data;
+    int peer, tag;
+} packet;
 
 typedef struct {
     MPI_Request requests[INBOX_SLOTS];
     char *memory;
     size_t slot_bytes;
     unsigned oldest, posted;
+    packet next; /* in the oldest slot; its data is NULL until it has come */
 } inbox;
-
-typedef struct {
-    const void *data;
-    int peer, kind;
-} packet;
 
 /* Takes the memory, or returns false. Either way, inbox_free() follows. */
 bool inbox_create(inbox *box, size_t packet_bytes);
 void inbox_free(inbox *box);
 
-/* Posts the slots that are free. Taking leaves that for later, so that an answer goes out first. */
+/* Posts the slots that are free. Passing leaves that for later, so that an answer goes out first.
+ */
 void inbox_refill(mpi_link *link);
-/* Takes the next packet if it has come. Its data lasts until the next call of either. */
-bool inbox_take(mpi_link *link, packet *taken);
+/* Shows the next packet if it has come. */
+bool inbox_look(mpi_link *link, packet *next);
+/* Goes on from that one, whose data lasts until the next refill or look. */
+void inbox_pass(inbox *box);
 
 #endif

@@ -7,7 +7,9 @@
 #include "ending.h"
 #include "epochs.h"
 #include "library.h"
-#include "messages.h"
+#include "packets.h"
+#include "receiving.h"
+#include "sending.h"
 #include "settings.h"
 
 #include <stdio.h>
@@ -17,6 +19,9 @@
 enum { EAGER_LIMIT_MIN = 1 << 10, EAGER_LIMIT_MAX = 16 << 20 };
 /* By measurement, two copies of more than 4 KiB cost as much as an offer. */
 enum { EAGER_LIMIT_USUAL = SLICE_BYTES < 4096 ? SLICE_BYTES : 4096 };
+
+/* While a blocking call waits for a transfer, any other call of MPI delays the news of its end. */
+enum { POLLS_A_READING = 8 };
 
 static void fail(mpi_link *link, ferry_status status, const char *what, const char *why)
 {
@@ -147,6 +152,7 @@ static void lower_thread_level(ferry_instance *instance)
 
 static mpi_link *link_create(ferry_instance *instance, size_t eager_limit)
 {
+    const int64_t slices = instance->settings[SETTING_SLICES].number;
     mpi_link *link = malloc(sizeof *link);
     if (!link)
         return NULL;
@@ -156,12 +162,14 @@ static mpi_link *link_create(ferry_instance *instance, size_t eager_limit)
                        .packets = MPI_COMM_NULL,
                        .bodies = MPI_COMM_NULL,
                        .eager_limit = eager_limit,
-                       .slices = (size_t)instance->settings[SETTING_SLICES].number,
+                       .slices = slices ? (size_t)slices : SLICES_USUAL,
                        .staged = instance->timeout != 0,
+                       .lines.peers = calloc((size_t)instance->peer_count, sizeof(peer_line)),
+                       .runs.peers = calloc((size_t)instance->peer_count, sizeof(run_pair)),
                        .has_stopped = calloc((size_t)instance->peer_count, sizeof(bool)),
                        .exit_timeout = instance->settings[SETTING_EXIT_TIMEOUT].number};
-    if (inbox_create(&link->inbox, messages_packet_bytes(eager_limit)) && link->has_stopped &&
-        operations_create(link))
+    if (inbox_create(&link->inbox, sizeof(whole_packet) + eager_limit) && link->has_stopped &&
+        link->lines.peers && link->runs.peers && operations_create(link))
         return link;
     link_free(link);
     return NULL;
@@ -178,6 +186,8 @@ void link_free(mpi_link *link)
     if (link->packets != MPI_COMM_NULL)
         MPI_Comm_free(&link->packets);
     free(link->outgoing);
+    free(link->lines.peers);
+    free(link->runs.peers);
     free(link->has_stopped);
     free(link);
 }
@@ -213,7 +223,13 @@ static bool advance(mpi_link *link)
     if (!link_is_usable(link))
         return false;
     /* Whoever waited for a send may post the answer's receive before the answer counts as early. */
-    return (link->operations.count > 0 && operations_progress(link)) || messages_progress(link);
+    const operation_table *under_way = &link->operations;
+    if (under_way->count > 0 && operations_progress(link))
+        return true;
+    if (under_way->count == 1 && under_way->entries[0].awaited && ++link->polls < POLLS_A_READING)
+        return false;
+    link->polls = 0;
+    return receiving_progress(link);
 }
 
 bool link_progress(ferry_instance *instance)
@@ -236,6 +252,7 @@ bool link_wait(ferry_instance *instance, ferry_wakeup *wakeup)
         link->busy_until += 10 * (int64_t)under_way->recent_bytes;
     }
     under_way->recent_bytes = 0;
+    link->polls = POLLS_A_READING;
     wakeup->nanoseconds = MILLISECOND;
     ending_sweep();
     return now > link->busy_until;
@@ -249,8 +266,9 @@ static void stop(mpi_link *link)
         return;
     link->instance = NULL;
     link->stopped_at = clock_now();
+    sending_stop(link);
+    receiving_stop(link, instance);
     operations_forget_tasks(&link->operations);
-    messages_stop(link, instance);
 }
 
 static bool is_quiet(const mpi_link *link)

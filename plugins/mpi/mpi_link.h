@@ -5,7 +5,9 @@
 
 #include "clock.h"
 #include "inbox.h"
+#include "matching.h"
 #include "operations.h"
+#include "runs.h"
 
 /* How long a rank that has stopped waits for its peers to. One that has yet to hear of it may still
  * hand MPI a buffer, and gets that back only while this rank drains the link. */
@@ -16,17 +18,21 @@ struct mpi_link {
     ferry_instance *instance; /* NULL once the link has stopped serving tasks */
     int peer_count;
     MPI_Comm packets; /* all that the inbox receives */
-    MPI_Comm bodies;  /* long messages; tag 0 is for making communicators */
+    MPI_Comm bodies;  /* long messages and repeats */
     inbox inbox;
     void *outgoing; /* where the next packet is written */
     size_t outgoing_bytes;
     operation_table operations;
+    unsigned polls; /* since the inbox was last read */
+    receive_lines lines;
+    run_table runs;
 
     size_t eager_limit, slices;
     bool staged; /* MPI gets only copies of the program's buffers, so a timeout need not wait */
     struct early_message *claiming; /* whose body has yet to turn up */
-    struct body *refused;           /* the first of those that no receive will take */
-    int64_t busy_until; /* how long the transfers under way may take if both sides keep at it */
+    int claiming_peer;
+    struct body *refused; /* the first of those that no receive will take */
+    int64_t busy_until;   /* how long the transfers under way may take if both sides keep at it */
 
     struct arrivals *arrivals; /* NULL unless MPI's blocking collectives are in use */
 

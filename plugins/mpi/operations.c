@@ -28,12 +28,16 @@ static bool grow(operation_table *table)
 }
 
 /* Two places a peer are kept for the news of a failure, and for the last packet. */
-static bool make_room(mpi_link *link, size_t count)
+static inline bool has_room(const mpi_link *link, size_t count)
 {
-    operation_table *table = &link->operations;
-    const size_t wanted = count + (link->failed ? 0 : 2 * (size_t)link->peer_count);
-    while ((size_t)(table->capacity - table->count) < wanted)
-        if (!grow(table))
+    const size_t kept = link->failed ? 0 : 2 * (size_t)link->peer_count;
+    return (size_t)(link->operations.capacity - link->operations.count) >= count + kept;
+}
+
+__attribute__((cold, noinline)) static bool make_room(mpi_link *link, size_t count)
+{
+    while (!has_room(link, count))
+        if (!grow(&link->operations))
             return false;
     return true;
 }
@@ -45,7 +49,7 @@ bool operations_create(mpi_link *link)
 
 bool operations_reserve(mpi_link *link, size_t count)
 {
-    if (make_room(link, count))
+    if (has_room(link, count) || make_room(link, count))
         return true;
     link_out_of_memory(link);
     return false;
@@ -79,7 +83,7 @@ void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_
 }
 
 /* Returns whether that has completed a task. */
-static bool finish(mpi_link *link, operation ended)
+static inline bool finish(mpi_link *link, operation ended)
 {
     if (!ended.task || link->failed)
         return false;
@@ -107,18 +111,29 @@ static void release(mpi_link *link, const operation *ended)
     link->outgoing_bytes = (size_t)ended->bytes;
 }
 
-void operations_try_latest(mpi_link *link, size_t count)
+typedef enum { RUNNING, ENDED, COMPLETED /* its task too */ } outcome;
+
+static inline outcome try_last(mpi_link *link)
 {
     operation_table *table = &link->operations;
-    for (size_t i = 0; i < count && !link->failed; i++) {
-        int done = 0;
-        const int code = MPI_Test(&table->requests[table->count - 1], &done, MPI_STATUS_IGNORE);
-        if (!link_check(link, "MPI_Test", code) || !done)
+    if (table->count == 0)
+        return RUNNING;
+    MPI_Request *request = &table->requests[table->count - 1];
+    int done = 0;
+    link_check(link, "MPI_Test", MPI_Test(request, &done, MPI_STATUS_IGNORE));
+    if (*request != MPI_REQUEST_NULL)
+        return RUNNING;
+    const operation ended = table->entries[--table->count];
+    const bool completed = finish(link, ended);
+    release(link, &ended);
+    return completed ? COMPLETED : ENDED;
+}
+
+void operations_try_latest(mpi_link *link, size_t count)
+{
+    for (size_t i = 0; i < count && !link->failed; i++)
+        if (try_last(link) == RUNNING)
             return;
-        const operation ended = table->entries[--table->count];
-        finish(link, ended);
-        release(link, &ended);
-    }
 }
 
 static void remove_ended(mpi_link *link)
@@ -134,11 +149,35 @@ static void remove_ended(mpi_link *link)
         table->requests[kept++] = table->requests[i];
     }
     table->count = kept;
+    table->has_gaps = false;
+}
+
+/* The standard makes this wait local. It may be called from a `then`, so no entry moves. */
+bool operations_cancel(mpi_link *link, const ferry_task *task)
+{
+    operation_table *table = &link->operations;
+    int at = table->count - 1;
+    while (at >= 0 && table->entries[at].task != task)
+        at--;
+    if (at < 0 || table->requests[at] == MPI_REQUEST_NULL)
+        return false;
+    table->entries[at].task = NULL;
+    table->has_gaps = true;
+    MPI_Status status;
+    int cancelled = 0;
+    if (link_check(link, "MPI_Cancel", MPI_Cancel(&table->requests[at])) &&
+        link_check(link, "MPI_Wait", MPI_Wait(&table->requests[at], &status)))
+        MPI_Test_cancelled(&status, &cancelled);
+    return cancelled;
 }
 
 bool operations_progress(mpi_link *link)
 {
     operation_table *table = &link->operations;
+    if (table->has_gaps)
+        remove_ended(link);
+    if (table->count <= 1)
+        return try_last(link) == COMPLETED;
     int count = 0;
     const int code =
         MPI_Testsome(table->count, table->requests, &count, table->ended, table->statuses);
@@ -161,6 +200,7 @@ void operations_forget_tasks(operation_table *table)
     for (int i = 0; i < table->count; i++) {
         table->entries[i].task = NULL;
         table->entries[i].destination = NULL;
+        table->entries[i].awaited = false;
     }
 }
 

@@ -36,6 +36,7 @@ typedef struct {
     void *destination; /* where the memory is copied at the end; or NULL */
     int bytes;         /* that it moves, which the memory has room for */
     bool exposed;      /* MPI has been given a buffer of the program's */
+    bool awaited;      /* its task is a blocking call */
 } operation;
 
 typedef struct {
@@ -45,6 +46,7 @@ typedef struct {
     int *ended; /* these two are MPI_Testsome's */
     MPI_Status *statuses;
     size_t recent_bytes; /* of those added since link_wait() last looked */
+    bool has_gaps;       /* left by operations_cancel() */
 } operation_table;
 
 /* Takes the table's first memory, or returns false. Either way, operations_free() follows. */
@@ -61,6 +63,10 @@ void operations_try_latest(mpi_link *link, size_t count);
 /* Adds and starts a read of a few bytes of a window, which are copied to `to` unless it is NULL. */
 void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,
                      int rank, size_t offset);
+
+/* For a receive that is its task's only operation: removes it, and says whether that was before any
+ * message came. If not, the message is in the buffer. It never completes the task. */
+bool operations_cancel(mpi_link *link, const ferry_task *task);
 
 /* Ends those that MPI has finished, and returns whether that has completed a task. */
 bool operations_progress(mpi_link *link);

@@ -2,7 +2,8 @@
 #include "arrivals.h"
 #include "blocking.h"
 #include "boot.h"
-#include "messages.h"
+#include "receiving.h"
+#include "sending.h"
 #include "settings.h"
 #include "windows.h"
 
@@ -22,10 +23,10 @@ const ferry_plugin_descriptor ferry_plugin = {
     .detach = arrivals_detach,
     .abort = link_abort,
 
-    .isend = messages_send,
-    .irecv = messages_receive,
-    .probe = messages_probe,
-    .cancel = messages_cancel,
+    .isend = sending_start,
+    .irecv = receiving_start,
+    .probe = receiving_probe,
+    .cancel = receiving_cancel,
     .progress = link_progress,
     .wait = link_wait,
 

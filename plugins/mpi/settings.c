@@ -23,11 +23,11 @@ const ferry_setting declarations[SETTING_COUNT] = {
                              .agreed = true,
                              .help = "Longer messages go from buffer to buffer, and are not "
                                      "copied; 0 for 4K, or a slice if that is shorter"},
-    [SETTING_SLICES] =
-        {.name = "slices",
-         .type = FERRY_SETTING_INTEGER,
-         .default_value = "5",
-         .help = "Within a host, a message may go in this many slices that MPI sends at once"},
+    [SETTING_SLICES] = {.name = "slices",
+                        .type = FERRY_SETTING_INTEGER,
+                        .default_value = "0",
+                        .help = "Within a host, a message may go in this many slices that MPI "
+                                "sends at once; 0 for 3 over Open MPI, else 4"},
     [SETTING_EXIT_TIMEOUT] = {.name = "exit_timeout",
                               .type = FERRY_SETTING_DURATION,
                               .default_value = "10s",

@@ -1,28 +1,44 @@
 /* Times Ferry over MPI against the same MPI called directly, on two ranks.
  *
- *     mpirun -n 2 mpi-bench-KIND ping-pong|collectives [single]
+ *     mpirun -n 2 mpi-bench-KIND ping-pong|changing-tags|collectives [single]
+ *
+ * `changing-tags` is a ping-pong in which no message has the tag of the last.
  *
  * The contestants take turns in short batches, since a machine's speed drifts, and a ratio is the
  * median over the turns. The input is rewritten before every call, or the peer's cache would
- * flatter the result. MPI starts at the thread level that Ferry would choose: MULTIPLE, or SINGLE
- * with `single`. */
+ * flatter the result. In a ping-pong no world is open during MPI's turns, since Ferry's receives
+ * would slow MPI's own matching. MPI starts at the thread level that Ferry would choose: MULTIPLE,
+ * or SINGLE with `single`. */
 #include "job.h"
 
 #include <math.h>
 #include <mpi.h>
 
-enum { TURNS = 41, WARM_UP = 2, MOST_BYTES = 16 << 20 };
+enum { TURNS = 41, MOST_BYTES = 16 << 20 };
 
 typedef enum { PING_PONG, ALLREDUCE, BCAST, ALLGATHER, GATHER, CALLS } call;
 typedef enum { MPI_ITSELF, FERRY, MPI_NONBLOCKING, FERRY_BLOCKING, CONTESTANTS } contestant;
 
 static const char *const call_names[CALLS] = {"ping-pong", "allreduce", "bcast", "allgather",
                                               "gather"};
+static const char *const settings[CONTESTANTS] = {[FERRY] = "backend = mpi\nmpi.blocking = off",
+                                                  [FERRY_BLOCKING] =
+                                                      "backend = mpi\nmpi.blocking = on"};
 static ferry_comm *worlds[CONTESTANTS];
 static float *in, *out;
 static int rank;
+static int tag, tag_step;
 static double log_sums[CONTESTANTS]; /* of the ratios of all rows */
 static int rows;
+
+static void close_worlds(void)
+{
+    for (int who = 0; who < CONTESTANTS; who++) {
+        if (worlds[who])
+            OK(ferry_finalize(worlds[who]));
+        worlds[who] = NULL;
+    }
+}
 
 static void fill(int count, int round)
 {
@@ -31,15 +47,16 @@ static void fill(int count, int round)
 
 static void ping_pong(ferry_comm *world, int count)
 {
+    tag = (tag + tag_step) % 1000;
     for (int sender = 0; sender < 2; sender++)
         if (sender == rank && world)
-            OK(ferry_send(world, in, count, FERRY_FLOAT32, 1 - rank, 0));
+            OK(ferry_send(world, in, count, FERRY_FLOAT32, 1 - rank, tag));
         else if (sender == rank)
-            MPI_Send(in, count, MPI_FLOAT, 1 - rank, 0, MPI_COMM_WORLD);
+            MPI_Send(in, count, MPI_FLOAT, 1 - rank, tag, MPI_COMM_WORLD);
         else if (world)
-            OK(ferry_recv(world, out, count, FERRY_FLOAT32, sender, 0, NULL));
+            OK(ferry_recv(world, out, count, FERRY_FLOAT32, sender, tag, NULL));
         else
-            MPI_Recv(out, count, MPI_FLOAT, sender, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(out, count, MPI_FLOAT, sender, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void with_ferry(ferry_comm *world, call which, int count, int root)
@@ -98,8 +115,11 @@ static double time_batch(contestant who, call which, int bytes)
     const int count = bytes / (int)sizeof *in;
     const int together = bytes <= 1024 ? 200 : 1;
     const int spans = bytes <= 1024 ? 1 : bytes <= 1 << 16 ? 20 : 2;
+    const int warm_up = bytes > 1024 && bytes < 1 << 20 ? 10 : 2;
     double seconds = 0;
-    for (int span = 0; span < WARM_UP + spans; span++) {
+    if (which == PING_PONG && who == FERRY)
+        worlds[who] = start(settings[who]);
+    for (int span = 0; span < warm_up + spans; span++) {
         fill(count, span);
         MPI_Barrier(MPI_COMM_WORLD);
         const double start = MPI_Wtime();
@@ -108,9 +128,11 @@ static double time_batch(contestant who, call which, int bytes)
                 fill(count, i);
             run(who, which, count, span + i);
         }
-        if (span >= WARM_UP)
+        if (span >= warm_up)
             seconds += MPI_Wtime() - start;
     }
+    if (which == PING_PONG)
+        close_worlds();
     if (which == PING_PONG || which == ALLREDUCE || which == ALLGATHER)
         CHECK(out[count - 1] == (which == ALLREDUCE ? 2 * in[0] : in[0]));
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
@@ -163,16 +185,20 @@ int main(int argc, char **argv)
 {
     const bool collectives = argc > 1 && strcmp(argv[1], "collectives") == 0;
     const bool single = argc == 3 && strcmp(argv[2], "single") == 0;
-    if (argc != 2 + single || (!collectives && strcmp(argv[1], "ping-pong") != 0)) {
-        fprintf(stderr, "usage: mpirun -n 2 %s ping-pong|collectives [single]\n", argv[0]);
+    tag_step = argc > 1 && strcmp(argv[1], "changing-tags") == 0;
+    if (argc != 2 + single || (!collectives && !tag_step && strcmp(argv[1], "ping-pong") != 0)) {
+        fprintf(stderr, "usage: mpirun -n 2 %s ping-pong|changing-tags|collectives [single]\n",
+                argv[0]);
         return 2;
     }
     int level = 0;
     MPI_Init_thread(NULL, NULL, single ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &level);
-    worlds[FERRY] = start("backend = mpi\nmpi.blocking = off");
-    worlds[FERRY_BLOCKING] = start("backend = mpi\nmpi.blocking = on");
-    CHECK(ferry_size(worlds[FERRY]) == 2);
-    rank = ferry_rank(worlds[FERRY]);
+    int size = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    CHECK(size == 2);
+    for (int who = 0; collectives && who < CONTESTANTS; who++)
+        worlds[who] = settings[who] ? start(settings[who]) : NULL;
     in = (float *)filled(MOST_BYTES, 0);
     out = (float *)filled(2 * (size_t)MOST_BYTES, 0);
 
@@ -192,8 +218,7 @@ int main(int argc, char **argv)
 
     free(in);
     free(out);
-    OK(ferry_finalize(worlds[FERRY_BLOCKING]));
-    OK(ferry_finalize(worlds[FERRY]));
+    close_worlds();
     MPI_Finalize();
     return 0;
 }

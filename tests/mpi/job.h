@@ -13,7 +13,7 @@
 /* Far above mpi.eager_limit, and above the length up to which MPI copies a send. */
 enum { LONG_BYTES = 1 << 20 };
 /* Several slices over every MPI, the last of them shorter. */
-enum { SLICED_BYTES = 19001 };
+enum { SLICED_BYTES = 11001 };
 
 #define CHECK(condition) check((condition), #condition, __FILE__, __LINE__)
 #define OK(call) CHECK((call) == FERRY_OK)

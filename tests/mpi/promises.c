@@ -9,7 +9,7 @@ static const char blocking[] = "mpi.blocking = on";
  * late. */
 static void truncation(void)
 {
-    static const size_t lengths[] = {9, 3000, 15001, 100000, LONG_BYTES};
+    static const size_t lengths[] = {9, 3000, SLICED_BYTES, 100000, LONG_BYTES};
     ferry_comm *world = start(NULL);
     for (size_t i = 0; i < 2 * sizeof lengths / sizeof *lengths; i++) {
         const size_t length = lengths[i / 2];
@@ -40,7 +40,7 @@ enum { MESSAGES = 240 };
 
 static size_t length_of(int message)
 {
-    static const size_t lengths[] = {SLICED_BYTES, 8, 4001, 40960, 4000, 8193, 40961};
+    static const size_t lengths[] = {SLICED_BYTES, 8, 4001, 32768, 4000, 8193, 32769};
     return lengths[message % 7];
 }
 
