@@ -24,5 +24,6 @@ foreach(kind IN LISTS FERRY_MPI_KINDS)
   # Not libferry-*.so: whoever lists the plugins would load every MPI into one process.
   set_target_properties(ferry-mpi-${kind} PROPERTIES PREFIX "" OUTPUT_NAME mpi-${kind})
   ferry_optimize_whole(ferry-mpi-${kind})
+  ferry_mpi_link_launcher(${kind})
   add_dependencies(ferry-mpi ferry-mpi-${kind})
 endforeach()

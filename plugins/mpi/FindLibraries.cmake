@@ -95,3 +95,16 @@ foreach(wrapper IN LISTS wrappers)
   endif()
 endforeach()
 set_property(GLOBAL PROPERTY FERRY_MPI_KINDS "${FERRY_MPI_KINDS}")
+
+# Leaves a link mpirun.KIND beside the build, by which `ferry run` finds a launcher that PATH may not
+# lead to. The system's own needs none, and may have another name where a package is installed.
+function(ferry_mpi_link_launcher kind)
+  get_property(launcher GLOBAL PROPERTY FERRY_MPI_LAUNCHER_${kind})
+  if(launcher MATCHES "^(/usr)?/bin/" OR NOT IS_ABSOLUTE "${launcher}" OR NOT EXISTS "${launcher}")
+    return()
+  endif()
+  set(link $<TARGET_FILE_DIR:ferry-mpi-${kind}>/mpirun.${kind})
+  add_custom_command(TARGET ferry-mpi-${kind} POST_BUILD VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -E create_symlink ${launcher} ${link})
+  install(FILES ${link} DESTINATION lib/ferry COMPONENT mpi-${kind})
+endfunction()

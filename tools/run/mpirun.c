@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 /* The plugin's builds lie beside it as mpi-NAME.so, and distributions that ship several MPIs call
- * their launchers mpirun.NAME. */
+ * their launchers mpirun.NAME. For an MPI that is not the system's, a link of that name lies there
+ * too. */
 static const char *const libraries[] = {"openmpi", "mpich", "abi"};
 
 typedef struct {
@@ -109,6 +110,18 @@ static void become(const char *launcher, const job *wanted)
     errno = cause;
 }
 
+/* Returns only if the library's launcher is not to be found. */
+static void become_launcher_of(const char *library, const survey *found, const job *wanted)
+{
+    char link[PATH_MAX + 32];
+    char target[PATH_MAX] = "";
+    (void)snprintf(link, sizeof link, "%s/mpirun.%s", found->folder, library);
+    /* A launcher finds its helpers by its own name, so it is not run through the link. */
+    if (readlink(link, target, sizeof target - 1) > 0)
+        become(target, wanted);
+    become(strrchr(link, '/') + 1, wanted);
+}
+
 int mpirun_hand_over(const job *wanted)
 {
     for (char **word = wanted->command; *word; word++)
@@ -124,12 +137,9 @@ int mpirun_hand_over(const job *wanted)
             return command_fail("%s", ferry_last_error());
         if (!found.folder[0])
             return command_fail("there is no mpi plugin: %s", found.problem);
-        for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
-            char launcher[32];
-            (void)snprintf(launcher, sizeof launcher, "mpirun.%s", libraries[i]);
+        for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
             if (is_wanted(&found, libraries[i]))
-                become(launcher, wanted);
-        }
+                become_launcher_of(libraries[i], &found, wanted);
         chosen = "mpirun";
     }
     become(chosen, wanted);
