@@ -47,7 +47,7 @@ world *world_create(void)
  * that a call needs neither a lock nor a refusal. */
 static INLINED uintptr_t own_pass(void)
 {
-#if __GNUC__ >= 11 || __clang_major__ >= 14
+#if __GNUC__ >= 11 || (defined(__clang__) && __clang_major__ >= 14)
     return (uintptr_t)__builtin_thread_pointer() + forks;
 #else
     return (uintptr_t)pthread_self() + forks;

@@ -2,6 +2,7 @@
 #include "job.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -151,16 +152,23 @@ typedef struct leaver {
     void (*before_exit)(struct leaver *self);
     pthread_key_t finalizer;
     pthread_t thread;
-    pthread_barrier_t joined;
+    atomic_int joined;
     ferry_comm *world;
     atomic_bool may_exit;
 } leaver;
+
+/* Or the exit could fail rank 0's start. */
+static void await_both(leaver *self)
+{
+    for (self->joined++; self->joined < 2;)
+        sched_yield();
+}
 
 static void *join_and_exit(void *argument)
 {
     leaver *const self = argument;
     self->world = join(1, self->level);
-    pthread_barrier_wait(&self->joined);
+    await_both(self);
     if (self->before_exit)
         self->before_exit(self);
     return NULL;
@@ -169,11 +177,9 @@ static void *join_and_exit(void *argument)
 /* Returns rank 0's world, once rank 1 has its own. */
 static ferry_comm *join_with(leaver *other)
 {
-    pthread_barrier_init(&other->joined, NULL, 2);
     pthread_create(&other->thread, NULL, join_and_exit, other);
     ferry_comm *const world = join(0, other->level);
-    pthread_barrier_wait(&other->joined);
-    pthread_barrier_destroy(&other->joined);
+    await_both(other);
     assert_true(world && other->world);
     return world;
 }
