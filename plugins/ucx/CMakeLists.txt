@@ -16,7 +16,7 @@ target_include_directories(ferry-ucx-libraries SYSTEM INTERFACE ${UCX_INCLUDE_DI
 target_link_libraries(ferry-ucx-libraries INTERFACE ${UCX_UCP_LIBRARY} ${UCX_UCS_LIBRARY})
 
 ferry_add_plugin(ucx
-  alarm.c chatter.c doorman.c exchange.c greetings.c life.c linger.c memory.c mesh.c messages.c
+  alarm.c blinded.c chatter.c doorman.c exchange.c greetings.c life.c linger.c memory.c mesh.c messages.c
   neighbors.c operation.c peers.c plugin.c ports.c progress.c routes.c settings.c unshared.c
   watch.c windows.c worker.c)
 target_link_libraries(ferry-ucx PRIVATE ferry-ucx-libraries Threads::Threads)

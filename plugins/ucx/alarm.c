@@ -14,10 +14,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A writer that takes longer over one piece counts as stopped. */
-#define WRITER_PATIENCE (500 * MILLISECOND)
+#define WARN_AFTER SECOND
 
-enum { PIECE_BYTES = 1 << 20 };
+enum { PIECE_BYTES = 1 << 20, NAP_MICROSECONDS = 1000 };
 
 typedef struct {
     uint64_t device, inode; /* since the pid may mean another process in another container */
@@ -26,7 +25,7 @@ typedef struct {
 
 static size_t bytes_of(const host_alarm *alarm)
 {
-    return sizeof *alarm->page + (size_t)alarm->ranks * sizeof *alarm->page->writers;
+    return sizeof *alarm->page + (size_t)alarm->ranks * sizeof *alarm->page->claims;
 }
 
 static alarm_page *map(int descriptor, size_t bytes)
@@ -63,13 +62,20 @@ static alarm_page *take(const offer *offered, size_t bytes)
     return page;
 }
 
-static bool make_lock(pthread_mutex_t *lock)
+static alarm_claim *own_claim(const host_alarm *alarm)
 {
+    return &alarm->page->claims[alarm->local_rank];
+}
+
+static bool make_claim(alarm_claim *claim, int peer)
+{
+    claim->peer = peer;
+    claim->touches = TOUCHES_NOTHING;
     pthread_mutexattr_t kind;
     pthread_mutexattr_init(&kind);
     pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
-    const int error = pthread_mutex_init(lock, &kind);
+    const int error = pthread_mutex_init(&claim->lock, &kind);
     pthread_mutexattr_destroy(&kind);
     return error == 0;
 }
@@ -97,7 +103,7 @@ ferry_status alarm_open(ferry_view *view, host_alarm *alarm)
     ferry_status status = view->instance->core->allgather(view, &mine, offers, sizeof mine);
     if (status == FERRY_OK && view->rank != maker)
         alarm->page = take(&offers[maker], bytes_of(alarm));
-    uint64_t lacking = !alarm->page || !make_lock(&alarm->page->writers[alarm->local_rank].lock);
+    uint64_t lacking = !alarm->page || !make_claim(own_claim(alarm), view->rank);
     if (status == FERRY_OK)
         status = exchange_greatest(view, &lacking);
     if (status != FERRY_OK || lacking)
@@ -115,34 +121,72 @@ void alarm_close(host_alarm *alarm)
     alarm->page = NULL;
 }
 
-void alarm_raise(const host_alarm *alarm)
+static bool try_lock(alarm_claim *claim)
+{
+    const int error = pthread_mutex_trylock(&claim->lock);
+    return error == 0 || (error == EOWNERDEAD && pthread_mutex_consistent(&claim->lock) == 0);
+}
+
+static bool is_in_the_way(alarm_claim *claim, int own_peer, bool has_sends_to_read)
+{
+    const int touches = atomic_load(&claim->touches);
+    if (touches != own_peer && !(touches == TOUCHES_SENDS && has_sends_to_read))
+        return false;
+    if (!try_lock(claim))
+        return true;
+    pthread_mutex_unlock(&claim->lock);
+    return false;
+}
+
+void alarm_raise(const host_alarm *alarm, const ferry_instance *instance,
+                 bool (*sends_to)(const ferry_instance *instance, int peer))
 {
     if (!alarm->page)
         return;
-    atomic_store_explicit(&alarm->page->raised, true, memory_order_relaxed);
-    atomic_thread_fence(memory_order_seq_cst);
+    atomic_store(&alarm->page->raised, true);
 
-    const struct timespec limit = time_of_day_in(WRITER_PATIENCE);
+    int64_t warning_due = now() + WARN_AFTER;
     for (int rank = 0; rank < alarm->ranks; rank++) {
-        pthread_mutex_t *lock = &alarm->page->writers[rank].lock;
-        const int error = pthread_mutex_timedlock(lock, &limit);
-        if (error == EOWNERDEAD)
-            pthread_mutex_consistent(lock);
-        if (error == 0 || error == EOWNERDEAD)
-            pthread_mutex_unlock(lock);
+        alarm_claim *claim = &alarm->page->claims[rank];
+        while (is_in_the_way(claim, instance->peer, sends_to(instance, claim->peer))) {
+            usleep(NAP_MICROSECONDS);
+            if (now() < warning_due)
+                continue;
+            warning_due = INT64_MAX;
+            instance->core->log(instance, FERRY_LOG_WARNING,
+                                "the world has failed, but rank %d may be copying this rank's "
+                                "memory; if it is stopped, resume or kill it, or set `timeout`",
+                                instance->world_ranks[claim->peer]);
+        }
     }
 }
 
-void alarm_write(const host_alarm *alarm, char *to, const char *from, size_t bytes)
+bool alarm_claim_begin(const host_alarm *alarm, int touches)
 {
-    pthread_mutex_t *lock = &alarm->page->writers[alarm->local_rank].lock;
-    /* Another rank takes it only after raising the flag. */
-    const int error = pthread_mutex_trylock(lock);
-    if (error == EOWNERDEAD)
-        pthread_mutex_consistent(lock);
-    else if (error != 0)
-        return;
-    for (size_t done = 0; done < bytes && !alarm_is_raised(alarm); done += PIECE_BYTES)
+    alarm_claim *claim = own_claim(alarm);
+    /* Another rank takes the lock only after raising the flag. */
+    if (alarm_is_raised(alarm) || !try_lock(claim))
+        return false;
+    atomic_store(&claim->touches, touches);
+    if (!alarm_is_raised(alarm))
+        return true;
+    alarm_claim_end(alarm);
+    return false;
+}
+
+void alarm_claim_end(const host_alarm *alarm)
+{
+    atomic_store_explicit(&own_claim(alarm)->touches, TOUCHES_NOTHING, memory_order_release);
+    pthread_mutex_unlock(&own_claim(alarm)->lock);
+}
+
+bool alarm_copy(const host_alarm *alarm, int peer, char *to, const char *from, size_t bytes)
+{
+    if (!alarm_claim_begin(alarm, peer))
+        return false;
+    size_t done = 0;
+    for (; done < bytes && !alarm_is_raised(alarm); done += PIECE_BYTES)
         memcpy(to + done, from + done, bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES);
-    pthread_mutex_unlock(lock);
+    alarm_claim_end(alarm);
+    return done >= bytes;
 }

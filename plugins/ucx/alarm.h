@@ -1,12 +1,9 @@
 /* A flag that the ranks of a host share, and that a rank raises before it takes its buffers back.
  *
- * UCX's fastest path on a host has the receiver read the sender's buffer, and no sender can stop a
- * read. So the receiver looks at the flag afterwards, and believes the data only if it is still
- * down. The fence in alarm_raise() keeps the flag ahead of all later writes to the buffer; it pairs
- * with the one in alarm_is_raised(), which keeps the look behind the read.
- *
- * A write cannot be discarded so. A rank holds a lock of its own while it writes a peer's window,
- * and looks at the flag under it. Whoever has raised the flag and then had each lock is safe. */
+ * On a host a rank copies a peer's window or send buffer by itself, and the peer cannot stop that.
+ * So it first takes a lock of its own, says whose memory it may touch, and looks at the flag. The
+ * peer raises the flag, and then waits while such a claim stands. Both sides' accesses are
+ * sequentially consistent, so at least one sees the other. No lock is held outside a slot. */
 #ifndef UCX_ALARM_H
 #define UCX_ALARM_H
 
@@ -15,11 +12,18 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* What a rank touches, if not the windows of one peer. */
+enum { TOUCHES_NOTHING = -1, TOUCHES_SENDS = -2 };
+
+typedef struct {
+    _Alignas(64) pthread_mutex_t lock; /* robust, so a dead rank holds nobody up */
+    atomic_int touches;                /* written by its rank alone */
+    int peer;
+} alarm_claim;
+
 typedef struct {
     atomic_bool raised;
-    struct {
-        _Alignas(64) pthread_mutex_t lock; /* robust, so a dead rank holds nobody up */
-    } writers[];
+    alarm_claim claims[];
 } alarm_page;
 
 typedef struct {
@@ -32,15 +36,20 @@ typedef struct {
 ferry_status alarm_open(ferry_view *view, host_alarm *alarm);
 void alarm_close(host_alarm *alarm);
 
-/* Returns once no peer writes this rank's windows, except one that has stopped in mid-write. */
-void alarm_raise(const host_alarm *alarm);
-/* Copies into a peer's window, and gives up once the flag is raised. It needs a page. */
-void alarm_write(const host_alarm *alarm, char *to, const char *from, size_t bytes);
+/* Returns once no peer can touch this rank's windows, or the buffers of its sends. `sends_to` says
+ * whether a peer has any of those to read. */
+void alarm_raise(const host_alarm *alarm, const ferry_instance *instance,
+                 bool (*sends_to)(const ferry_instance *instance, int peer));
+
+/* These three need a page. The first returns false, and claims nothing, if the flag is raised. */
+bool alarm_claim_begin(const host_alarm *alarm, int touches);
+void alarm_claim_end(const host_alarm *alarm);
+/* Copies to or from a peer's window. Returns false if it gave up, since the flag is raised. */
+bool alarm_copy(const host_alarm *alarm, int peer, char *to, const char *from, size_t bytes);
 
 static inline bool alarm_is_raised(const host_alarm *alarm)
 {
-    atomic_thread_fence(memory_order_acquire);
-    return alarm->page && atomic_load_explicit(&alarm->page->raised, memory_order_relaxed);
+    return alarm->page && atomic_load(&alarm->page->raised);
 }
 
 #endif

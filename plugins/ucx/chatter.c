@@ -53,11 +53,11 @@ void chatter_begin(chatter *heard, const ferry_instance *instance, ferry_log_lev
 {
     static pthread_once_t installed = PTHREAD_ONCE_INIT;
     pthread_once(&installed, install);
-    *heard = (chatter){.instance = instance, .level = level};
+    *heard = (chatter){.instance = instance, .level = level, .outer = listener};
     listener = heard;
 }
 
 void chatter_end(void)
 {
-    listener = NULL;
+    listener = listener->outer;
 }

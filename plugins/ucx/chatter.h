@@ -7,14 +7,15 @@
 #include <stdatomic.h>
 
 /* What UCX says on this thread between chatter_begin() and chatter_end(). */
-typedef struct {
+typedef struct chatter {
+    struct chatter *outer;
     const ferry_instance *instance;
     ferry_log_level level;
     char first_error[256]; /* " (what it said)" or "": often the only place that has the cause */
 } chatter;
 
 /* From the first call on, UCX's log goes to the standard error, unless UCX_LOG_FILE names a place.
- * Between these two it goes to Ferry's instead, with its warnings at `level`. They do not nest. */
+ * Between these two it goes to Ferry's instead, with its warnings at `level`. */
 void chatter_begin(chatter *heard, const ferry_instance *instance, ferry_log_level level);
 void chatter_end(void);
 

@@ -50,13 +50,19 @@ void life_announce(ferry_instance *instance, ferry_failure *failure)
         watch_fail(t->watch, failure);
 }
 
+static bool sends_to(const ferry_instance *instance, int peer)
+{
+    const transport *t = instance->state;
+    return t->peers[peer].readable_sends > 0;
+}
+
 /* A matched receive cannot be cancelled, so the whole worker goes. Peers write this rank's buffers
  * only through its progress or its adapter's queues, and both end here. */
 void life_abort(ferry_instance *instance)
 {
     transport *t = instance->state;
     if (t->worker)
-        alarm_raise(&t->alarm);
+        alarm_raise(&t->alarm, instance, sends_to);
     watch_close(t->watch); /* first, since its thread signals the worker */
     t->watch = NULL;
     doorman_dismiss(t->doorman);
@@ -105,7 +111,7 @@ static ferry_status build(transport *t, ferry_view *view)
     uint64_t timeout = (uint64_t)t->instance->timeout;
     ferry_status status = exchange_greatest(view, &timeout);
     t->timeout = (int64_t)timeout;
-    if (status == FERRY_OK)
+    if (status == FERRY_OK && t->timeout == 0)
         status = alarm_open(view, &t->alarm);
     if (status == FERRY_OK && lacks_thread)
         status = doorman_hire(t->instance, &t->doorman);

@@ -11,7 +11,7 @@ _Static_assert(FERRY_CONTEXT_BITS + FERRY_RANK_BITS + FERRY_TAG_BITS == 64, "an 
 #define TAG_FIELD ((UINT64_C(1) << FERRY_TAG_BITS) - 1)
 #define SOURCE_FIELD (((UINT64_C(1) << FERRY_RANK_BITS) - 1) << FERRY_TAG_BITS)
 
-enum { SURELY_EAGER_BYTES = 1024, EAGER_OVER_TCP_BYTES = 128 << 10 };
+enum { EAGER_OVER_TCP_BYTES = 128 << 10 };
 
 /* In the send's room, until it starts. */
 typedef struct held_send {
@@ -45,9 +45,12 @@ static ferry_status start_send(ferry_transfer *send, ucp_ep_h endpoint)
     ucp_request_param_t parameters;
     operation_prepare(sending, &send->task, send->peer, &parameters);
     operation_use(sending, send->buffer, send->bytes, &parameters);
+    peer_state *peer = &sending->transport->peers[send->peer];
+    if (send->bytes > sending->transport->eager_bytes && peer->single_copy)
+        sending->tally = &peer->readable_sends;
     /* Over TCP a rendezvous saves no copy and costs a round trip. This defers it to long messages.
      */
-    if (send->bytes <= EAGER_OVER_TCP_BYTES && sending->transport->peers[send->peer].over_tcp)
+    if (send->bytes <= EAGER_OVER_TCP_BYTES && peer->over_tcp)
         parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
 
     const ucp_tag_t tag = tag_of(&send->envelope);
@@ -70,7 +73,7 @@ ferry_status messages_send(ferry_transfer *send)
     ucp_ep_h endpoint = endpoint_to(t, send->peer);
     peer_state *peer = &t->peers[send->peer];
     if (peer->ready ||
-        (endpoint && !peer->first_held && !send->synchronous && send->bytes <= SURELY_EAGER_BYTES))
+        (endpoint && !peer->first_held && !send->synchronous && send->bytes <= t->eager_bytes))
         return start_send(send, endpoint);
 
     held_send *held = send->task.room;
@@ -110,7 +113,9 @@ ferry_status messages_receive(ferry_transfer *receive)
     ucp_request_param_t parameters;
     const int peer = receive->rank == FERRY_ANY_SOURCE ? FERRY_ANY_SOURCE : receive->peer;
     operation_prepare(receiving, &receive->task, peer, &parameters);
-    receiving->is_receive = true;
+    if (receive->bytes > t->eager_bytes &&
+        (peer == FERRY_ANY_SOURCE ? t->alarm.page != NULL : t->peers[peer].single_copy))
+        receiving->tally = &t->reading_receives;
     operation_use(receiving, receive->buffer, receive->bytes, &parameters);
     /* UCX 1.13 does not describe a message that was already there, except to the callback. */
     parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;

@@ -2,6 +2,7 @@
  * `request` is NULL at both times, and the callback then only leaves the status. */
 #include "operation.h"
 
+#include "blinded.h"
 #include "peers.h"
 
 static void enlist(operation *pending, void *request)
@@ -26,27 +27,23 @@ static void delist(operation *ended)
         memory_release(ended->transport, ended->pin);
 }
 
-static void note_unfinished(const operation *unfinished)
-{
-    transport *t = unfinished->transport;
-    if (t->copies_unfinished || !unfinished->is_receive)
-        return;
-    t->copies_unfinished =
-        unfinished->peer == FERRY_ANY_SOURCE || !t->peers[unfinished->peer].over_tcp;
-}
-
 /* The core reports a truncation, from the length. */
 static bool succeeded(const operation *ended, ucs_status_t status)
 {
-    if (status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED)
-        return !alarm_is_raised(&ended->transport->alarm);
-    note_unfinished(ended);
-    peers_suspect(ended->transport, ended->peer, status, "");
-    return false;
+    if (status != UCS_OK && status != UCS_ERR_MESSAGE_TRUNCATED) {
+        peers_suspect(ended->transport, ended->peer, status, "");
+        return false;
+    }
+    if (ended->tally)
+        --*ended->tally;
+    /* In case a file of UCX's has it read even short messages, which takes no claim. */
+    return !alarm_is_raised(&ended->transport->alarm);
 }
 
 ferry_status operation_started(operation *started, ucs_status_ptr_t result)
 {
+    if (started->tally)
+        ++*started->tally;
     if (!UCS_PTR_IS_PTR(result))
         return succeeded(started, UCS_PTR_STATUS(result)) ? FERRY_OK : FERRY_AGAIN;
     if (started->status != UCS_INPROGRESS) {
@@ -82,23 +79,36 @@ bool operation_cancel(operation *pending)
     if (pending->status == UCS_INPROGRESS)
         return false;
     delist(pending);
+    if (pending->tally)
+        --*pending->tally;
     return true;
 }
 
-/* A copy from a peer's memory cannot be dropped once it has begun, and ends with no help from the
- * peer. Nothing else is worth progress now, in which UCX 1.13 may crash on a broken TCP connection.
- */
+/* UCX crashes if a worker ends with a read of a peer's memory queued, and cannot drop one. But that
+ * peer may have taken its buffer back. So the queue is worked off where each read fails, as it does
+ * once the peer is dead. Nothing else is worth progress now, in which UCX 1.13 may crash on a
+ * broken TCP connection. */
+static void work_off_reads(void *argument)
+{
+    const transport *t = argument;
+    chatter heard;
+    chatter_begin(&heard, t->instance, FERRY_LOG_DEBUG);
+    while (ucp_worker_progress(t->worker) != 0)
+        continue;
+    chatter_end();
+}
+
 void operation_abandon_all(transport *t)
 {
     for (operation *pending = t->operations; pending; pending = pending->next) {
         pending->abandoned = pending->request;
         pending->request = NULL;
         ucp_request_cancel(t->worker, pending->abandoned);
-        if (pending->status == UCS_INPROGRESS)
-            note_unfinished(pending);
+        if (pending->status == UCS_ERR_CANCELED && pending->tally == &t->reading_receives)
+            t->reading_receives--;
     }
-    while (t->copies_unfinished && ucp_worker_progress(t->worker) != 0)
-        continue;
+    if (t->reading_receives > 0)
+        blinded_run(work_off_reads, t);
     /* UCX does not call back for a request that has been freed. */
     for (const operation *pending = t->operations; pending; pending = pending->next)
         ucp_request_free(pending->abandoned);

@@ -14,7 +14,7 @@ typedef struct operation {
     ucs_status_t status; /* UCS_INPROGRESS until UCX has called back */
     void *request;       /* UCX's, while this is in the transport's list; else NULL */
     void *abandoned;     /* where the request goes once the world has failed */
-    bool is_receive;
+    int *tally;          /* counts it from its start until it has succeeded; or NULL */
     pin *pin;
     int *unfinished; /* where a task has several operations, their count; else NULL */
     struct operation *next, **from_previous;
@@ -35,7 +35,7 @@ static inline void operation_prepare(operation *made, ferry_task *task, int peer
     made->peer = peer;
     made->status = UCS_INPROGRESS;
     made->request = NULL;
-    made->is_receive = false;
+    made->tally = NULL;
     made->pin = NULL;
     made->unfinished = NULL;
     /* UCX reads no field that the mask leaves out, and clearing them all takes time. */

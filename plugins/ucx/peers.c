@@ -50,6 +50,33 @@ static void on_endpoint_error(void *argument, ucp_ep_h endpoint, ucs_status_t st
             peers_suspect(t, peer, status, "");
 }
 
+/* UCX 1.13 tells only in print: "lane[0]: 1:tcp/eth0.0 md[1] -> ... am am_bw#0". Where even
+ * that fails, this gives the answer that is safe to act on. */
+static bool has_lane(ucp_ep_h endpoint, const char *name, bool for_messages)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+    if (!stream)
+        return true;
+    ucp_ep_print_info(endpoint, stream);
+    char lane[16];
+    (void)snprintf(lane, sizeof lane, ":%s/", name);
+    bool found = fclose(stream) != 0 || !text;
+    char *rest = text;
+    for (const char *line = NULL; !found && (line = strsep(&rest, "\n"));) {
+        const char *role = strstr(line, " am");
+        found = strstr(line, lane) && (!for_messages || (role && role[strlen(" am")] != '_'));
+    }
+    free(text);
+    return found;
+}
+
+bool peers_over(ucp_ep_h endpoint, const char *name)
+{
+    return has_lane(endpoint, name, true);
+}
+
 bool peers_connect(transport *t, int peer)
 {
     if (!worker_has_descriptors(DESCRIPTORS_TO_CONNECT)) {
@@ -82,6 +109,7 @@ bool peers_connect(transport *t, int peer)
     t->peers[peer].endpoint = endpoint;
     t->peers[peer].ready = is_self;
     t->peers[peer].over_tcp = peers_over(endpoint, "tcp");
+    t->peers[peer].single_copy = t->alarm.page && has_lane(endpoint, "cma", false);
     return true;
 }
 
@@ -123,36 +151,4 @@ void peers_disconnect(transport *t)
         if (UCS_PTR_IS_PTR(request))
             ucp_request_free(request);
     }
-}
-
-/* UCX 1.13 tells only in print: "lane[0]: 1:tcp/eth0.0 md[1] -> ... am am_bw#0". Where even
- * that fails, this gives the answer that is safe to act on. */
-static bool has_lane(ucp_ep_h endpoint, const char *name, bool for_messages)
-{
-    char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    if (!stream)
-        return true;
-    ucp_ep_print_info(endpoint, stream);
-    char lane[16];
-    (void)snprintf(lane, sizeof lane, ":%s/", name);
-    bool found = fclose(stream) != 0 || !text;
-    char *rest = text;
-    for (const char *line = NULL; !found && (line = strsep(&rest, "\n"));) {
-        const char *role = strstr(line, " am");
-        found = strstr(line, lane) && (!for_messages || (role && role[strlen(" am")] != '_'));
-    }
-    free(text);
-    return found;
-}
-
-bool peers_over(ucp_ep_h endpoint, const char *name)
-{
-    return has_lane(endpoint, name, true);
-}
-
-bool peers_use(ucp_ep_h endpoint, const char *name)
-{
-    return has_lane(endpoint, name, false);
 }

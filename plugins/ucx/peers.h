@@ -10,8 +10,6 @@ bool peers_connect(transport *t, int peer);
 void peers_disconnect(transport *t);
 /* Whether UCX chose this transport, such as "tcp", for the messages of an endpoint. */
 bool peers_over(ucp_ep_h endpoint, const char *name);
-/* Whether anything of it does. */
-bool peers_use(ucp_ep_h endpoint, const char *name);
 
 /* UCX has failed at something with `peer`, which may be FERRY_ANY_SOURCE. This fails the world, but
  * only after a while: the cause is usually elsewhere, and the watch about to name it. Whoever calls

@@ -19,6 +19,18 @@ static void act_on_suspicion(transport *t)
     t->instance->core->fail(t->instance, &t->suspicion);
 }
 
+/* Once the alarm is raised, a verdict is on its way. */
+static bool turn_worker(transport *t)
+{
+    if (t->reading_receives == 0)
+        return ucp_worker_progress(t->worker) != 0;
+    if (!alarm_claim_begin(&t->alarm, TOUCHES_SENDS))
+        return false;
+    const bool worked = ucp_worker_progress(t->worker) != 0;
+    alarm_claim_end(&t->alarm);
+    return worked;
+}
+
 bool progress_make(ferry_instance *instance)
 {
     transport *t = instance->state;
@@ -34,7 +46,7 @@ bool progress_make(ferry_instance *instance)
             act_on_suspicion(t);
         return false;
     }
-    if (ucp_worker_progress(t->worker) == 0 && !t->greeted)
+    if (!turn_worker(t) && !t->greeted)
         return false;
     if (t->greeted)
         greetings_read(t);

@@ -11,11 +11,16 @@
 #include <stdatomic.h>
 #include <ucp/api/ucp.h>
 
+/* By default, UCX makes no rendezvous for a message up to this long. */
+enum { SURELY_EAGER_BYTES = 1024 };
+
 typedef struct {
-    ucp_ep_h endpoint; /* NULL until first used */
-    bool ready;        /* it has said hello, or is this rank */
-    bool over_tcp;     /* its endpoint's messages */
-    bool gone;         /* it has said goodbye */
+    ucp_ep_h endpoint;  /* NULL until first used */
+    bool ready;         /* it has said hello, or is this rank */
+    bool over_tcp;      /* its endpoint's messages */
+    bool single_copy;   /* it and this rank read each other's long sends by themselves */
+    int readable_sends; /* those to it that have begun, and not succeeded */
+    bool gone;          /* it has said goodbye */
     struct held_send *first_held, *last_held;
 } peer_state;
 
@@ -35,7 +40,8 @@ typedef struct {
     peer_state *peers;
     records addresses;
     struct operation *operations; /* those that UCX is working on */
-    bool copies_unfinished;       /* the failure may have caught a copy from a peer's memory */
+    size_t eager_bytes;           /* a message up to this long is never read by its receiver */
+    int reading_receives;         /* those that may read one, have begun, and not succeeded */
 
     /* Set by the watch's thread with release, and read with acquire before the verdict is. */
     atomic_bool has_verdict;

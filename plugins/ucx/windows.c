@@ -162,8 +162,7 @@ static ferry_status reach_neighbors(transport *t, window *w, ferry_view *view)
             continue;
         const int peer = view->peers[rank];
         reach_neighbor(t, w, rank, peer);
-        if (w->targets[rank].key && !w->targets[rank].mapped)
-            by_address |= peers_use(t->peers[peer].endpoint, "cma");
+        by_address |= t->peers[peer].single_copy && !w->targets[rank].mapped;
     }
     ferry_status status = t->instance->core->allgather(view, NULL, NULL, 0);
     if (status == FERRY_OK)
@@ -270,14 +269,14 @@ static ferry_status start_access(ferry_access *access, bool is_put)
     }
     transport *t = transport_of(view);
     target *remote = &w->targets[access->rank];
-    if (remote->mapped) {
-        if (is_put)
-            alarm_write(&t->alarm, remote->mapped + access->offset, access->buffer, access->bytes);
-        else if (access->bytes > 0 && !alarm_is_raised(&t->alarm))
-            memcpy(access->buffer, remote->mapped + access->offset, access->bytes);
-        return alarm_is_raised(&t->alarm) ? FERRY_AGAIN : FERRY_OK;
-    }
     const int peer = view->peers[access->rank];
+    if (remote->mapped) {
+        char *theirs = remote->mapped + access->offset;
+        return alarm_copy(&t->alarm, peer, is_put ? theirs : access->buffer,
+                          is_put ? access->buffer : theirs, access->bytes)
+                   ? FERRY_OK
+                   : FERRY_AGAIN;
+    }
     ucp_ep_h endpoint = alarm_is_raised(&t->alarm) ? NULL : reach(t, w, access->rank, peer);
     if (!endpoint)
         return FERRY_AGAIN;

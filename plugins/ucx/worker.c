@@ -30,14 +30,12 @@ static ucs_status_t modify_transport(ucp_config_t *config, const char *key, cons
 }
 
 /* Cross-memory attach saves a copy on a host, and UCX shuns it because an access cannot be revoked.
- * It is safe where peers only read, and the alarm tells them not to believe what they have read. */
-static ucs_status_t allow_single_copy(const transport *t, ucp_config_t *config)
+ * It is safe where peers only read, and only under the alarm's claims. */
+static ucs_status_t choose_single_copy(const transport *t, ucp_config_t *config)
 {
-    if (!t->alarm.page || t->timeout != 0 || getenv("UCX_RNDV_SCHEME") ||
-        getenv("UCX_CMA_MEMORY_INVALIDATE"))
-        return UCS_OK;
+    const bool safe = t->alarm.page && !getenv("UCX_RNDV_SCHEME");
     /* A UCX that lacks the key does without. */
-    if (modify_transport(config, "CMA_MEMORY_INVALIDATE", "y") != UCS_OK)
+    if (modify_transport(config, "CMA_MEMORY_INVALIDATE", safe ? "y" : "n") != UCS_OK || !safe)
         return UCS_OK;
     return ucp_config_modify(config, "RNDV_SCHEME", "get_zcopy");
 }
@@ -121,7 +119,7 @@ static ucs_status_t configure(const transport *t, ucp_config_t *config)
     if (status == UCS_OK && t->doorman)
         status = ucp_config_modify(config, "ADAPTIVE_PROGRESS", "n");
     if (status == UCS_OK)
-        status = allow_single_copy(t, config);
+        status = choose_single_copy(t, config);
 
     if (status == UCS_OK && settings[SETTING_TRANSPORTS].text[0])
         status = ucp_config_modify(config, "TLS", settings[SETTING_TRANSPORTS].text);
@@ -166,6 +164,7 @@ ferry_status worker_open(transport *t)
                                         "UCX needs %d free descriptors to start: raise `ulimit -n`",
                                         DESCRIPTORS_TO_START);
     t->earlier_shortages = chatter_shortages;
+    t->eager_bytes = getenv("UCX_RNDV_THRESH") ? 0 : SURELY_EAGER_BYTES;
     const ucp_worker_params_t wanted = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     if (!ports_begin(&t->ports))

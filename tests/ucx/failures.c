@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum { LONG = 16 << 20, VICTIM = 3 };
@@ -211,111 +212,133 @@ static void a_peer_that_resumes_touches_no_buffer(void **state)
     job_run(&(job){.ranks = 2, .before_init = time_rank_0_alone, .body = outlast_a_stopped_peer});
 }
 
-/* With no timeout, rank 1 may read rank 0's buffer by itself, after rank 0 has taken it back. It
- * stops itself, and so receives the moment that it resumes, often before its watch has woken. */
-static void abort_past_a_stopped_peer(ferry_comm *world)
+/* ---- Caught in a copy, with no timeout ------------------------------------------------------ */
+
+/* Rank 1 copies from or to rank 0, which aborts. Rank 2 has nothing to do with either. */
+static enum { RECEIVE, PUT, GET, COPIES } copy;
+/* Where rank 1 is by then: the first three are in the middle of the copy. */
+static enum { SLOWED, STOPPED, STOPPED_AND_KILLED, COMPUTING, MOMENTS } moment;
+enum { RETURNED = FINISHED + 1 };
+
+static unsigned char *own;
+static bool is_copying, is_held_up;
+static int reads;
+
+static void hold_up(void)
 {
-    static unsigned char buffer[64 << 10];
-    memset(buffer, 1, sizeof buffer);
-    for (int i = 0; i < 2; i++) /* so that UCX has nothing left to set up */
-        MUST(ferry_bcast(world, buffer, sizeof buffer, FERRY_BYTE, 0));
-    if (ferry_rank(world) == 1) {
-        MUST(ferry_probe(world, 0, 0, NULL));
-        job_signal(READY);
-        (void)raise(SIGSTOP);
-        const ferry_status status =
-            ferry_recv(world, buffer, sizeof buffer, FERRY_BYTE, 0, 0, NULL);
-        REQUIRE(status == FERRY_OK ? holds_only(buffer, sizeof buffer, 1)
-                                   : status == FERRY_ERR_ABORTED);
-        job_signal(FINISHED);
-        return;
-    }
-    ferry_request *request = NULL;
-    MUST(ferry_isend(world, buffer, sizeof buffer, FERRY_BYTE, 1, 0, &request));
-    job_await(READY, 1);
-    job_await_stop(1);
-    MUST(ferry_abort(world, NULL));
-    (void)ferry_wait(&request, NULL);
-    memset(buffer, 9, sizeof buffer);
-    job_resume(1);
-    job_await(FINISHED, 1);
-}
-
-static void a_peer_that_resumes_believes_no_buffer_that_was_taken_back(void **state)
-{
-    (void)state;
-    for (int i = 0; i < 4; i++)
-        job_run(&(job){.ranks = 2, .body = abort_past_a_stopped_peer});
-}
-
-/* ---- Caught in a put ------------------------------------------------------------------------ */
-
-static enum { SLOWED, STOPPED, STOPPED_AFTER } putter;
-static bool reuses_address;
-static unsigned char *source;
-
-static void *map_at(void *address)
-{
-    void *mapped = mmap(address, LONG, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED_NOREPLACE : 0), -1, 0);
-    REQUIRE(mapped != MAP_FAILED);
-    return mapped;
-}
-
-/* Handles the fault at the middle of the put's source. */
-static void hold_up(int number)
-{
-    (void)number;
+    is_held_up = true;
     job_signal(READY);
-    if (putter == SLOWED)
+    if (moment == SLOWED)
         pause_for(0.03);
     else
         (void)raise(SIGSTOP);
-    mprotect(source, LONG, PROT_READ);
+    REQUIRE(!job_has_happened(RETURNED));
 }
 
-/* Rank 0 waits for a put that is under way. It cannot wait for a stopped rank, whose put must not
- * reach what has since been mapped in the window's place. */
-static void abort_during_a_put(ferry_comm *world)
+/* Handles the fault at the middle of rank 1's own buffer. */
+static void hold_up_access(int number)
+{
+    (void)number;
+    hold_up();
+    mprotect(own, LONG, PROT_READ | PROT_WRITE);
+}
+
+/* Stands in for libc's, also in UCX. */
+__attribute__((visibility("default"))) ssize_t
+process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
+                 const struct iovec *rvec, unsigned long riovcnt, unsigned long flags)
+{
+    if (is_copying && moment != COMPUTING && !is_held_up)
+        hold_up();
+    const ssize_t bytes = syscall(SYS_process_vm_readv, pid, lvec, liovcnt, rvec, riovcnt, flags);
+    reads += is_copying && bytes > 0;
+    REQUIRE(bytes <= 0 || !job_has_happened(RETURNED));
+    return bytes;
+}
+
+static void copy_from_or_to_rank_0(ferry_comm *world, ferry_window *window)
+{
+    ferry_request *request = NULL;
+    is_copying = true;
+    if (copy == RECEIVE) {
+        MUST(ferry_irecv(world, own, LONG, FERRY_BYTE, 0, 0, &request));
+        while (reads == 0)
+            (void)ferry_test(&request, NULL);
+    } else if (moment != COMPUTING) {
+        REQUIRE(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = hold_up_access}, NULL) == 0);
+        REQUIRE(mprotect(own + LONG / 2, LONG / 2, PROT_NONE) == 0);
+    }
+    if (moment == COMPUTING) {
+        job_signal(READY);
+        job_await(RETURNED, 1);
+    }
+    if (copy == PUT)
+        (void)ferry_put(window, own, LONG, 0, 0);
+    if (copy == GET)
+        (void)ferry_get(window, own, LONG, 0, 0);
+    REQUIRE(ferry_fence(window) == FERRY_ERR_ABORTED);
+    job_await(RETURNED, 1);
+    REQUIRE(!memchr(own, 9, LONG));
+    job_signal(FINISHED);
+}
+
+static void abort_and_reuse(ferry_comm *world, ferry_window *window)
+{
+    ferry_request *request = NULL;
+    if (copy == RECEIVE)
+        MUST(ferry_isend(world, own, LONG, FERRY_BYTE, 1, 0, &request));
+    job_await(READY, 1);
+    MUST(ferry_abort(world, NULL));
+    REQUIRE((request ? ferry_wait(&request, NULL) : ferry_fence(window)) == FERRY_ERR_ABORTED);
+    memset(own, 9, LONG);
+    memset(ferry_window_base(window), 9, LONG);
+    job_signal(RETURNED);
+    if (moment != STOPPED_AND_KILLED)
+        job_await(FINISHED, 1);
+    REQUIRE(holds_only(ferry_window_base(window), LONG, 9));
+}
+
+static void look_on(ferry_comm *world)
+{
+    expect_failure(world, wait_for_anyone(world), FERRY_ERR_ABORTED, 0);
+    if (moment != STOPPED && moment != STOPPED_AND_KILLED)
+        return;
+    job_await_stop(1);
+    pause_for(moment == STOPPED && copy == PUT ? 1.2 : 0.05);
+    REQUIRE(!job_has_happened(RETURNED));
+    (moment == STOPPED ? job_resume : job_kill)(1);
+}
+
+static void abort_during_a_copy(ferry_comm *world)
 {
     ferry_window *window = NULL;
-    source = memset(map_at(NULL), 1, LONG);
+    own = mmap(NULL, LONG, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(own != MAP_FAILED);
     MUST(ferry_window_create(world, LONG, &window));
-    MUST(ferry_put(window, source, LONG, 1 - ferry_rank(world), 0));
+    MUST(ferry_bcast(world, own, LONG / 16, FERRY_BYTE, 0)); /* UCX has nothing left to set up */
     MUST(ferry_fence(window));
-    if (ferry_rank(world) == 1) {
-        REQUIRE(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = hold_up}, NULL) == 0);
-        REQUIRE(putter == STOPPED_AFTER || mprotect(source + LONG / 2, LONG / 2, PROT_NONE) == 0);
-        (void)ferry_put(window, source, LONG, 0, 0);
-        if (putter == STOPPED_AFTER)
-            hold_up(0);
-        REQUIRE(ferry_fence(window) == FERRY_ERR_ABORTED);
-        job_signal(FINISHED);
-        return;
-    }
-    unsigned char *base = ferry_window_base(window);
-    job_await(READY, 1);
-    if (putter != SLOWED)
-        job_await_stop(1);
-    MUST(ferry_abort(world, NULL));
-    REQUIRE(ferry_fence(window) == FERRY_ERR_ABORTED);
-    if (reuses_address) {
-        (void)ferry_window_free(window);
-        base = map_at(base);
-    }
-    memset(base, 9, LONG);
-    job_resume(1);
-    job_await(FINISHED, 1);
-    REQUIRE(holds_only(base, LONG, 9));
+    job_signal(STRUCK);
+    job_await(STRUCK, 3);
+    if (ferry_rank(world) == 0)
+        abort_and_reuse(world, window);
+    else if (ferry_rank(world) == 1)
+        copy_from_or_to_rank_0(world, window);
+    else
+        look_on(world);
 }
 
-static void a_put_ends_with_the_world(void **state)
+static void a_failed_call_waits_for_a_copy_and_for_nothing_else(void **state)
 {
     (void)state;
-    for (putter = SLOWED; putter <= STOPPED_AFTER; putter++) {
-        reuses_address = putter != SLOWED;
-        job_run(
-            &(job){.ranks = 2, .settings = "ucx.transports = sm,self", .body = abort_during_a_put});
+    for (copy = RECEIVE; copy < COPIES; copy++) {
+        for (moment = SLOWED; moment < MOMENTS; moment++) {
+            const char *log = job_run(&(job){.ranks = 3,
+                                             .settings = "ucx.transports = sm,self",
+                                             .body = abort_during_a_copy,
+                                             .killed = moment == STOPPED_AND_KILLED ? 1U << 1 : 0});
+            if (moment == STOPPED && copy == PUT)
+                assert_non_null(strstr(log, "rank 1 may be copying this rank's memory"));
+        }
     }
 }
 
@@ -327,12 +350,12 @@ static void keep_windows_private(void)
 static void a_window_that_peers_cannot_map_is_safe_too(void **state)
 {
     (void)state;
-    putter = STOPPED_AFTER;
-    reuses_address = false;
-    job_run(&(job){.ranks = 2,
+    copy = PUT;
+    moment = COMPUTING;
+    job_run(&(job){.ranks = 3,
                    .settings = "ucx.transports = sm,self",
                    .before_init = keep_windows_private,
-                   .body = abort_during_a_put});
+                   .body = abort_during_a_copy});
 }
 
 int main(int argc, char **argv)
@@ -343,8 +366,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_rank_killed_in_mid_transfer_is_named),
         cmocka_unit_test(an_abort_outruns_the_death_that_follows_it),
         cmocka_unit_test(a_peer_that_resumes_touches_no_buffer),
-        cmocka_unit_test(a_peer_that_resumes_believes_no_buffer_that_was_taken_back),
-        cmocka_unit_test(a_put_ends_with_the_world),
+        cmocka_unit_test(a_failed_call_waits_for_a_copy_and_for_nothing_else),
         cmocka_unit_test(a_window_that_peers_cannot_map_is_safe_too),
     };
     if (argc > 1)

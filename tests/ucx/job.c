@@ -78,6 +78,11 @@ double job_await(int event, int count)
     return seconds_now() - shared->first_signal[event];
 }
 
+bool job_has_happened(int event)
+{
+    return shared->signals[event] > 0;
+}
+
 static void await_state(int rank, char wanted)
 {
     char path[64];

@@ -41,6 +41,7 @@ ferry_status job_init(ferry_comm **world);
  * signalled, and returns the seconds since the first did. */
 void job_signal(int event);
 double job_await(int event, int count);
+bool job_has_happened(int event);
 
 /* These two return once that rank has stopped. */
 void job_stop(int rank);
