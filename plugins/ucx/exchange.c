@@ -3,6 +3,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+uint64_t namespace_at(const char *path)
+{
+    struct stat found;
+    return stat(path, &found) == 0 ? found.st_ino : 0;
+}
 
 ferry_status out_of_memory(const ferry_instance *instance, const char *purpose)
 {

@@ -20,6 +20,9 @@ static inline const void *record_of(const records *got, int rank)
     return got->all + (size_t)rank * got->stride;
 }
 
+/* A number that is equal for two processes that share the namespace at this path; 0 if unknown. */
+uint64_t namespace_at(const char *path);
+
 ferry_status out_of_memory(const ferry_instance *instance, const char *purpose);
 
 #endif

@@ -9,11 +9,13 @@
 #include "operation.h"
 #include "peers.h"
 #include "progress.h"
+#include "segments.h"
 #include "windows.h"
 #include "worker.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* How long a finalize waits before it suspects that its peers are in another world's. */
 #define LINGER_AFTER SECOND
@@ -58,7 +60,7 @@ static bool sends_to(const ferry_instance *instance, int peer)
 
 /* A matched receive cannot be cancelled, so the whole worker goes. Peers write this rank's buffers
  * only through its progress or its adapter's queues, and both end here. */
-void life_abort(ferry_instance *instance)
+static void stop(ferry_instance *instance)
 {
     transport *t = instance->state;
     if (t->worker)
@@ -84,10 +86,17 @@ void life_abort(ferry_instance *instance)
     chatter_end();
 }
 
+void life_abort(ferry_instance *instance)
+{
+    const transport *t = instance->state;
+    stop(instance);
+    segments_remove_abandoned(t->host_pids, t->host_pid_count, t->opened);
+}
+
 static void destroy(ferry_instance *instance)
 {
     transport *t = instance->state;
-    life_abort(instance);
+    stop(instance);
 
     chatter heard;
     chatter_begin(&heard, instance, FERRY_LOG_DEBUG);
@@ -99,18 +108,41 @@ static void destroy(ferry_instance *instance)
     free(t->addresses.all);
     free(t->ports.all);
     free(t->peers);
+    free(t->host_pids);
     alarm_close(&t->alarm);
     free(t);
     instance->state = NULL;
     instances--;
 }
 
+/* One rank's timeout restricts what its peers may do to its memory. */
+static ferry_status introduce(transport *t, ferry_view *view)
+{
+    typedef struct {
+        int64_t timeout, pid;
+        uint64_t pid_namespace;
+    } introduction;
+    const introduction mine = {t->instance->timeout, getpid(), namespace_at("/proc/self/ns/pid")};
+    introduction *all = calloc((size_t)view->size, sizeof *all);
+    t->host_pids = calloc((size_t)view->size, sizeof *t->host_pids);
+    t->opened = time(NULL);
+    const ferry_status status = all && t->host_pids
+                                    ? t->instance->core->allgather(view, &mine, all, sizeof mine)
+                                    : out_of_memory(t->instance, "what the ranks tell each other");
+    for (int rank = 0; status == FERRY_OK && rank < view->size; rank++) {
+        if (all[rank].timeout > t->timeout)
+            t->timeout = all[rank].timeout;
+        if (view->hosts[rank] == view->hosts[view->rank] && all[rank].pid != mine.pid &&
+            mine.pid_namespace != 0 && all[rank].pid_namespace == mine.pid_namespace)
+            t->host_pids[t->host_pid_count++] = (pid_t)all[rank].pid;
+    }
+    free(all);
+    return status;
+}
+
 static ferry_status build(transport *t, ferry_view *view)
 {
-    /* One rank's timeout restricts what its peers may do to its memory. */
-    uint64_t timeout = (uint64_t)t->instance->timeout;
-    ferry_status status = exchange_greatest(view, &timeout);
-    t->timeout = (int64_t)timeout;
+    ferry_status status = introduce(t, view);
     if (status == FERRY_OK && t->timeout == 0)
         status = alarm_open(view, &t->alarm);
     if (status == FERRY_OK && lacks_thread)
@@ -143,6 +175,7 @@ ferry_status life_open(ferry_view *view)
 
     const ferry_status status = build(t, view);
     if (status != FERRY_OK) {
+        life_abort(instance);
         destroy(instance);
         return status;
     }
@@ -184,7 +217,10 @@ ferry_status life_close(ferry_instance *instance, bool failed)
             return FERRY_AGAIN;
         if (verdict->status == FERRY_ERR_TIMEOUT)
             status = instance->core->error(verdict->status, "%s", verdict->text);
+        failed = verdict->status != FERRY_OK;
     }
+    if (failed)
+        life_abort(instance);
     destroy(instance);
     return status;
 }

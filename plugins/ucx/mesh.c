@@ -17,7 +17,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,20 +30,20 @@ typedef struct {
     uint64_t secret; /* known to the job alone, so it tells a neighbor from a stranger */
     uint64_t pid_namespace;
     int32_t pid;
-    uint16_t port;
+    uint16_t port;        /* for neighbors, while the mesh is made */
+    uint16_t patrol_port; /* or 0 */
     address_list offered;
 } card;
 
 /* The first words on a link, each way. */
 typedef struct {
     uint64_t secret; /* of the rank that they are for */
-    uint64_t level;  /* of the link at the rank that answers */
+    uint64_t level;
 } greeting;
 
 typedef struct {
     ferry_view *view;
     mesh *made;
-    neighbors graph;
     card *cards;
     int listener;
     atomic_int answer_error; /* why the thread that answers gave up, or 0 */
@@ -53,13 +52,8 @@ typedef struct {
 static int neighbor_at(const builder *b, int link)
 {
     const int levels = b->made->levels;
-    return link < levels ? b->graph.at[link].down : b->graph.at[link - levels].up;
-}
-
-static uint64_t namespace_at(const char *path)
-{
-    struct stat found;
-    return stat(path, &found) == 0 ? found.st_ino : 0;
+    const int step = link < levels ? b->view->size - (1 << link) : 1 << (link - levels);
+    return (b->view->rank + step) % b->view->size;
 }
 
 static void set_option(int socket, int level, int name, int64_t value)
@@ -89,9 +83,10 @@ static bool await(int socket, short event, int64_t deadline)
     return ready > 0;
 }
 
-static bool greet(const builder *b, int socket, int link, int level)
+static bool greet(const builder *b, int socket, int link)
 {
-    const greeting words = {b->cards[neighbor_at(b, link)].secret, (uint64_t)level};
+    const greeting words = {b->cards[neighbor_at(b, link)].secret,
+                            (uint64_t)(link % b->made->levels)};
     return send(socket, &words, sizeof words, MSG_NOSIGNAL) == sizeof words;
 }
 
@@ -103,7 +98,7 @@ static bool hear_greeting(const builder *b, int socket, int64_t deadline, int *l
         return false;
     const ssize_t got = recv(socket, &words, sizeof words, 0);
     if (got == sizeof words && words.secret == b->cards[b->view->rank].secret &&
-        words.level < LEVELS_MAX) {
+        words.level < (uint64_t)b->made->levels) {
         *level = (int)words.level;
         return true;
     }
@@ -129,17 +124,17 @@ static int listen_on(socket_address address)
     return -1;
 }
 
-static ferry_status start_listening(builder *b, bool loopback_only, uint16_t *port)
+static ferry_status open_port(const builder *b, bool loopback_only, int *listener, uint16_t *port)
 {
     if (!loopback_only)
-        b->listener = listen_on((socket_address){.v6 = {.sin6_family = AF_INET6}});
-    if (b->listener < 0) {
+        *listener = listen_on((socket_address){.v6 = {.sin6_family = AF_INET6}});
+    if (*listener < 0) {
         const struct in_addr host = {htonl(loopback_only ? INADDR_LOOPBACK : INADDR_ANY)};
-        b->listener = listen_on((socket_address){.v4 = {.sin_family = AF_INET, .sin_addr = host}});
+        *listener = listen_on((socket_address){.v4 = {.sin_family = AF_INET, .sin_addr = host}});
     }
     socket_address bound = {.v6 = {.sin6_port = 0}};
     socklen_t length = sizeof bound;
-    if (b->listener < 0 || getsockname(b->listener, &bound.any, &length) != 0)
+    if (*listener < 0 || getsockname(*listener, &bound.any, &length) != 0)
         return system_error(b, errno, "open a port");
     *port = ntohs(bound.any.sa_family == AF_INET ? bound.v4.sin_port : bound.v6.sin6_port);
     return FERRY_OK;
@@ -160,7 +155,7 @@ static void *answer_calls(void *argument)
         }
         int level = 0;
         if (caller >= 0 && hear_greeting(b, caller, now() + GREETING_PATIENCE, &level) &&
-            level < b->made->levels && greet(b, caller, b->made->levels + level, level)) {
+            greet(b, caller, b->made->levels + level)) {
             mesh_link *link = &b->made->links[b->made->levels + level];
             unshared_close(link->socket); /* an earlier try, which the caller gave up */
             link->socket = caller;
@@ -178,8 +173,7 @@ static int try_address(const builder *b, int level, socket_address address, int6
     int their_level = 0;
     if (socket >= 0 &&
         (connect(socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS) &&
-        await(socket, POLLOUT, deadline) &&
-        greet(b, socket, level, b->graph.at[level].level_below) &&
+        await(socket, POLLOUT, deadline) && greet(b, socket, level) &&
         hear_greeting(b, socket, now() + LONG_TRY, &their_level))
         return socket;
     unshared_close(socket);
@@ -212,7 +206,57 @@ static ferry_status dial(builder *b, int level)
         FERRY_ERR_TRANSPORT,
         "cannot connect to %s at %s port %d: %s; if it is running, set ucx.watch_interface to an "
         "interface on which the hosts reach each other over TCP",
-        link->name, address, theirs->port, strerror(first_error));
+        link->name.text, address, theirs->port, strerror(first_error));
+}
+
+/* ---- The patrol ----------------------------------------------------------------------------- */
+
+/* The ring of ranks joins two hosts. */
+static bool is_patrolled(const ferry_view *view)
+{
+    return view->host_count > 2 && view->instance->settings[SETTING_LINK_TIMEOUT].number != 0;
+}
+
+static int ranks_of_host_below(const ferry_view *view, int end)
+{
+    int count = 0;
+    for (int rank = 0; rank < end; rank++)
+        count += view->hosts[rank] == view->hosts[view->rank];
+    return count;
+}
+
+static rank_name name_of(const builder *b, int rank)
+{
+    const ferry_instance *instance = b->view->instance;
+    rank_name name = {.world_rank = instance->world_ranks[rank]};
+    (void)snprintf(name.text, sizeof name.text, "rank %d (host %s, pid %d)", name.world_rank,
+                   instance->core->host_name(b->view, rank), b->cards[rank].pid);
+    return name;
+}
+
+/* Each rank begins with the hosts after its own, so that all do not call one at once. */
+static ferry_status plan_patrol(const builder *b)
+{
+    const ferry_view *view = b->view;
+    const int local_ranks = ranks_of_host_below(view, view->size);
+    const int local_rank = ranks_of_host_below(view, view->rank);
+    patrol *p = &b->made->patrol;
+    p->timeout = view->instance->settings[SETTING_LINK_TIMEOUT].number;
+    p->stops = calloc((size_t)(view->host_count / local_ranks) + 1, sizeof *p->stops);
+    if (!p->stops)
+        return out_of_memory(view->instance, "the hosts' addresses");
+    for (int step = 1; step < view->size; step++) {
+        const int rank = (view->rank + step) % view->size;
+        const int distance =
+            (view->hosts[rank] - view->hosts[view->rank] + view->host_count) % view->host_count;
+        const card *theirs = &b->cards[rank];
+        if (theirs->patrol_port != 0 && distance != 0 && (distance - 1) % local_ranks == local_rank)
+            p->stops[p->stop_count++] = (patrol_stop){
+                name_of(b, rank), routes_choose(&theirs->offered), theirs->patrol_port};
+    }
+    if (p->stop_count > 0)
+        p->due = now();
+    return FERRY_OK;
 }
 
 /* ---- The whole ------------------------------------------------------------------------------ */
@@ -250,20 +294,13 @@ static ferry_status swap_cards(builder *b)
         status =
             routes_offer(instance, instance->settings[SETTING_WATCH_INTERFACE].text, &mine.offered);
     if (status == FERRY_OK)
-        status = start_listening(b, loopback_only, &mine.port);
+        status = open_port(b, loopback_only, &b->listener, &mine.port);
+    if (status == FERRY_OK && is_patrolled(b->view) &&
+        ranks_of_host_below(b->view, b->view->rank) == 0)
+        status = open_port(b, loopback_only, &b->made->patrol.listener, &mine.patrol_port);
     if (status == FERRY_OK)
         status = instance->core->allgather(b->view, &mine, b->cards, sizeof mine);
     return status;
-}
-
-static void name_link(builder *b, int index)
-{
-    const ferry_instance *instance = b->view->instance;
-    const int rank = neighbor_at(b, index);
-    mesh_link *link = &b->made->links[index];
-    link->world_rank = instance->world_ranks[rank];
-    (void)snprintf(link->name, sizeof link->name, "rank %d (host %s, pid %d)", link->world_rank,
-                   instance->core->host_name(b->view, rank), b->cards[rank].pid);
 }
 
 static ferry_status connect_links(builder *b)
@@ -310,16 +347,20 @@ ferry_status mesh_connect(ferry_view *view, mesh *made)
 {
     for (int i = 0; i < LINKS_MAX; i++)
         made->links[i].socket = made->links[i].process = -1;
+    made->patrol = NO_PATROL;
+    for (made->levels = 0; 1 << made->levels < view->size;)
+        made->levels++;
 
     builder b = {.view = view, .made = made, .listener = -1};
-    b.cards = neighbors_find(view, &b.graph) ? calloc((size_t)view->size, sizeof *b.cards) : NULL;
+    b.cards = calloc((size_t)view->size, sizeof *b.cards);
     if (!b.cards)
         return out_of_memory(view->instance, "the ranks' addresses");
-    made->levels = b.graph.levels;
     ferry_status status = swap_cards(&b);
+    if (status == FERRY_OK && is_patrolled(view))
+        status = plan_patrol(&b);
     if (status == FERRY_OK) {
         for (int i = 0; i < 2 * made->levels; i++)
-            name_link(&b, i);
+            made->links[i].name = name_of(&b, neighbor_at(&b, i));
         status = connect_links(&b);
     }
     if (status == FERRY_OK)
@@ -344,4 +385,5 @@ void mesh_close(mesh *made)
 {
     for (int i = 0; i < 2 * made->levels; i++)
         mesh_link_close(&made->links[i]);
+    patrol_close(&made->patrol);
 }

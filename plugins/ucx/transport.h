@@ -67,7 +67,10 @@ typedef struct {
 
     /* life.c */
     struct doorman *doorman; /* NULL unless UCX lacks its own thread */
-    int64_t closing_since;   /* 0 while it is in use */
+    pid_t *host_pids;        /* of the peers whose processes this one can see */
+    int host_pid_count;
+    time_t opened;
+    int64_t closing_since; /* 0 while it is in use */
 
     struct window *windows;
     struct pin **pins; /* the registered ranges, by rising address */

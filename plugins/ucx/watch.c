@@ -105,12 +105,12 @@ static void keep_pulse(watch *w)
     /* A call just after one pulse shows only in the next. */
     if (now() - w->pulse_heard < timeout + 2 * (timeout / PULSES_A_TIMEOUT))
         return;
-    const mesh_link *above = &w->mesh.links[w->mesh.levels];
+    const rank_name *above = &w->mesh.links[w->mesh.levels].name;
     ferry_failure stall = {.status = FERRY_ERR_TIMEOUT, .rank = above->world_rank};
     (void)snprintf(stall.text, sizeof stall.text,
                    "finalize: %s is awaited, and has made no call for %g s; if that can be right, "
                    "raise `timeout`",
-                   above->name, (double)timeout / (double)SECOND);
+                   above->text, (double)timeout / (double)SECOND);
     decide(w, &stall);
 }
 
@@ -132,19 +132,34 @@ static void obey(watch *w, const notice *news)
     }
 }
 
+static void lose_link(watch *w, const rank_name *name, int error)
+{
+    ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = name->world_rank};
+    (void)snprintf(loss.text, sizeof loss.text,
+                   "%s is lost: its host or the link to it is down (%s)", name->text,
+                   strerror(error));
+    decide(w, &loss);
+}
+
 /* A neighbor sends its verdict before it hangs up, so an end without one is a loss. */
 static void end_link(watch *w, mesh_link *link, int error)
 {
     mesh_link_close(link);
-    ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = link->world_rank};
-    if (error == 0 || error == ECONNRESET || error == EPIPE)
-        (void)snprintf(loss.text, sizeof loss.text, "%s is lost: it ended without finalizing",
-                       link->name);
-    else
-        (void)snprintf(loss.text, sizeof loss.text,
-                       "%s is lost: its host or the link to it is down (%s)", link->name,
-                       strerror(error));
+    if (error != 0 && error != ECONNRESET && error != EPIPE) {
+        lose_link(w, &link->name, error);
+        return;
+    }
+    ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = link->name.world_rank};
+    (void)snprintf(loss.text, sizeof loss.text, "%s is lost: it ended without finalizing",
+                   link->name.text);
     decide(w, &loss);
+}
+
+static void keep_patrol(watch *w)
+{
+    const patrol_stop *silent = w->decided ? NULL : patrol_step(&w->mesh.patrol);
+    if (silent)
+        lose_link(w, &silent->name, errno);
 }
 
 static void read_link(watch *w, int index, bool process_ended)
@@ -169,7 +184,7 @@ static void read_link(watch *w, int index, bool process_ended)
 static bool sleep_and_read(watch *w, int milliseconds)
 {
     const int count = 2 * w->mesh.levels;
-    struct pollfd watched[2 * LINKS_MAX];
+    struct pollfd watched[2 * LINKS_MAX + 1];
     bool any = false;
     for (int i = 0; i < count; i++) {
         watched[i] = (struct pollfd){.fd = w->mesh.links[i].socket, .events = POLLIN};
@@ -178,9 +193,11 @@ static bool sleep_and_read(watch *w, int milliseconds)
     }
     if (!any)
         return false;
+    watched[count + count] =
+        (struct pollfd){.fd = w->decided ? -1 : w->mesh.patrol.socket, .events = POLLOUT};
 
     pthread_mutex_unlock(&w->lock);
-    poll(watched, 2 * (nfds_t)count, milliseconds);
+    poll(watched, 2 * (nfds_t)count + 1, milliseconds);
     pthread_mutex_lock(&w->lock);
 
     for (int i = 0; i < count && !w->closing; i++)
@@ -192,18 +209,23 @@ static bool sleep_and_read(watch *w, int milliseconds)
 /* In milliseconds. Nothing wakes the thread when its own rank begins to wait. */
 static int longest_sleep(const watch *w)
 {
-    if (w->terms.timeout == 0 || w->decided)
-        return -1;
-    return milliseconds_until(w->pulse_due ? w->pulse_due
-                                           : now() + w->terms.timeout / PULSES_A_TIMEOUT);
+    int64_t due = w->mesh.patrol.due;
+    if (w->terms.timeout != 0) {
+        const int64_t pulse =
+            w->pulse_due ? w->pulse_due : now() + w->terms.timeout / PULSES_A_TIMEOUT;
+        due = pulse < due ? pulse : due;
+    }
+    return w->decided || due == INT64_MAX ? -1 : milliseconds_until(due);
 }
 
 static void *keep_watch(void *argument)
 {
     watch *w = argument;
     pthread_mutex_lock(&w->lock);
-    while (!w->closing && sleep_and_read(w, longest_sleep(w)))
+    while (!w->closing && sleep_and_read(w, longest_sleep(w))) {
         keep_pulse(w);
+        keep_patrol(w);
+    }
     pthread_mutex_unlock(&w->lock);
     return NULL;
 }

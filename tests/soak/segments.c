@@ -2,7 +2,7 @@
  * has exited, and no other.
  *
  *     soak-segments FERRY */
-#include "run/segments.h"
+#include "segments.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -50,12 +50,19 @@ static bool cleans_up_after_rank(const char *ferry, const char *self, bool kille
     return passed;
 }
 
-/* As if a later job's rank had been given this process's id. */
-static bool spares_an_older_segment(void)
+/* As if its creator were still making it, and then as if a later job's rank had the same id. */
+static bool spares_a_segment_in_the_making_and_an_older_one(void)
 {
-    const int older = make_segment();
-    segments_remove_abandoned(getpid(), time(NULL) + 1);
-    return shmctl(older, IPC_RMID, NULL) == 0;
+    const int making = make_segment();
+    segments_remove_abandoned(&(pid_t){getpid()}, 1, 0);
+    int ends[2];
+    int older = -1;
+    const pid_t child = pipe(ends) == 0 ? fork() : -1;
+    if (child == 0)
+        _exit(write(ends[1], &(int){make_segment()}, sizeof(int)) < 0);
+    if (child > 0 && read(ends[0], &older, sizeof older) > 0 && wait(NULL) == child)
+        segments_remove_abandoned(&child, 1, time(NULL) + 1);
+    return (shmctl(making, IPC_RMID, NULL) | shmctl(older, IPC_RMID, NULL)) == 0;
 }
 
 int main(int argc, char **argv)
@@ -63,5 +70,6 @@ int main(int argc, char **argv)
     if (argc == 3)
         return be_the_rank(strcmp(argv[2], "killed") == 0);
     return !(cleans_up_after_rank(argv[1], argv[0], true) &&
-             cleans_up_after_rank(argv[1], argv[0], false) && spares_an_older_segment());
+             cleans_up_after_rank(argv[1], argv[0], false) &&
+             spares_a_segment_in_the_making_and_an_older_one());
 }

@@ -17,10 +17,6 @@ if(TARGET cmocka)
     set_target_properties(ucx-${subject} PROPERTIES ENABLE_EXPORTS ON)
     add_dependencies(ucx-${subject} ferry-ucx)
   endforeach()
-  add_executable(ucx-neighbors neighbors.c ${PROJECT_SOURCE_DIR}/plugins/ucx/neighbors.c)
-  target_include_directories(ucx-neighbors PRIVATE ${PROJECT_SOURCE_DIR}/plugins/ucx)
-  target_link_libraries(ucx-neighbors PRIVATE ferry cmocka)
-  ferry_add_test(ucx.neighbors COMMAND ucx-neighbors)
   ferry_add_test(ucx.connecting COMMAND ucx-connecting)
   ferry_add_test(ucx.finalizing ENVIRONMENT ${tcp} COMMAND ucx-finalizing)
   foreach(subject transport failures)
@@ -28,6 +24,13 @@ if(TARGET cmocka)
     ferry_add_test(ucx.${subject}.shared_memory ENVIRONMENT ${shared_memory} COMMAND ucx-${subject})
   endforeach()
 endif()
+
+add_executable(ucx-parted parted.c)
+target_link_libraries(ucx-parted PRIVATE ferry)
+ferry_add_test(ucx.parted_among_many TIMEOUT 60
+               COMMAND ${PROJECT_SOURCE_DIR}/tests/hosts/three-hosts.sh
+                       ${CMAKE_CURRENT_SOURCE_DIR}/parted.sh $<TARGET_FILE:ucx-parted>)
+set_tests_properties(ucx.parted_among_many PROPERTIES SKIP_RETURN_CODE 77)
 
 # The suite on 1 to 9 and 16 ranks, by turns over each path. Cases that spend their time waiting run
 # on 3 and 4 ranks alone.

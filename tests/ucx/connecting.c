@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -59,6 +60,53 @@ static void a_rank_may_die_as_its_memory_is_being_attached(void **state)
                        .before_init = keep_ucx_from_patching_that,
                        .body = die_before_an_attachment,
                        .killed = 1U << 1});
+}
+
+static int markings_before_death = -1;
+static _Atomic int *unmarked; /* which the ranks share */
+
+/* Stands in for libc's, also in UCX. */
+__attribute__((visibility("default"))) int shmctl(int shmid, int cmd, struct shmid_ds *buf)
+{
+    if (cmd == IPC_RMID && markings_before_death >= 0 && markings_before_death-- == 0) {
+        *unmarked = shmid;
+        (void)raise(SIGKILL);
+    }
+    return (int)syscall(SYS_shmctl, shmid, cmd, buf);
+}
+
+static void die_making_a_window(ferry_comm *world)
+{
+    ferry_window *window = NULL;
+    if (ferry_rank(world) == 1)
+        markings_before_death = 0;
+    REQUIRE(ferry_window_create(world, 4096, &window) == FERRY_ERR_PEER_LOST);
+    _exit(0);
+}
+
+/* The plugin is loaded by now. */
+static void die_making_the_next_worker(ferry_comm *world)
+{
+    ferry_comm *next = NULL;
+    if (ferry_rank(world) == 1)
+        markings_before_death = 0;
+    REQUIRE(job_init(&next) != FERRY_OK);
+}
+
+static void a_survivor_removes_the_segment_that_a_rank_died_making(void **state)
+{
+    (void)state;
+    unmarked =
+        mmap(NULL, sizeof *unmarked, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_true(unmarked != MAP_FAILED);
+    void (*const bodies[])(ferry_comm *) = {die_making_a_window, die_making_the_next_worker};
+    for (size_t i = 0; i < sizeof bodies / sizeof *bodies; i++) {
+        job_run(&(job){.ranks = 2,
+                       .settings = "ucx.transports = sm,self",
+                       .body = bodies[i],
+                       .killed = 1U << 1});
+        assert_int_equal(shmctl(*unmarked, IPC_RMID, NULL), -1);
+    }
 }
 
 /* ---- TCP ------------------------------------------------------------------------------------ */
@@ -120,6 +168,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rank_may_die_as_its_memory_is_being_attached),
+        cmocka_unit_test(a_survivor_removes_the_segment_that_a_rank_died_making),
         cmocka_unit_test(a_rank_may_die_as_two_dial_each_other),
     };
     if (argc > 1)

@@ -83,14 +83,21 @@ bool job_has_happened(int event)
     return shared->signals[event] > 0;
 }
 
-static void await_state(int rank, char wanted)
+static char state_of(int rank)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%d/stat", shared->pids[rank]);
-    for (char state = 0; state != wanted; pause_for(0.001)) {
-        FILE *file = fopen(path, "r");
-        REQUIRE(file && fscanf(file, "%*s %*s %c", &state) == 1 && fclose(file) == 0);
-    }
+    char state = 0;
+    FILE *file = fopen(path, "r");
+    REQUIRE(file && fscanf(file, "%*s %*s %c", &state) == 1 && fclose(file) == 0);
+    return state;
+}
+
+static void await_state(int rank, char wanted)
+{
+    do
+        pause_for(0.001);
+    while (state_of(rank) != wanted);
 }
 
 void job_stop(int rank)
@@ -126,8 +133,13 @@ static int exchange(const void *mine, void *all, size_t bytes, void *context)
     if (current->in_exchange)
         current->in_exchange();
     shared->arrivals++;
-    while (shared->arrivals < round * current->ranks)
+    const int victim = ffs((int)current->killed) - 1;
+    while (shared->arrivals < round * current->ranks) {
+        if (victim >= 0 && shared->pids[victim] && state_of(victim) == 'Z' &&
+            shared->arrivals < round * current->ranks)
+            return 1;
         pause_for(0.0002);
+    }
     for (int rank = 0; rank < current->ranks; rank++)
         memcpy((char *)all + (size_t)rank * bytes, shared->shares[round % 2][rank], bytes);
     return 0;

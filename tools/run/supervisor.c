@@ -1,10 +1,10 @@
 /* The parent of the ranks: starts them, watches them, and ends them. */
 #include "run/supervisor.h"
 
+#include "../../plugins/ucx/segments.h"
 #include "command.h"
 #include "run/orphans.h"
 #include "run/output.h"
-#include "run/segments.h"
 #include "run/spawn.h"
 
 #include <errno.h>
@@ -100,7 +100,7 @@ static bool reap(supervisor *self, pid_t which)
     int ending = 0;
     const pid_t pid = waitpid(which, &ending, WNOHANG);
     if (pid > 0) /* an exit from a signal handler or another thread cuts in as a kill does */
-        segments_remove_abandoned(pid, self->began);
+        segments_remove_abandoned(&pid, 1, self->began);
     for (int rank = 0; pid > 0 && rank < self->wanted->ranks; rank++)
         if (self->started.pids[rank] == pid)
             note_ending(self, rank, ending);
@@ -196,6 +196,7 @@ int supervisor_run(const job *wanted, const inheritance *given)
     watch(&self, given);
     signal_ranks(&self, SIGKILL);
     orphans_end();
+    segments_remove_abandoned(self.started.pids, wanted->ranks, self.began);
     output_end(self.lines, self.verdict);
     await_output(&self, given);
     return self.status;

@@ -1,0 +1,90 @@
+/* A call ends with a reset, before any data, so it never reaches the listener's queue and leaves no
+ * state on either host. */
+#include "patrol.h"
+
+#include "clock.h"
+#include "unshared.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+
+/* Short enough to try all of a host's addresses within the default timeout. */
+#define CALL_PATIENCE (500 * MILLISECOND)
+
+enum { ROUNDS_A_TIMEOUT = 3 };
+
+static void hang_up(patrol *p)
+{
+    unshared_close(p->socket);
+    p->socket = -1;
+}
+
+/* Strangers would fill the queue in the end, and then the kernel answers nobody. */
+static void turn_strangers_away(const patrol *p)
+{
+    for (int caller = 0; p->listener >= 0 && (caller = unshared_accept(p->listener)) >= 0;)
+        unshared_close(caller);
+}
+
+static void move_on(patrol *p)
+{
+    hang_up(p);
+    p->failures = 0;
+    p->stop = (p->stop + 1) % p->stop_count;
+    p->due = now() + (p->stop == 0 ? p->timeout / ROUNDS_A_TIMEOUT : 0);
+    if (p->stop == 0)
+        turn_strangers_away(p);
+}
+
+/* A refusal is no more final than silence: the rank may have left with a verdict that is still on
+ * its way here. */
+static const patrol_stop *note_failure(patrol *p, int error)
+{
+    const patrol_stop *stop = &p->stops[p->stop];
+    hang_up(p);
+    p->route++;
+    errno = error;
+    return ++p->failures > stop->routes.count && now() - p->first_call >= p->timeout ? stop : NULL;
+}
+
+static const patrol_stop *call(patrol *p)
+{
+    const patrol_stop *stop = &p->stops[p->stop];
+    const socket_address address = routes_socket_address(
+        &stop->routes.addresses[p->route % (unsigned)stop->routes.count], stop->port);
+    if (p->failures == 0)
+        p->first_call = now();
+    p->due = now() + CALL_PATIENCE;
+    p->socket = unshared_socket(address.any.sa_family);
+    if (p->socket < 0 && errno != EAFNOSUPPORT) /* a shortage here says nothing of the link */
+        return NULL;
+    const struct linger reset = {.l_onoff = 1};
+    if (p->socket >= 0 && setsockopt(p->socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0 &&
+        (connect(p->socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS))
+        return NULL;
+    return note_failure(p, errno);
+}
+
+const patrol_stop *patrol_step(patrol *p)
+{
+    if (p->socket < 0)
+        return now() < p->due ? NULL : call(p);
+    if (poll(&(struct pollfd){.fd = p->socket, .events = POLLOUT}, 1, 0) <= 0)
+        return now() < p->due ? NULL : note_failure(p, ETIMEDOUT);
+
+    int error = 0;
+    (void)getsockopt(p->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (error)
+        return note_failure(p, error);
+    move_on(p);
+    return NULL;
+}
+
+void patrol_close(patrol *p)
+{
+    hang_up(p);
+    unshared_close(p->listener);
+    free(p->stops);
+    *p = NO_PATROL;
+}
