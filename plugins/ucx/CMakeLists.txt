@@ -18,7 +18,7 @@ target_link_libraries(ferry-ucx-libraries INTERFACE ${UCX_UCP_LIBRARY} ${UCX_UCS
 ferry_add_plugin(ucx
   alarm.c blinded.c chatter.c doorman.c exchange.c greetings.c life.c linger.c memory.c mesh.c messages.c
   operation.c patrol.c peers.c plugin.c ports.c progress.c routes.c segments.c settings.c
-  unshared.c watch.c windows.c worker.c)
+  shortage.c unshared.c watch.c windows.c worker.c)
 target_link_libraries(ferry-ucx PRIVATE ferry-ucx-libraries Threads::Threads)
 # The headers of current releases say `asm`.
 set_source_files_properties(chatter.c PROPERTIES COMPILE_DEFINITIONS asm=__asm__)

@@ -1,6 +1,9 @@
 /* The handler of UCX's log. UCX has one a process, so its state is by thread. */
 #include "chatter.h"
 
+#include "ports.h"
+#include "shortage.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -12,7 +15,21 @@
 /* In the other models its first use allocates, and ends the process if that fails. */
 static _Thread_local chatter *listener __attribute__((tls_model("initial-exec")));
 static bool has_log_file;
-atomic_uint chatter_shortages;
+
+static void hear_error(const char *text)
+{
+    if (listener && !listener->first_error[0])
+        (void)snprintf(listener->first_error, sizeof listener->first_error, " (%.250s)", text);
+    if (listener && (strstr(text, strerror(ENOMEM)) || strcasestr(text, "failed to allocate")))
+        listener->lacks_memory = true;
+    if (strstr(text, "allocate memory pool"))
+        shortage_note(OF_MEMORY);
+    if (strstr(text, strerror(EMFILE)) || strstr(text, "max open files")) {
+        shortage_note(OF_DESCRIPTORS);
+        if (strstr(text, "accept"))
+            ports_release_unserved();
+    }
+}
 
 __attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
 hear(const char *file, unsigned line, const char *function, ucs_log_level_t level,
@@ -23,10 +40,8 @@ hear(const char *file, unsigned line, const char *function, ucs_log_level_t leve
     (void)vsnprintf(text, sizeof text, format, arguments);
 
     const bool is_error = level <= UCS_LOG_LEVEL_ERROR;
-    if (listener && is_error && !listener->first_error[0])
-        (void)snprintf(listener->first_error, sizeof listener->first_error, " (%.250s)", text);
-    if (is_error && (strstr(text, strerror(EMFILE)) || strstr(text, "max open files")))
-        chatter_shortages++;
+    if (is_error)
+        hear_error(text);
     if (has_log_file)
         return UCS_LOG_FUNC_RC_CONTINUE;
 

@@ -4,23 +4,18 @@
 
 #include <ferry/plugin.h>
 
-#include <stdatomic.h>
-
 /* What UCX says on this thread between chatter_begin() and chatter_end(). */
 typedef struct chatter {
     struct chatter *outer;
     const ferry_instance *instance;
     ferry_log_level level;
     char first_error[256]; /* " (what it said)" or "": often the only place that has the cause */
+    bool lacks_memory;     /* an error said so */
 } chatter;
 
 /* From the first call on, UCX's log goes to the standard error, unless UCX_LOG_FILE names a place.
  * Between these two it goes to Ferry's instead, with its warnings at `level`. */
 void chatter_begin(chatter *heard, const ferry_instance *instance, ferry_log_level level);
 void chatter_end(void);
-
-/* How often UCX has said, on any thread, that the process is out of descriptors. It has no status
- * for that, and its own thread has no caller to tell. */
-extern atomic_uint chatter_shortages;
 
 #endif

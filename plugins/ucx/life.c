@@ -78,8 +78,6 @@ static void stop(ferry_instance *instance)
     operation_abandon_all(t);
     peers_disconnect(t);
     windows_forget_keys(t);
-    if (lacks_descriptors(t))
-        ports_release(&t->ports);
     ucp_worker_destroy(t->worker);
     t->worker = NULL;
     operation_unpin_abandoned(t);

@@ -21,11 +21,8 @@ void peers_suspect(transport *t, int peer, ucs_status_t status, const char *deta
     ferry_failure *failure = &t->suspicion;
 
     t->suspicion_due = now() + SUSPICION_GRACE;
-    if (status == UCS_ERR_NO_MEMORY || lacks_descriptors(t)) {
-        *failure = (ferry_failure){.status = FERRY_ERR_RESOURCE, .rank = own_rank};
-        (void)snprintf(failure->text, sizeof failure->text, "UCX is out of %s on rank %d%s",
-                       lacks_descriptors(t) ? "descriptors" : "memory", own_rank,
-                       lacks_descriptors(t) ? ": raise `ulimit -n`" : detail);
+    if (status == UCS_ERR_NO_MEMORY || is_short(t)) {
+        worker_describe_shortage(t, detail, failure);
         t->suspicion_due = 0; /* the cause is here */
     } else if (peer == FERRY_ANY_SOURCE) {
         *failure = (ferry_failure){.status = FERRY_ERR_TRANSPORT, .rank = own_rank};
@@ -79,10 +76,9 @@ bool peers_over(ucp_ep_h endpoint, const char *name)
 
 bool peers_connect(transport *t, int peer)
 {
-    if (!worker_has_descriptors(DESCRIPTORS_TO_CONNECT)) {
-        chatter_shortages++;
+    shortage_check(DESCRIPTORS_TO_CONNECT);
+    if (is_short(t))
         peers_suspect(t, peer, UCS_ERR_EXCEEDS_LIMIT, "");
-    }
     if (t->suspicion.status != FERRY_OK)
         return false;
     /* UCX's path from a worker to itself cannot handle errors, and has none. */
@@ -101,7 +97,7 @@ bool peers_connect(transport *t, int peer)
     const ucs_status_t status = ucp_ep_create(t->worker, &wanted, &endpoint);
     chatter_end();
     if (status != UCS_OK) {
-        peers_suspect(t, peer, status, heard.first_error);
+        peers_suspect(t, peer, heard.lacks_memory ? UCS_ERR_NO_MEMORY : status, heard.first_error);
         return false;
     }
     t->instance->core->log(t->instance, FERRY_LOG_DEBUG, "made an endpoint to rank %d",

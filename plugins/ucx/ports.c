@@ -4,11 +4,16 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <ucs/async/async_fwd.h>
+
+/* Some containers allow a billion, which would take minutes to look at. */
+enum { DESCRIPTORS_MAX = 1 << 20 };
 
 static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
 
@@ -22,13 +27,17 @@ __attribute__((constructor)) static void watch_forks(void)
     (void)pthread_atfork(NULL, NULL, forget_lock);
 }
 
-static bool add_if_new_listener(port_list *ports, int descriptor)
+static bool is_listener(int descriptor)
 {
     int listens = 0;
-    socklen_t length = sizeof listens;
+    (void)getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+    return listens;
+}
+
+static bool add_if_new_listener(port_list *ports, int descriptor)
+{
     struct stat file;
-    (void)getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &length);
-    if (!listens || fstat(descriptor, &file) != 0)
+    if (!is_listener(descriptor) || fstat(descriptor, &file) != 0)
         return true;
     for (size_t i = 0; i < ports->count; i++)
         if (ports->all[i].socket == file.st_ino)
@@ -78,8 +87,15 @@ bool ports_end(port_list *ports)
     return found;
 }
 
-void ports_release(const port_list *ports)
+void ports_release_unserved(void)
 {
-    for (size_t i = 0; i < ports->count; i++)
-        (void)ucs_async_remove_handler(ports->all[i].descriptor, true);
+    const int earlier_error = errno;
+    struct rlimit limit = {.rlim_max = DESCRIPTORS_MAX};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    for (int descriptor = 0; (rlim_t)descriptor < limit.rlim_max && descriptor < DESCRIPTORS_MAX;
+         descriptor++)
+        if (is_listener(descriptor) &&
+            poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, 0) > 0)
+            (void)ucs_async_remove_handler(descriptor, false);
+    errno = earlier_error;
 }

@@ -21,8 +21,9 @@ typedef struct {
 bool ports_begin(port_list *ports);
 bool ports_end(port_list *ports);
 
-/* UCX closes a port on which it cannot accept, but keeps its handler, and no later worker could
- * use that descriptor's number. This drops the handlers. Call it before the worker is destroyed. */
-void ports_release(const port_list *ports);
+/* UCX closes a port on which it cannot accept, but keeps the handler, and with it its thread; and
+ * no later worker could use that descriptor's number. It logs the failure just before, which is the
+ * time for this: it drops the handlers of all ports on which a caller waits. */
+void ports_release_unserved(void);
 
 #endif

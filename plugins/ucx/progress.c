@@ -7,6 +7,7 @@
 
 /* UCX's timers, such as its keepalives, run only in progress. */
 #define LONGEST_SLEEP (250 * MILLISECOND)
+#define MEMORY_CHECK_INTERVAL MILLISECOND
 
 enum { REFUSED_SLEEPS_MAX = 64 };
 /* A shorter copy is over before the core sleeps, and beside a longer one waking takes no time. */
@@ -39,7 +40,11 @@ bool progress_make(ferry_instance *instance)
         instance->core->fail(instance, watch_verdict(t->watch));
         return true;
     }
-    if (lacks_descriptors(t))
+    if (t->memory_check_due != 0 && now() >= t->memory_check_due) {
+        shortage_check(0);
+        t->memory_check_due = now() + MEMORY_CHECK_INTERVAL;
+    }
+    if (is_short(t))
         peers_suspect(t, FERRY_ANY_SOURCE, UCS_ERR_EXCEEDS_LIMIT, "");
     if (t->suspicion.status != FERRY_OK) { /* UCX is not to be trusted with more work */
         if (now() >= t->suspicion_due)

@@ -6,6 +6,7 @@
 #include "chatter.h"
 #include "exchange.h"
 #include "ports.h"
+#include "shortage.h"
 #include "watch.h"
 
 #include <stdatomic.h>
@@ -36,7 +37,7 @@ typedef struct {
     int64_t timeout; /* the longest that any rank has, or 0 */
     ucp_context_h context;
     ucp_worker_h worker; /* NULL once aborted */
-    port_list ports;
+    port_list ports;     /* only for the doorman */
     peer_state *peers;
     records addresses;
     struct operation *operations; /* those that UCX is working on */
@@ -58,7 +59,8 @@ typedef struct {
     /* What fails the world at `suspicion_due`, unless a verdict does. FERRY_OK until then. */
     ferry_failure suspicion;
     int64_t suspicion_due;
-    unsigned earlier_shortages; /* chatter_shortages as the worker was made */
+    unsigned earlier_shortages; /* shortage_count as the worker was made */
+    int64_t memory_check_due;   /* 0 unless memory is limited */
 
     /* progress.c */
     int event_descriptor;
@@ -82,9 +84,9 @@ static inline bool has_verdict(const transport *t)
     return atomic_load_explicit(&t->has_verdict, memory_order_acquire);
 }
 
-static inline bool lacks_descriptors(const transport *t)
+static inline bool is_short(const transport *t)
 {
-    return atomic_load_explicit(&chatter_shortages, memory_order_relaxed) != t->earlier_shortages;
+    return atomic_load_explicit(&shortage_count, memory_order_relaxed) != t->earlier_shortages;
 }
 
 static inline void show_life(transport *t)

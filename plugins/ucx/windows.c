@@ -106,7 +106,7 @@ static ucp_ep_h reach(transport *t, window *w, int rank, int peer)
     const ucs_status_t status = ucp_ep_rkey_unpack(endpoint, record_of(&w->keys, rank), &key);
     chatter_end();
     if (status != UCS_OK) {
-        peers_suspect(t, peer, status, heard.first_error);
+        peers_suspect(t, peer, heard.lacks_memory ? UCS_ERR_NO_MEMORY : status, heard.first_error);
         return NULL;
     }
     w->targets[rank].key = key;

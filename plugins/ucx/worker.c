@@ -2,23 +2,40 @@
  * need, and what the [ucx] settings say. */
 #include "worker.h"
 
+#include "clock.h"
 #include "settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
+
+void worker_describe_shortage(const transport *t, const char *detail, ferry_failure *failure)
+{
+    const int rank = t->instance->world_ranks[t->instance->peer];
+    *failure = (ferry_failure){.status = FERRY_ERR_RESOURCE, .rank = rank};
+    if (is_short(t) && shortage_latest == OF_DESCRIPTORS)
+        (void)snprintf(failure->text, sizeof failure->text,
+                       "UCX is out of descriptors on rank %d: raise `ulimit -n`", rank);
+    else
+        (void)snprintf(failure->text, sizeof failure->text,
+                       "UCX is out of memory on rank %d%s: it needs %d MiB to spare; check `ulimit "
+                       "-v` and `ulimit -d`",
+                       rank, detail, SPARE_MEBIBYTES);
+}
 
 ferry_status worker_error(const transport *t, const char *doing, ucs_status_t status,
                           const chatter *heard)
 {
-    const ferry_status kind = status == UCS_ERR_NO_MEMORY || lacks_descriptors(t)
-                                  ? FERRY_ERR_RESOURCE
-                                  : FERRY_ERR_TRANSPORT;
-    t->instance->core->error(kind, "UCX cannot %s: %s%s", doing, ucs_status_string(status),
-                             heard ? heard->first_error : "");
-    return kind;
+    const char *detail = heard ? heard->first_error : "";
+    if (status != UCS_ERR_NO_MEMORY && !is_short(t) && !(heard && heard->lacks_memory)) {
+        t->instance->core->error(FERRY_ERR_TRANSPORT, "UCX cannot %s: %s%s", doing,
+                                 ucs_status_string(status), detail);
+        return FERRY_ERR_TRANSPORT;
+    }
+    ferry_failure lack;
+    worker_describe_shortage(t, detail, &lack);
+    t->instance->core->error(lack.status, "%s", lack.text);
+    return FERRY_ERR_RESOURCE;
 }
 
 /* Older releases know a transport's key only without its prefix, and newer ones refuse that. */
@@ -146,28 +163,17 @@ static ucs_status_t make_context(transport *t)
     return status;
 }
 
-bool worker_has_descriptors(int wanted)
-{
-    int held[DESCRIPTORS_TO_START];
-    int count = 0;
-    while (count < wanted && (held[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
-        count++;
-    for (int i = 0; i < count; i++)
-        close(held[i]);
-    return count == wanted;
-}
-
 ferry_status worker_open(transport *t)
 {
-    if (!worker_has_descriptors(DESCRIPTORS_TO_START))
-        return t->instance->core->error(FERRY_ERR_RESOURCE,
-                                        "UCX needs %d free descriptors to start: raise `ulimit -n`",
-                                        DESCRIPTORS_TO_START);
-    t->earlier_shortages = chatter_shortages;
+    t->earlier_shortages = shortage_count;
+    shortage_check(DESCRIPTORS_TO_START);
+    if (is_short(t))
+        return worker_error(t, "start", UCS_ERR_EXCEEDS_LIMIT, NULL);
+    t->memory_check_due = shortage_is_memory_limited() ? now() : 0;
     t->eager_bytes = getenv("UCX_RNDV_THRESH") ? 0 : SURELY_EAGER_BYTES;
     const ucp_worker_params_t wanted = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    if (!ports_begin(&t->ports))
+    if (t->doorman && !ports_begin(&t->ports))
         return out_of_memory(t->instance, "the list of ports");
     chatter heard;
     chatter_begin(&heard, t->instance, FERRY_LOG_WARNING);
@@ -176,13 +182,13 @@ ferry_status worker_open(transport *t)
         status = ucp_worker_create(t->context, &wanted, &t->worker);
     if (status == UCS_OK)
         status = ucp_worker_get_efd(t->worker, &t->event_descriptor);
-    if (!ports_end(&t->ports) && status == UCS_OK)
+    if (t->doorman && !ports_end(&t->ports) && status == UCS_OK)
         status = UCS_ERR_NO_MEMORY;
     chatter_end();
 
-    if (status == UCS_OK && lacks_descriptors(t)) /* it would do without a transport */
+    if (status == UCS_OK && is_short(t)) /* it would do without a transport */
         status = UCS_ERR_EXCEEDS_LIMIT;
-    if ((status == UCS_ERR_NO_DEVICE || status == UCS_ERR_INVALID_PARAM) && !lacks_descriptors(t))
+    if ((status == UCS_ERR_NO_DEVICE || status == UCS_ERR_INVALID_PARAM) && !is_short(t))
         return t->instance->core->error(
             FERRY_ERR_CONFIG,
             "UCX cannot start: %s%s; check ucx.transports, ucx.devices and the UCX_ variables "

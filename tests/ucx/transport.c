@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -273,9 +274,10 @@ static void ranks_with_no_path_between_them_are_told(void **state)
     job_run(&(job){.ranks = 2, .settings = "ucx.transports = self", .body = talk_without_a_path});
 }
 
-/* ---- Out of descriptors --------------------------------------------------------------------- */
+/* ---- Out of descriptors or memory ----------------------------------------------------------- */
 
 static bool is_first_to_speak;
+static int duplicates[128], duplicate_count;
 
 static void connect_without_descriptors(ferry_comm *world)
 {
@@ -284,8 +286,8 @@ static void connect_without_descriptors(ferry_comm *world)
     const struct rlimit none = {.rlim_cur = 128, .rlim_max = limit.rlim_max};
     if (ferry_rank(world) == 1)
         REQUIRE(setrlimit(RLIMIT_NOFILE, &none) == 0);
-    while (ferry_rank(world) == 1 && dup(STDIN_FILENO) >= 0)
-        continue;
+    while (ferry_rank(world) == 1 && (duplicates[duplicate_count] = dup(STDIN_FILENO)) >= 0)
+        duplicate_count++;
     job_signal(0);
     job_await(0, 2);
     if (is_first_to_speak != (ferry_rank(world) == 1))
@@ -303,13 +305,20 @@ static void connect_in_a_new_world(void)
     MUST(ferry_finalize(world));
 }
 
-/* UCX's thread may have stayed, with its descriptors, but later worlds use those. */
+static int descriptors_at_start;
+
+static void count_descriptors(void)
+{
+    descriptors_at_start = open_descriptors();
+}
+
 static void recover(void)
 {
-    const int before = open_descriptors();
+    while (duplicate_count > 0)
+        close(duplicates[--duplicate_count]);
+    REQUIRE(open_descriptors() == descriptors_at_start);
     connect_in_a_new_world();
-    connect_in_a_new_world();
-    REQUIRE(open_descriptors() == before);
+    REQUIRE(open_descriptors() == descriptors_at_start);
 }
 
 static void a_rank_that_can_make_no_connection_says_why_and_recovers(void **state)
@@ -319,8 +328,69 @@ static void a_rank_that_can_make_no_connection_says_why_and_recovers(void **stat
         is_first_to_speak = way;
         job_run(&(job){.ranks = 2,
                        .settings = "ucx.transports = tcp,self\nucx.devices = lo",
+                       .before_init = count_descriptors,
                        .body = connect_without_descriptors,
                        .after_finalize = recover});
+    }
+}
+
+static size_t spare_bytes;
+
+static void limit_memory(void)
+{
+    const struct rlimit limit = {.rlim_cur = (rlim_t)4 << 30, .rlim_max = RLIM_INFINITY};
+    REQUIRE(setrlimit(RLIMIT_AS, &limit) == 0);
+}
+
+static void *reserve(size_t bytes)
+{
+    return mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static void use_up_memory(void)
+{
+    void *spare = job_rank() == 1 ? reserve(spare_bytes) : NULL;
+    for (size_t bytes = 1 << 30; spare && bytes >= 4096; bytes /= 2)
+        while (reserve(bytes) != MAP_FAILED)
+            continue;
+    REQUIRE(!spare || munmap(spare, spare_bytes) == 0);
+}
+
+/* UCX must find room for a message that no receive matches. */
+static void receive_without_memory(ferry_comm *world)
+{
+    static const char message[100 << 10];
+    ferry_request *request = NULL;
+    meet(world);
+    use_up_memory();
+    pause_for(0.002);
+    job_signal(0);
+    job_await(0, 2);
+    if (ferry_rank(world) == 0)
+        (void)ferry_isend(world, message, sizeof message, FERRY_BYTE, 1, 0, &request);
+    REQUIRE(ferry_barrier(world) == FERRY_ERR_RESOURCE);
+    REQUIRE(strstr(ferry_last_error(), "out of memory on rank 1"));
+}
+
+static void start_without_memory(void)
+{
+    ferry_comm *world = NULL;
+    use_up_memory();
+    REQUIRE(job_init(&world) == FERRY_ERR_RESOURCE && strstr(ferry_last_error(), "ulimit -v"));
+}
+
+static void a_rank_that_reaches_its_limit_of_memory_says_so(void **state)
+{
+    (void)state;
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
+    skip(); /* its shadow memory is beyond any limit */
+#endif
+    for (spare_bytes = 1 << 20; spare_bytes <= 64 << 20; spare_bytes *= 4) {
+        job_run(&(job){.ranks = 2, .before_init = limit_memory, .body = receive_without_memory});
+        job_run(&(job){.ranks = 2,
+                       .before_init = limit_memory,
+                       .body = meet,
+                       .after_finalize = start_without_memory});
     }
 }
 
@@ -390,6 +460,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_unknown_transport_is_refused_with_the_cure),
         cmocka_unit_test(ranks_with_no_path_between_them_are_told),
         cmocka_unit_test(a_rank_that_can_make_no_connection_says_why_and_recovers),
+        cmocka_unit_test(a_rank_that_reaches_its_limit_of_memory_says_so),
         cmocka_unit_test(stray_connections_do_no_harm),
     };
     if (argc > 1)
