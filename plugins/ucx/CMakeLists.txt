@@ -19,6 +19,7 @@ ferry_add_plugin(ucx
   alarm.c blinded.c chatter.c doorman.c exchange.c greetings.c life.c linger.c memory.c mesh.c messages.c
   operation.c patrol.c peers.c plugin.c ports.c progress.c routes.c segments.c settings.c
   shortage.c unshared.c watch.c windows.c worker.c)
+ferry_optimize_whole(ferry-ucx)
 target_link_libraries(ferry-ucx PRIVATE ferry-ucx-libraries Threads::Threads)
 # The headers of current releases say `asm`.
 set_source_files_properties(chatter.c PROPERTIES COMPILE_DEFINITIONS asm=__asm__)

@@ -27,7 +27,7 @@ static void hear_error(const char *text)
     if (strstr(text, strerror(EMFILE)) || strstr(text, "max open files")) {
         shortage_note(OF_DESCRIPTORS);
         if (strstr(text, "accept"))
-            ports_release_unserved();
+            ports_release_all();
     }
 }
 

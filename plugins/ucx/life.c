@@ -104,7 +104,7 @@ static void destroy(ferry_instance *instance)
         ucp_cleanup(t->context);
     chatter_end();
     free(t->addresses.all);
-    free(t->ports.all);
+    ports_free(&t->ports);
     free(t->peers);
     free(t->host_pids);
     alarm_close(&t->alarm);

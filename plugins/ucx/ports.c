@@ -4,40 +4,35 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <ucs/async/async_fwd.h>
 
-/* Some containers allow a billion, which would take minutes to look at. */
-enum { DESCRIPTORS_MAX = 1 << 20 };
-
 static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
+static port_list *lists;
 
-static void forget_lock(void)
+static void forget_parent(void)
 {
     pthread_mutex_init(&making, NULL);
+    pthread_mutex_init(&listing, NULL);
+    lists = NULL;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    (void)pthread_atfork(NULL, NULL, forget_lock);
-}
-
-static bool is_listener(int descriptor)
-{
-    int listens = 0;
-    (void)getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
-    return listens;
+    (void)pthread_atfork(NULL, NULL, forget_parent);
 }
 
 static bool add_if_new_listener(port_list *ports, int descriptor)
 {
+    int listens = 0;
+    socklen_t length = sizeof listens;
     struct stat file;
-    if (!is_listener(descriptor) || fstat(descriptor, &file) != 0)
+    (void)getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &length);
+    if (!listens || fstat(descriptor, &file) != 0)
         return true;
     for (size_t i = 0; i < ports->count; i++)
         if (ports->all[i].socket == file.st_ino)
@@ -84,18 +79,33 @@ bool ports_end(port_list *ports)
                                      UCS_EVENT_SET_EVREAD | UCS_EVENT_SET_EVERR) == UCS_OK)
             ports->all[ports->count++] = ports->all[i];
     pthread_mutex_unlock(&making);
+
+    pthread_mutex_lock(&listing);
+    ports->next = lists;
+    lists = ports;
+    pthread_mutex_unlock(&listing);
     return found;
 }
 
-void ports_release_unserved(void)
+void ports_free(port_list *ports)
 {
-    const int earlier_error = errno;
-    struct rlimit limit = {.rlim_max = DESCRIPTORS_MAX};
-    (void)getrlimit(RLIMIT_NOFILE, &limit);
-    for (int descriptor = 0; (rlim_t)descriptor < limit.rlim_max && descriptor < DESCRIPTORS_MAX;
-         descriptor++)
-        if (is_listener(descriptor) &&
-            poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, 0) > 0)
-            (void)ucs_async_remove_handler(descriptor, false);
-    errno = earlier_error;
+    pthread_mutex_lock(&listing);
+    port_list **link = &lists;
+    while (*link && *link != ports)
+        link = &(*link)->next;
+    if (*link)
+        *link = ports->next;
+    pthread_mutex_unlock(&listing);
+    free(ports->all);
+}
+
+void ports_release_all(void)
+{
+    pthread_mutex_lock(&listing);
+    struct stat file;
+    for (const port_list *ports = lists; ports; ports = ports->next)
+        for (size_t i = 0; i < ports->count; i++)
+            if (fstat(ports->all[i].descriptor, &file) == 0 && file.st_ino == ports->all[i].socket)
+                (void)ucs_async_remove_handler(ports->all[i].descriptor, false);
+    pthread_mutex_unlock(&listing);
 }

@@ -37,7 +37,7 @@ typedef struct {
     int64_t timeout; /* the longest that any rank has, or 0 */
     ucp_context_h context;
     ucp_worker_h worker; /* NULL once aborted */
-    port_list ports;     /* only for the doorman */
+    port_list ports;
     peer_state *peers;
     records addresses;
     struct operation *operations; /* those that UCX is working on */

@@ -173,7 +173,7 @@ ferry_status worker_open(transport *t)
     t->eager_bytes = getenv("UCX_RNDV_THRESH") ? 0 : SURELY_EAGER_BYTES;
     const ucp_worker_params_t wanted = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    if (t->doorman && !ports_begin(&t->ports))
+    if (!ports_begin(&t->ports))
         return out_of_memory(t->instance, "the list of ports");
     chatter heard;
     chatter_begin(&heard, t->instance, FERRY_LOG_WARNING);
@@ -182,7 +182,7 @@ ferry_status worker_open(transport *t)
         status = ucp_worker_create(t->context, &wanted, &t->worker);
     if (status == UCS_OK)
         status = ucp_worker_get_efd(t->worker, &t->event_descriptor);
-    if (t->doorman && !ports_end(&t->ports) && status == UCS_OK)
+    if (!ports_end(&t->ports) && status == UCS_OK)
         status = UCS_ERR_NO_MEMORY;
     chatter_end();
 

@@ -276,7 +276,7 @@ static void ranks_with_no_path_between_them_are_told(void **state)
 
 /* ---- Out of descriptors or memory ----------------------------------------------------------- */
 
-static bool is_first_to_speak;
+static bool is_first_to_speak, has_one_left;
 static int duplicates[128], duplicate_count;
 
 static void connect_without_descriptors(ferry_comm *world)
@@ -288,6 +288,8 @@ static void connect_without_descriptors(ferry_comm *world)
         REQUIRE(setrlimit(RLIMIT_NOFILE, &none) == 0);
     while (ferry_rank(world) == 1 && (duplicates[duplicate_count] = dup(STDIN_FILENO)) >= 0)
         duplicate_count++;
+    if (ferry_rank(world) == 1 && has_one_left) /* UCX's next accept fails, with no caller */
+        close(duplicates[--duplicate_count]);
     job_signal(0);
     job_await(0, 2);
     if (is_first_to_speak != (ferry_rank(world) == 1))
@@ -324,8 +326,9 @@ static void recover(void)
 static void a_rank_that_can_make_no_connection_says_why_and_recovers(void **state)
 {
     (void)state;
-    for (int way = 0; way < 2; way++) {
-        is_first_to_speak = way;
+    for (int way = 0; way < 3; way++) {
+        is_first_to_speak = way == 0;
+        has_one_left = way == 2;
         job_run(&(job){.ranks = 2,
                        .settings = "ucx.transports = tcp,self\nucx.devices = lo",
                        .before_init = count_descriptors,
