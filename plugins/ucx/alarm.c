@@ -1,5 +1,7 @@
-/* A host's lowest rank makes the flag in a file with no name, which the others open through /proc.
- */
+/* A host's lowest rank makes the flag in a file with no name, which all open through /proc.
+ *
+ * Each rank locks one byte of it. The lock belongs to the open file, which only the rank's mapping
+ * keeps open, and no child inherits that. So it ends exactly when the rank's memory does. */
 #include "alarm.h"
 
 #include "clock.h"
@@ -28,56 +30,48 @@ static size_t bytes_of(const host_alarm *alarm)
     return sizeof *alarm->page + (size_t)alarm->ranks * sizeof *alarm->page->claims;
 }
 
-static alarm_page *map(int descriptor, size_t bytes)
+static struct flock lock_of(int local_rank)
 {
-    void *page = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    return page == MAP_FAILED ? NULL : page;
+    return (struct flock){.l_type = F_WRLCK, .l_start = local_rank, .l_len = 1};
 }
 
-static alarm_page *make(offer *made, size_t bytes)
+static offer make(size_t bytes)
 {
-    struct stat file;
-    made->pid = getpid();
-    made->descriptor = memfd_create("ferry-ucx", MFD_CLOEXEC);
-    if (made->descriptor < 0 || ftruncate(made->descriptor, (off_t)bytes) != 0 ||
-        fstat(made->descriptor, &file) != 0)
-        return NULL;
-    made->device = file.st_dev;
-    made->inode = file.st_ino;
-    return map(made->descriptor, bytes);
+    struct stat file = {0};
+    const int descriptor = memfd_create("ferry-ucx", MFD_CLOEXEC);
+    if (descriptor >= 0 && ftruncate(descriptor, (off_t)bytes) == 0)
+        (void)fstat(descriptor, &file);
+    return (offer){file.st_dev, file.st_ino, getpid(), descriptor};
 }
 
-static alarm_page *take(const offer *offered, size_t bytes)
+static int open_offered(const offer *offered)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", offered->pid, offered->descriptor);
     struct stat file;
     if (stat(path, &file) != 0 || file.st_dev != offered->device || file.st_ino != offered->inode)
-        return NULL;
-    const int descriptor = open(path, O_RDWR | O_CLOEXEC);
-    if (descriptor < 0)
-        return NULL;
-    alarm_page *page = map(descriptor, bytes);
-    close(descriptor);
-    return page;
+        return -1;
+    return open(path, O_RDWR | O_CLOEXEC);
 }
 
-static alarm_claim *own_claim(const host_alarm *alarm)
+static bool take(host_alarm *alarm, const offer *offered, int local_rank, int peer)
 {
-    return &alarm->page->claims[alarm->local_rank];
-}
-
-static bool make_claim(alarm_claim *claim, int peer)
-{
-    claim->peer = peer;
-    claim->touches = TOUCHES_NOTHING;
-    pthread_mutexattr_t kind;
-    pthread_mutexattr_init(&kind);
-    pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
-    const int error = pthread_mutex_init(&claim->lock, &kind);
-    pthread_mutexattr_destroy(&kind);
-    return error == 0;
+    const int locked = open_offered(offered);
+    if (locked < 0)
+        return false;
+    struct flock lock = lock_of(local_rank);
+    void *page = fcntl(locked, F_OFD_SETLK, &lock) == 0
+                     ? mmap(NULL, bytes_of(alarm), PROT_READ | PROT_WRITE, MAP_SHARED, locked, 0)
+                     : MAP_FAILED;
+    close(locked);
+    if (page == MAP_FAILED)
+        return false;
+    alarm->page = page;
+    alarm->descriptor = open_offered(offered);
+    alarm->own = &alarm->page->claims[local_rank];
+    alarm->own->peer = peer;
+    alarm_claim_end(alarm);
+    return alarm->descriptor >= 0 && madvise(page, bytes_of(alarm), MADV_DONTFORK) == 0;
 }
 
 ferry_status alarm_open(ferry_view *view, host_alarm *alarm)
@@ -89,21 +83,18 @@ ferry_status alarm_open(ferry_view *view, host_alarm *alarm)
     if (!offers)
         return out_of_memory(view->instance, "the ranks' addresses");
     int maker = 0;
+    int local_rank = 0;
     for (int rank = view->size - 1; rank >= 0; rank--) {
         if (view->hosts[rank] != view->hosts[view->rank])
             continue;
         maker = rank;
         alarm->ranks++;
-        alarm->local_rank += rank < view->rank;
+        local_rank += rank < view->rank;
     }
 
-    offer mine = {.descriptor = -1};
-    if (view->rank == maker)
-        alarm->page = make(&mine, bytes_of(alarm));
+    const offer mine = view->rank == maker ? make(bytes_of(alarm)) : (offer){.descriptor = -1};
     ferry_status status = view->instance->core->allgather(view, &mine, offers, sizeof mine);
-    if (status == FERRY_OK && view->rank != maker)
-        alarm->page = take(&offers[maker], bytes_of(alarm));
-    uint64_t lacking = !alarm->page || !make_claim(own_claim(alarm), view->rank);
+    uint64_t lacking = status != FERRY_OK || !take(alarm, &offers[maker], local_rank, view->rank);
     if (status == FERRY_OK)
         status = exchange_greatest(view, &lacking);
     if (status != FERRY_OK || lacking)
@@ -116,26 +107,20 @@ ferry_status alarm_open(ferry_view *view, host_alarm *alarm)
 
 void alarm_close(host_alarm *alarm)
 {
-    if (alarm->page)
-        munmap(alarm->page, bytes_of(alarm));
+    if (!alarm->page)
+        return;
+    munmap(alarm->page, bytes_of(alarm));
+    if (alarm->descriptor >= 0)
+        close(alarm->descriptor);
     alarm->page = NULL;
 }
 
-static bool try_lock(alarm_claim *claim)
+static bool is_in_the_way(const host_alarm *alarm, int local_rank, bool has_sends_to_read)
 {
-    const int error = pthread_mutex_trylock(&claim->lock);
-    return error == 0 || (error == EOWNERDEAD && pthread_mutex_consistent(&claim->lock) == 0);
-}
-
-static bool is_in_the_way(alarm_claim *claim, int own_peer, bool has_sends_to_read)
-{
-    const int touches = atomic_load(&claim->touches);
-    if (touches != own_peer && !(touches == TOUCHES_SENDS && has_sends_to_read))
-        return false;
-    if (!try_lock(claim))
-        return true;
-    pthread_mutex_unlock(&claim->lock);
-    return false;
+    const int touches = atomic_load(&alarm->page->claims[local_rank].touches);
+    struct flock lock = lock_of(local_rank);
+    return (touches == alarm->own->peer || (touches == TOUCHES_SENDS && has_sends_to_read)) &&
+           fcntl(alarm->descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 void alarm_raise(const host_alarm *alarm, const ferry_instance *instance,
@@ -147,8 +132,8 @@ void alarm_raise(const host_alarm *alarm, const ferry_instance *instance,
 
     int64_t warning_due = now() + WARN_AFTER;
     for (int rank = 0; rank < alarm->ranks; rank++) {
-        alarm_claim *claim = &alarm->page->claims[rank];
-        while (is_in_the_way(claim, instance->peer, sends_to(instance, claim->peer))) {
+        const int peer = alarm->page->claims[rank].peer;
+        while (is_in_the_way(alarm, rank, sends_to(instance, peer))) {
             usleep(NAP_MICROSECONDS);
             if (now() < warning_due)
                 continue;
@@ -156,28 +141,9 @@ void alarm_raise(const host_alarm *alarm, const ferry_instance *instance,
             instance->core->log(instance, FERRY_LOG_WARNING,
                                 "the world has failed, but rank %d may be copying this rank's "
                                 "memory; if it is stopped, resume or kill it, or set `timeout`",
-                                instance->world_ranks[claim->peer]);
+                                instance->world_ranks[peer]);
         }
     }
-}
-
-bool alarm_claim_begin(const host_alarm *alarm, int touches)
-{
-    alarm_claim *claim = own_claim(alarm);
-    /* Another rank takes the lock only after raising the flag. */
-    if (alarm_is_raised(alarm) || !try_lock(claim))
-        return false;
-    atomic_store(&claim->touches, touches);
-    if (!alarm_is_raised(alarm))
-        return true;
-    alarm_claim_end(alarm);
-    return false;
-}
-
-void alarm_claim_end(const host_alarm *alarm)
-{
-    atomic_store_explicit(&own_claim(alarm)->touches, TOUCHES_NOTHING, memory_order_release);
-    pthread_mutex_unlock(&own_claim(alarm)->lock);
 }
 
 bool alarm_copy(const host_alarm *alarm, int peer, char *to, const char *from, size_t bytes)

@@ -1,23 +1,21 @@
 /* A flag that the ranks of a host share, and that a rank raises before it takes its buffers back.
  *
  * On a host a rank copies a peer's window or send buffer by itself, and the peer cannot stop that.
- * So it first takes a lock of its own, says whose memory it may touch, and looks at the flag. The
- * peer raises the flag, and then waits while such a claim stands. Both sides' accesses are
- * sequentially consistent, so at least one sees the other. No lock is held outside a slot. */
+ * So it first claims what it may touch, and then looks at the flag. The peer raises the flag, and
+ * then waits while such a claim stands and its rank lives. Both sides' accesses are sequentially
+ * consistent, so at least one sees the other. No claim outlasts a slot. */
 #ifndef UCX_ALARM_H
 #define UCX_ALARM_H
 
 #include <ferry/plugin.h>
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 /* What a rank touches, if not the windows of one peer. */
 enum { TOUCHES_NOTHING = -1, TOUCHES_SENDS = -2 };
 
 typedef struct {
-    _Alignas(64) pthread_mutex_t lock; /* robust, so a dead rank holds nobody up */
-    atomic_int touches;                /* written by its rank alone */
+    _Alignas(64) atomic_int touches; /* written by its rank alone */
     int peer;
 } alarm_claim;
 
@@ -28,7 +26,9 @@ typedef struct {
 
 typedef struct {
     alarm_page *page;
-    int ranks, local_rank; /* of this host */
+    alarm_claim *own;
+    int ranks;      /* of this host */
+    int descriptor; /* of the page, if there is one */
 } host_alarm;
 
 /* Collective, from open(). Either every rank gets a page, or none does: where no two ranks share a
@@ -41,15 +41,28 @@ void alarm_close(host_alarm *alarm);
 void alarm_raise(const host_alarm *alarm, const ferry_instance *instance,
                  bool (*sends_to)(const ferry_instance *instance, int peer));
 
-/* These three need a page. The first returns false, and claims nothing, if the flag is raised. */
-bool alarm_claim_begin(const host_alarm *alarm, int touches);
-void alarm_claim_end(const host_alarm *alarm);
-/* Copies to or from a peer's window. Returns false if it gave up, since the flag is raised. */
+/* Copies to or from a peer's window, or gives up and returns false once the flag is raised. It
+ * needs a page. */
 bool alarm_copy(const host_alarm *alarm, int peer, char *to, const char *from, size_t bytes);
 
 static inline bool alarm_is_raised(const host_alarm *alarm)
 {
     return alarm->page && atomic_load(&alarm->page->raised);
+}
+
+static inline void alarm_claim_end(const host_alarm *alarm)
+{
+    atomic_store_explicit(&alarm->own->touches, TOUCHES_NOTHING, memory_order_release);
+}
+
+/* Returns false, and claims nothing, if the flag is raised. It needs a page. */
+static inline bool alarm_claim_begin(const host_alarm *alarm, int touches)
+{
+    atomic_store(&alarm->own->touches, touches);
+    if (!alarm_is_raised(alarm))
+        return true;
+    alarm_claim_end(alarm);
+    return false;
 }
 
 #endif

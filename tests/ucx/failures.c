@@ -259,11 +259,16 @@ process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
 static void copy_from_or_to_rank_0(ferry_comm *world, ferry_window *window)
 {
     ferry_request *request = NULL;
+    if (moment == STOPPED_AND_KILLED && fork_behind_libc() == 0) {
+        alarm(20);
+        job_await(RETURNED, 1);
+        _exit(0);
+    }
     is_copying = true;
     if (copy == RECEIVE) {
         MUST(ferry_irecv(world, own, LONG, FERRY_BYTE, 0, 0, &request));
         while (reads == 0)
-            (void)ferry_test(&request, NULL);
+            REQUIRE(ferry_test(&request, NULL) != FERRY_OK);
     } else if (moment != COMPUTING) {
         REQUIRE(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = hold_up_access}, NULL) == 0);
         REQUIRE(mprotect(own + LONG / 2, LONG / 2, PROT_NONE) == 0);
@@ -292,6 +297,7 @@ static void abort_and_reuse(ferry_comm *world, ferry_window *window)
     REQUIRE((request ? ferry_wait(&request, NULL) : ferry_fence(window)) == FERRY_ERR_ABORTED);
     memset(own, 9, LONG);
     memset(ferry_window_base(window), 9, LONG);
+    REQUIRE(job_await(READY, 1) < 1.2 + notice_seconds);
     job_signal(RETURNED);
     if (moment != STOPPED_AND_KILLED)
         job_await(FINISHED, 1);
