@@ -11,7 +11,8 @@ _Static_assert(FERRY_CONTEXT_BITS + FERRY_RANK_BITS + FERRY_TAG_BITS == 64, "an 
 #define TAG_FIELD ((UINT64_C(1) << FERRY_TAG_BITS) - 1)
 #define SOURCE_FIELD (((UINT64_C(1) << FERRY_RANK_BITS) - 1) << FERRY_TAG_BITS)
 
-enum { EAGER_OVER_TCP_BYTES = 128 << 10 };
+/* Up to here a rendezvous costs more than the copy that it saves, which over TCP is none. */
+enum { EAGER_ON_A_HOST_BYTES = 16 << 10, EAGER_OVER_TCP_BYTES = 128 << 10 };
 
 /* In the send's room, until it starts. */
 typedef struct held_send {
@@ -48,9 +49,8 @@ static ferry_status start_send(ferry_transfer *send, ucp_ep_h endpoint)
     peer_state *peer = &sending->transport->peers[send->peer];
     if (send->bytes > sending->transport->eager_bytes && peer->single_copy)
         sending->tally = &peer->readable_sends;
-    /* Over TCP a rendezvous saves no copy and costs a round trip. This defers it to long messages.
-     */
-    if (send->bytes <= EAGER_OVER_TCP_BYTES && peer->over_tcp)
+    if (peer->over_tcp ? send->bytes <= EAGER_OVER_TCP_BYTES
+                       : peer->single_copy && send->bytes <= EAGER_ON_A_HOST_BYTES)
         parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
 
     const ucp_tag_t tag = tag_of(&send->envelope);

@@ -132,6 +132,9 @@ static ucs_status_t configure(const transport *t, ucp_config_t *config)
         status = modify_transport(config, "TCP_MAX_POLL", "1");
     if (status == UCS_OK)
         status = enlarge_segments(config);
+    /* Messages of up to 8 KiB then lie in the queue itself, which saves a miss on either side. */
+    if (status == UCS_OK && !getenv("UCX_MM_FIFO_ELEM_SIZE") && !getenv("UCX_SYSV_FIFO_ELEM_SIZE"))
+        status = ucp_config_modify(config, "MM_FIFO_ELEM_SIZE", "8256");
     /* An idle transport is otherwise woken by UCX's thread. */
     if (status == UCS_OK && t->doorman)
         status = ucp_config_modify(config, "ADAPTIVE_PROGRESS", "n");

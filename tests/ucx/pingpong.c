@@ -131,7 +131,7 @@ int main(void)
     if (ferry_rank(world) == 0)
         printf("UCX %s; microseconds one way, the median of %d turns\n%8s %9s %9s %6s\n",
                ucp_get_version_string(), TURNS, "bytes", "Ferry", "UCP", "ratio");
-    const size_t lengths[] = {8, 256, 4096, 65536, 1 << 20, LONGEST};
+    const size_t lengths[] = {8, 64, 256, 4096, 16384, 32768, 65536, 1 << 20, LONGEST};
     for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++)
         measure(lengths[i]);
 
