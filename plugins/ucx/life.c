@@ -124,9 +124,11 @@ static ferry_status introduce(transport *t, ferry_view *view)
     introduction *all = calloc((size_t)view->size, sizeof *all);
     t->host_pids = calloc((size_t)view->size, sizeof *t->host_pids);
     t->opened = time(NULL);
-    const ferry_status status = all && t->host_pids
-                                    ? t->instance->core->allgather(view, &mine, all, sizeof mine)
-                                    : out_of_memory(t->instance, "what the ranks tell each other");
+    if (!all || !t->host_pids) {
+        free(all);
+        return out_of_memory(t->instance, "what the ranks tell each other");
+    }
+    const ferry_status status = t->instance->core->allgather(view, &mine, all, sizeof mine);
     for (int rank = 0; status == FERRY_OK && rank < view->size; rank++) {
         if (all[rank].timeout > t->timeout)
             t->timeout = all[rank].timeout;
