@@ -1,5 +1,4 @@
-/* `ferry run` removes the empty System V segment of a rank that was killed or
- * has exited, and no other.
+/* `ferry run` removes the empty System V segment of a rank that has ended in any way, and no other.
  *
  *     soak-segments FERRY */
 #include "segments.h"
@@ -20,21 +19,28 @@ static int make_segment(void)
     return shmget(IPC_PRIVATE, 4096, 0600);
 }
 
-static int be_the_rank(bool killed)
+static int be_the_rank(const char *ending)
 {
     const int made[] = {[EMPTY] = make_segment(), [WRITTEN] = make_segment()};
     *(volatile char *)shmat(made[WRITTEN], NULL, 0) = 1;
-    return write(PIPE_END, made, sizeof made) < 0 || (killed && raise(SIGKILL));
+    if (write(PIPE_END, made, sizeof made) < 0)
+        return 1;
+    if (strcmp(ending, "stubborn") == 0) { /* which `ferry run` must kill */
+        (void)signal(SIGTERM, SIG_IGN);
+        kill(getppid(), SIGTERM);
+        pause();
+    }
+    return strcmp(ending, "killed") == 0 && raise(SIGKILL);
 }
 
-static bool cleans_up_after_rank(const char *ferry, const char *self, bool killed)
+static bool cleans_up_after_rank(const char *ferry, const char *self, const char *ending)
 {
     int ends[2];
     if (pipe(ends) != 0 || dup2(ends[1], PIPE_END) < 0)
         return false;
     int made[SEGMENTS] = {[STRANGERS] = make_segment()};
     if (fork() == 0) {
-        execl(ferry, ferry, "run", "-n", "1", self, "rank", killed ? "killed" : "exits", NULL);
+        execl(ferry, ferry, "run", "-n", "1", "--grace", "0", self, "rank", ending, NULL);
         _exit(127);
     }
     wait(NULL);
@@ -68,8 +74,9 @@ static bool spares_a_segment_in_the_making_and_an_older_one(void)
 int main(int argc, char **argv)
 {
     if (argc == 3)
-        return be_the_rank(strcmp(argv[2], "killed") == 0);
-    return !(cleans_up_after_rank(argv[1], argv[0], true) &&
-             cleans_up_after_rank(argv[1], argv[0], false) &&
+        return be_the_rank(argv[2]);
+    return !(cleans_up_after_rank(argv[1], argv[0], "killed") &&
+             cleans_up_after_rank(argv[1], argv[0], "stubborn") &&
+             cleans_up_after_rank(argv[1], argv[0], "exits") &&
              spares_a_segment_in_the_making_and_an_older_one());
 }

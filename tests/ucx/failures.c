@@ -336,6 +336,9 @@ static void abort_during_a_copy(ferry_comm *world)
 static void a_failed_call_waits_for_a_copy_and_for_nothing_else(void **state)
 {
     (void)state;
+    const char *transports = getenv("UCX_TLS");
+    if (transports && strstr(transports, "tcp"))
+        skip(); /* no peer copies by itself */
     for (copy = RECEIVE; copy < COPIES; copy++) {
         for (moment = SLOWED; moment < MOMENTS; moment++) {
             const char *log = job_run(&(job){.ranks = 3,

@@ -371,7 +371,8 @@ static void receive_without_memory(ferry_comm *world)
     job_await(0, 2);
     if (ferry_rank(world) == 0)
         (void)ferry_isend(world, message, sizeof message, FERRY_BYTE, 1, 0, &request);
-    REQUIRE(ferry_barrier(world) == FERRY_ERR_RESOURCE);
+    REQUIRE(ferry_recv(world, NULL, 0, FERRY_BYTE, 1 - ferry_rank(world), 1, NULL) ==
+            FERRY_ERR_RESOURCE);
     REQUIRE(strstr(ferry_last_error(), "out of memory on rank 1"));
 }
 
