@@ -169,8 +169,13 @@ template <kernel_pattern Pattern, kernel_reach Reach>
 DEVICE bool run_bulk(Call call, Counters &counters)
 {
     const Route route = enter<Reach>(call, counters);
-    if (route == THROUGH_SCRATCH)
-        return run_through_scratch<Pattern, Reach>(call, counters);
+    if (route == THROUGH_SCRATCH) {
+        if (run_through_scratch<Pattern, Reach>(call, counters))
+            return true;
+        /* Nobody touches its buffers, but a peer that gave up at the first barrier waits. */
+        greet(call, counters, call.signature | WITHDRAWN);
+        return false;
+    }
     const Counters entered = counters;
     if (route == DIRECT && run_directly<Pattern, Reach>(call, counters))
         return true;
