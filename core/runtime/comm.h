@@ -8,11 +8,11 @@
 typedef enum {
     TRAFFIC_USER,
     TRAFFIC_COLLECTIVE,
-    TRAFFIC_SETUP,  /* votes and the plugins' exchanges */
-    TRAFFIC_NOTICE, /* a rank has failed or finalized */
     TRAFFIC_WINDOW,
-    TRAFFIC_MICRO,
     TRAFFIC_OFFLOAD,
+    TRAFFIC_SETUP = FERRY_UNLIMITED_KINDS, /* votes and the plugins' exchanges */
+    TRAFFIC_NOTICE,                        /* a rank has failed or finalized */
+    TRAFFIC_MICRO,
     TRAFFIC_COUNT
 } traffic;
 

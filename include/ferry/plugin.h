@@ -108,14 +108,16 @@ typedef struct {
 } ferry_task;
 
 /* A context is below 2^FERRY_CONTEXT_BITS. The receiver chose it for one communicator and one kind
- * of traffic, and context % FERRY_TRAFFIC_KINDS is that kind: 0 for the program's own messages, and
- * 1 for those of collectives. The core never uses the last kind, which is for a plugin's own. Ranks
- * are below 2^FERRY_RANK_BITS, so that a whole envelope fits in 64 bits. */
+ * of traffic, and context % FERRY_TRAFFIC_KINDS is that kind: 0 for the program's own messages. The
+ * kinds below FERRY_UNLIMITED_KINDS can pile up at a slow receiver, unless the transport holds
+ * their senders back. The core never uses the last kind, which is for a plugin's own. Ranks are
+ * below 2^FERRY_RANK_BITS, so that a whole envelope fits in 64 bits. */
 enum {
     FERRY_CONTEXT_BITS = 24,
     FERRY_RANK_BITS = 21,
     FERRY_TAG_BITS = 19,
-    FERRY_TRAFFIC_KINDS = 8
+    FERRY_TRAFFIC_KINDS = 8,
+    FERRY_UNLIMITED_KINDS = 4
 };
 
 /* What a message is matched by. A receive may have FERRY_ANY_SOURCE and FERRY_ANY_TAG. */

@@ -17,11 +17,11 @@ typedef struct {
 } early_message;
 
 /* A receiver that holds too much gets messages as offers, which hold the sender back and cannot
- * deadlock as a closed inbox would. Only the first two kinds of traffic can pile up. */
+ * deadlock as a closed inbox would. */
 static bool goes_eagerly(const hub *self, const ferry_transfer *send)
 {
     return send->bytes <= self->eager_limit && !send->synchronous &&
-           (send->envelope.context % FERRY_TRAFFIC_KINDS > 1 ||
+           (send->envelope.context % FERRY_TRAFFIC_KINDS >= FERRY_UNLIMITED_KINDS ||
             !atomic_load_explicit(&mailbox_of(self, send->peer)->crowded, memory_order_relaxed));
 }
 
