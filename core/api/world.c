@@ -31,10 +31,13 @@ ferry_status ferry_watch_thread(ferry_comm *comm, bool watched)
 {
     TRY(check_given("watch_thread", comm, "the communicator"));
     world *const w = comm->world;
+    if (!watched) { /* it stays outside, since the next thread may be at work already */
+        TRY(world_check_process(w));
+        watch_let_go(w);
+        return FERRY_OK;
+    }
     TRY(world_enter_unwatched(w));
-    if (has_failed(w))
-        return world_leave(w, w->failure.status);
-    return world_leave(w, watched ? watch_begin(w) : FERRY_OK);
+    return world_leave(w, has_failed(w) ? w->failure.status : watch_begin(w));
 }
 
 ferry_status ferry_finalize(ferry_comm *comm)

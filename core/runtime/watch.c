@@ -109,6 +109,14 @@ ferry_status watch_begin(world *w)
     return FERRY_OK;
 }
 
+void watch_let_go(world *w)
+{
+    take_mutex();
+    if (is_mine(w))
+        list_remove(&w->watch.link);
+    release_mutex();
+}
+
 void watch_end(world *w)
 {
     await_exit(w);

@@ -1,4 +1,4 @@
-/* Notices when a rank's thread exits. Its process lives on, so no transport would. */
+/* Notices when a rank's thread exits. Its process may live on, so no transport would. */
 #ifndef RUNTIME_WATCH_H
 #define RUNTIME_WATCH_H
 
@@ -9,6 +9,8 @@ void watch_prepare(void);
 
 /* Has the world, which this thread has entered, fail if the thread exits. */
 ferry_status watch_begin(world *w);
+/* Undoes that, unless another thread has taken its place. The world need not have been entered. */
+void watch_let_go(world *w);
 /* Returns once no thread's exit can touch the world. Such an exit enters it, so the caller must not
  * hold its lock while another thread is watched. */
 void watch_end(world *w);

@@ -59,7 +59,7 @@ void world_issue_pass(world *w)
     w->pass = w->lock.needed ? 0 : own_pass();
 }
 
-static ferry_status check_process(const world *w)
+ferry_status world_check_process(const world *w)
 {
     if (w->forks == forks)
         return FERRY_OK;
@@ -70,7 +70,7 @@ static ferry_status check_process(const world *w)
 
 static OUT_OF_LINE ferry_status enter_without_pass(world *w)
 {
-    TRY(check_process(w));
+    TRY(world_check_process(w));
     if (!w->lock.needed)
         watch_admit(w);
     lock_take(&w->lock);
@@ -84,7 +84,7 @@ INLINED ferry_status world_enter_anyway(world *w)
 
 ferry_status world_enter_unwatched(world *w)
 {
-    TRY(check_process(w));
+    TRY(world_check_process(w));
     watch_end(w);
     return world_enter_anyway(w);
 }

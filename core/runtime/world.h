@@ -82,7 +82,9 @@ typedef struct world {
  * if it has one, and has then left again. Leave passes `status` on, once a failure is settled. */
 ferry_status world_enter(world *w);
 ferry_status world_leave(world *w, ferry_status status);
-/* Enters a world that may have failed. It refuses only in a child made by fork(). */
+/* Refuses in a child made by fork(). */
+ferry_status world_check_process(const world *w);
+/* Enters a world that may have failed, and refuses only as that does. */
 ferry_status world_enter_anyway(world *w);
 /* The same, once no thread's exit can fail it any more. */
 ferry_status world_enter_unwatched(world *w);

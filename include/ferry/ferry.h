@@ -190,10 +190,11 @@ struct ferry_options {
  * fork() cannot use its parent's. */
 FERRY_API ferry_status ferry_init(const ferry_options *options, ferry_comm **world);
 
-/* Local. A rank that shares its process with another is lost if the thread that made its world
- * exits before ferry_finalize(). With true, a rank is lost by the exit of the calling thread
- * instead; with false, by that of none. So to hand a world over, either the new thread passes true
- * while the old one lives, or the old one passes false before it exits. */
+/* Local: whether the rank is lost if the calling thread exits before ferry_finalize(). A world's
+ * maker starts out watched if the rank shares its process with another, or asked for
+ * FERRY_THREAD_SINGLE or _FUNNELED. To hand a world over, the new thread passes true, which ends
+ * the old one's watch, or the old one passes false, or both in any order. False may be passed while
+ * another thread is in a call, and after a failure. */
 FERRY_API ferry_status ferry_watch_thread(ferry_comm *comm, bool watched);
 
 /* Ends this rank's part and frees the world with its communicators, windows, plans and requests,

@@ -292,6 +292,54 @@ static void then_it_is_the_new_threads_exit_that_counts(void **state)
     expect_loss(world, &other);
 }
 
+static void let_go_late(leaver *self)
+{
+    linger(self);
+    let_go(self);
+}
+
+static void *take_over_and_outlast(void *argument)
+{
+    leaver *const other = argument;
+    ferry_watch_thread(other->world, true);
+    see_off(other);
+    return NULL;
+}
+
+static void the_old_thread_lets_go_only_of_its_own_watch(void **state)
+{
+    (void)state;
+    leaver other = {.before_exit = let_go_late};
+    ferry_comm *const world = join_with(&other);
+    pthread_t heir;
+    pthread_create(&heir, NULL, take_over_and_outlast, &other);
+    pthread_join(heir, NULL);
+    assert_int_equal(ferry_comm_status(world, NULL), FERRY_ERR_PEER_LOST);
+    expect_loss(world, &other);
+}
+
+static void *start_alone(void *argument)
+{
+    leaver *const self = argument;
+    ferry_init(&(ferry_options){.size = sizeof(ferry_options), .thread_level = self->level},
+               &self->world);
+    return NULL;
+}
+
+static void a_process_is_lost_with_the_only_thread_that_may_call(void **state)
+{
+    (void)state;
+    for (ferry_thread_level level = FERRY_THREAD_DEFAULT; level <= FERRY_THREAD_MULTIPLE; level++) {
+        leaver only = {.level = level};
+        pthread_create(&only.thread, NULL, start_alone, &only);
+        see_off(&only);
+        const bool alone = level == FERRY_THREAD_SINGLE || level == FERRY_THREAD_FUNNELED;
+        assert_int_equal(ferry_comm_status(only.world, NULL),
+                         alone ? FERRY_ERR_PEER_LOST : FERRY_OK);
+        assert_int_equal(ferry_finalize(only.world), FERRY_OK);
+    }
+}
+
 /* In the later rounds the first thread exits meanwhile, and either may win. */
 static void another_thread_may_finalize_while_the_first_lives(void **state)
 {
@@ -343,6 +391,8 @@ int main(void)
         cmocka_unit_test(the_old_thread_may_hand_its_world_over),
         cmocka_unit_test(the_new_thread_may_take_it_over),
         cmocka_unit_test(then_it_is_the_new_threads_exit_that_counts),
+        cmocka_unit_test(the_old_thread_lets_go_only_of_its_own_watch),
+        cmocka_unit_test(a_process_is_lost_with_the_only_thread_that_may_call),
         cmocka_unit_test(another_thread_may_finalize_while_the_first_lives),
         cmocka_unit_test(a_thread_may_finalize_in_a_destructor)};
     return cmocka_run_group_tests(tests, NULL, NULL);
