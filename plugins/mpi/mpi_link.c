@@ -218,18 +218,25 @@ ferry_status link_open(ferry_view *view)
     return FERRY_OK;
 }
 
+static bool take_in(mpi_link *link)
+{
+    link->polls = 0;
+    return receiving_progress(link);
+}
+
 static bool advance(mpi_link *link)
 {
     if (!link_is_usable(link))
         return false;
+    /* This comes first, or guesses that all end at their first poll would leave the inbox unread.
+     */
+    if (++link->polls >= POLLS_A_READING && take_in(link))
+        return true;
     /* Whoever waited for a send may post the answer's receive before the answer counts as early. */
     const operation_table *under_way = &link->operations;
     if (under_way->count > 0 && operations_progress(link))
         return true;
-    if (under_way->count == 1 && under_way->entries[0].awaited && ++link->polls < POLLS_A_READING)
-        return false;
-    link->polls = 0;
-    return receiving_progress(link);
+    return !(under_way->count == 1 && under_way->entries[0].awaited) && take_in(link);
 }
 
 bool link_progress(ferry_instance *instance)

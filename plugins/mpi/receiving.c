@@ -200,6 +200,7 @@ bool receiving_read(mpi_link *link, reading how)
 bool receiving_progress(mpi_link *link)
 {
     inbox_refill(link);
+    /* A rank that has stopped gives the senders their buffers back while it is still here. */
     const bool any = receiving_read(link, link->instance ? READ_UNTIL_AWAITED : READ_UNWANTED_TOO);
     if (link->refused)
         bodies_discard_refused(link);

@@ -30,6 +30,16 @@ void runs_note_repeat(mpi_link *link, int peer)
     link->runs.peers[peer].sent.repeats++;
 }
 
+/* A short message needs no receive as a packet, so it repeats only where MPI needs none either. */
+static bool may_repeat(const mpi_link *link, const ferry_transfer *send)
+{
+    if (link->staged || send->rank == send->envelope.source)
+        return false;
+    if (send->bytes <= link->eager_limit)
+        return send->bytes <= SLICE_BYTES;
+    return send->bytes <= RUN_BYTES_MAX && bodies_shape(link, send).pieces == 1;
+}
+
 run_news runs_tell(mpi_link *link, const ferry_transfer *send)
 {
     run_pair *pair = &link->runs.peers[send->peer];
@@ -43,8 +53,7 @@ run_news runs_tell(mpi_link *link, const ferry_transfer *send)
     sent->envelope = send->envelope;
     sent->length = send->bytes;
     sent->open = pair->streak >= STREAK_THAT_OPENS && pair->invitation == next_tag(sent) &&
-                 !link->staged && send->bytes <= RUN_BYTES_MAX &&
-                 bodies_shape(link, send).pieces == 1;
+                 may_repeat(link, send);
     if (sent->open)
         news.opens = sent->tag = pair->invitation;
     return news;

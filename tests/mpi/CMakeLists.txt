@@ -81,7 +81,8 @@ mpi_program(promises promises.c)
 
 foreach(kind IN LISTS kinds)
   mpi_program(adoption-${kind} adoption.c mpi-library-${kind})
-  mpi_program(runs-${kind} runs.c mpi-library-${kind})
+  mpi_program(runs-${kind} runs.c mpi-library-${kind} Threads::Threads)
+  mpi_program(streaks-${kind} streaks.c mpi-library-${kind})
   mpi_program(bench-${kind} bench.c mpi-library-${kind} m)
 
   # The launcher alone does not tell an MPICH from its standard-ABI twin.
@@ -96,7 +97,7 @@ foreach(kind IN LISTS kinds)
                 blocking-choices blocking-arithmetic blocking-progress)
   mpi_scenarios(failure abort-in-transfer abort-with-window send-to-departed finalized-peer
                 stopped-peer)
-  mpi_scenarios(runs-${kind} broken-runs)
+  mpi_scenarios(runs-${kind} broken-runs unchanged-by-runs)
   mpi_ending(failure exit-after-failure)
   mpi_scenarios(adoption-${kind} adopt-world adopt-for-start-up misuse)
   # One takes 2 GiB, and in the other MPI spins wherever a rank is kept from its core.
@@ -138,7 +139,7 @@ foreach(kind IN LISTS kinds)
 
   mpi_launch(${kind} 3)
   mpi_scenarios(adoption-${kind} adopt-part)
-  mpi_scenarios(runs-${kind} streaks)
+  mpi_scenarios(streaks-${kind} streaks)
   if(kind STREQUAL "openmpi")
     mpi_launch(${kind} 4)
     mpi_scenarios(adoption-${kind} window-of-a-part)

@@ -1,169 +1,51 @@
-/* Messages that repeat, which travel without packets and may go straight to a receive's buffer. It
- * watches MPI's calls, so as to know that they do. */
-#include "job.h"
+/* The corners of runs of like messages, on two ranks. */
+#include "repeats.h"
 
-#include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
-#include <stdint.h>
-#include <sys/mman.h>
 
-enum { ROOM = 140000, BURST_MAX = 3, RANKS_MAX = 3, RUN_BYTES = 100000 };
-
-static unsigned char (*inputs)[BURST_MAX][ROOM], (*outputs)[BURST_MAX][ROOM];
-static long repeats_sent, guesses_cancelled;
-
-/* A short message reaches MPI in the program's own buffer only as a repeat, or if synchronous. */
-__attribute__((visibility("default"))) int MPI_Isend(const void *buf, int count,
-                                                     MPI_Datatype datatype, int dest, int tag,
-                                                     MPI_Comm comm, MPI_Request *request)
-{
-    repeats_sent +=
-        count <= 1000 && (uintptr_t)buf - (uintptr_t)inputs < RANKS_MAX * sizeof *inputs;
-    return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
-}
-
-__attribute__((visibility("default"))) int MPI_Cancel(MPI_Request *request)
-{
-    guesses_cancelled++;
-    return PMPI_Cancel(request);
-}
-
-static unsigned below(uint64_t *state, unsigned limit)
-{
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (unsigned)(*state >> 33) % limit;
-}
-
-/* ---- Every way to receive, against streaks of every kind ------------------------------------- */
-
-typedef struct {
-    ferry_comm *comm;
-    int tag, value;
-    size_t length;
-    bool synchronous;
-} letter;
-
-typedef enum { BLOCKING, POSTED, ANY_TAG, CANCELLED, ANY_SOURCE, PROBED, TOO_SHORT, WAYS } way;
-
-/* With the sender in its tag, even a receive from any rank has one right answer. */
-static int tag_of(const letter *sent, int sender)
-{
-    return sent->tag * RANKS_MAX + sender;
-}
-
-static size_t room_for(const letter *sent, way how)
-{
-    return how == TOO_SHORT ? sent->length / 2 : sent->length + (size_t)sent->value % 2 * 8;
-}
-
-/* Leaves `request` NULL if the receive is to block later. */
-static void post(const letter *sent, int from, way how, void *buffer, ferry_request **request)
-{
-    memset(buffer, 0, sent->length + 16);
-    if (how == BLOCKING || how == PROBED)
-        return;
-    for (int attempt = 0; !*request; attempt++) {
-        OK(ferry_irecv(sent->comm, buffer, room_for(sent, how), FERRY_BYTE,
-                       how == ANY_SOURCE ? FERRY_ANY_SOURCE : from,
-                       how == ANY_TAG ? FERRY_ANY_TAG : tag_of(sent, from), request));
-        if (how == CANCELLED && attempt == 0 && ferry_cancel(request) == FERRY_OK)
-            CHECK(holds_only(buffer, sent->length, 0));
-    }
-}
-
-static void receive(const letter *sent, int from, way how, unsigned char *buffer,
-                    ferry_request **request)
-{
-    ferry_message got;
-    const size_t room = room_for(sent, how);
-    if (how == PROBED) {
-        OK(ferry_probe(sent->comm, from, FERRY_ANY_TAG, &got));
-        CHECK(got.tag == tag_of(sent, from) && got.bytes == sent->length);
-    }
-    const ferry_status status =
-        *request ? ferry_wait(request, &got)
-                 : ferry_recv(sent->comm, buffer, room, FERRY_BYTE, from, tag_of(sent, from), &got);
-    const bool fits = sent->length <= room;
-    CHECK(status == (fits ? FERRY_OK : FERRY_ERR_TRUNCATED));
-    CHECK(got.source == from && got.tag == tag_of(sent, from) && got.bytes == sent->length);
-    CHECK(!fits || holds_only(buffer, sent->length, sent->value + from));
-    const size_t end = fits ? sent->length : room;
-    CHECK(holds_only(buffer + end, sent->length + 16 - end, 0));
-}
-
-static void exchange(const letter *burst, int count, way how, bool posts_first)
-{
-    const int rank = ferry_rank(burst->comm);
-    const int size = ferry_size(burst->comm);
-    ferry_request *sends[RANKS_MAX * BURST_MAX] = {0};
-    ferry_request *receives[RANKS_MAX * BURST_MAX] = {0};
-    for (int phase = 0; phase < 3; phase++)
-        for (int n = 0; n < size * count; n++) {
-            const int peer = n % size;
-            const int i = n / size;
-            const letter *each = &burst[i];
-            if (phase == 2)
-                receive(each, peer, how, outputs[peer][i], &receives[n]);
-            else if (phase == !posts_first)
-                post(each, peer, how, outputs[peer][i], &receives[n]);
-            else
-                OK((each->synchronous ? ferry_issend : ferry_isend)(
-                    each->comm, memset(inputs[peer][i], each->value + rank, each->length),
-                    each->length, FERRY_BYTE, peer, tag_of(each, rank), &sends[n]));
-        }
-    OK(ferry_waitall((size_t)size * (size_t)count, sends, NULL));
-}
-
-/* All ranks draw the same letters, and each its own ways to receive them. */
-static void streaks_with(const char *settings, int steps)
-{
-    static const size_t lengths[] = {0, 8, 8, 1000, 1000, 4000, 4001, 8192, RUN_BYTES, ROOM - 16};
-    ferry_comm *comms[2] = {start(settings)};
-    OK(ferry_comm_split(comms[0], 0, ferry_rank(comms[0]), &comms[1]));
-    uint64_t shared = 1;
-    uint64_t own = 2 + (uint64_t)ferry_rank(comms[0]);
-    letter next = {.comm = comms[0]};
-    for (int step = 0; step < steps; step++) {
-        letter burst[BURST_MAX];
-        const int count = below(&shared, 4) ? 1 : 1 + (int)below(&shared, BURST_MAX);
-        for (int i = 0; i < count; i++) {
-            const unsigned change = below(&shared, 50);
-            next.comm = change == 0 ? comms[below(&shared, 2)] : next.comm;
-            next.tag = change == 1 ? (int)below(&shared, 2) : next.tag;
-            next.length = change == 2 || change == 3 ? lengths[below(&shared, 10)] : next.length;
-            next.synchronous = change == 4;
-            next.value = next.value % 250 + 1;
-            burst[i] = next;
-        }
-        exchange(burst, count, (way)below(&own, below(&own, 2) ? ANY_SOURCE : WAYS),
-                 below(&own, 2));
-        if (below(&shared, 8) == 0)
-            check_sum(comms[0], step);
-    }
-    OK(ferry_finalize(comms[0]));
-}
-
-static void streaks(void)
-{
-    streaks_with(NULL, 6000);
-    CHECK(repeats_sent > 1000 && guesses_cancelled > 100);
-    /* MPI never gets the program's buffers where there is a timeout. */
-    repeats_sent = 0;
-    streaks_with("timeout = 60s", 200);
-    CHECK(repeats_sent == 0);
-}
-
-/* ---- Runs that end badly, on two ranks ------------------------------------------------------- */
-
-static void open_runs(ferry_comm *comm, size_t bytes)
+static void ping_pong(ferry_comm *comm, size_t bytes)
 {
     const int rank = ferry_rank(comm);
     for (int turn = 0; turn < 10; turn++)
         OK(turn % 2 == rank ? ferry_send(comm, inputs, bytes, FERRY_BYTE, 1 - rank, 0)
                             : ferry_recv(comm, outputs, bytes, FERRY_BYTE, 1 - rank, 0, NULL));
+}
+
+/* The barrier carries the invitations, which repeats do not. */
+static void open_runs(ferry_comm *comm, size_t bytes)
+{
+    OK(ferry_barrier(comm));
+    repeats_sent = 0;
+    ping_pong(comm, bytes);
     CHECK(bytes > 1000 || repeats_sent > 0);
     repeats_sent = 0;
 }
+
+/* Signals, of a kind that queues, let the ranks take turns while they stay away from MPI. */
+static pid_t other_process;
+static sigset_t nudges;
+
+static ferry_comm *start_pair(const char *settings)
+{
+    ferry_comm *world = start(settings);
+    int pids[2] = {(int)getpid(), (int)getpid()};
+    OK(ferry_allgather(world, &pids[ferry_rank(world)], pids, 1, FERRY_INT32));
+    other_process = pids[1 - ferry_rank(world)];
+    return world;
+}
+
+static void nudge(void)
+{
+    CHECK(kill(other_process, SIGRTMIN) == 0);
+}
+
+static void await_nudge(void)
+{
+    CHECK(sigwaitinfo(&nudges, NULL) == SIGRTMIN);
+}
+
+/* ---- Runs that end badly -------------------------------------------------------------------- */
 
 static void protect(int protection)
 {
@@ -219,13 +101,8 @@ static void left_on_a_freed_communicator(void)
  * all the same, and holds up neither rank; a long one fails. Rank 1 says when it is done. */
 static void never_received(size_t bytes)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGUSR1);
-    ferry_comm *world = start(NULL);
+    ferry_comm *world = start_pair(NULL);
     const int rank = ferry_rank(world);
-    int pids[2] = {(int)getpid(), (int)getpid()};
-    OK(ferry_allgather(world, &pids[rank], pids, 1, FERRY_INT32));
     open_runs(world, bytes);
     ferry_request *request = NULL;
     if (rank == 1)
@@ -234,23 +111,60 @@ static void never_received(size_t bytes)
     if (rank == 0) {
         OK(ferry_finalize(world));
         if (bytes == 8)
-            kill(pids[1], SIGUSR1);
-        CHECK(sigwaitinfo(&signals, NULL) == SIGUSR1);
+            nudge();
+        await_nudge();
         return;
     }
     CHECK(ferry_wait(&request, NULL) == (bytes == 8 ? FERRY_OK : FERRY_ERR_PEER_LOST));
     if (bytes == 8)
-        CHECK(sigwaitinfo(&signals, NULL) == SIGUSR1);
+        await_nudge();
     OK(ferry_finalize(world));
-    kill(pids[0], SIGUSR1);
+    nudge();
+}
+
+/* Rank 0 has finalized and stays away from MPI, which would so keep a buffer for ever. */
+static void sent_to_the_departed(void)
+{
+    ferry_comm *world = start_pair(NULL);
+    open_runs(world, RUN_BYTES);
+    if (ferry_rank(world) == 1) {
+        await_nudge();
+        CHECK(ferry_send(world, inputs, RUN_BYTES, FERRY_BYTE, 0, 0) == FERRY_ERR_PEER_LOST);
+        OK(ferry_finalize(world));
+        nudge();
+    } else {
+        OK(ferry_finalize(world));
+        nudge();
+        await_nudge();
+    }
+}
+
+/* Each has sent a repeat when rank 0 aborts, and rank 1 is away for longer than that lingers. The
+ * abort must wait for its buffer, and a repeat that it has discarded must not count as sent. */
+static void abort_with_repeats(void)
+{
+    ferry_comm *world = start_pair(NULL);
+    const int other = 1 - ferry_rank(world);
+    open_runs(world, RUN_BYTES);
+    ferry_request *request = NULL;
+    OK(ferry_isend(world, inputs, RUN_BYTES, FERRY_BYTE, other, 0, &request));
+    if (other == 1) {
+        await_nudge();
+        OK(ferry_abort(world, "enough"));
+        CHECK(sigtimedwait(&nudges, NULL, &(struct timespec){0}) == SIGRTMIN);
+    } else {
+        nudge();
+        /* MPI learns that the send has ended, and Ferry nothing. */
+        for (int i = 0, found = 0; i < 300; i++, usleep(1000))
+            MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        nudge();
+        CHECK(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
+    }
+    OK(ferry_finalize(world));
 }
 
 static void broken_runs(void)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
     for (unsigned delay = 0; delay <= 2000; delay += 1000) {
         abort_with_guess(1000, delay);
         abort_with_guess(RUN_BYTES, delay);
@@ -258,14 +172,197 @@ static void broken_runs(void)
     left_on_a_freed_communicator();
     never_received(8);
     never_received(RUN_BYTES);
+    sent_to_the_departed();
+    abort_with_repeats();
+}
+
+/* ---- What a run must leave as it was -------------------------------------------------------- */
+
+/* Each of rank 0's receives ends at its first poll, and they move the broadcast all the same. */
+static void other_work_moves(void)
+{
+    ferry_comm *world = start_pair(NULL);
+    const int rank = ferry_rank(world);
+    open_runs(world, 8);
+    int news = rank;
+    ferry_request *broadcast = NULL;
+    if (rank == 1)
+        await_nudge();
+    OK(ferry_ibcast(world, &news, 1, FERRY_INT32, 1, &broadcast));
+    if (rank == 0) {
+        nudge();
+        await_nudge();
+    }
+    for (int i = 0; i < 20; i++)
+        OK(rank == 1 ? ferry_send(world, inputs, 8, FERRY_BYTE, 0, 0)
+                     : ferry_recv(world, outputs, 8, FERRY_BYTE, 1, 0, NULL));
+    if (rank == 1)
+        nudge();
+    CHECK(news == 1);
+    OK(ferry_wait(&broadcast, NULL));
+    OK(ferry_finalize(world));
+}
+
+/* Up to mpi.eager_limit a send needs no receive, though MPI's own limit is lower. */
+static void sends_before_receives(const char *settings, size_t bytes, bool to_self)
+{
+    char with_host[96];
+    snprintf(with_host, sizeof with_host, "%s\nhost = host%d", settings, (int)getpid());
+    ferry_comm *world = start(with_host);
+    const int peer = to_self ? ferry_rank(world) : 1 - ferry_rank(world);
+    for (int i = 0; i < 10; i++) {
+        OK(ferry_send(world, inputs, bytes, FERRY_BYTE, peer, 0));
+        OK(ferry_recv(world, outputs, bytes, FERRY_BYTE, peer, 0, NULL));
+    }
+    OK(ferry_finalize(world));
+}
+
+static void send_value(ferry_comm *world, int64_t value, int tag)
+{
+    OK(ferry_send(world, &value, 1, FERRY_INT64, 0, tag));
+}
+
+static void expect_value(ferry_comm *world, int64_t expected, int tag)
+{
+    int64_t value = -1;
+    OK(ferry_recv(world, &value, 1, FERRY_INT64, 1, tag, NULL));
+    CHECK(value == expected);
+}
+
+/* Rank 0 has sent nothing since the first run opened, so its invitation is used up. */
+static void a_guess_gets_no_other_run(void)
+{
+    ferry_comm *world = start_pair(NULL);
+    const bool sends = ferry_rank(world) == 1;
+    int64_t guessed = -1;
+    ferry_request *request = NULL;
+    for (int i = 0; i < 10; i++) {
+        if (i == 1)
+            OK(ferry_barrier(world));
+        if (i == 5 && sends)
+            await_nudge();
+        if (i == 5 && !sends) {
+            OK(ferry_irecv(world, &guessed, 1, FERRY_INT64, 1, 0, &request));
+            nudge();
+            await_nudge();
+        }
+        (sends ? send_value : expect_value)(world, i, i / 5);
+    }
+    if (sends) {
+        nudge();
+        send_value(world, 10, 0);
+    } else {
+        OK(ferry_wait(&request, NULL));
+        CHECK(guessed == 10);
+    }
+    OK(ferry_finalize(world));
+}
+
+/* The cancelled receive leaves the older one in the core's queue, with none ahead of it. */
+static void the_older_receive_goes_first(ferry_comm *world, int source)
+{
+    open_runs(world, 8);
+    int64_t values[3] = {0};
+    ferry_request *requests[3] = {0};
+    for (int i = 0; i < 3 && ferry_rank(world) == 0; i++) {
+        OK(ferry_irecv(world, &values[i], 1, FERRY_INT64, i == 1 ? source : 1, 0, &requests[i]));
+        if (i == 1)
+            OK(ferry_cancel(&requests[0]));
+    }
+    OK(ferry_barrier(world));
+    for (int i = 1; i < 3 && ferry_rank(world) == 1; i++)
+        send_value(world, i, 0);
+    OK(ferry_waitall(3, requests, NULL));
+    CHECK(ferry_rank(world) == 1 || (values[0] == 0 && values[1] == 1 && values[2] == 2));
+}
+
+static void a_receive_with_another_tag_gets_no_repeat(ferry_comm *world)
+{
+    open_runs(world, 8);
+    for (int i = 0; i < 2; i++)
+        if (ferry_rank(world) == 1)
+            send_value(world, i, i);
+        else
+            expect_value(world, 1 - i, 1 - i);
+}
+
+static void a_synchronous_send_is_no_repeat(ferry_comm *world)
+{
+    open_runs(world, 8);
+    const int other = 1 - ferry_rank(world);
+    ferry_request *request = NULL;
+    OK(ferry_issend(world, inputs, 8, FERRY_BYTE, other, 0, &request));
+    CHECK(ferry_test(&request, NULL) == FERRY_AGAIN);
+    OK(ferry_barrier(world));
+    OK(ferry_recv(world, outputs, 8, FERRY_BYTE, other, 0, NULL));
+    OK(ferry_wait(&request, NULL));
+}
+
+/* Taking it back from MPI could wait for the sender. */
+static void a_long_irecv_is_no_guess(ferry_comm *world)
+{
+    open_runs(world, RUN_BYTES);
+    guesses_cancelled = 0;
+    ferry_request *request = NULL;
+    OK(ferry_irecv(world, outputs, RUN_BYTES, FERRY_BYTE, 1 - ferry_rank(world), 0, &request));
+    OK(ferry_cancel(&request));
+    CHECK(guesses_cancelled == 0);
+}
+
+static void *reduce_and_probe(void *comm)
+{
+    for (int i = 0; i < 100; i++) {
+        check_sum(comm, i);
+        CHECK(ferry_iprobe(comm, FERRY_ANY_SOURCE, FERRY_ANY_TAG, NULL) == FERRY_AGAIN);
+    }
+    return NULL;
+}
+
+static void beside_another_thread(void)
+{
+    ferry_comm *world = start_with((ferry_options){.thread_level = FERRY_THREAD_MULTIPLE});
+    ferry_comm *part = NULL;
+    OK(ferry_comm_split(world, 0, 0, &part));
+    pthread_t thread = 0;
+    CHECK(pthread_create(&thread, NULL, reduce_and_probe, part) == 0);
+    for (int i = 0; i < 20; i++)
+        ping_pong(world, i % 2 ? RUN_BYTES : 8);
+    CHECK(pthread_join(thread, NULL) == 0);
+    OK(ferry_finalize(world));
+}
+
+static void unchanged_by_runs(void)
+{
+    ferry_comm *world = start(NULL);
+    const int rank = ferry_rank(world);
+    the_older_receive_goes_first(world, 1);
+    the_older_receive_goes_first(world, FERRY_ANY_SOURCE);
+    a_receive_with_another_tag_gets_no_repeat(world);
+    a_synchronous_send_is_no_repeat(world);
+    a_long_irecv_is_no_guess(world);
+    OK(ferry_finalize(world));
+
+    /* A timeout on either side keeps the program's buffers from MPI. */
+    world = start(rank == 0 ? "timeout = 60s" : NULL);
+    repeats_sent = 0;
+    ping_pong(world, 8);
+    CHECK(repeats_sent == 0);
+    OK(ferry_finalize(world));
+
+    a_guess_gets_no_other_run();
+    beside_another_thread();
+    other_work_moves();
+    sends_before_receives("", 4000, true);
+    sends_before_receives("mpi.eager_limit = 128K", RUN_BYTES, false);
 }
 
 int main(int argc, char **argv)
 {
-    static const scenario list[] = {{"streaks", streaks}, {"broken-runs", broken_runs}, {0}};
-    inputs = mmap(NULL, 2 * sizeof *inputs * RANKS_MAX, PROT_READ | PROT_WRITE,
-                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(inputs != MAP_FAILED);
-    outputs = inputs + RANKS_MAX;
+    static const scenario list[] = {
+        {"broken-runs", broken_runs}, {"unchanged-by-runs", unchanged_by_runs}, {0}};
+    sigemptyset(&nudges);
+    sigaddset(&nudges, SIGRTMIN);
+    sigprocmask(SIG_BLOCK, &nudges, NULL);
+    map_buffers();
     return run_scenario(list, argc, argv);
 }
