@@ -52,42 +52,49 @@ static INLINED bool is_held(const ferry_request *request, holder on)
     return on == EVERY_RANK || (on == ROOT_ALONE ? rank == request->call.root : rank > 0);
 }
 
-/* `half` is 0 for the input's offsets, and 1 for the output's. */
-static ferry_status make_offsets(ferry_request *request, size_t half, layout *buffer)
+/* Lays the shares one after another. Returns false if their sum, *elements, overflows. */
+static OUT_OF_LINE bool make_offsets(const size_t *counts, size_t ranks, size_t *offsets,
+                                     size_t *elements)
 {
-    const size_t size = (size_t)request->comm->size;
-    TRY(request_take_arrays(request));
-    size_t *const offsets = request->arrays + half * size;
-    offsets[0] = 0;
-    for (size_t rank = 1; rank < size; rank++)
-        if (__builtin_add_overflow(offsets[rank - 1], buffer->counts[rank - 1], &offsets[rank]))
-            return refuse_reach(&request->call);
-    buffer->offsets = offsets;
-    return FERRY_OK;
-}
-
-/* Sets *elements to where the last share ends. */
-static ferry_status find_end(ferry_request *request, size_t half, layout *buffer, size_t *elements)
-{
-    const ferry_call *const call = &request->call;
-    TRY(check_given(NAME(call), buffer->counts, "the array of counts"));
-    if (!buffer->offsets)
-        TRY(make_offsets(request, half, buffer));
-    *elements = 0;
-    for (int rank = 0; rank < request->comm->size; rank++) {
-        size_t end = 0;
-        if (buffer->counts[rank] > 0 &&
-            __builtin_add_overflow(buffer->offsets[rank], buffer->counts[rank], &end))
-            return refuse_reach(call);
-        *elements = end > *elements ? end : *elements;
+    size_t end = 0;
+    for (size_t rank = 0; rank < ranks; rank++) {
+        offsets[rank] = end;
+        if (__builtin_add_overflow(end, counts[rank], &end))
+            return false;
     }
-    return FERRY_OK;
+    *elements = end;
+    return true;
 }
 
-static INLINED ferry_status find_own_share(const ferry_request *request, layout *buffer)
+/* Completes the arrays, in that `half` of the request's if need be, and sets *elements to where the
+ * last share ends. */
+static INLINED ferry_status find_shares(ferry_request *request, const ferry_shares32 *narrow,
+                                        size_t half, layout *buffer, size_t *elements)
 {
     const ferry_call *const call = &request->call;
+    const size_t ranks = (size_t)request->comm->size;
+    if (narrow ? !narrow->counts : !buffer->counts)
+        return REFUSE(NAME(call), "%s", "the array of counts is NULL");
+    if (buffer->offsets)
+        return layout_find_end(buffer, ranks, elements) ? FERRY_OK : refuse_reach(call);
+    TRY(request_take_arrays(request));
+    size_t *const room = request->arrays + 2 * half * ranks;
+    if (narrow)
+        TRY(narrow_widen(call, narrow, ranks, room, buffer, elements));
+    if (buffer->offsets)
+        return FERRY_OK;
+    buffer->offsets = room + ranks;
+    buffer->in_order = true;
+    return make_offsets(buffer->counts, ranks, room + ranks, elements) ? FERRY_OK
+                                                                       : refuse_reach(call);
+}
+
+static INLINED ferry_status find_own_share(ferry_request *request, layout *buffer)
+{
+    ferry_call *const call = &request->call;
     const int me = request->comm->rank;
+    if (call->collective == FERRY_REDUCE_SCATTERV)
+        call->count = buffer->counts[me];
     if (call->collective != FERRY_ALLTOALLV && buffer->counts[me] != call->count)
         return REFUSE(NAME(call), "the count is %zu, but this rank's own entry in counts is %zu",
                       call->count, buffer->counts[me]);
@@ -103,9 +110,9 @@ static INLINED layout layout_of(buffer_shape shape, const void *base, const size
 }
 
 /* Completes a layout that has the program's arguments, or empties it if this rank needs none.
- * `ends` is NULL, or what narrow_widen() found. */
+ * `half` is 0 for the input, and 1 for the output. */
 static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, size_t half,
-                                    const size_t *ends, layout *buffer)
+                                    const ferry_shares32 *narrow, layout *buffer)
 {
     const ferry_call *const call = &request->call;
     if (!is_held(request, shape.on)) {
@@ -114,10 +121,7 @@ static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, 
     }
     size_t elements = call->count;
     if (shape.holds == OWN_SHARES) {
-        if (ends)
-            elements = ends[half];
-        else
-            TRY(find_end(request, half, buffer, &elements));
+        TRY(find_shares(request, narrow, half, buffer, &elements));
         TRY(find_own_share(request, buffer));
     } else if (shape.holds == EQUAL_SHARES) {
         if (__builtin_mul_overflow(call->count, (size_t)request->comm->size, &elements))
@@ -147,14 +151,14 @@ static INLINED bool is_in_place(const ferry_request *request, const call_shape *
 }
 
 static INLINED ferry_status check_buffers(ferry_request *request, const call_shape *shape,
-                                          const size_t *ends)
+                                          const ferry_call32 *narrow)
 {
     ferry_call *const call = &request->call;
     const int me = request->comm->rank;
     layout in = layout_of(shape->in, call->in, call->in_counts, call->in_offsets);
     layout out = layout_of(shape->out, call->out, call->out_counts, call->out_offsets);
-    TRY(measure(request, shape->in, 0, ends, &in));
-    TRY(measure(request, shape->out, 1, ends, &out));
+    TRY(measure(request, shape->in, 0, narrow ? &narrow->in_shares : NULL, &in));
+    TRY(measure(request, shape->out, 1, narrow ? &narrow->out_shares : NULL, &out));
     if (in.counts && out.counts && in.counts[me] != out.counts[me])
         return REFUSE(NAME(call), "this rank sends itself %zu elements, but expects %zu",
                       in.counts[me], out.counts[me]);
@@ -196,17 +200,6 @@ ferry_status call_check_kind(ferry_call *call)
     return resolve(call, shape);
 }
 
-static INLINED ferry_status widen(ferry_request *request, const call_shape *shape,
-                                  const ferry_call32 *narrow, size_t ends[2])
-{
-    if (shape->reduces && narrow->in_shares.offsets)
-        return REFUSE(NAME(&request->call), "%s", "its shares have no gaps, so give no offsets");
-    const bool has_in = shape->in.holds == OWN_SHARES && is_held(request, shape->in.on);
-    const bool has_out = shape->out.holds == OWN_SHARES && is_held(request, shape->out.on);
-    return narrow_widen(request, has_in ? &narrow->in_shares : NULL,
-                        has_out ? &narrow->out_shares : NULL, ends);
-}
-
 INLINED ferry_status call_check(ferry_request *request, ferry_collective collective,
                                 const ferry_call32 *narrow)
 {
@@ -216,10 +209,7 @@ INLINED ferry_status call_check(ferry_request *request, ferry_collective collect
     TRY(resolve(call, shape));
     if (shape->rooted && (call->root < 0 || call->root >= comm->size))
         return check_rank(NAME(call), comm, call->root, "the root");
-    size_t ends[2] = {0, 0};
-    if (narrow)
-        TRY(widen(request, shape, narrow, ends));
-    if (collective == FERRY_REDUCE_SCATTERV && call->in_counts)
-        call->count = call->in_counts[comm->rank];
-    return check_buffers(request, shape, narrow ? ends : NULL);
+    if (narrow && shape->reduces && narrow->in_shares.offsets)
+        return REFUSE(NAME(call), "%s", "its shares have no gaps, so give no offsets");
+    return check_buffers(request, shape, narrow);
 }

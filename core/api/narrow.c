@@ -3,71 +3,107 @@
 
 #include "api/check.h"
 
-/* One buffer's shares as they are made. */
+/* Where the shares that are not empty lie, in units. */
 typedef struct {
-    const void *base;
-    size_t *counts, *offsets;
-    int64_t first, end; /* in units: what offset 0 stands for, and where the last share ends */
-} widened;
+    int64_t first, end;
+    bool in_order;
+} region;
 
-/* Returns false for a negative count. */
-static INLINED bool pack(const int32_t *counts, size_t ranks, size_t unit, widened *to)
+/* Both factors have 32 bits, so loops of it are vectorised. */
+static INLINED size_t scaled(int32_t entry, int32_t origin, uint32_t unit)
+{
+    return (size_t)((uint32_t)entry - (uint32_t)origin) * unit;
+}
+
+/* Returns false if an entry is negative. */
+static OUT_OF_LINE bool widen_array(const int32_t *restrict entries, size_t ranks, int32_t origin,
+                                    uint32_t unit, size_t *restrict wide)
 {
     int32_t signs = 0;
-    int64_t end = 0;
     for (size_t rank = 0; rank < ranks; rank++) {
-        const int32_t count = counts[rank];
-        to->counts[rank] = (size_t)count * unit;
-        to->offsets[rank] = (size_t)end * unit;
-        signs |= count;
-        end += count;
+        wide[rank] = scaled(entries[rank], origin, unit);
+        signs |= entries[rank];
     }
-    to->end = end;
     return signs >= 0;
 }
 
-/* For the usual arrays, in which nothing is negative and no share ends past INT32_MAX. Returns
- * where the last ends, or -1 for any others. It has no branch and stays in 32 bits, so it is
- * vectorised.
- */
-static OUT_OF_LINE int32_t spread(const int32_t *restrict counts, const int32_t *restrict offsets,
-                                  size_t ranks, uint32_t unit, size_t *restrict wide_counts,
-                                  size_t *restrict wide_offsets)
+/* The new offsets count from `origin`, and wrap below it. Returns whether no count is negative and
+ * each share ends before the next begins. */
+static OUT_OF_LINE bool widen_shares(const int32_t *restrict counts,
+                                     const int32_t *restrict offsets, size_t last, int32_t origin,
+                                     uint32_t unit, size_t *restrict wide_counts,
+                                     size_t *restrict wide_offsets)
 {
-    uint32_t signs = 0;
-    int32_t last = 0;
-    for (size_t rank = 0; rank < ranks; rank++) {
-        const uint32_t count = (uint32_t)counts[rank];
-        const uint32_t offset = (uint32_t)offsets[rank];
-        const int32_t end = count > 0 ? (int32_t)(offset + count) : 0;
-        wide_counts[rank] = (size_t)count * unit;
-        wide_offsets[rank] = (size_t)offset * unit;
-        signs |= count | offset | (uint32_t)end;
-        last = end > last ? end : last;
+    int32_t signs = counts[last];
+    int32_t overlaps = 0;
+    for (size_t rank = 0; rank < last; rank++) {
+        wide_counts[rank] = scaled(counts[rank], 0, unit);
+        wide_offsets[rank] = scaled(offsets[rank], origin, unit);
+        const int32_t end = (int32_t)((uint32_t)offsets[rank] + (uint32_t)counts[rank]);
+        signs |= counts[rank];
+        overlaps |= -(end < offsets[rank]) | -(offsets[rank + 1] < end);
     }
-    return signs > INT32_MAX ? -1 : last;
+    wide_counts[last] = scaled(counts[last], 0, unit);
+    wide_offsets[last] = scaled(offsets[last], origin, unit);
+    return signs >= 0 && !overlaps;
 }
 
-/* For any arrays. Returns false for a negative count. */
-static OUT_OF_LINE bool spread_from_lowest(const ferry_shares32 *given, size_t ranks, size_t unit,
-                                           widened *to)
+/* For shares in order. */
+static INLINED region trim(const int32_t *counts, const int32_t *offsets, size_t last)
 {
-    int64_t lowest = INT32_MAX;
-    int64_t last = INT32_MIN;
+    size_t first = 0;
+    while (last > 0 && counts[last] == 0)
+        last--;
+    if (counts[last] == 0)
+        return (region){.in_order = true};
+    while (counts[first] == 0)
+        first++;
+    return (region){offsets[first], (int64_t)offsets[last] + counts[last], true};
+}
+
+/* For any shares. Returns false for a negative count. */
+static INLINED bool search(const int32_t *counts, const int32_t *offsets, size_t ranks,
+                           region *found)
+{
+    int64_t first = INT32_MAX;
+    int64_t end = INT32_MIN;
     for (size_t rank = 0; rank < ranks; rank++) {
-        const int64_t count = given->counts[rank];
-        const int64_t offset = given->offsets[rank];
+        const int64_t count = counts[rank];
         if (count < 0)
             return false;
-        lowest = count > 0 && offset < lowest ? offset : lowest;
-        last = count > 0 && offset + count > last ? offset + count : last;
+        if (count == 0)
+            continue;
+        first = offsets[rank] < first ? offsets[rank] : first;
+        end = offsets[rank] + count > end ? offsets[rank] + count : end;
     }
-    to->first = last > lowest ? lowest : 0;
-    to->end = last > lowest ? last - lowest : 0;
+    *found = first < end ? (region){.first = first, .end = end} : (region){0};
+    return true;
+}
+
+/* `wide` gets the counts and then any offsets. Returns false for a negative count. */
+static INLINED bool fill(const int32_t *counts, const int32_t *offsets, size_t ranks, uint32_t unit,
+                         size_t *wide, region *found)
+{
+    if (!offsets)
+        return widen_array(counts, ranks, 0, unit, wide);
+    /* One pass does for the usual arrays, whose first share is the lowest. */
+    if (widen_shares(counts, offsets, ranks - 1, offsets[0], unit, wide, wide + ranks))
+        *found = trim(counts, offsets, ranks - 1);
+    else if (!search(counts, offsets, ranks, found))
+        return false;
+    if (found->first != offsets[0])
+        (void)widen_array(offsets, ranks, (int32_t)found->first, unit, wide + ranks);
+    return true;
+}
+
+/* For a unit that fill() cannot take. Returns false if a count overflows. */
+static RARE bool multiply(size_t *wide, size_t ranks, bool has_offsets, size_t unit)
+{
     for (size_t rank = 0; rank < ranks; rank++) {
-        const int32_t count = given->counts[rank];
-        to->counts[rank] = (size_t)count * unit;
-        to->offsets[rank] = count > 0 ? (size_t)(given->offsets[rank] - lowest) * unit : 0;
+        if (__builtin_mul_overflow(wide[rank], unit, &wide[rank]))
+            return false;
+        if (has_offsets)
+            wide[ranks + rank] *= unit;
     }
     return true;
 }
@@ -81,72 +117,26 @@ static RARE ferry_status refuse_negative(const ferry_call *call, const int32_t *
                   rank, (int)counts[rank]);
 }
 
-static INLINED bool fill(const ferry_shares32 *given, size_t ranks, size_t unit, bool from_lowest,
-                         widened *to)
+INLINED ferry_status narrow_widen(const ferry_call *call, const ferry_shares32 *given, size_t ranks,
+                                  size_t *wide, layout *buffer, size_t *elements)
 {
-    if (!given->offsets)
-        return pack(given->counts, ranks, unit, to);
-    if (!from_lowest && unit <= UINT32_MAX) {
-        to->end =
-            spread(given->counts, given->offsets, ranks, (uint32_t)unit, to->counts, to->offsets);
-        if (to->end >= 0)
-            return true;
-    }
-    return spread_from_lowest(given, ranks, unit, to);
-}
-
-/* `half` is 0 for the input, and 1 for the output. */
-static INLINED ferry_status widen(const ferry_request *request, const ferry_shares32 *given,
-                                  size_t half, bool from_lowest, widened *to, size_t *end)
-{
-    const ferry_call *const call = &request->call;
-    const size_t ranks = (size_t)request->comm->size;
     const size_t unit = given->unit > 0 ? given->unit : 1;
-    size_t *const room = request->arrays + 2 * half * ranks;
-    *to = (widened){.base = half ? call->out : call->in, .counts = room, .offsets = room + ranks};
-    if (!given->counts)
-        return check_given(ferry_collective_name(call->collective), NULL, "the array of counts");
-    if (!fill(given, ranks, unit, from_lowest, to))
+    const bool is_huge = unit > UINT32_MAX;
+    region found = {0};
+    if (!fill(given->counts, given->offsets, ranks, is_huge ? 1 : (uint32_t)unit, wide, &found))
         return refuse_negative(call, given->counts);
 
-    /* No entry of a share is above its buffer's end, so if that fits, none has wrapped. */
-    if (__builtin_mul_overflow(to->end, unit, end))
-        return refuse_reach(call);
-    if (to->first == 0 || !to->base)
-        return FERRY_OK;
+    /* No share's offset is above its buffer's end, so if that fits, none has wrapped. */
     ptrdiff_t shift = 0;
-    if (__builtin_mul_overflow(to->first, unit, &shift) ||
+    if ((is_huge && !multiply(wide, ranks, given->offsets != NULL, unit)) ||
+        __builtin_mul_overflow(found.end - found.first, unit, elements) ||
+        __builtin_mul_overflow(found.first, unit, &shift) ||
         __builtin_mul_overflow(shift, call->element_bytes, &shift))
         return refuse_reach(call);
-    to->base = (const char *)to->base + shift;
-    return FERRY_OK;
-}
-
-INLINED ferry_status narrow_widen(ferry_request *request, const ferry_shares32 *in,
-                                  const ferry_shares32 *out, size_t ends[2])
-{
-    ferry_call *const call = &request->call;
-    widened sent = {.base = call->in};
-    widened received = {.base = call->out};
-    if (in || out)
-        TRY(request_take_arrays(request));
-    if (in)
-        TRY(widen(request, in, 0, false, &sent, &ends[0]));
-    if (out)
-        TRY(widen(request, out, 1, false, &received, &ends[1]));
-
-    /* To a plugin, equal addresses mean in place. Two sides that lie apart differ in their first.
-     */
-    if (in && out && sent.base == received.base &&
-        (in->offsets != out->offsets || in->counts != out->counts || in->unit != out->unit)) {
-        TRY(widen(request, in, 0, true, &sent, &ends[0]));
-        TRY(widen(request, out, 1, true, &received, &ends[1]));
-    }
-    call->in = sent.base;
-    call->in_counts = sent.counts;
-    call->in_offsets = sent.offsets;
-    call->out = (void *)received.base;
-    call->out_counts = received.counts;
-    call->out_offsets = received.offsets;
+    if (buffer->base)
+        buffer->base = (const char *)buffer->base + shift;
+    buffer->counts = wide;
+    buffer->offsets = given->offsets ? wide + ranks : NULL;
+    buffer->in_order = found.in_order;
     return FERRY_OK;
 }

@@ -2,12 +2,13 @@
 #ifndef API_NARROW_H
 #define API_NARROW_H
 
-#include "runtime/request.h"
+#include "api/overlap.h"
 
-/* Sets the arrays of request->call, whose type is resolved, and may move its buffers' addresses so
- * that no offset is negative. `in` or `out` is NULL where this rank has no such shares. `ends` gets
- * where the last share of each ends, in elements, so that nobody need walk the arrays for that. */
-ferry_status narrow_widen(ferry_request *request, const ferry_shares32 *in,
-                          const ferry_shares32 *out, size_t ends[2]);
+/* Gives `buffer` the given arrays, in the 2 * ranks entries of `wide`. If there are offsets,
+ * *elements is where the last share ends, and the base moves to the lowest. So no offset is
+ * negative, and two sides that lie apart in one buffer get different addresses: to a plugin, equal
+ * ones mean in place. */
+ferry_status narrow_widen(const ferry_call *call, const ferry_shares32 *given, size_t ranks,
+                          size_t *wide, layout *buffer, size_t *elements);
 
 #endif

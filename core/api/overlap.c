@@ -10,6 +10,37 @@ typedef struct {
     bool written;
 } span;
 
+/* Whether each of n shares ends before the next begins. It may miss that for entries of 2^63 and
+ * more. It has no branch, so it is vectorised. */
+static OUT_OF_LINE bool precede_their_next(const size_t *counts, const size_t *offsets, size_t n)
+{
+    size_t signs = offsets[n];
+    for (size_t rank = 0; rank < n; rank++) {
+        const size_t end = offsets[rank] + counts[rank];
+        signs |= counts[rank] | offsets[rank] | end | (offsets[rank + 1] - end);
+    }
+    return signs <= PTRDIFF_MAX;
+}
+
+INLINED bool layout_find_end(layout *buffer, size_t ranks, size_t *elements)
+{
+    const size_t *const counts = buffer->counts;
+    size_t last = ranks - 1;
+    while (last > 0 && counts[last] == 0)
+        last--;
+    buffer->in_order = precede_their_next(counts, buffer->offsets, last);
+    size_t furthest = 0;
+    for (size_t rank = buffer->in_order ? last : 0; rank <= last; rank++) {
+        size_t end = 0;
+        if (counts[rank] > 0 && __builtin_add_overflow(buffer->offsets[rank], counts[rank], &end))
+            return false;
+        furthest = end > furthest ? end : furthest;
+    }
+    *elements = furthest;
+    return true;
+}
+
+/* Slower than precede_their_next(), but not misled by the offsets of empty shares. */
 static bool is_ascending(const layout *buffer, int ranks)
 {
     size_t end = 0;
@@ -64,7 +95,7 @@ static const char *sweep(span *spans, size_t n)
 
 ferry_status overlap_check(const ferry_call *call, int ranks, const layout *in, const layout *out)
 {
-    if (is_ascending(out, ranks) && !(in && layouts_meet(in, out)))
+    if ((out->in_order || is_ascending(out, ranks)) && !(in && layouts_meet(in, out)))
         return FERRY_OK;
     span *const spans = calloc(2 * (size_t)ranks, sizeof *spans);
     if (!spans)

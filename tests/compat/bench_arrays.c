@@ -10,9 +10,11 @@ enum { MOST_RANKS = 1024 };
 
 static MPI_Comm mpi_comm;
 static ferry_comm *comm;
-static double in[MOST_RANKS], out[MOST_RANKS];
-static int ones[MOST_RANKS], places[MOST_RANKS];
-static size_t counts[MOST_RANKS], offsets[MOST_RANKS];
+static double both[2 * MOST_RANKS];
+static double *const in = both, *const out = both + MOST_RANKS;
+static int ones[MOST_RANKS], places[MOST_RANKS], before[MOST_RANKS], after[MOST_RANKS],
+    reverse_places[MOST_RANKS];
+static size_t counts[MOST_RANKS], offsets[MOST_RANKS], reverse_offsets[MOST_RANKS];
 
 static void must(ferry_status status)
 {
@@ -54,6 +56,32 @@ static void alltoallv(bool mpi)
         must(ferry_alltoallv(comm, in, counts, offsets, out, counts, offsets, FERRY_FLOAT64));
 }
 
+/* These two move what alltoallv() does, described in ways that ferry_alltoallv() lacks. */
+static void negative(bool mpi)
+{
+    if (mpi)
+        MPI_Alltoallv(in + MOST_RANKS, ones, before, MPI_DOUBLE, out + MOST_RANKS, ones, before,
+                      MPI_DOUBLE, mpi_comm);
+    else
+        alltoallv(false);
+}
+
+static void one_buffer(bool mpi)
+{
+    if (mpi)
+        MPI_Alltoallv(both, ones, places, MPI_DOUBLE, both, ones, after, MPI_DOUBLE, mpi_comm);
+    else
+        alltoallv(false);
+}
+
+static void reverse(bool mpi)
+{
+    if (mpi)
+        MPI_Scatterv(in, ones, reverse_places, MPI_DOUBLE, out, 1, MPI_DOUBLE, 0, mpi_comm);
+    else
+        must(ferry_scatterv(comm, in, counts, reverse_offsets, out, 1, FERRY_FLOAT64, 0));
+}
+
 static void ialltoallv(bool mpi)
 {
     MPI_Request request;
@@ -70,9 +98,14 @@ static void ialltoallv(bool mpi)
 }
 
 static timed cases[] = {
-    {.name = "Reduce_scatter", reduce_scatter, 1}, {.name = "Scatterv", scatterv, 1},
-    {.name = "Allgatherv", allgatherv, 1},         {.name = "Alltoallv", alltoallv, 1},
+    {.name = "Reduce_scatter", reduce_scatter, 1},
+    {.name = "Scatterv", scatterv, 1},
+    {.name = "Allgatherv", allgatherv, 1},
+    {.name = "Alltoallv", alltoallv, 1},
     {.name = "Ialltoallv, Wait", ialltoallv, 2},
+    {.name = "Alltoallv, negative", negative, 1},
+    {.name = "Alltoallv, one buffer", one_buffer, 1},
+    {.name = "Scatterv, reverse order", reverse, 1},
 };
 
 int main(void)
@@ -90,6 +123,9 @@ int main(void)
     for (int r = 0; r < ferry_size(world); r++) {
         counts[r] = ones[r] = 1;
         offsets[r] = places[r] = r;
+        reverse_offsets[r] = reverse_places[r] = ferry_size(world) - 1 - r;
+        before[r] = r - MOST_RANKS;
+        after[r] = r + MOST_RANKS;
     }
     if (ferry_rank(world) == 0)
         time_and_print(cases, sizeof cases / sizeof *cases, 1);

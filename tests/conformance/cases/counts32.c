@@ -5,55 +5,65 @@
 
 enum { UNIT = 3 };
 
-/* What `from` sends `to`, in units. Some shares are empty. */
-static int32_t length_of(int from, int to)
+/* What `from` sends `to`, in units. Some shares are empty, and at times all of a rank's. */
+static int32_t length_of(uint64_t round, int from, int to)
 {
-    return (from + 2 * to + 1) % 3;
-}
-
-static int64_t value_of(int from, int to, size_t i)
-{
-    return (int64_t)mix(mix(from, to), i);
+    if (mix(round, from) % 4 == 0 || mix(~round, to) % 4 == 0)
+        return 0;
+    return (int32_t)(mix(mix(round, from), to) % 3);
 }
 
 typedef struct {
     int32_t *counts, *offsets;
-    size_t *wide_counts, *wide_offsets; /* the same in elements, from `memory` */
-    int64_t *memory, *base;
+    size_t *wide_counts, *wide_offsets; /* the same in elements, from `start` */
+    int64_t *start;
+    void *base; /* what `offsets` count from */
 } side;
 
-/* The shares lie backwards with gaps, and `before` units of them ahead of the base. An empty one
- * has an offset far outside. */
-static side side_create(trial *t, bool sent, int32_t before)
+/* Lays out the first or second half of a buffer, and writes its shares into the model. The shares
+ * lie forwards or backwards, with gaps or without, and an empty one's offset may be far outside.
+ * The base is that of the other side at times, or so far away that the offsets reach their limits.
+ */
+static side side_create(trial *t, uint64_t round, bool sent, buffer *both, int32_t half)
 {
-    side s = {.counts = trial_allocate(t, t->size, sizeof(int32_t)),
-              .offsets = trial_allocate(t, t->size, sizeof(int32_t)),
-              .wide_counts = trial_allocate(t, t->size, sizeof(size_t)),
-              .wide_offsets = trial_allocate(t, t->size, sizeof(size_t)),
-              .memory = trial_allocate(t, 3 * (size_t)t->size * UNIT, sizeof(int64_t))};
-    s.base = s.memory + (ptrdiff_t)before * UNIT;
-    for (int rank = 0; rank < t->size; rank++) {
-        const int32_t place = 3 * (t->size - 1 - rank) + 1;
-        s.counts[rank] = sent ? length_of(t->rank, rank) : length_of(rank, t->rank);
-        s.offsets[rank] = s.counts[rank] > 0 ? place - before : INT32_MAX;
-        s.wide_counts[rank] = (size_t)s.counts[rank] * UNIT;
-        s.wide_offsets[rank] = (size_t)place * UNIT;
-        for (size_t i = 0; i < s.wide_counts[rank]; i++)
-            s.memory[s.wide_offsets[rank] + i] =
-                sent ? value_of(t->rank, rank, i) : value_of(rank, t->rank, i);
+    const uint64_t draw = mix(mix(round, t->rank), sent);
+    const bool backwards = draw & 1, gaps = draw & 2, strays = draw & 4;
+    const int64_t first = sent ? 0 : half;
+    const int64_t origins[] = {0, half, 2 * half, first - INT32_MIN, first + half - 1 - INT32_MAX};
+    const int64_t origin = origins[(draw >> 3) % COUNT_OF(origins)];
+    const side s = {.counts = trial_allocate(t, t->size, sizeof(int32_t)),
+                    .offsets = trial_allocate(t, t->size, sizeof(int32_t)),
+                    .wide_counts = trial_allocate(t, t->size, sizeof(size_t)),
+                    .wide_offsets = trial_allocate(t, t->size, sizeof(size_t)),
+                    .start = (int64_t *)both->data + first * UNIT,
+                    .base = (int64_t *)both->data + origin * UNIT};
+    int32_t place = 0;
+    for (int i = 0; i < t->size; i++) {
+        const int rank = backwards ? t->size - 1 - i : i;
+        const int from = sent ? t->rank : rank, to = sent ? rank : t->rank;
+        const int32_t count = s.counts[rank] = length_of(round, from, to);
+        const int32_t stray = rank % 2 ? INT32_MIN : INT32_MAX;
+        s.offsets[rank] = count == 0 && strays ? stray : (int32_t)(first + place - origin);
+        s.wide_counts[rank] = (size_t)count * UNIT;
+        s.wide_offsets[rank] = count == 0 && strays ? SIZE_MAX : (size_t)place * UNIT;
+        fill_pattern((int64_t *)both->model + (first + place) * UNIT,
+                     s.wide_counts[rank] * sizeof(int64_t), mix(from, to));
+        place += count + gaps;
     }
     return s;
 }
 
-/* Odd ranks make the same call by its own function. */
-CASE(alltoallv_agrees_with_its_own_function, .promise = 0, .host_only = true)
+/* One rank in three makes the same call by its own function. */
+CASE(alltoallv_agrees_with_its_own_function, .promise = 0)
 {
-    const size_t bytes = 3 * (size_t)t->size * UNIT * sizeof(int64_t);
-    for (int32_t before = 0; before < 4; before++) {
-        const side in = side_create(t, true, before);
-        const side out = side_create(t, false, 3 - before);
-        const side wanted = side_create(t, false, 0);
-        memset(out.memory, 0, bytes);
+    const int32_t half = 3 * t->size;
+    for (int i = 0; i < 40; i++) {
+        const uint64_t round = trial_random(t);
+        trial_note(t, "round %d", i);
+        buffer *const both = buffer_create(t, sizeof(int64_t) * 2 * half * UNIT, 0, round);
+        const side in = side_create(t, round, true, both, half);
+        buffer_upload(t, both);
+        const side out = side_create(t, round, false, both, half);
         const ferry_call32 call = {.collective = FERRY_ALLTOALLV,
                                    .type = FERRY_INT64,
                                    .op = FERRY_SUM, /* these three are not read */
@@ -63,11 +73,12 @@ CASE(alltoallv_agrees_with_its_own_function, .promise = 0, .host_only = true)
                                    .out = out.base,
                                    .in_shares = {in.counts, in.offsets, UNIT},
                                    .out_shares = {out.counts, out.offsets, UNIT}};
-        EXPECT_OK(t->rank % 2
-                      ? ferry_alltoallv(t->comm, in.memory, in.wide_counts, in.wide_offsets,
-                                        out.memory, out.wide_counts, out.wide_offsets, FERRY_INT64)
+        EXPECT_OK((t->rank + i) % 3 == 0
+                      ? ferry_alltoallv(t->comm, in.start, in.wide_counts, in.wide_offsets,
+                                        out.start, out.wide_counts, out.wide_offsets, FERRY_INT64)
                       : ferry_collective32(t->comm, &call));
-        EXPECT(memcmp(out.memory, wanted.memory, bytes) == 0);
+        EXPECT_BUFFER(both);
+        buffer_free(t, both);
     }
 }
 
@@ -146,4 +157,30 @@ CASE(wrong_arguments_start_nothing, .promise = 2, .host_only = true)
                           .in_shares = {counts, offsets, 1}};
     expect_refused(t, &call, "give no offsets");
     EXPECT_OK(ferry_barrier(t->comm));
+}
+
+/* The arrays are checked by vectors, so the fault is tried at every place, and in both widths. */
+CASE(overlapping_shares_are_refused, .promise = 4, .min_ranks = 2, .host_only = true)
+{
+    int32_t *counts = trial_allocate(t, t->size, sizeof *counts);
+    int32_t *offsets = trial_allocate(t, t->size, sizeof *offsets);
+    size_t *wide_counts = trial_allocate(t, t->size, sizeof *wide_counts);
+    size_t *wide_offsets = trial_allocate(t, t->size, sizeof *wide_offsets);
+    char in[2], *out = trial_allocate(t, t->size, 2);
+    const ferry_call32 call = {FERRY_ALLGATHERV, FERRY_BYTE, .in = in,
+                               .out = out,       .count = 2, .out_shares = {counts, offsets}};
+    for (int early = 1; early < t->size; early++) {
+        for (int rank = 0; rank < t->size; rank++) {
+            wide_counts[rank] = counts[rank] = 2;
+            wide_offsets[rank] = offsets[rank] = 2 * rank - (rank == early);
+        }
+        expect_refused(t, &call, "two shares of the output overlap");
+        EXPECT_STATUS(ferry_allgatherv(t->comm, in, 2, out, wide_counts, wide_offsets, FERRY_BYTE),
+                      FERRY_ERR_ARGUMENT);
+        EXPECT_ERROR_SAYS("two shares of the output overlap");
+        wide_offsets[early - 1] = SIZE_MAX; /* its end wraps to before the next */
+        EXPECT_STATUS(ferry_allgatherv(t->comm, in, 2, out, wide_counts, wide_offsets, FERRY_BYTE),
+                      FERRY_ERR_ARGUMENT);
+        EXPECT_ERROR_SAYS("further than memory can");
+    }
 }
