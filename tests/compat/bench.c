@@ -140,6 +140,43 @@ static void window(bool mpi)
             ferry_wait(&running[i], NULL);
 }
 
+static void sendrecv(bool mpi)
+{
+    if (mpi)
+        MPI_Sendrecv(in, 1, MPI_DOUBLE, 0, 0, out, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    else
+        message(false);
+}
+
+static void replace(bool mpi)
+{
+    if (mpi) {
+        MPI_Sendrecv_replace(out, 1, MPI_DOUBLE, 0, 0, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    } else {
+        in[0] = out[0];
+        message(false);
+    }
+}
+
+/* All but the last stay null. */
+static MPI_Request mpi_requests[WINDOW];
+static ferry_request *ferry_requests[WINDOW];
+
+static void waitany(bool mpi)
+{
+    int mpi_index;
+    size_t index;
+    if (mpi) {
+        MPI_Isend(in, 1, MPI_DOUBLE, 0, 0, WORLD, &mpi_requests[WINDOW - 1]);
+        MPI_Recv(out, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Waitany(WINDOW, mpi_requests, &mpi_index, MPI_STATUS_IGNORE);
+    } else {
+        ferry_isend(world, in, 1, FERRY_FLOAT64, 0, 0, &ferry_requests[WINDOW - 1]);
+        ferry_recv(world, out, 1, FERRY_FLOAT64, 0, 0, NULL);
+        ferry_waitany(WINDOW, ferry_requests, &index, NULL);
+    }
+}
+
 static timed cases[] = {
     {.name = "Barrier", barrier, 1},
     {.name = "Bcast", bcast, 1},
@@ -151,6 +188,9 @@ static timed cases[] = {
     {.name = "Irecv, Send, Wait", message, 3},
     {.name = "Irecv, Send, Test", tested, 3},
     {.name = "32 of Isend, Recv; 32 Wait", window, 3 * WINDOW},
+    {.name = "Sendrecv", sendrecv, 1},
+    {.name = "Sendrecv_replace", replace, 1},
+    {.name = "Isend, Recv, Waitany of 32", waitany, 3},
 };
 
 int main(void)

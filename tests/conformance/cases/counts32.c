@@ -143,6 +143,9 @@ CASE(wrong_arguments_start_nothing, .promise = 2, .host_only = true)
         expect_refused(t, &call, "own entry in counts is 0");
         *last = -1;
         expect_refused(t, &call, "is -1, below 0");
+        *last = 1;
+        call.out_shares.unit = (size_t)1 << 33;
+        expect_refused(t, &call, t->rank == t->size - 1 ? "counts is 8589934592" : "counts is 0");
         *last = 4;
         call.out_shares.unit = (size_t)1 << 62;
         expect_refused(t, &call, "further than memory can");
