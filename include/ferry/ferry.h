@@ -463,7 +463,7 @@ typedef struct {
     int root;
     const void *in;
     void *out;
-    size_t count; /* in elements, not units */
+    size_t count;                         /* in elements, not units */
     ferry_shares32 in_shares, out_shares; /* of the buffer that holds everyone's shares, or both */
 } ferry_call32;
 

@@ -170,8 +170,12 @@ CASE(overlapping_shares_are_refused, .promise = 4, .min_ranks = 2, .host_only = 
     size_t *wide_counts = trial_allocate(t, t->size, sizeof *wide_counts);
     size_t *wide_offsets = trial_allocate(t, t->size, sizeof *wide_offsets);
     char in[2], *out = trial_allocate(t, t->size, 2);
-    const ferry_call32 call = {FERRY_ALLGATHERV, FERRY_BYTE, .in = in,
-                               .out = out,       .count = 2, .out_shares = {counts, offsets}};
+    const ferry_call32 call = {.collective = FERRY_ALLGATHERV,
+                               .type = FERRY_BYTE,
+                               .in = in,
+                               .out = out,
+                               .count = 2,
+                               .out_shares = {counts, offsets, 1}};
     for (int early = 1; early < t->size; early++) {
         for (int rank = 0; rank < t->size; rank++) {
             wide_counts[rank] = counts[rank] = 2;
