@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 /* Short enough to try all of a host's addresses within the default timeout. */
-#define CALL_PATIENCE (500 * MILLISECOND)
+#define LEAST_PATIENCE (500 * MILLISECOND)
 
 enum { ROUNDS_A_TIMEOUT = 3 };
 
@@ -44,8 +44,19 @@ static const patrol_stop *note_failure(patrol *p, int error)
     const patrol_stop *stop = &p->stops[p->stop];
     hang_up(p);
     p->route++;
+    if (p->due > now() + LEAST_PATIENCE)
+        p->due = now() + LEAST_PATIENCE;
     errno = error;
     return ++p->failures > stop->routes.count && now() - p->first_call >= p->timeout ? stop : NULL;
+}
+
+/* A link that is slow would miss every short call, so they grow with the silence. */
+static int64_t patience(const patrol *p)
+{
+    const int64_t silence = now() - p->first_call;
+    const int64_t share = silence / p->stops[p->stop].routes.count;
+    const int64_t longest = share < p->timeout - silence ? share : p->timeout - silence;
+    return longest > LEAST_PATIENCE ? longest : LEAST_PATIENCE;
 }
 
 static const patrol_stop *call(patrol *p)
@@ -55,7 +66,7 @@ static const patrol_stop *call(patrol *p)
         &stop->routes.addresses[p->route % (unsigned)stop->routes.count], stop->port);
     if (p->failures == 0)
         p->first_call = now();
-    p->due = now() + CALL_PATIENCE;
+    p->due = now() + patience(p);
     p->socket = unshared_socket(address.any.sa_family);
     if (p->socket < 0 && errno != EAFNOSUPPORT) /* a shortage here says nothing of the link */
         return NULL;

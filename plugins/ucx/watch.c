@@ -136,8 +136,9 @@ static void lose_link(watch *w, const rank_name *name, int error)
 {
     ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = name->world_rank};
     (void)snprintf(loss.text, sizeof loss.text,
-                   "%s is lost: its host or the link to it is down (%s)", name->text,
-                   strerror(error));
+                   "%s is lost: its host or the link to it is down (%s); if not, check "
+                   "ucx.watch_interface and ucx.link_timeout",
+                   name->text, strerror(error));
     decide(w, &loss);
 }
 

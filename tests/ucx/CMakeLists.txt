@@ -23,6 +23,12 @@ if(TARGET cmocka)
     ferry_add_test(ucx.${subject}.tcp ENVIRONMENT ${tcp} COMMAND ucx-${subject})
     ferry_add_test(ucx.${subject}.shared_memory ENVIRONMENT ${shared_memory} COMMAND ucx-${subject})
   endforeach()
+
+  set(plugin ${PROJECT_SOURCE_DIR}/plugins/ucx)
+  add_executable(ucx-patrol patrol.c ${plugin}/patrol.c ${plugin}/routes.c ${plugin}/unshared.c)
+  target_include_directories(ucx-patrol PRIVATE ${plugin})
+  target_link_libraries(ucx-patrol PRIVATE ferry cmocka Threads::Threads)
+  ferry_add_test(ucx.patrol COMMAND ucx-patrol)
 endif()
 
 add_executable(ucx-parted parted.c)

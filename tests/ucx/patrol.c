@@ -1,0 +1,106 @@
+/* The patrol's patience, on a simulated clock and link. Its calls go to a port of this process. */
+#include "patrol.h"
+
+#include "clock.h"
+
+#include <arpa/inet.h>
+#include <poll.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#define NEVER (1000 * SECOND)
+
+static int64_t simulated, called;
+static int64_t round_trip, down_until;
+
+/* These three stand in for libc's. */
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    (void)clock_id;
+    *tp = (struct timespec){simulated / SECOND, simulated % SECOND};
+    return 0;
+}
+
+int setsockopt(int fd, int level, int optname, const void *optval, socklen_t optlen)
+{
+    called = simulated; /* a call begins */
+    return (int)syscall(SYS_setsockopt, fd, level, optname, optval, optlen);
+}
+
+/* The kernel repeats an unanswered call after 1, 3, 7, ... seconds. */
+int poll(struct pollfd *fds, nfds_t nfds, int timeout)
+{
+    (void)fds, (void)nfds, (void)timeout;
+    int64_t delay = 0;
+    while (called + delay < down_until)
+        delay = 2 * delay + SECOND;
+    return simulated >= called + delay + round_trip;
+}
+
+/* Returns after how long the host counts as lost, or NEVER. */
+static int64_t time_to_loss(int64_t timeout, int routes)
+{
+    socket_address port = {.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(bind(listener, &port.any, sizeof port), 0);
+    assert_int_equal(listen(listener, SOMAXCONN), 0);
+    assert_int_equal(getsockname(listener, &port.any, &(socklen_t){sizeof port}), 0);
+
+    patrol p = NO_PATROL;
+    p.timeout = timeout;
+    p.due = 0;
+    p.stop_count = 1;
+    p.stops = malloc(sizeof *p.stops);
+    assert_non_null(p.stops);
+    *p.stops = (patrol_stop){.routes.count = routes, .port = ntohs(port.v4.sin_port)};
+    for (int i = 0; i < routes; i++)
+        inet_pton(AF_INET6, "::ffff:127.0.0.1", &p.stops->routes.addresses[i]);
+
+    for (simulated = 0; simulated < 3 * timeout && !patrol_step(&p);)
+        simulated += 10 * MILLISECOND;
+    patrol_close(&p);
+    close(listener);
+    return simulated < 3 * timeout ? simulated : NEVER;
+}
+
+static void a_silent_host_is_lost_after_the_timeout(void **state)
+{
+    (void)state;
+    round_trip = 0;
+    down_until = NEVER;
+    for (int routes = 1; routes <= ADDRESSES_MAX; routes++)
+        assert_in_range(time_to_loss(6 * SECOND, routes), 6 * SECOND, 6500 * MILLISECOND);
+}
+
+static void a_slow_link_is_no_loss(void **state)
+{
+    (void)state;
+    down_until = 0;
+    round_trip = 1500 * MILLISECOND;
+    assert_int_equal(time_to_loss(6 * SECOND, 1), NEVER);
+    round_trip = 5 * SECOND;
+    assert_int_equal(time_to_loss(60 * SECOND, 3), NEVER);
+}
+
+static void a_shorter_outage_is_no_loss(void **state)
+{
+    (void)state;
+    round_trip = 0;
+    for (down_until = SECOND; down_until <= 5 * SECOND; down_until += SECOND / 2)
+        assert_int_equal(time_to_loss(6 * SECOND, 1), NEVER);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_silent_host_is_lost_after_the_timeout),
+        cmocka_unit_test(a_slow_link_is_no_loss),
+        cmocka_unit_test(a_shorter_outage_is_no_loss),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
