@@ -76,7 +76,7 @@ bool peers_over(ucp_ep_h endpoint, const char *name)
 
 bool peers_connect(transport *t, int peer)
 {
-    shortage_check(DESCRIPTORS_TO_CONNECT);
+    t->foreseen = shortage_find(DESCRIPTORS_TO_CONNECT);
     if (is_short(t))
         peers_suspect(t, peer, UCS_ERR_EXCEEDS_LIMIT, "");
     if (t->suspicion.status != FERRY_OK)

@@ -41,7 +41,7 @@ bool progress_make(ferry_instance *instance)
         return true;
     }
     if (t->memory_check_due != 0 && now() >= t->memory_check_due) {
-        shortage_check(0);
+        t->foreseen = shortage_find(0);
         t->memory_check_due = now() + MEMORY_CHECK_INTERVAL;
     }
     if (is_short(t))

@@ -13,12 +13,12 @@ enum { DESCRIPTORS_TO_START = 16, DESCRIPTORS_TO_CONNECT = 4 };
 /* And if it cannot grow its largest pool, by 128 of TCP's segments. */
 enum { SPARE_MEBIBYTES = 80 };
 
-/* Notes a shortage unless that many descriptors, and the spare memory, can be had. */
-void shortage_check(int descriptors);
+/* Which is short, if any, of that many descriptors and the spare memory. */
+shortage shortage_find(int descriptors);
 /* Whether a limit of the process's may refuse it memory. */
 bool shortage_is_memory_limited(void);
 
-/* From any thread. A shortage is the whole process's, so it concerns all open instances. */
+/* For one that UCX has met, from any thread. Its log names no worker, so this concerns them all. */
 void shortage_note(shortage kind);
 extern atomic_uint shortage_count;
 extern _Atomic shortage shortage_latest;

@@ -60,6 +60,7 @@ typedef struct {
     ferry_failure suspicion;
     int64_t suspicion_due;
     unsigned earlier_shortages; /* shortage_count as the worker was made */
+    shortage foreseen;          /* by this instance, which it alone fails */
     int64_t memory_check_due;   /* 0 unless memory is limited */
 
     /* progress.c */
@@ -86,7 +87,8 @@ static inline bool has_verdict(const transport *t)
 
 static inline bool is_short(const transport *t)
 {
-    return atomic_load_explicit(&shortage_count, memory_order_relaxed) != t->earlier_shortages;
+    return t->foreseen != NO_SHORTAGE ||
+           atomic_load_explicit(&shortage_count, memory_order_relaxed) != t->earlier_shortages;
 }
 
 static inline void show_life(transport *t)

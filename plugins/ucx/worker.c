@@ -13,7 +13,8 @@ void worker_describe_shortage(const transport *t, const char *detail, ferry_fail
 {
     const int rank = t->instance->world_ranks[t->instance->peer];
     *failure = (ferry_failure){.status = FERRY_ERR_RESOURCE, .rank = rank};
-    if (is_short(t) && shortage_latest == OF_DESCRIPTORS)
+    if (is_short(t) &&
+        (t->foreseen != NO_SHORTAGE ? t->foreseen : shortage_latest) == OF_DESCRIPTORS)
         (void)snprintf(failure->text, sizeof failure->text,
                        "UCX is out of descriptors on rank %d: raise `ulimit -n`", rank);
     else
@@ -169,7 +170,7 @@ static ucs_status_t make_context(transport *t)
 ferry_status worker_open(transport *t)
 {
     t->earlier_shortages = shortage_count;
-    shortage_check(DESCRIPTORS_TO_START);
+    t->foreseen = shortage_find(DESCRIPTORS_TO_START);
     if (is_short(t))
         return worker_error(t, "start", UCS_ERR_EXCEEDS_LIMIT, NULL);
     t->memory_check_due = shortage_is_memory_limited() ? now() : 0;

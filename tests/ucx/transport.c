@@ -337,6 +337,26 @@ static void a_rank_that_can_make_no_connection_says_why_and_recovers(void **stat
     }
 }
 
+/* Enough are left to connect, but not to start UCX again. */
+static void start_another_without_descriptors(ferry_comm *world)
+{
+    meet(world);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){128, 128}) == 0);
+    while ((duplicates[duplicate_count] = dup(STDIN_FILENO)) >= 0)
+        duplicate_count++;
+    for (int i = 0; i < 8; i++)
+        close(duplicates[--duplicate_count]);
+    ferry_comm *another = NULL;
+    REQUIRE(job_init(&another) == FERRY_ERR_RESOURCE && strstr(ferry_last_error(), "ulimit -n"));
+    meet(world);
+}
+
+static void a_world_outlives_another_that_cannot_start(void **state)
+{
+    (void)state;
+    job_run(&(job){.ranks = 2, .body = start_another_without_descriptors});
+}
+
 static size_t spare_bytes;
 
 static void limit_memory(void)
@@ -383,12 +403,17 @@ static void start_without_memory(void)
     REQUIRE(job_init(&world) == FERRY_ERR_RESOURCE && strstr(ferry_last_error(), "ulimit -v"));
 }
 
-static void a_rank_that_reaches_its_limit_of_memory_says_so(void **state)
+static void skip_if_sanitized(void)
 {
-    (void)state;
 #if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
     skip(); /* its shadow memory is beyond any limit */
 #endif
+}
+
+static void a_rank_that_reaches_its_limit_of_memory_says_so(void **state)
+{
+    (void)state;
+    skip_if_sanitized();
     for (spare_bytes = 1 << 20; spare_bytes <= 64 << 20; spare_bytes *= 4) {
         job_run(&(job){.ranks = 2, .before_init = limit_memory, .body = receive_without_memory});
         job_run(&(job){.ranks = 2,
@@ -396,6 +421,29 @@ static void a_rank_that_reaches_its_limit_of_memory_says_so(void **state)
                        .body = meet,
                        .after_finalize = start_without_memory});
     }
+}
+
+static void poll_for_a_while(ferry_comm *world)
+{
+    meet(world);
+    struct rusage before;
+    struct rusage after;
+    REQUIRE(mlockall(MCL_FUTURE) == 0 && getrusage(RUSAGE_SELF, &before) == 0);
+    for (int i = 0; i < 5; i++) {
+        pause_for(0.002);
+        REQUIRE(ferry_iprobe(world, FERRY_ANY_SOURCE, 0, NULL) == FERRY_AGAIN);
+    }
+    REQUIRE(munlockall() == 0 && getrusage(RUSAGE_SELF, &after) == 0);
+    REQUIRE(after.ru_maxrss - before.ru_maxrss < 16 << 10);
+    meet(world);
+}
+
+/* Where the program locks its memory, whatever is mapped is filled, or refused. */
+static void looking_for_spare_memory_takes_none(void **state)
+{
+    (void)state;
+    skip_if_sanitized();
+    job_run(&(job){.ranks = 2, .before_init = limit_memory, .body = poll_for_a_while});
 }
 
 /* ---- The watch's port ----------------------------------------------------------------------- */
@@ -464,7 +512,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_unknown_transport_is_refused_with_the_cure),
         cmocka_unit_test(ranks_with_no_path_between_them_are_told),
         cmocka_unit_test(a_rank_that_can_make_no_connection_says_why_and_recovers),
+        cmocka_unit_test(a_world_outlives_another_that_cannot_start),
         cmocka_unit_test(a_rank_that_reaches_its_limit_of_memory_says_so),
+        cmocka_unit_test(looking_for_spare_memory_takes_none),
         cmocka_unit_test(stray_connections_do_no_harm),
     };
     if (argc > 1)
