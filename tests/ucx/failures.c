@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -304,13 +305,21 @@ static void abort_and_reuse(ferry_comm *world, ferry_window *window)
     REQUIRE(holds_only(ferry_window_base(window), LONG, 9));
 }
 
+static bool has_logged(const char *words)
+{
+    char log[1 << 14] = "";
+    return pread(STDERR_FILENO, log, sizeof log - 1, 0) > 0 && strstr(log, words);
+}
+
 static void look_on(ferry_comm *world)
 {
     expect_failure(world, wait_for_anyone(world), FERRY_ERR_ABORTED, 0);
     if (moment != STOPPED && moment != STOPPED_AND_KILLED)
         return;
     job_await_stop(1);
-    pause_for(moment == STOPPED && copy == PUT ? 1.2 : 0.05);
+    do
+        pause_for(0.05);
+    while (moment == STOPPED && copy == PUT && !has_logged("rank 1 may be copying this rank's"));
     REQUIRE(!job_has_happened(RETURNED));
     (moment == STOPPED ? job_resume : job_kill)(1);
 }
@@ -339,15 +348,68 @@ static void a_failed_call_waits_for_a_copy_and_for_nothing_else(void **state)
     const char *transports = getenv("UCX_TLS");
     if (transports && strstr(transports, "tcp"))
         skip(); /* no peer copies by itself */
-    for (copy = RECEIVE; copy < COPIES; copy++) {
-        for (moment = SLOWED; moment < MOMENTS; moment++) {
-            const char *log = job_run(&(job){.ranks = 3,
-                                             .settings = "ucx.transports = sm,self",
-                                             .body = abort_during_a_copy,
-                                             .killed = moment == STOPPED_AND_KILLED ? 1U << 1 : 0});
-            if (moment == STOPPED && copy == PUT)
-                assert_non_null(strstr(log, "rank 1 may be copying this rank's memory"));
-        }
+    for (copy = RECEIVE; copy < COPIES; copy++)
+        for (moment = SLOWED; moment < MOMENTS; moment++)
+            job_run(&(job){.ranks = 3,
+                           .settings = "ucx.transports = sm,self",
+                           .body = abort_during_a_copy,
+                           .killed = moment == STOPPED_AND_KILLED ? 1U << 1 : 0});
+}
+
+static bool refuses_filters;
+static int filters_wanted;
+
+/* Stands in for libc's, also in the plugin. */
+__attribute__((visibility("default"))) int prctl(int option, ...)
+{
+    va_list list;
+    va_start(list, option);
+    const long first = va_arg(list, long);
+    const long second = option == PR_SET_SECCOMP ? va_arg(list, long) : 0;
+    va_end(list);
+    filters_wanted += option == PR_SET_SECCOMP;
+    if (option == PR_SET_SECCOMP && refuses_filters)
+        return -1;
+    return (int)syscall(SYS_prctl, option, first, second, 0L, 0L);
+}
+
+/* Rank 1 has reads of a buffer queued when rank 0 unmaps that. */
+static void fail_with_reads_queued(ferry_comm *world)
+{
+    ferry_request *request = NULL;
+    own = mmap(NULL, LONG, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MUST(ferry_bcast(world, own, LONG / 16, FERRY_BYTE, 0));
+    if (ferry_rank(world) == 0) {
+        MUST(ferry_isend(world, own, LONG, FERRY_BYTE, 1, 0, &request));
+        job_await(READY, 1);
+        MUST(ferry_abort(world, NULL));
+        REQUIRE(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED && munmap(own, LONG) == 0);
+        job_signal(STRUCK);
+        job_await(FINISHED, 1);
+        return;
+    }
+    const int privileges = prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L);
+    const int filters = prctl(PR_GET_SECCOMP, 0L, 0L, 0L, 0L);
+    is_copying = true;
+    MUST(ferry_irecv(world, own, LONG, FERRY_BYTE, 0, 0, &request));
+    while (reads == 0)
+        REQUIRE(ferry_test(&request, NULL) == FERRY_AGAIN);
+    job_signal(READY);
+    job_await(STRUCK, 1);
+    REQUIRE(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED && filters_wanted == 1);
+    REQUIRE(prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) == privileges);
+    REQUIRE(prctl(PR_GET_SECCOMP, 0L, 0L, 0L, 0L) == filters);
+    job_signal(FINISHED);
+}
+
+static void queued_reads_end_with_or_without_a_filter_and_leave_none(void **state)
+{
+    (void)state;
+    moment = COMPUTING;
+    for (int way = 0; way < 2; way++) {
+        refuses_filters = way == 1;
+        job_run(&(job){
+            .ranks = 2, .settings = "ucx.transports = sm,self", .body = fail_with_reads_queued});
     }
 }
 
@@ -376,6 +438,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_abort_outruns_the_death_that_follows_it),
         cmocka_unit_test(a_peer_that_resumes_touches_no_buffer),
         cmocka_unit_test(a_failed_call_waits_for_a_copy_and_for_nothing_else),
+        cmocka_unit_test(queued_reads_end_with_or_without_a_filter_and_leave_none),
         cmocka_unit_test(a_window_that_peers_cannot_map_is_safe_too),
     };
     if (argc > 1)
