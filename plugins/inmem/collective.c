@@ -53,6 +53,8 @@ ferry_status inmem_collective(ferry_call *call)
 {
     board *const self = call->task.view->state;
     TRY(check_served(self, call));
+    if (hub_is_failing(self->hub)) /* or a rank that comes too late would find all it needs */
+        return FERRY_AGAIN;
     *next_of(call) = NULL;
     if (self->first) {
         *next_of(self->last) = call;

@@ -127,6 +127,12 @@ static inline bool hub_is_asleep(const hub *self, int peer)
     return atomic_load_explicit(&mailbox_of(self, peer)->asleep, memory_order_relaxed);
 }
 
+/* Work that is left pending then ends with the failure, once the core has heard of it. */
+static inline bool hub_is_failing(const hub *self)
+{
+    return atomic_load_explicit(&self->shared->news, memory_order_acquire) & NEWS_FAILING;
+}
+
 /* Call it after publishing something for the peer. No fence comes between the two, since it would
  * stall every message. So a peer that is just falling asleep may miss both the news and the ring,
  * and to make up for that its first sleep is short: see inmem_wait(). */

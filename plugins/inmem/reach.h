@@ -52,7 +52,7 @@ static inline bool reach_claim_window(const hub *self)
 {
     atomic_store_explicit(&self->own->claim, POINTER_CLAIM, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    if (!(atomic_load_explicit(&self->shared->news, memory_order_acquire) & NEWS_FAILING))
+    if (!hub_is_failing(self))
         return true;
     reach_release(self);
     return false;

@@ -275,6 +275,24 @@ static void no_put_lands_after_a_failure(int rank)
     expect_no_late_put(rank, "timeout = 60s");
 }
 
+/* Rank 0 has done its part of the barrier, so rank 1 has no need to wait. */
+static void no_collective_starts_after_a_failure(int rank)
+{
+    ferry_comm *const world = join(NULL);
+    ferry_request *request = NULL;
+    ranks_meet();
+    if (rank == 0) {
+        CHECK_OK(ferry_ibarrier(world, &request));
+        CHECK_OK(ferry_abort(world, NULL));
+    }
+    ranks_meet();
+    if (rank == 1) {
+        (void)ferry_ibarrier(world, &request);
+        CHECK(!request || ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
+    }
+    CHECK_OK(ferry_finalize(world));
+}
+
 static unsigned char *trap;
 
 static void stop_and_disarm(int signal)
@@ -400,6 +418,7 @@ int main(void)
         IN_RANKS(2, abort_waits_for_a_peer_that_is_reading),
         IN_RANKS(2, a_peer_that_stops_while_it_combines_holds_nobody),
         IN_RANKS(2, no_put_lands_after_a_failure),
+        IN_RANKS(2, no_collective_starts_after_a_failure),
         IN_RANKS(2, a_failure_waits_for_a_peer_that_is_stopped_in_a_put),
         IN_RANKS(2, a_freed_windows_address_is_ordinary_memory),
         IN_RANKS(3, a_death_in_mid_copy_is_a_lost_peer),
