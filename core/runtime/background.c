@@ -30,7 +30,7 @@ static void *run(void *argument)
     world *const w = argument;
     lock_take(&w->lock);
     struct progress_thread *const self = w->progress_thread;
-    while (!self->stopping) {
+    while (!self->stopping && !w->settled) { /* it must not keep a lost rank's process alive */
         if (progress(w)) {
             if (atomic_load_explicit(&w->lock.contenders, memory_order_relaxed) > 0)
                 sleep_yield(w);

@@ -1,6 +1,7 @@
 /* Which polls and waits a rank that has finalized leaves without hope. Rank 1 finalizes at once. */
 #include "job.h"
 
+#include <glob.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -340,6 +341,32 @@ static void a_process_is_lost_with_the_only_thread_that_may_call(void **state)
     }
 }
 
+static size_t count_threads(void)
+{
+    glob_t found;
+    assert_int_equal(glob("/proc/self/task/*", 0, NULL, &found), 0);
+    const size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+/* It blocks all signals, so only SIGKILL would end a process that had no other. */
+static void the_progress_thread_ends_with_a_lost_rank(void **state)
+{
+    (void)state;
+    const ferry_options options = {.size = sizeof options, .settings = "progress = thread"};
+    ferry_comm *world;
+    assert_int_equal(ferry_init(&options, &world), FERRY_OK);
+    const size_t before = count_threads();
+    pthread_t heir;
+    pthread_create(&heir, NULL, take_over_and_exit, world);
+    pthread_join(heir, NULL);
+    for (int naps = 0; count_threads() >= before && naps < 1000; naps++)
+        nap(10);
+    assert_true(count_threads() < before);
+    assert_int_equal(ferry_finalize(world), FERRY_OK);
+}
+
 /* In the later rounds the first thread exits meanwhile, and either may win. */
 static void another_thread_may_finalize_while_the_first_lives(void **state)
 {
@@ -393,6 +420,7 @@ int main(void)
         cmocka_unit_test(then_it_is_the_new_threads_exit_that_counts),
         cmocka_unit_test(the_old_thread_lets_go_only_of_its_own_watch),
         cmocka_unit_test(a_process_is_lost_with_the_only_thread_that_may_call),
+        cmocka_unit_test(the_progress_thread_ends_with_a_lost_rank),
         cmocka_unit_test(another_thread_may_finalize_while_the_first_lives),
         cmocka_unit_test(a_thread_may_finalize_in_a_destructor)};
     return cmocka_run_group_tests(tests, NULL, NULL);
