@@ -16,19 +16,11 @@ typedef struct {
     alignas(terms) char payload[];
 } early_message;
 
-/* A receiver that holds too much gets messages as offers, which hold the sender back and cannot
- * deadlock as a closed inbox would. */
-static bool goes_eagerly(const hub *self, const ferry_transfer *send)
-{
-    return send->bytes <= self->eager_limit && !send->synchronous &&
-           (send->envelope.context % FERRY_TRAFFIC_KINDS >= FERRY_UNLIMITED_KINDS ||
-            !atomic_load_explicit(&mailbox_of(self, send->peer)->crowded, memory_order_relaxed));
-}
-
 ferry_status inmem_isend(ferry_transfer *send)
 {
     hub *const self = hub_of(&send->task);
-    const bool eager = goes_eagerly(self, send);
+    const bool eager =
+        send->bytes <= self->eager_limit && !send->synchronous && !outbox_holds_back(self, send);
     const label about = {.kind = EAGER, .bytes = (uint32_t)send->bytes, .envelope = send->envelope};
     if (eager && !self->peers[send->peer].first &&
         outbox_try(self, send->peer, about, send->buffer))

@@ -33,6 +33,8 @@ static bool send_all(const hub *self, outgoing *out)
     const ferry_transfer *const transfer = out->transfer;
     if (out->kind == PIECE)
         return send_pieces(self, out);
+    if (out->kind == EAGER && outbox_holds_back(self, transfer)) /* by now */
+        out->kind = OFFER;
     const bool eager = out->kind == EAGER;
     const label about = {.kind = (uint16_t)out->kind,
                          .bytes = (uint32_t)(eager ? transfer->bytes : sizeof out->said),

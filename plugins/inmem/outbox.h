@@ -27,4 +27,12 @@ bool outbox_arm(const hub *self);
 /* A PIECE has no envelope, and carries the address of its receive in that place. */
 ferry_transfer *outbox_receive_of(const label *piece);
 
+/* A receiver that holds too much gets messages as offers, which hold the sender back and cannot
+ * deadlock as a closed inbox would. */
+static inline bool outbox_holds_back(const hub *self, const ferry_transfer *send)
+{
+    return send->envelope.context % FERRY_TRAFFIC_KINDS < FERRY_UNLIMITED_KINDS &&
+           atomic_load_explicit(&mailbox_of(self, send->peer)->crowded, memory_order_relaxed);
+}
+
 #endif

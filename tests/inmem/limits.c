@@ -45,6 +45,31 @@ static void early_messages_hold_the_sender_back(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+/* All are started before rank 1 holds any. It gets its limit, and what its inbox has by then. */
+static void so_do_those_that_have_waited_for_room(int rank)
+{
+    ferry_comm *const world = ranks_join("inmem.early_limit = 64K");
+    ranks_meet();
+    for (int i = 0; rank == 0 && i < MESSAGES; i++) {
+        data[i][0] = i;
+        CHECK_OK(ferry_isend(world, data[i], WORDS, FERRY_INT32, 1, 0, &sends[i]));
+    }
+    ranks_meet();
+    CHECK_OK(rank == 0 ? ferry_ssend(world, NULL, 0, FERRY_BYTE, 1, 1)
+                       : ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 1, NULL));
+    int sent = 0;
+    for (int i = 0; rank == 0 && i < MESSAGES; i++)
+        sent += ferry_test(&sends[i], NULL) == FERRY_OK;
+    CHECK(sent <= MESSAGES / 5);
+    ranks_meet();
+    for (int i = 0; rank == 1 && i < MESSAGES; i++) {
+        CHECK_OK(ferry_recv(world, data[i], WORDS, FERRY_INT32, 0, 0, NULL));
+        CHECK(data[i][0] == i);
+    }
+    CHECK_OK(ferry_waitall(MESSAGES, sends, NULL));
+    CHECK_OK(ferry_finalize(world));
+}
+
 static void so_do_those_of_a_portable_collective(int rank)
 {
     ferry_comm *const world = ranks_join("inmem.early_limit = 64K\nalgorithm.bcast = binomial");
@@ -211,6 +236,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_RANKS(2, early_messages_hold_the_sender_back),
+        IN_RANKS(2, so_do_those_that_have_waited_for_room),
         IN_RANKS(2, so_do_those_of_a_portable_collective),
         IN_RANKS(3, so_do_the_puts_of_a_fence),
         IN_RANKS(2, a_low_file_limit_is_an_error_and_no_signal),
