@@ -15,6 +15,11 @@ typedef struct {
     holdings held;
 } collective;
 
+/* Room on the stack for the counts and offsets of a blocking call on up to 64 ranks. */
+typedef struct {
+    _Alignas(32) size_t entries[256]; /* so that no vector of them spans two cache lines */
+} share_room;
+
 INLINE collective blocking(MPI_Comm comm)
 {
     return (collective){.handle = comm, .blocks = true};
@@ -40,18 +45,14 @@ INLINE int collective_begin_rooted(collective *call, int root)
     return check_rank(call->comm, root, "root", MPI_ERR_ROOT);
 }
 
-/* Finds what is MPI_ERR_COUNT. */
-int check_shares(ferry_shares32 shares, int ranks);
-
-/* A unit of 0, as an empty type has, is 1 to Ferry. So the counts become 0 instead. */
-INLINE int set_unit(ferry_shares32 *shares, size_t unit, int ranks)
+/* Finds `arrays` arrays with an entry a rank, which last as long as the collective. */
+INLINE int collective_find_room(collective *call, size_t arrays, share_room *room, size_t **found)
 {
-    shares->unit = unit;
-    if (unit > 0)
-        return MPI_SUCCESS;
-    TRY(check_shares(*shares, ranks));
-    *shares = (ferry_shares32){.counts = process.zeros};
-    return MPI_SUCCESS;
+    const size_t bytes = arrays * (size_t)call->comm->size * sizeof(size_t);
+    *found = room->entries;
+    if (!call->blocks || bytes > sizeof *room)
+        *found = call->held.shares = malloc(bytes);
+    return check_memory(*found);
 }
 
 /* Calls ferry_NAME or ferry_iNAME. */
@@ -59,18 +60,6 @@ INLINE int set_unit(ferry_shares32 *shares, size_t unit, int ranks)
     from_ferry((call)->blocks                                       \
                    ? ferry_##name((call)->comm->ferry, __VA_ARGS__) \
                    : ferry_i##name((call)->comm->ferry, __VA_ARGS__, &(call)->request->running))
-
-/* Makes a collective that has arrays of counts. */
-INLINE int collective_run32(collective *call, const ferry_call32 *described)
-{
-    const int class = RUN(call, collective32, described);
-    if (class != MPI_ERR_BUFFER)
-        return class;
-    /* Ferry has one error for all wrong arguments. */
-    TRY(check_shares(described->in_shares, call->comm->size));
-    TRY(check_shares(described->out_shares, call->comm->size));
-    return class;
-}
 
 INLINE int collective_end(collective *call, const char *name, int class)
 {
@@ -89,7 +78,7 @@ INLINE int collective_end(collective *call, const char *name, int class)
 /* Where a share begins. A buffer of nothing may be NULL. */
 INLINE void *share_at(const void *buffer, size_t offset)
 {
-    return buffer ? (char *)buffer + (ptrdiff_t)offset : NULL;
+    return buffer ? (char *)buffer + offset : NULL;
 }
 
 #endif

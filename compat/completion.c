@@ -73,40 +73,48 @@ static int test_until_any_ends(int count, MPI_Request *requests)
                 return i;
 }
 
-/* Sets *index to a request that has ended, or to MPI_UNDEFINED if all are null. */
-static int await_any(int count, MPI_Request *requests, int *index)
+/* `running` has room for an entry a request. */
+static int await_any_with(int count, MPI_Request *requests, ferry_request **running, int *index)
 {
-    *index = MPI_UNDEFINED;
-    for (int i = 0; i < count; i++)
-        if (requests[i] && !requests[i]->running) {
+    bool is_watched = false;
+    for (int i = 0; i < count; i++) {
+        running[i] = NULL;
+        if (!requests[i])
+            continue;
+        running[i] = requests[i]->running;
+        is_watched |= atomic_load_explicit(&requests[i]->watched, memory_order_relaxed);
+        if (!running[i]) {
             *index = i;
             return MPI_SUCCESS;
         }
-
-    ferry_request *room[REQUESTS_ON_STACK];
-    ferry_request **const running =
-        count <= REQUESTS_ON_STACK ? room : (ferry_request **)calloc((size_t)count, sizeof *room);
-    TRY(check_memory((void *)running));
-    bool may_block = true;
-    for (int i = 0; i < count; i++) {
-        running[i] = requests[i] ? requests[i]->running : NULL;
-        may_block &= !requests[i] || !requests[i]->watched;
+    }
+    if (is_watched) {
+        *index = test_until_any_ends(count, requests);
+        return MPI_SUCCESS;
     }
     size_t ended = SIZE_MAX;
     ferry_message got;
-    ferry_status status = FERRY_OK;
-    if (may_block)
-        status = ferry_waitany((size_t)count, running, &ended, &got);
-    else
-        *index = test_until_any_ends(count, requests);
-    if (running != room)
-        free((void *)running);
+    const ferry_status status = ferry_waitany((size_t)count, running, &ended, &got);
     if (ended == SIZE_MAX)
         return from_ferry(status);
     *index = (int)ended;
     requests[ended]->running = NULL;
     request_note_end(requests[ended], &got);
     return MPI_SUCCESS;
+}
+
+/* Sets *index to a request that has ended, or to MPI_UNDEFINED if all are null. */
+static int await_any(int count, MPI_Request *requests, int *index)
+{
+    *index = MPI_UNDEFINED;
+    ferry_request *room[REQUESTS_ON_STACK];
+    if (count <= REQUESTS_ON_STACK)
+        return await_any_with(count, requests, room, index);
+    ferry_request **const running = (ferry_request **)calloc((size_t)count, sizeof *room);
+    TRY(check_memory((void *)running));
+    const int class = await_any_with(count, requests, running, index);
+    free((void *)running);
+    return class;
 }
 
 int MPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)

@@ -44,8 +44,6 @@ static int start(int required, int *provided)
     TRY(from_ferry(ferry_init(&options, &process.world)));
     process.main_thread = pthread_self();
     process.level = *provided = level_provided(process.world, required);
-    process.zeros = calloc((size_t)ferry_size(process.world), sizeof *process.zeros);
-    TRY(check_memory(process.zeros));
     TRY(communicators_open(process.world));
     TRY(ops_open());
     stage = RUNNING;
@@ -88,7 +86,6 @@ int MPI_Finalize(void)
     communicators_close();
     ops_close();
     handles_free_all(HANDLE_DATATYPE);
-    free(process.zeros);
     stage = FINALIZED;
     return class != MPI_SUCCESS ? class : ended;
 }

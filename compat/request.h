@@ -12,6 +12,7 @@
 
 /* What a collective holds until it ends. */
 typedef struct {
+    size_t *shares; /* counts and offsets, as Ferry takes them */
     op_binding *binding;
     /* A reduce_scatter in place leaves its result at `offset`, and MPI wants it at the start. */
     char *buffer;
@@ -60,6 +61,8 @@ INLINE void holdings_release(const holdings *held, bool succeeded)
         memmove(held->buffer, held->buffer + held->offset, held->bytes);
     if (held->binding)
         op_release(held->binding);
+    if (held->shares)
+        free(held->shares);
 }
 
 /* Sets *made to a request that has ended well, until the caller starts something in `running`. */

@@ -2,9 +2,10 @@
 #include "api/call.h"
 
 #include "api/check.h"
-#include "api/narrow.h"
 #include "api/overlap.h"
 #include "reduce/reduce.h"
+
+#include <stdlib.h>
 
 typedef enum {
     ONE_SHARE,    /* `count` elements */
@@ -52,41 +53,45 @@ static INLINED bool is_held(const ferry_request *request, holder on)
     return on == EVERY_RANK || (on == ROOT_ALONE ? rank == request->call.root : rank > 0);
 }
 
-/* Lays the shares one after another. Returns false if their sum, *elements, overflows. */
-static OUT_OF_LINE bool make_offsets(const size_t *counts, size_t ranks, size_t *offsets,
-                                     size_t *elements)
+static ferry_status too_large(const ferry_call *call)
 {
+    return REFUSE(NAME(call), "the shares of %zu-byte elements reach further than memory can",
+                  call->element_bytes);
+}
+
+/* Lays the shares one after another, in that half of the request's offsets. */
+static ferry_status make_offsets(ferry_request *request, size_t half, layout *buffer,
+                                 size_t *elements)
+{
+    const size_t ranks = (size_t)request->comm->size;
+    if (!request->made_offsets)
+        request->made_offsets = reallocarray(NULL, 2 * ranks, sizeof(size_t));
+    if (!request->made_offsets)
+        return error_memory("the offsets of a collective");
+    size_t *const offsets = request->made_offsets + half * ranks;
     size_t end = 0;
     for (size_t rank = 0; rank < ranks; rank++) {
         offsets[rank] = end;
-        if (__builtin_add_overflow(end, counts[rank], &end))
-            return false;
+        if (__builtin_add_overflow(end, buffer->counts[rank], &end))
+            return too_large(&request->call);
     }
+    buffer->offsets = offsets;
+    buffer->in_order = true;
     *elements = end;
-    return true;
+    return FERRY_OK;
 }
 
-/* Completes the arrays, in that `half` of the request's if need be, and sets *elements to where the
- * last share ends. */
-static INLINED ferry_status find_shares(ferry_request *request, const ferry_shares32 *narrow,
-                                        size_t half, layout *buffer, size_t *elements)
+/* Sets *elements to where the last share ends. */
+static INLINED ferry_status find_shares(ferry_request *request, size_t half, layout *buffer,
+                                        size_t *elements)
 {
-    const ferry_call *const call = &request->call;
-    const size_t ranks = (size_t)request->comm->size;
-    if (narrow ? !narrow->counts : !buffer->counts)
-        return REFUSE(NAME(call), "%s", "the array of counts is NULL");
-    if (buffer->offsets)
-        return layout_find_end(buffer, ranks, elements) ? FERRY_OK : refuse_reach(call);
-    TRY(request_take_arrays(request));
-    size_t *const room = request->arrays + 2 * half * ranks;
-    if (narrow)
-        TRY(narrow_widen(call, narrow, ranks, room, buffer, elements));
-    if (buffer->offsets)
-        return FERRY_OK;
-    buffer->offsets = room + ranks;
-    buffer->in_order = true;
-    return make_offsets(buffer->counts, ranks, room + ranks, elements) ? FERRY_OK
-                                                                       : refuse_reach(call);
+    if (!buffer->counts)
+        return check_given(NAME(&request->call), NULL, "the array of counts");
+    if (!buffer->offsets)
+        return make_offsets(request, half, buffer, elements);
+    return layout_find_end(buffer, (size_t)request->comm->size, elements)
+               ? FERRY_OK
+               : too_large(&request->call);
 }
 
 static INLINED ferry_status find_own_share(ferry_request *request, layout *buffer)
@@ -112,7 +117,7 @@ static INLINED layout layout_of(buffer_shape shape, const void *base, const size
 /* Completes a layout that has the program's arguments, or empties it if this rank needs none.
  * `half` is 0 for the input, and 1 for the output. */
 static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, size_t half,
-                                    const ferry_shares32 *narrow, layout *buffer)
+                                    layout *buffer)
 {
     const ferry_call *const call = &request->call;
     if (!is_held(request, shape.on)) {
@@ -121,16 +126,16 @@ static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, 
     }
     size_t elements = call->count;
     if (shape.holds == OWN_SHARES) {
-        TRY(find_shares(request, narrow, half, buffer, &elements));
+        TRY(find_shares(request, half, buffer, &elements));
         TRY(find_own_share(request, buffer));
     } else if (shape.holds == EQUAL_SHARES) {
         if (__builtin_mul_overflow(call->count, (size_t)request->comm->size, &elements))
-            return refuse_reach(call);
+            return too_large(call);
         buffer->own_share = (size_t)request->comm->rank * call->count * call->element_bytes;
     }
     if (__builtin_mul_overflow(elements, call->element_bytes, &buffer->bytes) ||
         buffer->bytes > PTRDIFF_MAX)
-        return refuse_reach(call);
+        return too_large(call);
     if (!buffer->base && buffer->bytes > 0)
         return check_buffer(NAME(call), NULL, buffer->bytes, half ? "the output" : "the input");
     return FERRY_OK;
@@ -150,15 +155,14 @@ static INLINED bool is_in_place(const ferry_request *request, const call_shape *
     return true;
 }
 
-static INLINED ferry_status check_buffers(ferry_request *request, const call_shape *shape,
-                                          const ferry_call32 *narrow)
+static INLINED ferry_status check_buffers(ferry_request *request, const call_shape *shape)
 {
     ferry_call *const call = &request->call;
     const int me = request->comm->rank;
     layout in = layout_of(shape->in, call->in, call->in_counts, call->in_offsets);
     layout out = layout_of(shape->out, call->out, call->out_counts, call->out_offsets);
-    TRY(measure(request, shape->in, 0, narrow ? &narrow->in_shares : NULL, &in));
-    TRY(measure(request, shape->out, 1, narrow ? &narrow->out_shares : NULL, &out));
+    TRY(measure(request, shape->in, 0, &in));
+    TRY(measure(request, shape->out, 1, &out));
     if (in.counts && out.counts && in.counts[me] != out.counts[me])
         return REFUSE(NAME(call), "this rank sends itself %zu elements, but expects %zu",
                       in.counts[me], out.counts[me]);
@@ -200,8 +204,7 @@ ferry_status call_check_kind(ferry_call *call)
     return resolve(call, shape);
 }
 
-INLINED ferry_status call_check(ferry_request *request, ferry_collective collective,
-                                const ferry_call32 *narrow)
+INLINED ferry_status call_check(ferry_request *request, ferry_collective collective)
 {
     ferry_call *const call = &request->call;
     const ferry_comm *const comm = request->comm;
@@ -209,7 +212,5 @@ INLINED ferry_status call_check(ferry_request *request, ferry_collective collect
     TRY(resolve(call, shape));
     if (shape->rooted && (call->root < 0 || call->root >= comm->size))
         return check_rank(NAME(call), comm, call->root, "the root");
-    if (narrow && shape->reduces && narrow->in_shares.offsets)
-        return REFUSE(NAME(call), "%s", "its shares have no gaps, so give no offsets");
-    return check_buffers(request, shape, narrow);
+    return check_buffers(request, shape);
 }

@@ -6,6 +6,7 @@
 #include "runtime/failure.h"
 #include "runtime/wait.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* What an entry point is given. Unlike a ferry_call, it is small enough to stay in registers. */
@@ -48,7 +49,7 @@ static INLINED void describe(ferry_call *call, arguments given, ferry_form form)
     memset(call->op_name, 0, sizeof call->op_name);
 }
 
-static INLINED ferry_status run_with(ferry_comm *comm, arguments call, const ferry_call32 *narrow)
+static INLINED ferry_status run(ferry_comm *comm, arguments call)
 {
     if (!comm)
         return check_given(ferry_collective_name(call.collective), comm, "the communicator");
@@ -57,18 +58,18 @@ static INLINED ferry_status run_with(ferry_comm *comm, arguments call, const fer
     ferry_request request;
     request_init(&request, comm_retain(comm));
     describe(&request.call, call, FERRY_BLOCKING);
-    ferry_status status = escalate(w, call_check(&request, call.collective, narrow));
+    ferry_status status = escalate(w, call_check(&request, call.collective));
     if (status == FERRY_OK)
         status = collective_start(&request);
     if (status == FERRY_AGAIN)
         status = wait_for(&request);
-    request_give_arrays_back(&request);
+    if (request.made_offsets)
+        free(request.made_offsets);
     comm_release(comm);
     return world_leave(w, status);
 }
 
-static INLINED ferry_status launch_with(ferry_comm *comm, arguments call,
-                                        const ferry_call32 *narrow, ferry_request **handle)
+static INLINED ferry_status launch(ferry_comm *comm, arguments call, ferry_request **handle)
 {
     if (handle)
         *handle = NULL;
@@ -81,20 +82,10 @@ static INLINED ferry_status launch_with(ferry_comm *comm, arguments call,
     if (!request)
         return world_leave(w, escalate(w, FERRY_ERR_RESOURCE));
     describe(&request->call, call, FERRY_NONBLOCKING);
-    ferry_status status = escalate(w, call_check(request, call.collective, narrow));
+    ferry_status status = escalate(w, call_check(request, call.collective));
     if (status == FERRY_OK)
         status = collective_start(request);
     return world_leave(w, outcome_hand_over(request, status, handle));
-}
-
-static INLINED ferry_status run(ferry_comm *comm, arguments call)
-{
-    return run_with(comm, call, NULL);
-}
-
-static INLINED ferry_status launch(ferry_comm *comm, arguments call, ferry_request **handle)
-{
-    return launch_with(comm, call, NULL, handle);
 }
 
 static INLINED arguments even(ferry_collective collective, const void *in, void *out, size_t count,
@@ -328,51 +319,6 @@ ferry_status ferry_ialltoallv(ferry_comm *comm, const void *in, const size_t *in
         from(in_counts, in_offsets,
              into(out_counts, out_offsets, even(FERRY_ALLTOALLV, in, out, 0, type, 0, 0))),
         request);
-}
-
-static INLINED ferry_status make_as(ferry_comm *comm, const ferry_call32 *call, ferry_form form,
-                                    ferry_request **request, ferry_collective collective,
-                                    size_t count, ferry_op op, int root)
-{
-    const arguments given = even(collective, call->in, call->out, count, call->type, op, root);
-    return form == FERRY_BLOCKING ? run_with(comm, given, call)
-                                  : launch_with(comm, given, call, request);
-}
-
-/* Each collective gets its own copy of the checks, as it has in its own function. Ranks compare
- * their calls, so what it lacks must be 0. */
-static INLINED ferry_status make(ferry_comm *comm, const ferry_call32 *call, ferry_form form,
-                                 ferry_request **request)
-{
-    TRY(check_given("collective32", call, "the call"));
-    switch (call->collective) {
-    case FERRY_REDUCE_SCATTERV:
-        return make_as(comm, call, form, request, FERRY_REDUCE_SCATTERV, 0, call->op, 0);
-    case FERRY_ALLGATHERV:
-        return make_as(comm, call, form, request, FERRY_ALLGATHERV, call->count, 0, 0);
-    case FERRY_GATHERV:
-        return make_as(comm, call, form, request, FERRY_GATHERV, call->count, 0, call->root);
-    case FERRY_SCATTERV:
-        return make_as(comm, call, form, request, FERRY_SCATTERV, call->count, 0, call->root);
-    case FERRY_ALLTOALLV:
-        return make_as(comm, call, form, request, FERRY_ALLTOALLV, 0, 0, 0);
-    default:
-        return REFUSE("collective32", "%d is not a ferry_collective that has arrays of counts",
-                      (int)call->collective);
-    }
-}
-
-ferry_status ferry_collective32(ferry_comm *comm, const ferry_call32 *call)
-{
-    return make(comm, call, FERRY_BLOCKING, NULL);
-}
-
-ferry_status ferry_icollective32(ferry_comm *comm, const ferry_call32 *call,
-                                 ferry_request **request)
-{
-    if (request)
-        *request = NULL;
-    return make(comm, call, FERRY_NONBLOCKING, request);
 }
 
 ferry_status ferry_explain(ferry_comm *comm, ferry_collective collective, size_t count,

@@ -43,7 +43,6 @@ void comm_deallocate(ferry_comm *comm)
     free(comm->hosts);
     free(comm->local_ranks);
     free(comm->contexts);
-    free(comm->spare_arrays);
     free(comm);
 }
 

@@ -445,35 +445,6 @@ typedef enum {
 /* Such as "allreduce"; NULL for what is none. */
 FERRY_API const char *ferry_collective_name(ferry_collective collective);
 
-/* ---- Counts of 32 bits ---------------------------------------------------------------------- */
-
-/* The shares of a buffer, as MPI programs and sparse matrices hold them. */
-typedef struct {
-    const int32_t *counts;
-    const int32_t *offsets; /* may be negative; NULL, as reduce_scatterv needs, leaves no gaps */
-    size_t unit;            /* the elements that 1 stands for in both arrays; 0 is taken as 1 */
-} ferry_shares32;
-
-/* The arguments of reduce_scatterv, allgatherv, gatherv, scatterv or alltoallv, as named there. A
- * field that the collective lacks is not read. */
-typedef struct {
-    ferry_collective collective;
-    ferry_type type;
-    ferry_op op;
-    int root;
-    const void *in;
-    void *out;
-    size_t count;                         /* in elements, not units */
-    ferry_shares32 in_shares, out_shares; /* of the buffer that holds everyone's shares, or both */
-} ferry_call32;
-
-/* Makes that collective, at about its own cost; other ranks may make it by its own function. `call`
- * and its arrays are read only until this returns. An alltoallv may have in == out with shares that
- * lie apart. */
-FERRY_API ferry_status ferry_collective32(ferry_comm *comm, const ferry_call32 *call);
-FERRY_API ferry_status ferry_icollective32(ferry_comm *comm, const ferry_call32 *call,
-                                           ferry_request **request);
-
 /* ---- Unknown lengths ------------------------------------------------------------------------ */
 
 /* Collective and blocking. *out is allocated for the caller, who frees it with free(); it is NULL

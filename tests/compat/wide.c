@@ -1,4 +1,4 @@
-/* Arrays of counts that are long enough to be converted by vectors, with odd entries anywhere. */
+/* Arrays of counts on more ranks than the layer has room for on its stack. */
 #include <mpi.h>
 
 #include <stdio.h>

@@ -166,6 +166,25 @@ CASE(operations_that_a_type_lacks, .promise = 2)
     expect_usable(t);
 }
 
+/* The arrays are checked by vectors, so the fault is tried at every place. */
+CASE(overlapping_shares_are_refused, .promise = 4, .min_ranks = 2, .host_only = true)
+{
+    size_t *counts = trial_allocate(t, t->size, sizeof *counts);
+    size_t *offsets = trial_allocate(t, t->size, sizeof *offsets);
+    char in[2], *out = trial_allocate(t, t->size, 2);
+    for (int early = 1; early < t->size; early++) {
+        for (int rank = 0; rank < t->size; rank++) {
+            counts[rank] = 2;
+            offsets[rank] = 2 * rank - (rank == early);
+        }
+        EXPECT_REFUSED(ferry_allgatherv(t->comm, in, 2, out, counts, offsets, FERRY_BYTE));
+        EXPECT_ERROR_SAYS("two shares of the output overlap");
+        offsets[early - 1] = SIZE_MAX; /* its end wraps to before the next */
+        EXPECT_REFUSED(ferry_allgatherv(t->comm, in, 2, out, counts, offsets, FERRY_BYTE));
+        EXPECT_ERROR_SAYS("further than memory can");
+    }
+}
+
 CASE(overlap_that_is_not_in_place, .promise = 4)
 {
     const size_t n = (size_t)t->size, share = 4 * sizeof(int32_t);
