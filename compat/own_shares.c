@@ -49,7 +49,8 @@ __attribute__((noinline)) static int lay_out_from_lowest(const int *counts,
     return MPI_SUCCESS;
 }
 
-/* `room` has two entries a rank. */
+/* `room` has two entries a rank. With `from_lowest`, the base is that of a share that is not empty,
+ * if there is one. The quick way takes the first share for the lowest. */
 INLINE int lay_out(blocks given, int ranks, bool from_lowest, size_t *room, layout *made)
 {
     size_t extent = 0;
@@ -57,13 +58,15 @@ INLINE int lay_out(blocks given, int ranks, bool from_lowest, size_t *room, layo
     TRY(check_not_in_place(given.buffer));
     if (!given.counts || !given.displacements)
         return FAIL(MPI_ERR_ARG, "the array of counts or of displacements is NULL");
-    *made = (layout){(char *)given.buffer, room, room + ranks};
-    if (!from_lowest && extent <= INT_MAX &&
-        widen(given.counts, given.displacements, ranks, (uint32_t)extent, room))
-        return MPI_SUCCESS;
+    const bool shifts = from_lowest || given.displacements[0] < 0;
+    const int origin = shifts ? given.displacements[0] : 0;
     ptrdiff_t shift = 0;
-    TRY(lay_out_from_lowest(given.counts, given.displacements, ranks, extent, room, &shift));
-    made->base = made->base ? made->base + shift : NULL;
+    if (extent <= INT_MAX && (!shifts || given.counts[0] > 0) &&
+        widen(given.counts, given.displacements, origin, ranks, (uint32_t)extent, room))
+        shift = origin * (ptrdiff_t)extent;
+    else
+        TRY(lay_out_from_lowest(given.counts, given.displacements, ranks, extent, room, &shift));
+    *made = (layout){given.buffer ? (char *)given.buffer + shift : NULL, room, room + ranks};
     return MPI_SUCCESS;
 }
 
@@ -189,11 +192,13 @@ INLINE int alltoallv(collective *call, blocks sent, blocks received)
     const int ranks = call->comm->size;
     const int me = call->comm->rank;
     TRY(collective_find_room(call, 4, &on_stack, &room));
-    TRY(lay_out(received, ranks, false, room, &out));
+    /* Ferry takes equal bases for in place. */
+    const bool one_buffer = sent.buffer == received.buffer;
+    TRY(lay_out(received, ranks, one_buffer, room, &out));
     layout in = out;
     if (sent.buffer != MPI_IN_PLACE) {
-        TRY(lay_out(sent, ranks, false, out.offsets + ranks, &in));
-        if (in.base == out.base) { /* which Ferry would take for in place */
+        TRY(lay_out(sent, ranks, one_buffer, out.offsets + ranks, &in));
+        if (in.base == out.base && !one_buffer) {
             TRY(lay_out(received, ranks, true, out.counts, &out));
             TRY(lay_out(sent, ranks, true, in.counts, &in));
         }

@@ -168,7 +168,7 @@ INLINE int reduce_scatter(collective *call, operands given, const int *counts)
     given.count = counts[call->comm->rank];
     TRY(prepare(call, &given, true, &how));
     TRY(collective_find_room(call, 1, &room, &shares));
-    if (!widen(counts, NULL, call->comm->size, how.parts, shares))
+    if (!widen(counts, NULL, 0, call->comm->size, how.parts, shares))
         for (int rank = 0; rank < call->comm->size; rank++)
             TRY(check_count(counts[rank]));
     if (given.in == given.out) {

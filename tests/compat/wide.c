@@ -43,6 +43,21 @@ static void gather_before_the_buffer(void)
         wrong += out[1 + shifted[r]] != r;
 }
 
+/* One address serves both sides. Their shares alternate, and begin before it or at it. */
+static void exchange_in_one_buffer(int before)
+{
+    int both[2 * MOST_RANKS], sent[MOST_RANKS], received[MOST_RANKS];
+    for (int r = 0; r < size; r++) {
+        sent[r] = 2 * r - before;
+        received[r] = sent[r] + 1;
+        both[before + sent[r]] = rank * size + r;
+    }
+    MPI_Alltoallv(both + before, counts, sent, MPI_INT, both + before, counts, received, MPI_INT,
+                  MPI_COMM_WORLD);
+    for (int r = 0; r < size; r++)
+        wrong += both[before + received[r]] != r * size + rank;
+}
+
 /* Ranks 0 to 0, 1 to 2, 3 to 5 and so on: each length of array takes its own steps. */
 static void gather_in_groups_of_each_size(void)
 {
@@ -84,6 +99,8 @@ int main(void)
     expect_shares("Allgatherv", 1, 0);
     refuse_each_negative_count();
     gather_before_the_buffer();
+    exchange_in_one_buffer(0);
+    exchange_in_one_buffer(size);
     gather_in_groups_of_each_size();
     MPI_Finalize();
     return wrong > 0;
