@@ -78,15 +78,10 @@ static void receive_piece(mpi_link *link, ferry_transfer *receive, int peer, bod
                    MPI_Irecv(to, bytes, MPI_BYTE, peer, (int)shape.tag, link->bodies, request));
 }
 
-void bodies_await(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape)
+void bodies_receive(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape)
 {
     for (size_t i = 0; i < shape.pieces; i++)
         receive_piece(link, receive, peer, shape, i, NULL);
-}
-
-void bodies_receive(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape)
-{
-    bodies_await(link, receive, peer, shape);
     operations_try_latest(link, shape.pieces);
 }
 

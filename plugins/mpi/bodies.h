@@ -31,8 +31,6 @@ body_shape bodies_shape(const mpi_link *link, const ferry_transfer *send);
 /* These start an operation a piece, for a task that has begun. A claimed body is freed. */
 void bodies_send(mpi_link *link, ferry_transfer *send, body_shape shape);
 void bodies_receive(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape);
-/* For one that may not have been sent yet. */
-void bodies_await(mpi_link *link, ferry_transfer *receive, int peer, body_shape shape);
 void bodies_receive_claimed(mpi_link *link, ferry_transfer *receive, body *claimed);
 
 /* Returns a body that is yet to be claimed, or NULL after failing the world. */

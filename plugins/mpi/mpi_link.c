@@ -228,8 +228,7 @@ static bool advance(mpi_link *link)
 {
     if (!link_is_usable(link))
         return false;
-    /* This comes first, or guesses that all end at their first poll would leave the inbox unread.
-     */
+    /* First, or guesses that all end at their first poll would leave the inbox unread. */
     if (++link->polls >= POLLS_A_READING && take_in(link))
         return true;
     /* Whoever waited for a send may post the answer's receive before the answer counts as early. */

@@ -57,17 +57,12 @@ bool operations_reserve(mpi_link *link, size_t count)
 
 MPI_Request *operations_add(mpi_link *link, const operation *added)
 {
-    operation_table *table = &link->operations;
+    if (operations_reserve(link, 1))
+        return operations_push(&link->operations, *added);
     if (added->task)
         ((task_state *)added->task->room)->unfinished++;
-    if (!operations_reserve(link, 1)) {
-        free(added->memory);
-        return NULL;
-    }
-    table->recent_bytes = (table->count > 0 ? table->recent_bytes : 0) + (size_t)added->bytes;
-    table->entries[table->count] = *added;
-    table->requests[table->count] = MPI_REQUEST_NULL;
-    return &table->requests[table->count++];
+    free(added->memory);
+    return NULL;
 }
 
 void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,

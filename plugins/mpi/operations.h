@@ -57,6 +57,16 @@ bool operations_create(mpi_link *link);
 MPI_Request *operations_add(mpi_link *link, const operation *added);
 /* Sees to it that `count` more can be added, or fails the world and returns false. */
 bool operations_reserve(mpi_link *link, size_t count);
+/* Adds one for which there is room. */
+static inline MPI_Request *operations_push(operation_table *table, operation added)
+{
+    if (added.task)
+        ((task_state *)added.task->room)->unfinished++;
+    table->recent_bytes = (table->count > 0 ? table->recent_bytes : 0) + (size_t)added.bytes;
+    table->entries[table->count] = added;
+    table->requests[table->count] = MPI_REQUEST_NULL;
+    return &table->requests[table->count++];
+}
 /* Ends up to `count` of the latest operations, and their tasks, as long as they have ended. That is
  * cheaper than the next progress. */
 void operations_try_latest(mpi_link *link, size_t count);

@@ -105,7 +105,13 @@ void runs_guess(mpi_link *link, ferry_transfer *receive)
     pair->guessing = true;
     link->runs.guesses++;
     task_begin(&receive->task, confirm);
-    bodies_await(link, receive, peer, bodies_in_one_piece(heard->length, heard->tag));
+    const operation guess = {.task = &receive->task,
+                             .bytes = (int)heard->length,
+                             .exposed = true,
+                             .awaited = receive->awaited};
+    link_check(link, "MPI_Irecv",
+               MPI_Irecv(receive->buffer, guess.bytes, MPI_BYTE, peer, heard->tag, link->bodies,
+                         operations_push(&link->operations, guess)));
 }
 
 void runs_retract(mpi_link *link, int peer)

@@ -20,8 +20,8 @@ static void *outgoing(mpi_link *link, size_t bytes)
 }
 
 /* Leaves room for the request among the operations. */
-static bool start(mpi_link *link, const void *data, size_t bytes, int peer, int tag, MPI_Comm comm,
-                  MPI_Request *request)
+static inline bool start(mpi_link *link, const void *data, size_t bytes, int peer, int tag,
+                         MPI_Comm comm, MPI_Request *request)
 {
     return operations_reserve(link, 1) &&
            link_check(link, "MPI_Isend",
@@ -44,7 +44,7 @@ static void hand_over_outgoing(mpi_link *link, ferry_transfer *send, size_t byte
                              .memory = link->outgoing,
                              .bytes = (int)bytes,
                              .awaited = send && send->awaited};
-    *operations_add(link, &later) = request;
+    *operations_push(&link->operations, later) = request;
     link->outgoing = NULL;
     link->outgoing_bytes = 0;
 }
@@ -142,7 +142,7 @@ static ferry_status send_repeat(mpi_link *link, ferry_transfer *send, int tag)
     task_begin(&send->task, is_short ? NULL : on_body_sent);
     const operation later = {
         .task = &send->task, .bytes = (int)send->bytes, .exposed = true, .awaited = send->awaited};
-    *operations_add(link, &later) = request;
+    *operations_push(&link->operations, later) = request;
     return FERRY_AGAIN;
 }
 
