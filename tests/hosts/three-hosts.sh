@@ -61,4 +61,6 @@ for number in 1 2 3; do
         $(<"/sys/class/net/v$number/operstate") == up ]]; do sleep 0.01; done
 done
 
+# Open MPI names its folder after host and pid, which are the same in every such cluster.
+export OMPI_MCA_orte_tmpdir_base=/dev/shm PRTE_MCA_prte_tmpdir_base=/dev/shm
 "$@"
