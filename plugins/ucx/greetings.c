@@ -1,5 +1,5 @@
 /* A rank says hello through each endpoint that it makes, and makes one to whoever says hello. Once
- * it has finalized it says goodbye through them all, and stays to do the same for latecomers. So a
+ * it has finalized it says goodbye to all that have said hello, and stays for latecomers. So a
  * rank hears of every peer that it waits for, behind that peer's last message, and strangers never
  * connect. */
 #include "greetings.h"
@@ -25,11 +25,8 @@ static void say(transport *t, int peer, greeting_word word)
 
 void greetings_meet(transport *t, int peer)
 {
-    if (!peers_connect(t, peer) || peer == t->instance->peer)
-        return;
-    say(t, peer, HELLO);
-    if (t->leaving)
-        say(t, peer, GOODBYE);
+    if (peers_connect(t, peer) && peer != t->instance->peer)
+        say(t, peer, HELLO);
 }
 
 void greetings_leave(transport *t)
@@ -38,7 +35,7 @@ void greetings_leave(transport *t)
         return;
     t->leaving = true;
     for (int peer = 0; peer < t->instance->peer_count; peer++)
-        if (t->peers[peer].endpoint && peer != t->instance->peer)
+        if (t->peers[peer].ready && peer != t->instance->peer)
             say(t, peer, GOODBYE);
     watch_leave(t->watch);
 }
@@ -58,6 +55,16 @@ void greetings_expect(transport *t, const ferry_transfer *receive)
             return;
         }
     }
+}
+
+static void hear_hello(transport *t, int peer)
+{
+    if (!endpoint_to(t, peer))
+        return;
+    if (t->leaving)
+        say(t, peer, GOODBYE);
+    else
+        messages_release(t, peer);
 }
 
 static void hear_goodbye(transport *t, int peer)
@@ -100,9 +107,9 @@ void greetings_read(transport *t)
     for (; t->greeted; greetings_listen(t)) {
         ucp_request_free(t->listening);
         const int peer = t->heard.peer;
-        if (t->heard.word == HELLO && endpoint_to(t, peer) && !t->leaving)
-            messages_release(t, peer);
-        else if (t->heard.word == GOODBYE && !t->leaving)
+        if (t->heard.word == HELLO)
+            hear_hello(t, peer);
+        else if (!t->leaving)
             hear_goodbye(t, peer);
     }
 }

@@ -66,14 +66,15 @@ static ferry_status start_send(ferry_transfer *send, ucp_ep_h endpoint)
 
 /* A long or synchronous send makes UCX ask the peer for its endpoint. If the peer has none yet, its
  * answer is queued, and UCX 1.13 built with assertions ends the process if the world fails just
- * then. So such a send, and all behind it, are held until the peer has said hello. */
+ * then. It does so too if a second message waits for a TCP connection whose peer goes away. So such
+ * a send, and all behind it, are held until the peer has said hello. */
 ferry_status messages_send(ferry_transfer *send)
 {
     transport *t = transport_of(send->task.view);
     ucp_ep_h endpoint = endpoint_to(t, send->peer);
     peer_state *peer = &t->peers[send->peer];
-    if (peer->ready ||
-        (endpoint && !peer->first_held && !send->synchronous && send->bytes <= t->eager_bytes))
+    if (peer->ready || (endpoint && !peer->over_tcp && !peer->first_held && !send->synchronous &&
+                        send->bytes <= t->eager_bytes))
         return start_send(send, endpoint);
 
     held_send *held = send->task.room;

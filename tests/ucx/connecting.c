@@ -126,6 +126,14 @@ __attribute__((visibility("default"))) int poll(struct pollfd *fds, nfds_t nfds,
     return ready;
 }
 
+static void poll_slowly(ferry_request **request, int polls)
+{
+    for (; polls > 0; polls--) {
+        pause_for(0.002);
+        REQUIRE(ferry_test(request, NULL) == FERRY_AGAIN);
+    }
+}
+
 /* Rank 1 and then rank 0 dial each other, and take some steps of the handshake. A child that
  * outlives rank 1 keeps its port open. */
 static void die_in_the_handshake(ferry_comm *world)
@@ -141,11 +149,8 @@ static void die_in_the_handshake(ferry_comm *world)
     job_await(POLLED, 1 - rank);
     pause_for(0.005);
     MUST(ferry_irecv(world, NULL, 0, FERRY_BYTE, 1 - rank, 0, &request));
-    for (int polls = rank == 0 ? fatal_round / 2 % POLLS_MAX : 1 + fatal_round / 2 / POLLS_MAX;
-         polls > 0; polls--) {
-        pause_for(0.002);
-        REQUIRE(ferry_test(&request, NULL) == FERRY_AGAIN);
-    }
+    poll_slowly(&request,
+                rank == 0 ? fatal_round / 2 % POLLS_MAX : 1 + fatal_round / 2 / POLLS_MAX);
     job_signal(POLLED);
     if (rank == 1)
         pause();
@@ -164,12 +169,49 @@ static void a_rank_may_die_as_two_dial_each_other(void **state)
                        .killed = 1U << 1});
 }
 
+/* Rank 0 dials. Rank 1 answers, and then wants the same connection for itself. Rank 0 reads both at
+ * once, when it is too late to send what it has. */
+static void die_having_answered(ferry_comm *world)
+{
+    const int rank = ferry_rank(world);
+    ferry_request *request = NULL;
+    delays_the_watch = true;
+    if (rank == 1) {
+        job_await(POLLED, 1);
+        for (int polls = 0; polls < 4; polls++) {
+            pause_for(0.002);
+            MUST(ferry_comm_status(world, NULL));
+        }
+    }
+    MUST(ferry_irecv(world, NULL, 0, FERRY_BYTE, 1 - rank, 0, &request));
+    for (int sends = 0; sends < 2; sends++)
+        MUST(ferry_isend(world, NULL, 0, FERRY_BYTE, 1 - rank, 2, &(ferry_request *){NULL}));
+    poll_slowly(&request, 1 + fatal_round);
+    job_signal(POLLED);
+    if (rank == 1)
+        pause();
+    job_await(POLLED, 2);
+    job_kill(1);
+    expect_loss(world);
+}
+
+static void a_rank_may_die_having_answered(void **state)
+{
+    (void)state;
+    for (fatal_round = 0; fatal_round < POLLS_MAX; fatal_round++)
+        job_run(&(job){.ranks = 2,
+                       .settings = "ucx.transports = tcp,self\nucx.devices = lo",
+                       .body = die_having_answered,
+                       .killed = 1U << 1});
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rank_may_die_as_its_memory_is_being_attached),
         cmocka_unit_test(a_survivor_removes_the_segment_that_a_rank_died_making),
         cmocka_unit_test(a_rank_may_die_as_two_dial_each_other),
+        cmocka_unit_test(a_rank_may_die_having_answered),
     };
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
