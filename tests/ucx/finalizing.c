@@ -33,6 +33,53 @@ static void waiting_for_a_rank_that_has_finalized_fails(void **state)
     job_run(&(job){.ranks = 6, .body = wait_for_the_departed});
 }
 
+/* Over TCP the first send waits for a hello, which a rank in ferry_finalize() must still say. */
+static void send_to_the_departed(ferry_comm *world)
+{
+    if (ferry_rank(world) == 1) {
+        job_signal(0);
+        return;
+    }
+    job_await(0, 1);
+    pause_for(0.05);
+    MUST(ferry_send(world, "late", 5, FERRY_BYTE, 1, 0));
+}
+
+static void a_short_first_send_to_a_rank_that_has_finalized_ends(void **state)
+{
+    (void)state;
+    job_run(&(job){.ranks = 2, .body = send_to_the_departed});
+}
+
+/* Rank 0 has not called Ferry yet when rank 1 begins to finalize. */
+static void leave_micro_messages(ferry_comm *world)
+{
+    static const size_t lengths[] = {8, FERRY_MICRO_BYTES_MAX, 8};
+    unsigned char text[FERRY_MICRO_BYTES_MAX];
+    if (ferry_rank(world) == 1) {
+        for (int i = 0; i < 3; i++)
+            MUST(ferry_micro_send(world, memset(text, i + 1, lengths[i]), lengths[i], 0));
+        job_signal(0);
+        return;
+    }
+    job_await(0, 1);
+    pause_for(0.05);
+    for (int i = 0; i < 3; i++) {
+        ferry_message got;
+        while (ferry_micro_recv(world, text, sizeof text, &got) == FERRY_AGAIN)
+            REQUIRE(job_await(0, 1) < 10);
+        REQUIRE(got.bytes == lengths[i] && holds_only(text, lengths[i], i + 1));
+    }
+}
+
+static void a_first_micro_message_outlasts_its_senders_finalize(void **state)
+{
+    (void)state;
+    job_run(&(job){.ranks = 2, .body = leave_micro_messages});
+    job_run(
+        &(job){.ranks = 2, .settings = "ucx.transports = sm,self", .body = leave_micro_messages});
+}
+
 static void work_on_without_rank_0(ferry_comm *world)
 {
     const int rank = ferry_rank(world);
@@ -141,6 +188,8 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(waiting_for_a_rank_that_has_finalized_fails),
+        cmocka_unit_test(a_short_first_send_to_a_rank_that_has_finalized_ends),
+        cmocka_unit_test(a_first_micro_message_outlasts_its_senders_finalize),
         cmocka_unit_test(an_idle_rank_may_finalize_longer_than_the_timeout_before_the_rest),
         cmocka_unit_test(a_timeout_ends_the_wait_for_a_rank_that_is_stuck),
         cmocka_unit_test(two_worlds_may_be_finalized_in_opposite_orders),
