@@ -286,6 +286,20 @@ static void a_receive_with_another_tag_gets_no_repeat(ferry_comm *world)
             expect_value(world, 1 - i, 1 - i);
 }
 
+/* MPI would get the buffer with the repeat's length. */
+static void a_short_receive_is_no_guess(ferry_comm *world)
+{
+    open_runs(world, 8);
+    const int other = 1 - ferry_rank(world);
+    unsigned char room[8] = {0};
+    ferry_request *request = NULL;
+    OK(ferry_irecv(world, room, 4, FERRY_BYTE, other, 0, &request));
+    OK(ferry_barrier(world));
+    OK(ferry_send(world, memset(inputs, 7, 8), 8, FERRY_BYTE, other, 0));
+    CHECK(ferry_wait(&request, NULL) == FERRY_ERR_TRUNCATED);
+    CHECK(repeats_sent == 1 && holds_only(room + 4, 4, 0));
+}
+
 static void a_synchronous_send_is_no_repeat(ferry_comm *world)
 {
     open_runs(world, 8);
@@ -338,6 +352,7 @@ static void unchanged_by_runs(void)
     the_older_receive_goes_first(world, 1);
     the_older_receive_goes_first(world, FERRY_ANY_SOURCE);
     a_receive_with_another_tag_gets_no_repeat(world);
+    a_short_receive_is_no_guess(world);
     a_synchronous_send_is_no_repeat(world);
     a_long_irecv_is_no_guess(world);
     OK(ferry_finalize(world));
