@@ -1,7 +1,9 @@
 /* Arrays of counts on more ranks than the layer has room for on its stack. */
 #include <mpi.h>
 
+#include <limits.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 enum { MOST_RANKS = 300 };
 
@@ -43,6 +45,26 @@ static void gather_before_the_buffer(void)
         wrong += out[1 + shifted[r]] != r;
 }
 
+/* The first share lies at one end of what an int can reach, and the rest at the other. */
+static void gather_at_both_ends_of_int(MPI_Comm comm, int first)
+{
+    const size_t half = (size_t)INT_MAX + 1, edge = 1 << 16;
+    char *span = mmap(NULL, 2 * half, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (span == MAP_FAILED || mprotect(span, edge, PROT_READ | PROT_WRITE) != 0 ||
+        mprotect(span + 2 * half - edge, edge, PROT_READ | PROT_WRITE) != 0)
+        MPI_Abort(comm, 3);
+    int me, members, places[MOST_RANKS];
+    MPI_Comm_rank(comm, &me);
+    MPI_Comm_size(comm, &members);
+    for (int r = 0; r < members; r++)
+        places[r] = r == 0 ? first : first < 0 ? INT_MAX - (members - 1 - r) : INT_MIN + (r - 1);
+    char *const middle = span + half;
+    MPI_Allgatherv(&(char){(char)(me + 1)}, 1, MPI_CHAR, middle, counts, places, MPI_CHAR, comm);
+    for (int r = 0; r < members; r++)
+        wrong += middle[places[r]] != (char)(r + 1);
+    munmap(span, 2 * half);
+}
+
 /* One address serves both sides. Their shares alternate, and begin before it or at it. */
 static void exchange_in_one_buffer(int before)
 {
@@ -72,6 +94,8 @@ static void gather_in_groups_of_each_size(void)
     MPI_Allgatherv(&rank, 1, MPI_INT, out, counts, places, MPI_INT, group);
     for (int r = 0; r < members; r++)
         wrong += out[places[r]] != first + r;
+    gather_at_both_ends_of_int(group, INT_MIN);
+    gather_at_both_ends_of_int(group, INT_MAX);
     MPI_Comm_free(&group);
 }
 
