@@ -1,6 +1,7 @@
 /* The ranks share one mapping, for their start-up exchange and their events. */
 #include "job.h"
 
+#include <dirent.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -116,6 +117,21 @@ void job_kill(int rank)
     kill(shared->pids[rank], SIGKILL);
     await_state(rank, 'Z');
     pause_for(0.02); /* its other threads may hold its memory for a moment more */
+}
+
+void job_meet(ferry_comm *world)
+{
+    MUST(ferry_barrier(world));
+}
+
+int job_open_descriptors(void)
+{
+    int count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    while (folder && readdir(folder))
+        count++;
+    REQUIRE(folder && closedir(folder) == 0);
+    return count;
 }
 
 void job_resume(int rank)

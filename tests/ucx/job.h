@@ -55,4 +55,8 @@ void pause_for(double seconds);
 unsigned char *filled(size_t bytes, int value);
 bool holds_only(const unsigned char *buffer, size_t bytes, int value);
 
+/* A barrier that must succeed, which can serve as a body. */
+void job_meet(ferry_comm *world);
+int job_open_descriptors(void);
+
 #endif

@@ -2,13 +2,10 @@
  * and how it behaves as a guest (promise 10). */
 #include "job.h"
 
-#include <dirent.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,11 +20,6 @@ static int occurrences(const char *text, const char *part)
     return count;
 }
 
-static void meet(ferry_comm *world)
-{
-    MUST(ferry_barrier(world));
-}
-
 /* ---- Messages ------------------------------------------------------------------------------- */
 
 static void truncate_one(ferry_comm *world, size_t bytes, size_t capacity, bool posted, bool sync)
@@ -35,17 +27,17 @@ static void truncate_one(ferry_comm *world, size_t bytes, size_t capacity, bool 
     unsigned char *buffer = filled(bytes, ferry_rank(world));
     ferry_request *request = NULL;
     if (ferry_rank(world) == 0) {
-        meet(world);
+        job_meet(world);
         MUST((sync ? ferry_ssend : ferry_send)(world, buffer, bytes, FERRY_BYTE, 1, FERRY_TAG_MAX));
     } else {
         if (!posted) {
-            meet(world);
+            job_meet(world);
             MUST(ferry_probe(world, 0, FERRY_TAG_MAX, NULL));
         }
         MUST(ferry_irecv(world, buffer, capacity, FERRY_BYTE, FERRY_ANY_SOURCE, FERRY_ANY_TAG,
                          &request));
         if (posted)
-            meet(world);
+            job_meet(world);
         ferry_message got;
         REQUIRE(ferry_wait(&request, &got) == (capacity < bytes ? FERRY_ERR_TRUNCATED : FERRY_OK));
         REQUIRE(got.source == 0 && got.tag == FERRY_TAG_MAX && got.bytes == bytes);
@@ -127,7 +119,7 @@ static void registered_memory_is_pinned_for_as_long_as_it_is_used(void **state)
 /* The sender fills the queue of a receiver that is away, and then the receiver waits for it. */
 static void wait_long(ferry_comm *world)
 {
-    meet(world);
+    job_meet(world);
     for (int away = 1; away >= 0; away--) {
         const clock_t start = clock();
         if (ferry_rank(world) == away)
@@ -135,7 +127,7 @@ static void wait_long(ferry_comm *world)
         for (int i = 0; i < 500; i++)
             MUST(ferry_rank(world) == 0 ? ferry_send(world, NULL, 0, FERRY_BYTE, 1, 0)
                                         : ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 0, NULL));
-        meet(world);
+        job_meet(world);
         REQUIRE(clock() - start < CLOCKS_PER_SEC / 5);
     }
 }
@@ -153,7 +145,7 @@ static void wake_each_other(ferry_comm *world)
     for (int i = 0; i < 40; i++) {
         if (ferry_rank(world) == i % 2)
             pause_for(0.015);
-        meet(world);
+        job_meet(world);
     }
     REQUIRE(seconds_now() - start < 4);
 }
@@ -166,19 +158,9 @@ static void a_message_ends_the_sleep(void **state)
 
 /* ---- A good guest --------------------------------------------------------------------------- */
 
-static int open_descriptors(void)
-{
-    int count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    while (folder && readdir(folder))
-        count++;
-    REQUIRE(folder && closedir(folder) == 0);
-    return count;
-}
-
 static void start_again(void)
 {
-    const int before = open_descriptors();
+    const int before = job_open_descriptors();
     for (int i = 0; i < 3; i++) {
         ferry_comm *world = NULL;
         ferry_window *window = NULL;
@@ -189,7 +171,7 @@ static void start_again(void)
             MUST(ferry_abort(world, NULL));
         MUST(ferry_finalize(world));
     }
-    REQUIRE(open_descriptors() == before);
+    REQUIRE(job_open_descriptors() == before);
     for (int number = 1; number < SIGSYS; number++) {
         struct sigaction action;
         REQUIRE(sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
@@ -199,7 +181,7 @@ static void start_again(void)
 static void leave_a_message_unread(ferry_comm *world)
 {
     MUST(ferry_send(world, NULL, 0, FERRY_BYTE, 1 - ferry_rank(world), 0));
-    meet(world);
+    job_meet(world);
 }
 
 static void it_leaves_no_handler_descriptor_or_word_behind(void **state)
@@ -220,7 +202,7 @@ static int exchange_long_data(ferry_comm *world, void *argument)
 
 static void start_a_world_in_a_child(ferry_comm *world)
 {
-    meet(world);
+    job_meet(world);
     const pid_t child = fork();
     if (child == 0) {
         const ferry_options options = {
@@ -232,7 +214,7 @@ static void start_a_world_in_a_child(ferry_comm *world)
     }
     int ending = -1;
     REQUIRE(waitpid(child, &ending, 0) == child && ending == 0);
-    meet(world);
+    job_meet(world);
 }
 
 static void a_forked_child_accepts_connections(void **state)
@@ -250,7 +232,7 @@ static void what_ucx_says_goes_to_the_standard_error(void **state)
 {
     (void)state;
     assert_non_null(strstr(
-        job_run(&(job){.ranks = 2, .body = meet, .before_init = ask_ucx_to_talk}), "UCX_TSL"));
+        job_run(&(job){.ranks = 2, .body = job_meet, .before_init = ask_ucx_to_talk}), "UCX_TSL"));
 }
 
 static void an_unknown_transport_is_refused_with_the_cure(void **state)
@@ -272,178 +254,6 @@ static void ranks_with_no_path_between_them_are_told(void **state)
 {
     (void)state;
     job_run(&(job){.ranks = 2, .settings = "ucx.transports = self", .body = talk_without_a_path});
-}
-
-/* ---- Out of descriptors or memory ----------------------------------------------------------- */
-
-static bool is_first_to_speak, has_one_left;
-static int duplicates[128], duplicate_count;
-
-static void connect_without_descriptors(ferry_comm *world)
-{
-    struct rlimit limit;
-    REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    const struct rlimit none = {.rlim_cur = 128, .rlim_max = limit.rlim_max};
-    if (ferry_rank(world) == 1)
-        REQUIRE(setrlimit(RLIMIT_NOFILE, &none) == 0);
-    while (ferry_rank(world) == 1 && (duplicates[duplicate_count] = dup(STDIN_FILENO)) >= 0)
-        duplicate_count++;
-    if (ferry_rank(world) == 1 && has_one_left) /* UCX's next accept fails, with no caller */
-        close(duplicates[--duplicate_count]);
-    job_signal(0);
-    job_await(0, 2);
-    if (is_first_to_speak != (ferry_rank(world) == 1))
-        pause_for(0.05);
-    REQUIRE(ferry_barrier(world) == FERRY_ERR_RESOURCE);
-    REQUIRE(strstr(ferry_last_error(), "descriptors on rank 1") &&
-            setrlimit(RLIMIT_NOFILE, &limit) == 0);
-}
-
-static void connect_in_a_new_world(void)
-{
-    ferry_comm *world = NULL;
-    MUST(job_init(&world));
-    MUST(ferry_barrier(world));
-    MUST(ferry_finalize(world));
-}
-
-static int descriptors_at_start;
-
-static void count_descriptors(void)
-{
-    descriptors_at_start = open_descriptors();
-}
-
-static void recover(void)
-{
-    while (duplicate_count > 0)
-        close(duplicates[--duplicate_count]);
-    REQUIRE(open_descriptors() == descriptors_at_start);
-    connect_in_a_new_world();
-    REQUIRE(open_descriptors() == descriptors_at_start);
-}
-
-static void a_rank_that_can_make_no_connection_says_why_and_recovers(void **state)
-{
-    (void)state;
-    for (int way = 0; way < 3; way++) {
-        is_first_to_speak = way == 0;
-        has_one_left = way == 2;
-        job_run(&(job){.ranks = 2,
-                       .settings = "ucx.transports = tcp,self\nucx.devices = lo",
-                       .before_init = count_descriptors,
-                       .body = connect_without_descriptors,
-                       .after_finalize = recover});
-    }
-}
-
-/* Enough are left to connect, but not to start UCX again. */
-static void start_another_without_descriptors(ferry_comm *world)
-{
-    meet(world);
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){128, 128}) == 0);
-    while ((duplicates[duplicate_count] = dup(STDIN_FILENO)) >= 0)
-        duplicate_count++;
-    for (int i = 0; i < 8; i++)
-        close(duplicates[--duplicate_count]);
-    ferry_comm *another = NULL;
-    REQUIRE(job_init(&another) == FERRY_ERR_RESOURCE && strstr(ferry_last_error(), "ulimit -n"));
-    meet(world);
-}
-
-static void a_world_outlives_another_that_cannot_start(void **state)
-{
-    (void)state;
-    job_run(&(job){.ranks = 2, .body = start_another_without_descriptors});
-}
-
-static size_t spare_bytes;
-
-static void limit_memory(void)
-{
-    const struct rlimit limit = {.rlim_cur = (rlim_t)4 << 30, .rlim_max = RLIM_INFINITY};
-    REQUIRE(setrlimit(RLIMIT_AS, &limit) == 0);
-}
-
-static void *reserve(size_t bytes)
-{
-    return mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-}
-
-static void use_up_memory(void)
-{
-    void *spare = job_rank() == 1 ? reserve(spare_bytes) : NULL;
-    for (size_t bytes = 1 << 30; spare && bytes >= 4096; bytes /= 2)
-        while (reserve(bytes) != MAP_FAILED)
-            continue;
-    REQUIRE(!spare || munmap(spare, spare_bytes) == 0);
-}
-
-/* UCX must find room for a message that no receive matches. */
-static void receive_without_memory(ferry_comm *world)
-{
-    static const char message[100 << 10];
-    ferry_request *request = NULL;
-    meet(world);
-    use_up_memory();
-    pause_for(0.002);
-    job_signal(0);
-    job_await(0, 2);
-    if (ferry_rank(world) == 0)
-        (void)ferry_isend(world, message, sizeof message, FERRY_BYTE, 1, 0, &request);
-    REQUIRE(ferry_recv(world, NULL, 0, FERRY_BYTE, 1 - ferry_rank(world), 1, NULL) ==
-            FERRY_ERR_RESOURCE);
-    REQUIRE(strstr(ferry_last_error(), "out of memory on rank 1"));
-}
-
-static void start_without_memory(void)
-{
-    ferry_comm *world = NULL;
-    use_up_memory();
-    REQUIRE(job_init(&world) == FERRY_ERR_RESOURCE && strstr(ferry_last_error(), "ulimit -v"));
-}
-
-static void skip_if_sanitized(void)
-{
-#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
-    skip(); /* its shadow memory is beyond any limit */
-#endif
-}
-
-static void a_rank_that_reaches_its_limit_of_memory_says_so(void **state)
-{
-    (void)state;
-    skip_if_sanitized();
-    for (spare_bytes = 1 << 20; spare_bytes <= 64 << 20; spare_bytes *= 4) {
-        job_run(&(job){.ranks = 2, .before_init = limit_memory, .body = receive_without_memory});
-        job_run(&(job){.ranks = 2,
-                       .before_init = limit_memory,
-                       .body = meet,
-                       .after_finalize = start_without_memory});
-    }
-}
-
-static void poll_for_a_while(ferry_comm *world)
-{
-    meet(world);
-    struct rusage before;
-    struct rusage after;
-    REQUIRE(mlockall(MCL_FUTURE) == 0 && getrusage(RUSAGE_SELF, &before) == 0);
-    for (int i = 0; i < 5; i++) {
-        pause_for(0.002);
-        REQUIRE(ferry_iprobe(world, FERRY_ANY_SOURCE, 0, NULL) == FERRY_AGAIN);
-    }
-    REQUIRE(munlockall() == 0 && getrusage(RUSAGE_SELF, &after) == 0);
-    REQUIRE(after.ru_maxrss - before.ru_maxrss < 16 << 10);
-    meet(world);
-}
-
-/* Where the program locks its memory, whatever is mapped is filled, or refused. */
-static void looking_for_spare_memory_takes_none(void **state)
-{
-    (void)state;
-    skip_if_sanitized();
-    job_run(&(job){.ranks = 2, .before_init = limit_memory, .body = poll_for_a_while});
 }
 
 /* ---- The watch's port ----------------------------------------------------------------------- */
@@ -486,7 +296,7 @@ static void find_the_port_closed(ferry_comm *world)
     struct sockaddr_in address = {0};
     REQUIRE(strays > 0 && !find_port(&address));
     pause_for(0.1);
-    meet(world);
+    job_meet(world);
 }
 
 static void stray_connections_do_no_harm(void **state)
@@ -511,10 +321,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(what_ucx_says_goes_to_the_standard_error),
         cmocka_unit_test(an_unknown_transport_is_refused_with_the_cure),
         cmocka_unit_test(ranks_with_no_path_between_them_are_told),
-        cmocka_unit_test(a_rank_that_can_make_no_connection_says_why_and_recovers),
-        cmocka_unit_test(a_world_outlives_another_that_cannot_start),
-        cmocka_unit_test(a_rank_that_reaches_its_limit_of_memory_says_so),
-        cmocka_unit_test(looking_for_spare_memory_takes_none),
         cmocka_unit_test(stray_connections_do_no_harm),
     };
     if (argc > 1)
