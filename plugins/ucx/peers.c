@@ -47,31 +47,43 @@ static void on_endpoint_error(void *argument, ucp_ep_h endpoint, ucs_status_t st
             peers_suspect(t, peer, status, "");
 }
 
-/* UCX 1.13 tells only in print: "lane[0]: 1:tcp/eth0.0 md[1] -> ... am am_bw#0". Where even
- * that fails, this gives the answer that is safe to act on. */
-static bool has_lane(ucp_ep_h endpoint, const char *name, bool for_messages)
+/* UCX 1.13 tells only in print: "lane[0]: 1:tcp/eth0.0 md[1] -> ... am am_bw#0". Returns that for
+ * the caller to free, or NULL if memory is short. */
+static char *print_lanes(ucp_ep_h endpoint)
 {
     char *text = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&text, &length);
     if (!stream)
-        return true;
+        return NULL;
     ucp_ep_print_info(endpoint, stream);
-    char lane[16];
-    (void)snprintf(lane, sizeof lane, ":%s/", name);
-    bool found = fclose(stream) != 0 || !text;
-    char *rest = text;
-    for (const char *line = NULL; !found && (line = strsep(&rest, "\n"));) {
-        const char *role = strstr(line, " am");
-        found = strstr(line, lane) && (!for_messages || (role && role[strlen(" am")] != '_'));
-    }
+    if (fclose(stream) == 0)
+        return text;
     free(text);
-    return found;
+    return NULL;
+}
+
+/* Without the print, this gives the answer that is safe to act on. */
+static bool has_lane(const char *lanes, const char *name, bool for_messages)
+{
+    if (!lanes)
+        return true;
+    char wanted[16];
+    (void)snprintf(wanted, sizeof wanted, ":%s/", name);
+    for (const char *lane = lanes; (lane = strstr(lane, wanted)); lane++) {
+        const char *role = memmem(lane, strcspn(lane, "\n"), " am", strlen(" am"));
+        if (!for_messages || (role && role[strlen(" am")] != '_'))
+            return true;
+    }
+    return false;
 }
 
 bool peers_over(ucp_ep_h endpoint, const char *name)
 {
-    return has_lane(endpoint, name, true);
+    char *lanes = print_lanes(endpoint);
+    const bool found = has_lane(lanes, name, true);
+    free(lanes);
+    return found;
 }
 
 bool peers_connect(transport *t, int peer)
@@ -104,8 +116,10 @@ bool peers_connect(transport *t, int peer)
                            t->instance->world_ranks[peer]);
     t->peers[peer].endpoint = endpoint;
     t->peers[peer].ready = is_self;
-    t->peers[peer].over_tcp = peers_over(endpoint, "tcp");
-    t->peers[peer].single_copy = t->alarm.page && has_lane(endpoint, "cma", false);
+    char *lanes = print_lanes(endpoint);
+    t->peers[peer].over_tcp = has_lane(lanes, "tcp", true);
+    t->peers[peer].single_copy = t->alarm.page && has_lane(lanes, "cma", false);
+    free(lanes);
     return true;
 }
 
