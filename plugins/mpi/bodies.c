@@ -102,6 +102,11 @@ body *bodies_expect(mpi_link *link, int peer, body_shape shape)
     return expected;
 }
 
+int bodies_sender(const body *expected)
+{
+    return expected->peer;
+}
+
 bool bodies_claim(mpi_link *link, body *expected)
 {
     for (; expected->claimed < expected->shape.pieces; expected->claimed++) {

@@ -35,6 +35,7 @@ void bodies_receive_claimed(mpi_link *link, ferry_transfer *receive, body *claim
 
 /* Returns a body that is yet to be claimed, or NULL after failing the world. */
 body *bodies_expect(mpi_link *link, int peer, body_shape shape);
+int bodies_sender(const body *expected);
 /* Returns false while some piece has not come. */
 bool bodies_claim(mpi_link *link, body *expected);
 

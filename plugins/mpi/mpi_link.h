@@ -30,9 +30,8 @@ struct mpi_link {
     size_t eager_limit, slices;
     bool staged; /* MPI gets only copies of the program's buffers, so a timeout need not wait */
     struct early_message *claiming; /* whose body has yet to turn up */
-    int claiming_peer;
-    struct body *refused; /* the first of those that no receive will take */
-    int64_t busy_until;   /* how long the transfers under way may take if both sides keep at it */
+    struct body *refused;           /* the first of those that no receive will take */
+    int64_t busy_until; /* how long the transfers under way may take if both sides keep at it */
 
     struct arrivals *arrivals; /* NULL unless MPI's blocking collectives are in use */
 

@@ -111,12 +111,10 @@ static bool on_offer(mpi_link *link, int peer, ferry_envelope envelope, body_sha
     early_message *message = early_create(link, envelope, shape.length, 0);
     if (message)
         message->body = bodies_expect(link, peer, shape);
-    if (message && message->body) {
+    if (message && message->body)
         link->claiming = message;
-        link->claiming_peer = peer;
-    } else {
+    else
         free(message);
-    }
     return false;
 }
 
@@ -162,8 +160,8 @@ static bool finish_claim(mpi_link *link)
     if (!bodies_claim(link, message->body))
         return false;
     link->claiming = NULL;
-    ferry_transfer *receive =
-        matching_find(link, link->claiming_peer, &message->early.envelope, message->early.length);
+    ferry_transfer *receive = matching_find(link, bodies_sender(message->body),
+                                            &message->early.envelope, message->early.length);
     if (receive)
         deliver_early(link, receive, message);
     else if (link->instance)
