@@ -30,6 +30,13 @@ static int bindings_asked(const ferry_comm *comm, ferry_collective collective)
     return comm->engine->forced & ONLY(collective) ? 0 : comm->binding_count;
 }
 
+static OUT_OF_LINE void bypass_transport(const ferry_request *request)
+{
+    binding *const transport = request->comm->transport;
+    if (transport->slots->bypassed)
+        transport->slots->bypassed(&transport->view, &request->call);
+}
+
 /* Answers as the slot that took the call did, or declines. */
 static INLINED ferry_status offer_to_plugins(ferry_request *request)
 {
@@ -41,9 +48,14 @@ static INLINED ferry_status offer_to_plugins(ferry_request *request)
             continue;
         request->task.view = &comm->bindings[i].view;
         const ferry_status answer = slot(&request->call);
-        if (answer != FERRY_DECLINED)
-            return answer;
+        if (answer == FERRY_DECLINED)
+            continue;
+        if (i < asked - 1) /* the transport is the last */
+            bypass_transport(request);
+        return answer;
     }
+    if (asked == 0)
+        bypass_transport(request);
     request->task.view = NULL;
     return FERRY_DECLINED;
 }

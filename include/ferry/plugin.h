@@ -441,6 +441,12 @@ typedef struct {
      * ferry_measure_links() on `host`; without them those are FERRY_ERR_UNSUPPORTED. */
     ferry_status (*download)(ferry_access *access);
     ferry_status (*upload)(ferry_access *access);
+
+    /* -- For a transport that compares the ranks' collectives -- */
+
+    /* A collective of the view is not offered to it, since an offload plugin took it or its
+     * algorithm is forced. So a rank that waits for it in this plugin has made another call. */
+    void (*bypassed)(ferry_view *view, const ferry_call *call);
 } ferry_plugin_descriptor;
 
 /* What a plugin defines. */

@@ -44,12 +44,13 @@ ferry_status inmem_attach(ferry_view *view)
     self->post_bytes = sizeof(post) + self->stage_bytes;
 
     const ferry_status status =
-        segment_share(view, 2 * size * self->post_bytes, false, &self->segment);
+        segment_share(view, size * (2 * self->post_bytes + sizeof(detours)), false, &self->segment);
     if (status != FERRY_OK) {
         free(self);
         return status;
     }
     self->posts = self->segment->base;
+    self->detours = (detours *)(self->posts + 2 * size * self->post_bytes);
     view->state = self;
     return FERRY_OK;
 }
@@ -58,6 +59,7 @@ void inmem_detach(ferry_view *view)
 {
     board *const self = view->state;
     segment_release(self->segment);
+    free(self->elements);
     free(self);
 }
 
@@ -162,20 +164,44 @@ bool board_choose_route(board *self, const ferry_call *call)
     return self->way & STAGED;
 }
 
+void inmem_bypassed(ferry_view *view, const ferry_call *call)
+{
+    const board *const self = view->state;
+    detours *const mine = &self->detours[self->rank];
+    describe(&mine->calls[call->sequence % DETOURS_KEPT], call);
+    if (call->sequence != atomic_load_explicit(&mine->last, memory_order_relaxed) + 1)
+        atomic_store_explicit(&mine->first, call->sequence, memory_order_relaxed);
+    atomic_store_explicit(&mine->last, call->sequence, memory_order_release);
+}
+
+static void report_mismatch(const board *self, const ferry_call *call, const ferry_call *theirs)
+{
+    self->hub->halted = true;
+    self->hub->core->mismatch(call, self->heard, theirs);
+}
+
+static bool went_past(const detours *theirs, uint64_t sequence)
+{
+    return sequence <= atomic_load_explicit(&theirs->last, memory_order_acquire) &&
+           sequence >= atomic_load_explicit(&theirs->first, memory_order_relaxed);
+}
+
 bool board_has_all(board *self, const ferry_call *call)
 {
     for (; self->heard < self->size; self->heard++) {
         if (self->heard == self->rank)
             continue;
-        if (!board_has(self, self->heard))
+        if (!board_has(self, self->heard)) {
+            const detours *const others = &self->detours[self->heard];
+            if (went_past(others, call->sequence))
+                report_mismatch(self, call, &others->calls[call->sequence % DETOURS_KEPT]);
             return false;
+        }
         const post *const theirs = board_read(self, self->heard);
         if (theirs->signature == call->signature)
             continue;
-        if (atomic_load_explicit(&theirs->described, memory_order_acquire) == self->round) {
-            self->hub->halted = true;
-            self->hub->core->mismatch(call, self->heard, &theirs->call);
-        }
+        if (atomic_load_explicit(&theirs->described, memory_order_acquire) == self->round)
+            report_mismatch(self, call, &theirs->call);
         return false;
     }
     return true;

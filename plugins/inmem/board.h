@@ -31,6 +31,16 @@ typedef struct {
 
 _Static_assert(sizeof(opening) <= sizeof((post *)0)->short_data, "an opening is short");
 
+enum { DETOURS_KEPT = 32 };
+
+/* A rank's latest run of collectives that went past inmem, and so have no posts. A peer that waits
+ * for one here has made another call. Had the rank come back since, its post would show that. */
+typedef struct {
+    /* Sequence numbers. Only the owner writes, and `last` last (release). */
+    alignas(APART) _Atomic uint64_t first, last;
+    ferry_call calls[DETOURS_KEPT]; /* by sequence number; read only to explain a mismatch */
+} detours;
+
 typedef struct board board;
 
 /* A protocol is a chain of steps. A step reads the round that has ended, if there is one. Then it
@@ -58,11 +68,14 @@ struct board {
     bool outgrows_cache;         /* so what this rank writes for itself is streamed */
     int timekeeper;
     lap timing;
+    char *elements; /* allocated, while elements come in pieces */
+    size_t carried; /* the bytes of such an element that earlier rounds have carried */
 
     const void **inputs; /* room for a pointer a rank */
     board *next_busy;
     const ferry_view *view;
     segment *segment;
+    detours *detours; /* shared, one for each rank */
     /* Of the calls that this rank has timed: those that no pointer reaches, and the others. */
     pace paces[FERRY_ALLTOALLV + 1][2];
 };
@@ -112,5 +125,6 @@ bool board_has(const board *self, int rank);
 
 ferry_status inmem_attach(ferry_view *view);
 void inmem_detach(ferry_view *view);
+void inmem_bypassed(ferry_view *view, const ferry_call *call);
 
 #endif

@@ -24,11 +24,6 @@ static step first_step(const ferry_call *call)
     return call->op ? combine_start : move_start;
 }
 
-static ferry_status check_served(const board *self, const ferry_call *call)
-{
-    return call->op && call->element_bytes > self->lane_bytes / 2 ? FERRY_DECLINED : FERRY_OK;
-}
-
 /* Returns whether the first collective still runs. */
 static bool take_step(board *self, step next)
 {
@@ -52,7 +47,6 @@ static bool take_step(board *self, step next)
 ferry_status inmem_collective(ferry_call *call)
 {
     board *const self = call->task.view->state;
-    TRY(check_served(self, call));
     if (hub_is_failing(self->hub)) /* or a rank that comes too late would find all it needs */
         return FERRY_AGAIN;
     *next_of(call) = NULL;
@@ -100,7 +94,6 @@ bool inmem_awaits(const ferry_call *call, int rank)
 ferry_status inmem_explain(const ferry_call *call, ferry_choice *choice)
 {
     const board *const self = call->task.view->state;
-    TRY(check_served(self, call));
     const char *name = "one round";
     if (call->collective != FERRY_BARRIER)
         name = call->op ? combine_name(self, call) : move_name(self, call);

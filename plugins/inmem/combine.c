@@ -43,6 +43,8 @@ static step choose(const board *self, const ferry_call *call, size_t bytes)
     const size_t reads = scatters(call) ? bytes : bytes * (size_t)self->size;
     if (bytes <= smaller(limit, self->stage_bytes) && reads <= ONE_ROUND_READS * limit)
         return post_input;
+    if (call->element_bytes > self->lane_bytes / 2)
+        return slices_start_in_pieces;
     return bytes / (size_t)self->size > limit / 2 ? slices_start_direct : slices_start_staged;
 }
 
@@ -57,7 +59,7 @@ const char *combine_name(const board *self, const ferry_call *call)
     const step first = choose(self, call, input_bytes(self, call));
     if (first == post_input)
         return "one round";
-    if (first == slices_start_staged || !self->hub->single_copy)
+    if (first != slices_start_direct || !self->hub->single_copy)
         return "staged slices";
     return self->hub->paced && !self->hub->one_process ? "direct or staged slices"
                                                        : "direct slices";

@@ -217,6 +217,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .alltoallv = inmem_collective,
     .awaits = inmem_awaits,
     .explain = inmem_explain,
+    .bypassed = inmem_bypassed,
 
     .window_create = inmem_window_create,
     .window_free = inmem_window_free,

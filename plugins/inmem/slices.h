@@ -1,4 +1,4 @@
-/* How a reduction is cut into slices, one for each rank to own, and the two protocols that do so.
+/* How a reduction is cut into slices, one for each rank to own, and the protocols that do so.
  * With slices, what a rank reads does not grow with the number of ranks. */
 #ifndef INMEM_SLICES_H
 #define INMEM_SLICES_H
@@ -9,6 +9,8 @@
  * staged one where board_choose_route() says so. */
 ferry_status slices_start_staged(board *self, const ferry_call *call);
 ferry_status slices_start_direct(board *self, const ferry_call *call);
+/* For elements above half a lane, which those two cannot take. */
+ferry_status slices_start_in_pieces(board *self, const ferry_call *call);
 
 typedef struct {
     size_t start, count;
@@ -45,6 +47,14 @@ static inline range slice_of(const board *self, const ferry_call *call, int owne
     return (range){start, smaller(even, call->count - start)};
 }
 
+static inline size_t longest_slice(const board *self, const ferry_call *call)
+{
+    size_t longest = slice_of(self, call, 0).count;
+    for (int owner = 1; call->in_counts && owner < self->size; owner++)
+        longest = larger(longest, call->in_counts[owner]);
+    return longest;
+}
+
 /* At most `most` elements of a slice, from its `done`th on. */
 static inline range part_of(range slice, size_t done, size_t most)
 {
@@ -57,6 +67,11 @@ static inline size_t output_offset(const board *self, const ferry_call *call, ra
 {
     const size_t first = scatters(call) ? slice_of(self, call, self->rank).start : 0;
     return (part.start - first) * call->element_bytes;
+}
+
+static inline char *lane_in(const board *self, post *theirs, int index)
+{
+    return theirs->stage + (size_t)index * self->lane_bytes;
 }
 
 static inline ferry_status combine(const board *self, const ferry_call *call, int n, void *out,

@@ -2,16 +2,11 @@
 #include "slices.h"
 #include "stream.h"
 
-/* A lane's first half is for inputs, and its second for results. */
-static char *lane(const board *self, post *theirs, int index)
-{
-    return theirs->stage + (size_t)index * self->lane_bytes;
-}
-
-/* A scan has a result for each rank, and the others one for all. */
+/* A lane's first half is for inputs, and its second for results. A scan has a result for each rank,
+ * and the others one for all. */
 static char *result_lane(const board *self, const ferry_call *call, post *owners, int rank)
 {
-    return lane(self, owners, scans(call) ? rank : 0) + self->lane_bytes / 2;
+    return lane_in(self, owners, scans(call) ? rank : 0) + self->lane_bytes / 2;
 }
 
 static range staged_part(const board *self, const ferry_call *call, int owner, size_t done)
@@ -47,7 +42,7 @@ static ferry_status combine_lanes(const board *self, const ferry_call *call)
     if (part.count == 0)
         return FERRY_OK;
     for (int rank = 0; rank < self->size; rank++)
-        self->inputs[rank] = lane(self, board_read(self, rank), self->rank);
+        self->inputs[rank] = lane_in(self, board_read(self, rank), self->rank);
     self->inputs[self->rank] = (const char *)call->in + part.start * call->element_bytes;
 
     char *const own =
@@ -70,7 +65,7 @@ static ferry_status post_lanes(board *self, const ferry_call *call)
     for (int owner = 0; owner < self->size; owner++) {
         const range part = staged_part(self, call, owner, self->done);
         if (owner != self->rank)
-            copy_or_stream(self->way & STREAMED, lane(self, board_draft(self), owner),
+            copy_or_stream(self->way & STREAMED, lane_in(self, board_draft(self), owner),
                            (const char *)call->in + part.start * call->element_bytes,
                            part.count * call->element_bytes);
     }
@@ -87,14 +82,6 @@ static ferry_status read_lanes(board *self, const ferry_call *call)
     TRY(combine_lanes(self, call));
     self->done += self->stride;
     return scatters(call) && self->done >= self->length ? FERRY_OK : post_lanes(self, call);
-}
-
-static size_t longest_slice(const board *self, const ferry_call *call)
-{
-    size_t longest = slice_of(self, call, 0).count;
-    for (int owner = 1; call->in_counts && owner < self->size; owner++)
-        longest = larger(longest, call->in_counts[owner]);
-    return longest;
 }
 
 /* It counts in elements of the longest slice. */

@@ -13,13 +13,15 @@ foreach(part inbox pace)
 endforeach()
 
 # `copies` stands in for the kernel's calls, so the plugin must find its symbols.
-foreach(program copies limits routes slices)
+foreach(program copies limits mismatches routes slices)
   add_executable(inmem-${program} ${program}.c)
   target_include_directories(inmem-${program} PRIVATE ..)
   target_link_libraries(inmem-${program} PRIVATE guest-ranks)
   set_target_properties(inmem-${program} PROPERTIES ENABLE_EXPORTS ON)
   ferry_add_test(inmem.${program} ENVIRONMENT FERRY_BACKEND=inmem COMMAND inmem-${program})
 endforeach()
+target_compile_definitions(inmem-mismatches PRIVATE CARD="$<TARGET_FILE:ferry-card>")
+add_dependencies(inmem-mismatches ferry-card)
 target_sources(inmem-copies PRIVATE cores.c)
 target_sources(inmem-routes PRIVATE cores.c)
 

@@ -1,13 +1,13 @@
-/* Reductions by slices of elements so large that a round carries one or two, and a slice is often
- * empty. The operation is not commutative. */
+/* Reductions by slices of elements so large that a round carries one or two, or a piece of one,
+ * and a slice is often empty. The operation is not commutative. */
 #include "guest/ranks.h"
 
 #include <string.h>
 
-/* Half of a lane, on 3 ranks, is the largest element that inmem serves. */
-enum { RANKS = 3, LARGEST = 43648, MOST = 7 };
+/* Half of a lane, on 3 ranks, is the largest element that travels whole. */
+enum { RANKS = 3, HALF_LANE = 43648, LARGEST = 4 * HALF_LANE + 1, MOST = 7 };
 
-static unsigned char input[(MOST + 1) * (LARGEST + 1)], output[sizeof input];
+static unsigned char input[(MOST + 1) * LARGEST], output[sizeof input];
 
 typedef struct {
     ferry_comm *world;
@@ -89,13 +89,13 @@ static bool is_inmems(const trial *now)
 
 static void reduce_large_elements(const char *settings)
 {
-    static const size_t sizes[] = {20001, LARGEST, LARGEST + 1};
+    static const size_t sizes[] = {20001, HALF_LANE, HALF_LANE + 1, 2 * HALF_LANE, LARGEST};
     trial now = {.world = ranks_join(settings)};
     CHECK_OK(ferry_op_create("overlay", overlay, NULL, &now.op));
     for (size_t i = 0; i < 2 * sizeof sizes / sizeof *sizes; i++) {
         now.element_bytes = sizes[i / 2];
         now.in_place = i % 2;
-        CHECK(is_inmems(&now) == (now.element_bytes <= LARGEST));
+        CHECK(is_inmems(&now));
         reduce_in_every_way(&now, 2);
         reduce_in_every_way(&now, MOST);
     }
