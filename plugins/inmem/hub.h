@@ -44,11 +44,10 @@ typedef struct {
     doorbell_name doorbell;
     uint64_t process;
     cpu_set_t cores;
-    bool has_timeout;
     const void *self; /* where this mailbox is in the owner's process */
 
     /* See reach.c. */
-    alignas(APART) atomic_int claim;
+    alignas(APART) _Atomic uint64_t claim;
     struct iovec claimed;
 
     shared_copy copies[SHARED_COPIES];
@@ -89,11 +88,10 @@ typedef struct {
     peer_record *peers;
     bool halted; /* the world is about to fail: nothing more is done */
 
-    bool one_process;   /* holds all the peers */
-    bool cores_shared;  /* the peers outnumber the cores that they may run on */
-    bool single_copy;   /* any buffer of any peer can be read and written from here */
-    bool paced;         /* and the kernel's copies are used only where they measure faster */
-    bool gives_windows; /* see reach.c */
+    bool one_process;  /* holds all the peers */
+    bool cores_shared; /* the peers outnumber the cores that they may run on */
+    bool single_copy;  /* any buffer of any peer can be read and written from here */
+    bool paced;        /* and the kernel's copies are used only where they measure faster */
     size_t eager_limit, staged_limit, cached_limit, early_limit;
 
     uint32_t news_seen, roll_calls_seen;

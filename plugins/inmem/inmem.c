@@ -94,7 +94,6 @@ static ferry_status join(hub *self, ferry_view *view)
     self->shared = (commons *)self->segment->base;
     self->own = mailbox_of(self, view->rank);
     self->own->self = self->own;
-    self->own->has_timeout = self->instance->timeout > 0;
     self->doorbell = doorbell_open(&self->own->doorbell);
     if (self->doorbell < 0)
         return refused(self->instance, "open a local socket");

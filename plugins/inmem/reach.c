@@ -7,8 +7,8 @@
  * A peer could be stopped while it holds a claim. So the kernel is told which bytes to copy through
  * the shared `claimed`, where a failed rank can set their number to 0: a peer that is stopped is
  * not inside the system call, and copies nothing when it goes on. A copy by pointer cannot be
- * revoked, and is waited for. That could outlast a timeout, so where any rank has one, processes
- * share no windows. */
+ * revoked. But another process reaches only windows that way, and those a failed rank can withdraw:
+ * see window.c. A thread of its own process is never stopped alone, and is waited for. */
 #include "reach.h"
 
 #include "presence.h"
@@ -26,19 +26,16 @@
 
 /* The most that one claim covers, and so a failed rank waits for. */
 #define CLAIM_BYTES (1024 * KIB)
+/* Nanoseconds, after which a peer that holds one is taken to be stopped. */
+#define CLAIM_PATIENCE INT64_C(50000000)
 
-static bool claim(const hub *self, int kind)
+bool reach_claim(const hub *self, uint64_t claim)
 {
-    atomic_store(&self->own->claim, kind);
+    atomic_store(&self->own->claim, claim);
     if (!(atomic_load(&self->shared->news) & NEWS_FAILING))
         return true;
     reach_release(self);
     return false;
-}
-
-bool reach_claim(hub *self)
-{
-    return claim(self, POINTER_CLAIM);
 }
 
 static void *as_pointer(uintptr_t address)
@@ -97,7 +94,7 @@ static void report(hub *self, remote theirs, int cause)
 static bool copy_by_kernel(hub *self, char *local, remote theirs, bool writing)
 {
     self->own->claimed = (struct iovec){as_pointer(theirs.address), theirs.bytes};
-    if (!claim(self, KERNEL_CLAIM))
+    if (!reach_claim(self, KERNEL_CLAIM))
         return false;
     const ssize_t copied = kernel_copy(self, theirs.peer, local, theirs.bytes, writing);
     const int cause = copied < 0 ? errno : EFAULT;
@@ -120,7 +117,7 @@ static bool copy(hub *self, char *local, remote theirs, bool writing)
             if (!copy_by_kernel(self, local + done, piece, writing))
                 return false;
         } else {
-            if (!reach_claim(self))
+            if (!reach_claim(self, writing ? writing_claim(pointer + done, bytes) : READING_CLAIM))
                 return false;
             copy_or_stream(theirs.streamed, (writing ? pointer : local) + done,
                            (writing ? local : pointer) + done, bytes);
@@ -156,10 +153,6 @@ static int try_kernel(const hub *self, int peer)
 
 ferry_status reach_open(hub *self, ferry_view *view)
 {
-    self->gives_windows = true;
-    for (int peer = 0; peer < view->size && !self->one_process; peer++)
-        self->gives_windows &= !mailbox_of(self, peer)->has_timeout;
-
     const int64_t wish = self->instance->settings[SETTING_SINGLE_COPY].number;
     if (wish == SINGLE_COPY_OFF)
         return FERRY_OK;
@@ -219,16 +212,29 @@ static bool is_stopped(pid_t pid)
     return stopped;
 }
 
-static bool may_touch(const hub *self, int peer)
+/* What a claim to write may cover: up to twice its length. */
+static remote written_by(int peer, uint64_t claim)
+{
+    if (claim == READING_CLAIM)
+        return (remote){.peer = peer};
+    return (remote){.peer = peer,
+                    .address = claim >> CLAIM_ADDRESS_AT,
+                    .bytes = SIZE_MAX >> claim % (1U << CLAIM_ADDRESS_AT)};
+}
+
+/* A peer that is just copying needs less time than it takes to withdraw the windows. */
+static bool may_touch(const hub *self, int peer, bool is_overdue)
 {
     mailbox *const theirs = mailbox_of(self, peer);
-    const int kind = atomic_load(&theirs->claim);
-    if (kind == NO_CLAIM || !presence_is_alive(self, peer))
+    const uint64_t claim = atomic_load(&theirs->claim);
+    if (claim == NO_CLAIM || !presence_is_alive(self, peer))
         return false;
     if (self->peers[peer].same_process)
         return true;
-    if (kind == POINTER_CLAIM) /* without windows, it is on a thread of the peer's own process */
-        return self->gives_windows;
+    if (claim != KERNEL_CLAIM) {
+        const remote written = written_by(peer, claim);
+        return !is_overdue || !window_withdraw(self, peer, written.address, written.bytes);
+    }
     __atomic_store_n(&theirs->claimed.iov_len, 0, __ATOMIC_SEQ_CST);
     return !is_stopped(self->peers[peer].pid);
 }
@@ -240,10 +246,10 @@ static void nap(long nanoseconds)
         continue;
 }
 
-static void await_claim(const hub *self, int peer)
+static void await_claim(const hub *self, int peer, int64_t due)
 {
     enum { NAP = 200000, NAPS_IN_SILENCE = 5000 };
-    for (uint64_t naps = 0; may_touch(self, peer); naps++) {
+    for (uint64_t naps = 0; may_touch(self, peer, clock_read(CLOCK_MONOTONIC) > due); naps++) {
         if (naps == NAPS_IN_SILENCE)
             self->core->log(self->instance, FERRY_LOG_WARNING,
                             "the world has failed, but rank %d (pid %d) is stopped or slow in the "
@@ -259,7 +265,8 @@ void reach_take_back(const hub *self)
     /* The fence that reach_claim_window() leaves out, or else the time that makes up for it. */
     if (self->windows && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
         nap(STORES_ARRIVE);
+    const int64_t due = clock_read(CLOCK_MONOTONIC) + CLAIM_PATIENCE;
     for (int peer = 0; peer < self->instance->peer_count; peer++)
         if (peer != self->instance->peer)
-            await_claim(self, peer);
+            await_claim(self, peer, due);
 }

@@ -36,7 +36,14 @@ static inline reach reach_of(const hub *self, remote theirs)
 reach reach_offer(const hub *self, const ferry_view *view, const void *buffer, size_t bytes,
                   reach at_best);
 
-enum { NO_CLAIM, POINTER_CLAIM, KERNEL_CLAIM };
+enum { NO_CLAIM, KERNEL_CLAIM, READING_CLAIM, CLAIM_ADDRESS_AT = 8 };
+
+/* Any other claim is to write by pointer. One word has the address and, by its leading zeros, a
+ * bound on the length, which is not 0: so a put still makes a single store for it. */
+static inline uint64_t writing_claim(const void *start, size_t bytes)
+{
+    return (uint64_t)(uintptr_t)start << CLAIM_ADDRESS_AT | (uint64_t)__builtin_clzll(bytes);
+}
 
 static inline void reach_release(const hub *self)
 {
@@ -44,13 +51,13 @@ static inline void reach_release(const hub *self)
 }
 
 /* Those that return false have done nothing, or not all, and the world is failing. */
-bool reach_claim(hub *self);
+bool reach_claim(const hub *self, uint64_t claim);
 
 /* The same for a put or a get. A fence would wait for the last put's cache misses, so a rank that
  * has windows makes all its peers run one when it fails. */
-static inline bool reach_claim_window(const hub *self)
+static inline bool reach_claim_window(const hub *self, uint64_t claim)
 {
-    atomic_store_explicit(&self->own->claim, POINTER_CLAIM, memory_order_relaxed);
+    atomic_store_explicit(&self->own->claim, claim, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
     if (!hub_is_failing(self))
         return true;

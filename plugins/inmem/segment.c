@@ -184,23 +184,31 @@ static ferry_status obtain(ferry_view *view, applicant *mine, applicant *all, in
     return status;
 }
 
-ferry_status segment_share(ferry_view *view, size_t bytes, bool keep_descriptor, segment **shared)
+ferry_status segment_share_open(ferry_view *view, size_t bytes, bool keep_descriptor,
+                                segment **shared, int *descriptor)
 {
+    *descriptor = -1;
     applicant mine = {.bytes = bytes, .user = geteuid()};
     applicant *const all = calloc((size_t)view->size, sizeof *all);
     if (!all)
         return refused(view->instance, "list the ranks");
 
-    int descriptor = -1;
-    ferry_status status = obtain(view, &mine, all, &descriptor);
+    ferry_status status = obtain(view, &mine, all, descriptor);
     if (status == FERRY_OK) {
-        *shared = map(descriptor, &all[0], keep_descriptor);
+        *shared = map(*descriptor, &all[0], keep_descriptor);
         if (!*shared)
-            status =
-                refused(view->instance, "map shared memory (see `ulimit -v` and vm.max_map_count)");
+            status = refused(view->instance, SEGMENT_MAPPING);
     }
+    free(all);
+    return status;
+}
+
+ferry_status segment_share(ferry_view *view, size_t bytes, bool keep_descriptor, segment **shared)
+{
+    int descriptor = -1;
+    const ferry_status status =
+        segment_share_open(view, bytes, keep_descriptor, shared, &descriptor);
     if (descriptor >= 0)
         (void)close(descriptor);
-    free(all);
     return status;
 }

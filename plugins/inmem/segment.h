@@ -5,6 +5,9 @@
 
 #include "common.h"
 
+/* What a rank cannot do, when mmap() fails. */
+#define SEGMENT_MAPPING "map shared memory (see `ulimit -v` and vm.max_map_count)"
+
 /* One process's mapping, which all its ranks use. */
 typedef struct segment {
     char *base;
@@ -19,6 +22,9 @@ typedef struct segment {
 
 /* Collective, inside a slot that may call the core's allgather. The memory is zeroed. */
 ferry_status segment_share(ferry_view *view, size_t bytes, bool keep_descriptor, segment **shared);
+/* The same, and gives a descriptor of the memory's file for the caller to close, or -1. */
+ferry_status segment_share_open(ferry_view *view, size_t bytes, bool keep_descriptor,
+                                segment **shared, int *descriptor);
 /* Local. NULL is ignored. */
 void segment_release(segment *shared);
 

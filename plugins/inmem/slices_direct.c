@@ -38,7 +38,7 @@ static bool fetch_inputs(const board *self, const ferry_call *call, chunk *now)
 static ferry_status combine_claimed(const board *self, const ferry_call *call, int n, void *out,
                                     chunk now)
 {
-    if (now.borrowed && !reach_claim(self->hub))
+    if (now.borrowed && !reach_claim(self->hub, READING_CLAIM))
         return BOARD_FAILING;
     const ferry_status status = combine(self, call, n, out, now.part.count);
     reach_release(self->hub);

@@ -1,9 +1,15 @@
-/* Windows: one segment, with a part for each rank and then a flag for each. */
+/* Windows: one segment, with a part for each rank and then a flag for each.
+ *
+ * A peer may be stopped in the middle of a copy when the world fails. So each rank keeps a private
+ * mapping of its part, which costs only addresses, and can then put that in the shared one's place.
+ * Nothing is copied or lost, even if other threads are at work in the window: a page shows the
+ * shared memory until it is first written, and is this process's alone from then on. */
 #include "window.h"
 
 #include "reach.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct {
@@ -18,7 +24,8 @@ typedef struct window {
     struct window *next;
     hub *hub;
     segment *segment;
-    size_t bytes;
+    size_t bytes, stride;
+    char *spare;  /* the private mapping; NULL once it is in place, or if all ranks are threads */
     part parts[]; /* one for each peer of the instance */
 } window;
 
@@ -51,6 +58,68 @@ bool window_is_shared(const hub *self, const ferry_view *view, const void *buffe
     return each != NULL;
 }
 
+static bool make_private(window *each)
+{
+    if (each->spare &&
+        (mprotect(each->spare, each->stride, PROT_READ | PROT_WRITE) != 0 ||
+         mremap(each->spare, each->stride, each->stride, MREMAP_MAYMOVE | MREMAP_FIXED,
+                each->parts[each->hub->instance->peer].here) == MAP_FAILED))
+        return false;
+    each->spare = NULL;
+    return true;
+}
+
+/* Writes to each page that the peer may yet change, without changing it. */
+static void copy_pages(const window *each, int peer, uintptr_t address, size_t bytes)
+{
+    char *const own = each->parts[each->hub->instance->peer].here;
+    const part *const theirs = &each->parts[peer];
+    const size_t start = address - theirs->there - ((uintptr_t)own - (uintptr_t)theirs->here);
+    if (!theirs->here || start >= each->bytes)
+        return;
+    const size_t end = start + smaller(bytes, each->bytes - start);
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t offset = start / page * page; offset < end; offset += page)
+        (void)__atomic_fetch_add((volatile char *)own + offset, 0, __ATOMIC_RELAXED);
+}
+
+bool window_withdraw(const hub *self, int peer, uintptr_t address, size_t bytes)
+{
+    for (window *each = self->windows; each; each = each->next) {
+        if (!make_private(each))
+            return false;
+        copy_pages(each, peer, address, bytes);
+    }
+    return true;
+}
+
+static ferry_status map(window *made, ferry_view *view)
+{
+    int descriptor = -1;
+    ferry_status status =
+        segment_share_open(view, (size_t)view->size * (made->stride + sizeof(atomic_bool)), false,
+                           &made->segment, &descriptor);
+    if (status == FERRY_OK && !made->hub->one_process) {
+        char *const spare = mmap(NULL, made->stride, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE,
+                                 descriptor, (off_t)(made->stride * (size_t)view->rank));
+        if (spare == MAP_FAILED)
+            status = refused(view->instance, SEGMENT_MAPPING);
+        else
+            made->spare = spare;
+    }
+    if (descriptor >= 0)
+        (void)close(descriptor);
+    return status;
+}
+
+static void destroy(window *gone)
+{
+    if (gone->spare)
+        (void)munmap(gone->spare, gone->stride);
+    segment_release(gone->segment);
+    free(gone);
+}
+
 static ferry_status lay_out(window *made, ferry_view *view, uintptr_t *addresses)
 {
     const ferry_services *const core = view->instance->core;
@@ -60,7 +129,8 @@ static ferry_status lay_out(window *made, ferry_view *view, uintptr_t *addresses
                            "%d parts of %zu bytes are more than memory can hold", view->size,
                            made->bytes);
     const size_t size = (size_t)view->size;
-    TRY(segment_share(view, size * (stride + sizeof(atomic_bool)), false, &made->segment));
+    made->stride = stride;
+    TRY(map(made, view));
     atomic_bool *const freed = (atomic_bool *)(made->segment->base + size * stride);
 
     const uintptr_t mine = (uintptr_t)made->segment->base + stride * (size_t)view->rank;
@@ -76,9 +146,6 @@ ferry_status inmem_window_create(ferry_region *region)
 {
     ferry_view *const view = region->view;
     hub *const self = view->instance->state;
-    if (!self->gives_windows)
-        return self->core->error(FERRY_DECLINED,
-                                 "a process that is stopped in a put could outlast `timeout`");
     window *const made =
         calloc(1, sizeof *made + (size_t)view->instance->peer_count * sizeof(part));
     if (!made)
@@ -90,8 +157,7 @@ ferry_status inmem_window_create(ferry_region *region)
         addresses ? lay_out(made, view, addresses) : refused(view->instance, "describe a window");
     free(addresses);
     if (status != FERRY_OK) {
-        segment_release(made->segment);
-        free(made);
+        destroy(made);
         return status;
     }
     made->next = self->windows;
@@ -111,8 +177,7 @@ void inmem_window_free(ferry_region *region, bool failed)
         link = &(*link)->next;
     *link = gone->next;
     atomic_store_explicit(gone->parts[self->instance->peer].freed, true, memory_order_release);
-    segment_release(gone->segment);
-    free(gone);
+    destroy(gone);
 }
 
 /* In a world that is failing it stays pending, so that no fence passes it off as done. */
@@ -122,7 +187,7 @@ static inline ferry_status move(const ferry_access *access, bool puts)
     hub *const self = target->hub;
     char *const theirs =
         target->parts[access->region->view->peers[access->rank]].here + access->offset;
-    if (!reach_claim_window(self))
+    if (!reach_claim_window(self, puts ? writing_claim(theirs, access->bytes) : READING_CLAIM))
         return FERRY_AGAIN;
     memmove(puts ? theirs : access->buffer, puts ? access->buffer : theirs, access->bytes);
     reach_release(self);

@@ -51,8 +51,6 @@ ferry_add_conformance(inmem.low_thresholds.direct ${low} inmem.single_copy=on PR
 ferry_add_conformance(inmem.high_thresholds BACKEND inmem PROCESSES 4
                       SETTINGS inmem.eager_limit=32K inmem.staged_limit=1M
                       ARGUMENTS --expect inmem --sample 3 --max-bytes 5000000 messages.* collectives.*)
-ferry_add_conformance(inmem.with_timeout BACKEND inmem PROCESSES 3 SETTINGS timeout=60s
-                      ARGUMENTS --expect inmem ${quick} --sample 4)
 ferry_add_conformance(inmem.unchecked_mismatches BACKEND inmem THREADS 2 5 LABELS asan tsan
                       ARGUMENTS --expect inmem unchecked.*)
 ferry_add_conformance(inmem.looking_out BACKEND inmem THREADS 2

@@ -34,8 +34,8 @@ ferry_add_test(inmem.own_cores ENVIRONMENT FERRY_BACKEND=inmem PRETENDED_CORES=6
           --set=inmem.staged_limit=64 --set=inmem.cached_limit=2K --expect inmem --sample 2
           --max-bytes 300000 collectives.* reductions.* outstanding.*)
 
-# With one early message a rank is crowded, so any send of a collective or a fence may have to wait.
+# With one early message a rank is crowded, so any send of a collective may have to wait.
 ferry_add_test(inmem.held_back ENVIRONMENT FERRY_BACKEND=inmem
   COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 3 $<TARGET_FILE:conformance>
-          --set=inmem.early_limit=1 --set=timeout=60s --each-algorithm --sample 20
-          --max-bytes 20000 outstanding.* windows.hundreds_*)
+          --set=inmem.early_limit=1 --each-algorithm --sample 20
+          --max-bytes 20000 outstanding.*)

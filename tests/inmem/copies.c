@@ -3,6 +3,7 @@
 #include "guest/ranks.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -187,74 +188,43 @@ static void a_stopped_peer_writes_nothing_when_it_resumes(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
-static void sum_slowly(const void *left, void *right, size_t count, ferry_type type, void *inside)
+static void stop_in_sum(const void *left, void *right, size_t count, ferry_type type, void *stops)
 {
     (void)type;
-    static bool was_slow;
-    if (inside && !was_slow) {
-        was_slow = true;
-        *(volatile unsigned char *)inside = 1;
-        ranks_meet();
-        usleep(300000);
-        *(volatile unsigned char *)inside = 0;
-    }
+    if (*(bool *)stops)
+        raise(SIGSTOP);
+    *(bool *)stops = false;
     for (size_t i = 0; i < count; i++)
         ((unsigned char *)right)[i] += ((const unsigned char *)left)[i];
 }
 
-static void abort_waits_for_a_peer_that_is_reading(int rank)
-{
-    ferry_comm *const world = join(NULL);
-    ferry_window *window = NULL;
-    CHECK_OK(ferry_window_create(world, BYTES + 1, &window));
-    unsigned char *const base = ferry_window_base(window);
-    ferry_op op;
-    ferry_request *request = NULL;
-    CHECK_OK(ferry_op_create("sum slowly", sum_slowly, rank == 1 ? base + BYTES : NULL, &op));
-    CHECK_OK(ferry_iallreduce(world, base, base, 1 << 18, FERRY_UINT8, op, &request));
-    if (rank == 1) {
-        CHECK(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
-    } else {
-        /* The parts of an inmem window lie a whole number of pages apart. */
-        const volatile unsigned char *const peer_inside = base + BYTES + getpagesize() + BYTES;
-        ranks_meet();
-        CHECK_OK(ferry_abort(world, NULL));
-        CHECK(*peer_inside == 0);
-    }
-    CHECK_OK(ferry_finalize(world));
-}
-
-static void stop_in_sum(const void *left, void *right, size_t count, ferry_type type, void *stops)
-{
-    sum_slowly(left, right, count, type, NULL);
-    if (*(bool *)stops)
-        raise(SIGSTOP);
-    *(bool *)stops = false;
-}
-
-/* Only rank 0 has the timeout, and the data is in a window. */
+/* Rank 0 has done its part, so rank 1 ends well, with inputs that it reads after the failure. */
 static void a_peer_that_stops_while_it_combines_holds_nobody(int rank)
 {
+    enum { SHARE = 1 << 16 }; /* one chunk */
     ferry_comm *const world = join(rank == 0 ? "timeout = 1s" : NULL);
     ferry_window *window = NULL;
-    CHECK_OK(ferry_window_create(world, BYTES, &window));
-    void *const base = ferry_window_base(window);
+    CHECK_OK(ferry_window_create(world, 3 * SHARE, &window));
+    unsigned char *const base = ferry_window_base(window);
+    memcpy(base, in, 2 * SHARE);
     int pid = getpid();
     CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
     bool stops = rank == 1;
     ferry_op op;
     CHECK_OK(ferry_op_create("stop in sum", stop_in_sum, &stops, &op));
-    CHECK(ferry_allreduce(world, base, base, BYTES, FERRY_UINT8, op) == FERRY_ERR_TIMEOUT);
-    memset(base, PATTERN, BYTES);
+    const ferry_status status =
+        ferry_reduce_scatter(world, base, base + 2 * SHARE, SHARE, FERRY_UINT8, op);
+    CHECK(rank == 1 ? is_all(base + 2 * SHARE, SHARE, 3) : status == FERRY_ERR_TIMEOUT);
+    memset(base, PATTERN, 3 * SHARE);
     CHECK(rank == 1 || kill(pid, SIGCONT) == 0);
     ranks_meet();
-    CHECK(is_all(base, BYTES, PATTERN));
+    CHECK(is_all(base, 3 * SHARE, PATTERN));
     CHECK_OK(ferry_finalize(world));
 }
 
-static void expect_no_late_put(int rank, const char *settings)
+static void no_put_lands_after_a_failure(int rank)
 {
-    ferry_comm *const world = join(settings);
+    ferry_comm *const world = join(NULL);
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_create(world, 8, &window));
     CHECK_OK(ferry_get(window, out, 8, 0, 0)); /* a window's first access looks for news */
@@ -267,12 +237,6 @@ static void expect_no_late_put(int rank, const char *settings)
     ranks_meet();
     CHECK(is_all(ferry_window_base(window), 8, 0));
     CHECK_OK(ferry_finalize(world));
-}
-
-static void no_put_lands_after_a_failure(int rank)
-{
-    expect_no_late_put(rank, NULL);
-    expect_no_late_put(rank, "timeout = 60s");
 }
 
 /* Rank 0 has done its part of the barrier, so rank 1 has no need to wait. */
@@ -293,45 +257,53 @@ static void no_collective_starts_after_a_failure(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+static void vanish(void)
+{
+    _exit(0);
+}
+
 static unsigned char *trap;
 
 static void stop_and_disarm(int signal)
 {
     (void)signal;
+    ranks_meet();
     raise(SIGSTOP);
     mprotect(trap, (size_t)getpagesize(), PROT_READ); /* NOLINT: it is only a system call */
 }
 
-static pid_t stopped;
-
-static void resume(int signal)
+/* Rank 1 stops half-way through reading what it puts at rank 0, and rank 2 then dies. */
+static void a_peer_that_is_stopped_in_a_put_delays_no_error(int rank)
 {
-    (void)signal;
-    kill(stopped, SIGCONT);
-}
-
-/* Rank 1 stops half-way through reading what it puts, and goes on at rank 0's next alarm. */
-static void a_failure_waits_for_a_peer_that_is_stopped_in_a_put(int rank)
-{
+    enum { OFFSET = 3 * BYTES + 100, WINDOW = OFFSET + BYTES };
     ferry_comm *const world = join(NULL);
-    ferry_window *window = NULL;
-    CHECK_OK(ferry_window_create(world, BYTES, &window));
-    const volatile unsigned char *const base = ferry_window_base(window);
-    stopped = getpid();
-    CHECK_OK(ferry_bcast(world, &stopped, 1, FERRY_INT32, 1));
+    ferry_window *older = NULL, *window = NULL;
+    CHECK_OK(ferry_window_create(world, 8, &older));
+    CHECK_OK(ferry_window_create(world, WINDOW, &window));
+    unsigned char *const base = ferry_window_base(window);
+    memset(base, PATTERN, OFFSET);
+    int pid = getpid();
+    CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
     if (rank == 1) {
         trap = in + BYTES / 2 - (uintptr_t)(in + BYTES / 2) % (uintptr_t)getpagesize();
         signal(SIGSEGV, stop_and_disarm);
         CHECK(mprotect(trap, (size_t)getpagesize(), PROT_NONE) == 0);
-        CHECK_OK(ferry_put(window, in, BYTES, 0, 0));
-    } else {
-        while (base[BYTES / 4] == 0 && base[BYTES / 4 * 3] == 0) /* it may copy backwards */
-            usleep(1000);
-        CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = resume}, NULL) == 0);
-        ualarm(300000, 300000);
-        CHECK_OK(ferry_abort(world, NULL));
-        CHECK(is_all(ferry_window_base(window), BYTES, 2));
+        CHECK_OK(ferry_put(window, in, BYTES, 0, OFFSET));
+        CHECK(ferry_fence(window) == FERRY_ERR_PEER_LOST);
+        CHECK_OK(ferry_finalize(world));
+        return;
     }
+    ranks_meet();
+    if (rank == 2)
+        vanish();
+    CHECK(ferry_recv(world, NULL, 0, FERRY_BYTE, 2, 0, NULL) == FERRY_ERR_PEER_LOST);
+    memcpy(out, base + OFFSET, BYTES);
+    CHECK(!is_all(out, BYTES, 2) && !is_all(out, BYTES, 0));
+    const int ended = (int)syscall(SYS_pidfd_open, pid, 0);
+    do
+        kill(pid, SIGCONT);
+    while (poll(&(struct pollfd){.fd = ended, .events = POLLIN}, 1, 10) == 0);
+    CHECK(ended >= 0 && is_all(base, OFFSET, PATTERN) && memcmp(out, base + OFFSET, BYTES) == 0);
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -367,11 +339,6 @@ static void a_freed_windows_address_is_ordinary_memory(int rank)
         CHECK(rank == 0 || is_all(out, SENT, round));
     }
     CHECK_OK(ferry_finalize(world));
-}
-
-static void vanish(void)
-{
-    _exit(0);
 }
 
 static void a_death_in_mid_copy_is_a_lost_peer(int rank)
@@ -415,11 +382,10 @@ int main(void)
         IN_RANKS(2, a_waiting_sender_copies_too),
         IN_RANKS(2, window_memory_needs_no_kernel),
         IN_RANKS(2, a_stopped_peer_writes_nothing_when_it_resumes),
-        IN_RANKS(2, abort_waits_for_a_peer_that_is_reading),
         IN_RANKS(2, a_peer_that_stops_while_it_combines_holds_nobody),
         IN_RANKS(2, no_put_lands_after_a_failure),
         IN_RANKS(2, no_collective_starts_after_a_failure),
-        IN_RANKS(2, a_failure_waits_for_a_peer_that_is_stopped_in_a_put),
+        IN_RANKS(3, a_peer_that_is_stopped_in_a_put_delays_no_error),
         IN_RANKS(2, a_freed_windows_address_is_ordinary_memory),
         IN_RANKS(3, a_death_in_mid_copy_is_a_lost_peer),
         IN_RANKS(2, a_later_denial_names_the_cure),

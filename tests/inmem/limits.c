@@ -2,7 +2,6 @@
 #include "guest/ranks.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/mman.h>
@@ -90,45 +89,6 @@ static void so_do_those_of_a_portable_collective(int rank)
         CHECK(data[i][0] == i);
     }
     CHECK_OK(ferry_waitall(MESSAGES, sends, NULL));
-    CHECK_OK(ferry_finalize(world));
-}
-
-static void dawdle(int signal)
-{
-    (void)signal;
-    ranks_meet();
-    usleep(300000);
-}
-
-static long peak_kibibytes(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
-}
-
-/* With a timeout, puts are messages. Rank 0 takes none until it has heard of rank 2's, and that is
- * held up inside the fence. */
-static void so_do_the_puts_of_a_fence(int rank)
-{
-    enum { PUT_BYTES = 16 << 10, PUTS = 4096 };
-    ferry_comm *const world = ranks_join("inmem.early_limit = 64K\ntimeout = 60s");
-    ferry_window *window = NULL;
-    CHECK_OK(ferry_window_create(world, PUT_BYTES + 1, &window));
-    data[0][0] = 7;
-    for (int i = 0; rank == 1 && i < PUTS; i++)
-        CHECK_OK(ferry_put(window, data, PUT_BYTES, 0, 0));
-    if (rank == 2) {
-        CHECK_OK(ferry_put(window, data, 1, 0, PUT_BYTES));
-        CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = dawdle}, NULL) == 0);
-        ualarm(50000, 0);
-    } else {
-        ranks_meet();
-    }
-    const long before = peak_kibibytes();
-    CHECK_OK(ferry_fence(window));
-    CHECK(peak_kibibytes() - before < PUTS * (PUT_BYTES >> 10) / 2);
-    CHECK(rank > 0 || *(int *)ferry_window_base(window) == 7);
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -238,7 +198,6 @@ int main(void)
         IN_RANKS(2, early_messages_hold_the_sender_back),
         IN_RANKS(2, so_do_those_that_have_waited_for_room),
         IN_RANKS(2, so_do_those_of_a_portable_collective),
-        IN_RANKS(3, so_do_the_puts_of_a_fence),
         IN_RANKS(2, a_low_file_limit_is_an_error_and_no_signal),
         IN_RANKS(2, a_window_larger_than_the_host_is_refused),
         IN_RANKS(2, an_eager_limit_beyond_the_inbox_is_refused),
