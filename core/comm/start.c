@@ -76,8 +76,8 @@ static ferry_status furnish(team *all)
     ferry_status status = trace_open(w);
     const bool only_caller =
         w->thread_level == FERRY_THREAD_SINGLE || w->thread_level == FERRY_THREAD_FUNNELED;
-    if (status == FERRY_OK && (w->is_thread || only_caller))
-        status = watch_begin(w);
+    if (status == FERRY_OK)
+        status = w->is_thread || only_caller ? watch_begin(w) : watch_enroll(w);
     if (status == FERRY_OK) /* its context is the first, and so the same on every rank */
         status = comm_allocate(w, w->size, NULL, "world", &w->comm);
     const int64_t since = clock_now();

@@ -2,13 +2,13 @@
  * not waiting itself, so that blocking calls never compete with it. */
 #include "runtime/background.h"
 
+#include "base/census.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "runtime/progress.h"
 #include "runtime/sleep.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 
 /* With nothing to do it still looks this often, for early messages and failures. */
@@ -43,6 +43,7 @@ static void *run(void *argument)
         }
     }
     lock_release(&w->lock);
+    census_dismiss();
     return NULL;
 }
 
@@ -53,13 +54,7 @@ ferry_status background_start(world *w)
         return error_memory("the progress thread");
     lock_condition_init(&self->needed);
 
-    /* The program's signals are for the program's threads. */
-    sigset_t all;
-    sigset_t before;
-    (void)sigfillset(&all);
-    (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int failure = pthread_create(&self->thread, NULL, run, w);
-    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int failure = census_start_helper(&self->thread, run, w);
     if (failure != 0) {
         (void)pthread_cond_destroy(&self->needed);
         free(self);

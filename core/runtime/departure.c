@@ -1,13 +1,12 @@
 /* Peers that have gone, and the waits that they leave without hope. */
 #include "runtime/departure.h"
 
+#include "base/census.h"
 #include "runtime/describe.h"
 #include "runtime/failure.h"
 #include "runtime/instance.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 void departure_left(ferry_instance *face, int peer)
 {
@@ -60,26 +59,10 @@ static bool all_others_have_left(const ferry_comm *comm)
     return true;
 }
 
-/* 0 if the system does not say. */
-static long threads_in_process(void)
-{
-    static const char key[] = "Threads:";
-    FILE *const status = fopen("/proc/self/status", "re");
-    if (!status)
-        return 0;
-    long threads = 0;
-    for (char line[128]; threads == 0 && fgets(line, sizeof line, status);)
-        if (strncmp(line, key, sizeof key - 1) == 0)
-            threads = strtol(line + sizeof key - 1, NULL, 10);
-    (void)fclose(status);
-    return threads;
-}
-
 /* A thread that listens for any rank is often stopped by a message from its own. */
 static bool another_thread_may_call(const world *w)
 {
-    return w->thread_level == FERRY_THREAD_MULTIPLE &&
-           threads_in_process() != (w->progress_thread ? 2 : 1);
+    return w->thread_level == FERRY_THREAD_MULTIPLE && census_take().program != 1;
 }
 
 /* A rank that has left, and without which the request cannot end; or -1. */

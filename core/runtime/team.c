@@ -1,6 +1,7 @@
 /* Exchanges and votes among the ranks that set something up. */
 #include "runtime/team.h"
 
+#include "base/census.h"
 #include "base/error.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
@@ -174,9 +175,11 @@ ferry_status team_serve_allgather(ferry_view *view, const void *mine, void *all,
         return error_set(FERRY_ERR_PLUGIN,
                          "%s called allgather outside open, attach and window_create",
                          by->slots->name);
+    const bool marked = census_mark(false); /* the program's exchange or operations may run */
     ferry_status status = vote_in_slot(by, members, FERRY_OK, bytes);
     if (status == FERRY_OK && bytes > 0)
         status = team_allgather(members, mine, all, bytes);
+    (void)census_mark(marked);
     if (status != FERRY_OK) {
         members->verdict.status = status;
         (void)snprintf(members->verdict.text, sizeof members->verdict.text, "%s",

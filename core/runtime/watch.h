@@ -1,4 +1,5 @@
-/* Notices when a rank's thread exits. Its process may live on, so no transport would. */
+/* Notices when a rank's thread exits, or the program's last. Its process may live on, so no
+ * transport would. */
 #ifndef RUNTIME_WATCH_H
 #define RUNTIME_WATCH_H
 
@@ -7,7 +8,9 @@
 /* Once, before any of the others. */
 void watch_prepare(void);
 
-/* Has the world, which this thread has entered, fail if the thread exits. */
+/* Has a new world fail once only helpers keep its process alive. */
+ferry_status watch_enroll(world *w);
+/* Has the world, which this thread has entered, fail if this thread exits. */
 ferry_status watch_begin(world *w);
 /* Undoes that, unless another thread has taken its place. The world need not have been entered. */
 void watch_let_go(world *w);

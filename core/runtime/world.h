@@ -35,7 +35,8 @@ typedef struct world {
     uintptr_t pass; /* of the thread that may enter without more ado, or 0 if there is a lock */
     world_lock lock;
     struct {
-        list link;        /* among the worlds that a thread's exit would fail */
+        list link;        /* among the worlds that an exit could fail */
+        bool on;          /* the exit of one thread would, and not just that of the last */
         pthread_t thread; /* that thread */
         bool exiting;     /* it is failing this world now */
     } watch;

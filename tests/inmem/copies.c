@@ -269,7 +269,7 @@ static void stop_and_disarm(int signal)
     (void)signal;
     ranks_meet();
     raise(SIGSTOP);
-    mprotect(trap, (size_t)getpagesize(), PROT_READ); /* NOLINT: it is only a system call */
+    mprotect(trap, (size_t)getpagesize(), PROT_READ);
 }
 
 /* Rank 1 stops half-way through reading what it puts at rank 0, and rank 2 then dies. */
@@ -286,7 +286,7 @@ static void a_peer_that_is_stopped_in_a_put_delays_no_error(int rank)
     CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
     if (rank == 1) {
         trap = in + BYTES / 2 - (uintptr_t)(in + BYTES / 2) % (uintptr_t)getpagesize();
-        signal(SIGSEGV, stop_and_disarm);
+        CHECK(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stop_and_disarm}, NULL) == 0);
         CHECK(mprotect(trap, (size_t)getpagesize(), PROT_NONE) == 0);
         CHECK_OK(ferry_put(window, in, BYTES, 0, OFFSET));
         CHECK(ferry_fence(window) == FERRY_ERR_PEER_LOST);
