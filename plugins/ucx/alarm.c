@@ -71,7 +71,9 @@ static bool take(host_alarm *alarm, const offer *offered, int local_rank, int pe
     alarm->own = &alarm->page->claims[local_rank];
     alarm->own->peer = peer;
     alarm_claim_end(alarm);
-    return alarm->descriptor >= 0 && madvise(page, bytes_of(alarm), MADV_DONTFORK) == 0;
+    alarm->blinded = blinded_hire();
+    return alarm->descriptor >= 0 && alarm->blinded &&
+           madvise(page, bytes_of(alarm), MADV_DONTFORK) == 0;
 }
 
 ferry_status alarm_open(ferry_view *view, host_alarm *alarm)
@@ -112,6 +114,7 @@ void alarm_close(host_alarm *alarm)
     munmap(alarm->page, bytes_of(alarm));
     if (alarm->descriptor >= 0)
         close(alarm->descriptor);
+    blinded_dismiss(alarm->blinded);
     alarm->page = NULL;
 }
 

@@ -7,6 +7,8 @@
 #ifndef UCX_ALARM_H
 #define UCX_ALARM_H
 
+#include "blinded.h"
+
 #include <ferry/plugin.h>
 
 #include <stdatomic.h>
@@ -27,12 +29,13 @@ typedef struct {
 typedef struct {
     alarm_page *page;
     alarm_claim *own;
-    int ranks;      /* of this host */
-    int descriptor; /* of the page, if there is one */
+    int ranks;        /* of this host */
+    int descriptor;   /* of the page, if there is one */
+    blinded *blinded; /* to end the reads that UCX has queued when the flag is raised */
 } host_alarm;
 
 /* Collective, from open(). Either every rank gets a page, or none does: where no two ranks share a
- * host, or some cannot share memory. Without one, the flag stays down. */
+ * host, or some cannot share memory or be blinded. Without one, the flag stays down. */
 ferry_status alarm_open(ferry_view *view, host_alarm *alarm);
 void alarm_close(host_alarm *alarm);
 

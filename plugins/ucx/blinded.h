@@ -2,8 +2,13 @@
 #ifndef UCX_BLINDED_H
 #define UCX_BLINDED_H
 
-/* In `work`, process_vm_readv() fails with ESRCH. If the system refuses a thread or a filter for
- * that, `work` runs all the same. */
-void blinded_run(void (*work)(void *), void *argument);
+typedef struct blinded blinded;
+
+/* Returns NULL if the system refuses a thread, or the filter for it. */
+blinded *blinded_hire(void);
+/* At most once. In `work`, process_vm_readv() fails with ESRCH. This cannot fail. */
+void blinded_run(blinded *b, void (*work)(void *), void *argument);
+/* NULL is ignored. */
+void blinded_dismiss(blinded *b);
 
 #endif

@@ -2,7 +2,6 @@
  * `request` is NULL at both times, and the callback then only leaves the status. */
 #include "operation.h"
 
-#include "blinded.h"
 #include "peers.h"
 
 static void enlist(operation *pending, void *request)
@@ -108,7 +107,7 @@ void operation_abandon_all(transport *t)
             t->reading_receives--;
     }
     if (t->reading_receives > 0)
-        blinded_run(work_off_reads, t);
+        blinded_run(t->alarm.blinded, work_off_reads, t);
     /* UCX does not call back for a request that has been freed. */
     for (const operation *pending = t->operations; pending; pending = pending->next)
         ucp_request_free(pending->abandoned);

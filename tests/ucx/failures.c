@@ -1,6 +1,7 @@
 /* How worlds over ucx end: ranks that are killed or stopped (promise 9). */
 #include "job.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -356,8 +357,7 @@ static void a_failed_call_waits_for_a_copy_and_for_nothing_else(void **state)
                            .killed = moment == STOPPED_AND_KILLED ? 1U << 1 : 0});
 }
 
-static bool refuses_filters;
-static int filters_wanted;
+static int refusing_rank = -1;
 
 /* Stands in for libc's, also in the plugin. */
 __attribute__((visibility("default"))) int prctl(int option, ...)
@@ -367,13 +367,19 @@ __attribute__((visibility("default"))) int prctl(int option, ...)
     const long first = va_arg(list, long);
     const long second = option == PR_SET_SECCOMP ? va_arg(list, long) : 0;
     va_end(list);
-    filters_wanted += option == PR_SET_SECCOMP;
-    if (option == PR_SET_SECCOMP && refuses_filters)
+    if (option == PR_SET_SECCOMP && job_rank() == refusing_rank)
         return -1;
     return (int)syscall(SYS_prctl, option, first, second, 0L, 0L);
 }
 
-/* Rank 1 has reads of a buffer queued when rank 0 unmaps that. */
+static void refuse_threads(void)
+{
+    pthread_attr_t vast;
+    REQUIRE(pthread_attr_init(&vast) == 0 && pthread_attr_setstacksize(&vast, SIZE_MAX / 4) == 0);
+    REQUIRE(pthread_setattr_default_np(&vast) == 0);
+}
+
+/* Rank 1 has reads of a buffer queued when rank 0 takes that back. */
 static void fail_with_reads_queued(ferry_comm *world)
 {
     ferry_request *request = NULL;
@@ -383,7 +389,7 @@ static void fail_with_reads_queued(ferry_comm *world)
         MUST(ferry_isend(world, own, LONG, FERRY_BYTE, 1, 0, &request));
         job_await(READY, 1);
         MUST(ferry_abort(world, NULL));
-        REQUIRE(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED && munmap(own, LONG) == 0);
+        REQUIRE(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
         job_signal(STRUCK);
         job_await(FINISHED, 1);
         return;
@@ -395,22 +401,43 @@ static void fail_with_reads_queued(ferry_comm *world)
     while (reads == 0)
         REQUIRE(ferry_test(&request, NULL) == FERRY_AGAIN);
     job_signal(READY);
+    const int reads_before = reads;
+    refuse_threads();
     job_await(STRUCK, 1);
-    REQUIRE(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED && filters_wanted == 1);
+    REQUIRE(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED && reads == reads_before);
     REQUIRE(prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) == privileges);
     REQUIRE(prctl(PR_GET_SECCOMP, 0L, 0L, 0L, 0L) == filters);
     job_signal(FINISHED);
 }
 
-static void queued_reads_end_with_or_without_a_filter_and_leave_none(void **state)
+static void queued_reads_are_never_made_even_with_no_thread_to_spare(void **state)
 {
     (void)state;
     moment = COMPUTING;
-    for (int way = 0; way < 2; way++) {
-        refuses_filters = way == 1;
-        job_run(&(job){
-            .ranks = 2, .settings = "ucx.transports = sm,self", .body = fail_with_reads_queued});
+    job_run(
+        &(job){.ranks = 2, .settings = "ucx.transports = sm,self", .body = fail_with_reads_queued});
+}
+
+static void broadcast_without_reads(ferry_comm *world)
+{
+    job_meet(world); /* UCX 1.22 tries a read as it connects */
+    is_copying = true;
+    for (int root = 0; root < 2; root++) {
+        unsigned char *buffer = filled(LONG, ferry_rank(world));
+        MUST(ferry_bcast(world, buffer, LONG, FERRY_BYTE, root));
+        REQUIRE(holds_only(buffer, LONG, root) && reads == 0);
+        free(buffer);
     }
+}
+
+static void no_rank_reads_a_peer_if_one_is_refused_the_filter(void **state)
+{
+    (void)state;
+    moment = COMPUTING;
+    refusing_rank = 1;
+    job_run(&(job){
+        .ranks = 2, .settings = "ucx.transports = sm,self", .body = broadcast_without_reads});
+    refusing_rank = -1;
 }
 
 static void keep_windows_private(void)
@@ -438,7 +465,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_abort_outruns_the_death_that_follows_it),
         cmocka_unit_test(a_peer_that_resumes_touches_no_buffer),
         cmocka_unit_test(a_failed_call_waits_for_a_copy_and_for_nothing_else),
-        cmocka_unit_test(queued_reads_end_with_or_without_a_filter_and_leave_none),
+        cmocka_unit_test(queued_reads_are_never_made_even_with_no_thread_to_spare),
+        cmocka_unit_test(no_rank_reads_a_peer_if_one_is_refused_the_filter),
         cmocka_unit_test(a_window_that_peers_cannot_map_is_safe_too),
     };
     if (argc > 1)
