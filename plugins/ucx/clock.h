@@ -9,11 +9,22 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 
-static inline int64_t now(void)
+static inline int64_t read_clock(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static inline int64_t now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+/* Behind by up to a tick of the kernel's, but cheap enough for every poll. */
+static inline int64_t roughly_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 /* A deadline as the timed calls of POSIX threads want it. */

@@ -32,6 +32,17 @@ static bool turn_worker(transport *t)
     return worked;
 }
 
+/* A limit may be set at any time, also from outside the process. */
+static void check_memory(transport *t)
+{
+    if ((t->is_memory_limited ? now() : roughly_now()) < t->memory_check_due)
+        return;
+    t->is_memory_limited = shortage_is_memory_limited();
+    if (t->is_memory_limited)
+        t->foreseen = shortage_find(0);
+    t->memory_check_due = now() + MEMORY_CHECK_INTERVAL;
+}
+
 bool progress_make(ferry_instance *instance)
 {
     transport *t = instance->state;
@@ -40,10 +51,7 @@ bool progress_make(ferry_instance *instance)
         instance->core->fail(instance, watch_verdict(t->watch));
         return true;
     }
-    if (t->memory_check_due != 0 && now() >= t->memory_check_due) {
-        t->foreseen = shortage_find(0);
-        t->memory_check_due = now() + MEMORY_CHECK_INTERVAL;
-    }
+    check_memory(t);
     if (is_short(t))
         peers_suspect(t, FERRY_ANY_SOURCE, UCS_ERR_EXCEEDS_LIMIT, "");
     if (t->suspicion.status != FERRY_OK) { /* UCX is not to be trusted with more work */

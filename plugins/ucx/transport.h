@@ -61,7 +61,8 @@ typedef struct {
     int64_t suspicion_due;
     unsigned earlier_shortages; /* shortage_count as the worker was made */
     shortage foreseen;          /* by this instance, which it alone fails */
-    int64_t memory_check_due;   /* 0 unless memory is limited */
+    int64_t memory_check_due;
+    bool is_memory_limited; /* as of the last check */
 
     /* progress.c */
     int event_descriptor;

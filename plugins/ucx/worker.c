@@ -2,7 +2,6 @@
  * need, and what the [ucx] settings say. */
 #include "worker.h"
 
-#include "clock.h"
 #include "settings.h"
 
 #include <stdio.h>
@@ -173,7 +172,6 @@ ferry_status worker_open(transport *t)
     t->foreseen = shortage_find(DESCRIPTORS_TO_START);
     if (is_short(t))
         return worker_error(t, "start", UCS_ERR_EXCEEDS_LIMIT, NULL);
-    t->memory_check_due = shortage_is_memory_limited() ? now() : 0;
     t->eager_bytes = getenv("UCX_RNDV_THRESH") ? 0 : SURELY_EAGER_BYTES;
     const ucp_worker_params_t wanted = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};

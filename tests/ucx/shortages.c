@@ -116,7 +116,7 @@ static void receive_without_memory(ferry_comm *world)
     ferry_request *request = NULL;
     job_meet(world);
     use_up_memory();
-    pause_for(0.002);
+    pause_for(0.02); /* longer than between two checks */
     job_signal(0);
     job_await(0, 2);
     if (ferry_rank(world) == 0)
@@ -124,6 +124,13 @@ static void receive_without_memory(ferry_comm *world)
     REQUIRE(ferry_recv(world, NULL, 0, FERRY_BYTE, 1 - ferry_rank(world), 1, NULL) ==
             FERRY_ERR_RESOURCE);
     REQUIRE(strstr(ferry_last_error(), "out of memory on rank 1"));
+}
+
+static void receive_under_a_new_limit(ferry_comm *world)
+{
+    job_meet(world);
+    limit_memory();
+    receive_without_memory(world);
 }
 
 static void start_without_memory(void)
@@ -151,6 +158,14 @@ static void a_rank_that_reaches_its_limit_of_memory_says_so(void **state)
                        .body = job_meet,
                        .after_finalize = start_without_memory});
     }
+}
+
+static void a_limit_counts_that_is_set_after_the_start(void **state)
+{
+    (void)state;
+    skip_if_sanitized();
+    spare_bytes = 1 << 20;
+    job_run(&(job){.ranks = 2, .body = receive_under_a_new_limit});
 }
 
 static void poll_for_a_while(ferry_comm *world)
@@ -182,6 +197,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_rank_that_can_make_no_connection_says_why_and_recovers),
         cmocka_unit_test(a_world_outlives_another_that_cannot_start),
         cmocka_unit_test(a_rank_that_reaches_its_limit_of_memory_says_so),
+        cmocka_unit_test(a_limit_counts_that_is_set_after_the_start),
         cmocka_unit_test(looking_for_spare_memory_takes_none),
     };
     if (argc > 1)
