@@ -154,7 +154,8 @@ static ferry_status build(transport *t, ferry_view *view)
     if (status == FERRY_OK)
         status = worker_publish(t, view);
     if (status == FERRY_OK)
-        status = watch_open(view, &(watch_terms){on_verdict, t, t->timeout, &t->active}, &t->watch);
+        status = watch_open(view, &(watch_terms){on_verdict, t, t->timeout, &t->active, &t->ports},
+                            &t->watch);
     return status;
 }
 

@@ -6,13 +6,14 @@
 #ifndef UCX_MESH_H
 #define UCX_MESH_H
 
-#include "patrol.h"
+#include "lifeline.h"
+#include "roster.h"
 
 enum { LEVELS_MAX = FERRY_RANK_BITS, LINKS_MAX = 2 * LEVELS_MAX };
 
 typedef struct {
-    int socket;  /* or -1 */
-    int process; /* a pidfd of a neighbor on this host, or -1 */
+    int socket;   /* or -1 */
+    int lifeline; /* a socket that is connected to the neighbor's, or -1 */
     rank_name name;
 } mesh_link;
 
@@ -20,12 +21,12 @@ typedef struct {
 typedef struct {
     int levels;
     mesh_link links[LINKS_MAX];
-    patrol patrol;
+    lifeline lifeline;
 } mesh;
 
-/* Collective, from open(). After an error it has cleaned up. */
-ferry_status mesh_connect(ferry_view *view, mesh *made);
-/* Closes one link, or all and the patrol; again does no harm. */
+/* Collective, from open(). Close it whatever this returns. */
+ferry_status mesh_connect(roster *all, mesh *made);
+/* Closes one link, or all; again does no harm. */
 void mesh_link_close(mesh_link *link);
 void mesh_close(mesh *made);
 

@@ -3,11 +3,11 @@
 #include "patrol.h"
 
 #include "clock.h"
+#include "settings.h"
 #include "unshared.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 
 /* Short enough to try all of a host's addresses within the default timeout. */
 #define LEAST_PATIENCE (500 * MILLISECOND)
@@ -31,17 +31,16 @@ static void move_on(patrol *p)
 {
     hang_up(p);
     p->failures = 0;
-    p->stop = (p->stop + 1) % p->stop_count;
+    if (++p->stop >= p->rounds.stop_count)
+        p->stop = 0;
     p->due = now() + (p->stop == 0 ? p->timeout / ROUNDS_A_TIMEOUT : 0);
-    if (p->stop == 0)
-        turn_strangers_away(p);
 }
 
 /* A refusal is no more final than silence: the rank may have left with a verdict that is still on
  * its way here. */
-static const patrol_stop *note_failure(patrol *p, int error)
+static const round_stop *note_failure(patrol *p, int error)
 {
-    const patrol_stop *stop = &p->stops[p->stop];
+    const round_stop *stop = &p->rounds.stops[p->stop];
     hang_up(p);
     p->route++;
     if (p->due > now() + LEAST_PATIENCE)
@@ -54,14 +53,24 @@ static const patrol_stop *note_failure(patrol *p, int error)
 static int64_t patience(const patrol *p)
 {
     const int64_t silence = now() - p->first_call;
-    const int64_t share = silence / p->stops[p->stop].routes.count;
+    const int64_t share = silence / p->rounds.stops[p->stop].routes.count;
     const int64_t longest = share < p->timeout - silence ? share : p->timeout - silence;
     return longest > LEAST_PATIENCE ? longest : LEAST_PATIENCE;
 }
 
-static const patrol_stop *call(patrol *p)
+/* Where a host has several networks, the source decides which carries the answer. */
+static bool take_source(int socket, const round_stop *stop)
 {
-    const patrol_stop *stop = &p->stops[p->stop];
+    if (!stop->follows_ucx)
+        return true;
+    const socket_address source = routes_socket_address(&stop->source, 0);
+    (void)setsockopt(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){1}, sizeof(int));
+    return bind(socket, &source.any, sizeof source) == 0;
+}
+
+static const round_stop *call(patrol *p)
+{
+    const round_stop *stop = &p->rounds.stops[p->stop];
     const socket_address address = routes_socket_address(
         &stop->routes.addresses[p->route % (unsigned)stop->routes.count], stop->port);
     if (p->failures == 0)
@@ -72,15 +81,28 @@ static const patrol_stop *call(patrol *p)
         return NULL;
     const struct linger reset = {.l_onoff = 1};
     if (p->socket >= 0 && setsockopt(p->socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0 &&
+        take_source(p->socket, stop) &&
         (connect(p->socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS))
         return NULL;
     return note_failure(p, errno);
 }
 
-const patrol_stop *patrol_step(patrol *p)
+static const round_stop *call_next(patrol *p)
+{
+    if (p->stop == 0 && p->failures == 0) {
+        turn_strangers_away(p);
+        rounds_update(&p->rounds);
+    }
+    if (p->rounds.stop_count > 0)
+        return call(p);
+    move_on(p);
+    return NULL;
+}
+
+const round_stop *patrol_step(patrol *p)
 {
     if (p->socket < 0)
-        return now() < p->due ? NULL : call(p);
+        return now() < p->due ? NULL : call_next(p);
     if (poll(&(struct pollfd){.fd = p->socket, .events = POLLOUT}, 1, 0) <= 0)
         return now() < p->due ? NULL : note_failure(p, ETIMEDOUT);
 
@@ -92,10 +114,18 @@ const patrol_stop *patrol_step(patrol *p)
     return NULL;
 }
 
+ferry_status patrol_open(roster *all, const port_list *ports, patrol *opened)
+{
+    *opened = (patrol){.timeout = all->view->instance->settings[SETTING_LINK_TIMEOUT].number,
+                       .listener = roster_take_listener(all, FOR_PATROL),
+                       .socket = -1};
+    opened->due = opened->listener >= 0 ? now() : INT64_MAX;
+    return rounds_plan(all, ports, &opened->rounds);
+}
+
 void patrol_close(patrol *p)
 {
     hang_up(p);
     unshared_close(p->listener);
-    free(p->stops);
-    *p = NO_PATROL;
+    rounds_free(&p->rounds);
 }

@@ -4,7 +4,6 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <string.h>
 
@@ -96,6 +95,34 @@ address_list routes_choose(const address_list *offered)
     if (chosen.count == 0)
         chosen.addresses[chosen.count++] = from_v4((struct in_addr){htonl(INADDR_LOOPBACK)});
     return chosen;
+}
+
+bool routes_leads_away(const struct in6_addr *address, const struct ifaddrs *interfaces)
+{
+    return !IN6_IS_ADDR_LINKLOCAL(address) && nearness_of(address, interfaces) != OWN;
+}
+
+static bool read_end(const socket_address *given, socket_end *end)
+{
+    if (!read_address(&given->any, &end->address))
+        return false;
+    end->port = ntohs(given->any.sa_family == AF_INET ? given->v4.sin_port : given->v6.sin6_port);
+    return true;
+}
+
+bool routes_near_end(int socket, socket_end *end)
+{
+    socket_address near = {.v6 = {.sin6_port = 0}};
+    return getsockname(socket, &near.any, &(socklen_t){sizeof near}) == 0 && read_end(&near, end);
+}
+
+/* getpeername() would tell only once the call is answered. The option wants the exact length. */
+bool routes_far_end(int socket, socket_end *end)
+{
+    socket_address far = {.v6 = {.sin6_port = 0}};
+    return (getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &far, &(socklen_t){sizeof far.v6}) == 0 ||
+            getsockopt(socket, SOL_SOCKET, SO_PEERNAME, &far, &(socklen_t){sizeof far.v4}) == 0) &&
+           read_end(&far, end);
 }
 
 socket_address routes_socket_address(const struct in6_addr *address, uint16_t port)

@@ -9,6 +9,7 @@
 #include "clock.h"
 #include "exchange.h"
 #include "mesh.h"
+#include "patrol.h"
 #include "unshared.h"
 
 #include <errno.h>
@@ -21,6 +22,9 @@
 
 /* How long a verdict may take to reach a neighbor before this rank hangs up. */
 #define PARTING_PATIENCE (100 * MILLISECOND)
+/* How far a neighbor's last words may lag behind the end of its lifeline: TCP resends after 0.2 s.
+ */
+#define LAST_WORDS_PATIENCE (300 * MILLISECOND)
 
 enum { PULSES_A_TIMEOUT = 4 };
 
@@ -36,9 +40,11 @@ struct watch {
 
     pthread_mutex_t lock; /* over all below; the thread releases it only to sleep */
     mesh mesh;
+    patrol patrol;
     struct {
         notice incoming;
         size_t got;
+        int64_t closes; /* 0 until the neighbor has dropped its lifeline */
     } inboxes[LINKS_MAX];
     int staying; /* of this rank and its children's subtrees, those that have not left */
     bool left, closing, decided;
@@ -156,11 +162,41 @@ static void end_link(watch *w, mesh_link *link, int error)
     decide(w, &loss);
 }
 
+static void lose_route(watch *w, const round_stop *stop, int error)
+{
+    char address[INET6_ADDRSTRLEN];
+    routes_print(&stop->routes.addresses[0], address);
+    ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = stop->name.world_rank};
+    (void)snprintf(loss.text, sizeof loss.text,
+                   "%s is lost: the link on which UCX reaches it, at %s, is down (%s); if not, "
+                   "check ucx.devices and ucx.link_timeout",
+                   stop->name.text, address, strerror(error));
+    decide(w, &loss);
+}
+
 static void keep_patrol(watch *w)
 {
-    const patrol_stop *silent = w->decided ? NULL : patrol_step(&w->mesh.patrol);
-    if (silent)
+    const round_stop *silent = w->decided ? NULL : patrol_step(&w->patrol);
+    if (silent && silent->follows_ucx)
+        lose_route(w, silent, errno);
+    else if (silent)
         lose_link(w, &silent->name, errno);
+}
+
+static void read_lifeline(watch *w, int index)
+{
+    int *socket = &w->mesh.links[index].lifeline;
+    if (lifeline_was_dropped(*socket))
+        w->inboxes[index].closes = now() + LAST_WORDS_PATIENCE;
+    unshared_close(*socket);
+    *socket = -1;
+}
+
+/* When an open link ends although a child of the neighbor's holds it; or INT64_MAX. */
+static int64_t closing_time(const watch *w, int index)
+{
+    const int64_t closes = w->inboxes[index].closes;
+    return closes != 0 && w->mesh.links[index].socket >= 0 ? closes : INT64_MAX;
 }
 
 static void read_link(watch *w, int index, bool process_ended)
@@ -189,33 +225,39 @@ static bool sleep_and_read(watch *w, int milliseconds)
     bool any = false;
     for (int i = 0; i < count; i++) {
         watched[i] = (struct pollfd){.fd = w->mesh.links[i].socket, .events = POLLIN};
-        watched[count + i] = (struct pollfd){.fd = w->mesh.links[i].process, .events = POLLIN};
+        watched[count + i] = (struct pollfd){.fd = w->mesh.links[i].lifeline, .events = POLLIN};
         any = any || watched[i].fd >= 0;
     }
     if (!any)
         return false;
     watched[count + count] =
-        (struct pollfd){.fd = w->decided ? -1 : w->mesh.patrol.socket, .events = POLLOUT};
+        (struct pollfd){.fd = w->decided ? -1 : w->patrol.socket, .events = POLLOUT};
 
     pthread_mutex_unlock(&w->lock);
     poll(watched, 2 * (nfds_t)count + 1, milliseconds);
     pthread_mutex_lock(&w->lock);
 
-    for (int i = 0; i < count && !w->closing; i++)
-        if (watched[i].revents || watched[count + i].revents)
-            read_link(w, i, watched[count + i].revents != 0);
+    for (int i = 0; i < count && !w->closing; i++) {
+        if (watched[count + i].revents)
+            read_lifeline(w, i);
+        const bool process_ended = now() >= closing_time(w, i);
+        if (watched[i].revents || process_ended)
+            read_link(w, i, process_ended);
+    }
     return true;
 }
 
 /* In milliseconds. Nothing wakes the thread when its own rank begins to wait. */
 static int longest_sleep(const watch *w)
 {
-    int64_t due = w->mesh.patrol.due;
+    int64_t due = w->patrol.due;
     if (w->terms.timeout != 0) {
         const int64_t pulse =
             w->pulse_due ? w->pulse_due : now() + w->terms.timeout / PULSES_A_TIMEOUT;
         due = pulse < due ? pulse : due;
     }
+    for (int i = 0; i < 2 * w->mesh.levels; i++)
+        due = closing_time(w, i) < due ? closing_time(w, i) : due;
     return w->decided || due == INT64_MAX ? -1 : milliseconds_until(due);
 }
 
@@ -240,22 +282,36 @@ static void join_tree(watch *w, int peer, int peer_count)
         w->staying++;
 }
 
+static ferry_status start(watch *w, roster *all)
+{
+    ferry_status status = patrol_open(all, w->terms.ports, &w->patrol);
+    if (status == FERRY_OK)
+        status = mesh_connect(all, &w->mesh);
+    const int error = status == FERRY_OK ? unshared_thread(&w->thread, keep_watch, w) : 0;
+    if (error)
+        status = roster_refusal(all, error, "start a thread");
+    if (status != FERRY_OK) {
+        mesh_close(&w->mesh);
+        patrol_close(&w->patrol);
+    }
+    return status;
+}
+
 ferry_status watch_open(ferry_view *view, const watch_terms *terms, watch **opened)
 {
     watch *w = calloc(1, sizeof *w);
     if (!w)
         return out_of_memory(view->instance, "watching other ranks");
     w->terms = *terms;
+    w->mesh.lifeline = NO_LIFELINE;
     pthread_mutex_init(&w->lock, NULL);
     join_tree(w, view->rank, view->size);
 
-    ferry_status status = mesh_connect(view, &w->mesh);
-    const int error = status == FERRY_OK ? unshared_thread(&w->thread, keep_watch, w) : 0;
-    if (error) {
-        mesh_close(&w->mesh);
-        status = view->instance->core->error(
-            FERRY_ERR_RESOURCE, "cannot start a thread to watch other ranks: %s", strerror(error));
-    }
+    roster all;
+    ferry_status status = roster_open(view, &all);
+    if (status == FERRY_OK)
+        status = start(w, &all);
+    roster_close(&all);
     if (status == FERRY_OK)
         *opened = w;
     else
@@ -282,6 +338,7 @@ void watch_close(watch *w)
         pthread_join(w->thread, NULL);
     }
     mesh_close(&w->mesh);
+    patrol_close(&w->patrol);
     pthread_mutex_destroy(&w->lock);
     free(w);
 }

@@ -5,7 +5,7 @@
 #ifndef UCX_WATCH_H
 #define UCX_WATCH_H
 
-#include <ferry/plugin.h>
+#include "ports.h"
 
 #include <stdatomic.h>
 
@@ -14,8 +14,9 @@ typedef struct watch watch;
 typedef struct {
     void (*wake)(void *); /* called once, from any thread, when there is a verdict */
     void *argument;
-    int64_t timeout;     /* equal on all ranks; or 0 */
-    atomic_bool *active; /* the rank sets it whenever it is in a call, and the watch clears it */
+    int64_t timeout;        /* equal on all ranks; or 0 */
+    atomic_bool *active;    /* the rank sets it whenever it is in a call, and the watch clears it */
+    const port_list *ports; /* the worker's */
 } watch_terms;
 
 /* Collective, from open(). */

@@ -114,6 +114,11 @@ n3 has FERRY_ERR_PEER_LOST for n3, rank 5
 END
 }
 
+# No rank on its own host can tell.
+killed_lone_rank() {
+    expect "$(after_ready n1,n2 die true)" <<<"n1 has FERRY_ERR_PEER_LOST for n2, rank 1"
+}
+
 # Off the bridge, n2's link still looks up, and its packets vanish.
 cut_link() {
     local said
@@ -141,6 +146,70 @@ parted_hosts() {
  1 n1 has FERRY_ERR_PEER_LOST for either
  4 n2 has FERRY_ERR_PEER_LOST for either
  1 n3 has FERRY_ERR_PEER_LOST for either
+END
+}
+
+# Gives n1 and n2 an eth1, on a bridge of its own through w1 and w2. The watch stays on eth0.
+# Without ARP to fail, a cut there is as silent as one behind a router.
+add_second_network() {
+    local number holder
+    ip link add second up type bridge
+    for number in 1 2; do
+        holder=FERRYTEST_HOST_n$number
+        ip link add "w$number" master second up type veth \
+            peer name eth1 address "2:0:0:0:0:$number" netns "${!holder}"
+        "$here/on-host.sh" "n$number" "ip address add 10.76.0.$number/24 dev eth1
+            ip link set eth1 up
+            ip neighbour add 10.76.0.$((3 - number)) lladdr 2:0:0:0:0:$((3 - number)) dev eth1"
+    done
+    for number in 1 2; do
+        "$here/on-host.sh" "n$number" \
+            "until grep -qx up /sys/class/net/eth1/operstate; do sleep 0.01; done"
+    done
+    export FERRY_UCX_LINK_TIMEOUT=1s
+}
+
+# lose_second_network SCENE. Either host may find it.
+lose_second_network() {
+    local said
+    add_second_network
+    said=$(after_ready n1,n2,n2 "$1" ip link set w2 nomaster)
+    expect "$(sed -E 's/n[12], rank [012]/either/' <<<"$said")" <<END
+n1 has FERRY_ERR_PEER_LOST for either
+n2 has FERRY_ERR_PEER_LOST for either
+n2 has FERRY_ERR_PEER_LOST for either
+END
+}
+
+cut_data_network() { FERRY_UCX_DEVICES=eth1 lose_second_network work; }
+
+cut_before_connecting() { UCX_NET_DEVICES=eth1 lose_second_network work_later; }
+
+# Of equal interfaces, UCX takes one that has no default route.
+shun() {
+    local number
+    for number in 1 2; do "$here/on-host.sh" "n$number" "ip route append default dev $1"; done
+}
+
+cut_chosen_network() {
+    shun eth0
+    lose_second_network work
+}
+
+# UCX listens on both networks, and on an address that both hosts have, but takes only eth0.
+cut_unused_network() {
+    local number
+    add_second_network
+    for number in 1 2; do
+        "$here/on-host.sh" "n$number" "ip link add spare up type veth peer name spare_end
+            ip address add 10.78.0.1/24 dev spare
+            ip link set spare_end up"
+    done
+    shun eth1
+    shun spare
+    expect "$(after_ready n1,n2 doze ip link set w2 nomaster)" <<END
+n1 has FERRY_OK for nobody, rank -1
+n2 has FERRY_OK for nobody, rank -1
 END
 }
 

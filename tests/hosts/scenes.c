@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { LINE_BYTES = 256, RANKS_MAX = 16, ELEMENTS = 1 << 18 };
@@ -105,12 +106,12 @@ static ferry_status start(ferry_comm *world)
     return status;
 }
 
-/* The last rank dies, and leaves a child with all its descriptors. */
+/* The last rank dies, and leaves a child with all its descriptors, of which libc knows nothing. */
 static void die(ferry_comm *world)
 {
     const ferry_status status = start(world);
     if (ferry_rank(world) == ferry_size(world) - 1) {
-        if (fork() == 0) {
+        if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
             close(STDOUT_FILENO);
             close(STDERR_FILENO);
             sleep(60);
@@ -132,16 +133,48 @@ static void work(ferry_comm *world)
     report_failure(world, status);
 }
 
+/* The last rank is stopped for 3 s, while the first sends it more than the sockets can hold. */
+static void doze(ferry_comm *world)
+{
+    enum { MESSAGES = 256, BYTES = 1 << 16 };
+    static char message[BYTES];
+    const int last = ferry_size(world) - 1;
+    allreduce(world);
+    must(start(world));
+    if (ferry_rank(world) == last) {
+        if (fork() == 0) {
+            sleep(3);
+            _exit(kill(getppid(), SIGCONT));
+        }
+        (void)raise(SIGSTOP);
+    }
+    for (int i = 0; i < MESSAGES; i++) {
+        if (ferry_rank(world) == 0)
+            must(ferry_send(world, message, BYTES, FERRY_BYTE, last, 0));
+        if (ferry_rank(world) == last)
+            must(ferry_recv(world, message, BYTES, FERRY_BYTE, 0, 0, NULL));
+    }
+    allreduce(world);
+    report_failure(world, ferry_barrier(world));
+}
+
+/* The ranks have no connection of UCX's until a second after they are ready. */
+static void work_later(ferry_comm *world)
+{
+    printf("ready\n");
+    sleep(1);
+    work(world);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*play)(ferry_comm *world);
-    } scenes[] = {{"layout", layout},
-                  {"allreduce", allreduce},
-                  {"bcast", bcast},
-                  {"die", die},
-                  {"work", work}};
+    } scenes[] = {
+        {"layout", layout}, {"allreduce", allreduce}, {"bcast", bcast},           {"die", die},
+        {"doze", doze},     {"work", work},           {"work_later", work_later},
+    };
     void (*play)(ferry_comm *) = NULL;
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         if (argc == 2 && strcmp(argv[1], scenes[i].name) == 0)

@@ -51,15 +51,15 @@ static int64_t time_to_loss(int64_t timeout, int routes)
     assert_int_equal(listen(listener, SOMAXCONN), 0);
     assert_int_equal(getsockname(listener, &port.any, &(socklen_t){sizeof port}), 0);
 
-    patrol p = NO_PATROL;
-    p.timeout = timeout;
-    p.due = 0;
-    p.stop_count = 1;
-    p.stops = malloc(sizeof *p.stops);
-    assert_non_null(p.stops);
-    *p.stops = (patrol_stop){.routes.count = routes, .port = ntohs(port.v4.sin_port)};
+    round_stop *stop = malloc(sizeof *stop);
+    assert_non_null(stop);
+    *stop = (round_stop){.routes.count = routes, .port = ntohs(port.v4.sin_port)};
     for (int i = 0; i < routes; i++)
-        inet_pton(AF_INET6, "::ffff:127.0.0.1", &p.stops->routes.addresses[i]);
+        inet_pton(AF_INET6, "::ffff:127.0.0.1", &stop->routes.addresses[i]);
+    patrol p = {.timeout = timeout,
+                .rounds = {.stops = stop, .stop_count = 1, .share_count = 1},
+                .listener = -1,
+                .socket = -1};
 
     for (simulated = 0; simulated < 3 * timeout && !patrol_step(&p);)
         simulated += 10 * MILLISECOND;
