@@ -154,7 +154,9 @@ void runs_hear(mpi_link *link, int peer, run_news news, const ferry_envelope *en
     }
 }
 
-/* The probe may find a body whose packet has yet to be read, which hides the rest until then. */
+/* The probe may find a body whose packet has yet to be read, which hides the rest until then. It
+ * never finds the tag of a closed run: all its repeats were taken first, and the next has the
+ * other. */
 int runs_look(mpi_link *link, bool always)
 {
     const run_table *runs = &link->runs;
@@ -165,8 +167,7 @@ int runs_look(mpi_link *link, bool always)
     const int code = MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, link->bodies, &found, &status);
     if (!link_check(link, "MPI_Iprobe", code) || !found)
         return -1;
-    const run *heard = &runs->peers[status.MPI_SOURCE].heard;
-    return heard->open && heard->tag == status.MPI_TAG ? status.MPI_SOURCE : -1;
+    return runs->peers[status.MPI_SOURCE].heard.tag == status.MPI_TAG ? status.MPI_SOURCE : -1;
 }
 
 const run *runs_take(mpi_link *link, int peer)

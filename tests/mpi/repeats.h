@@ -13,6 +13,7 @@ enum { ROOM = 140000, BURST_MAX = 3, RANKS_MAX = 3, RUN_BYTES = 100000 };
 
 static unsigned char (*inputs)[BURST_MAX][ROOM], (*outputs)[BURST_MAX][ROOM];
 static long repeats_sent, guesses_cancelled;
+static unsigned microseconds_before_a_send;
 
 /* A short message reaches MPI in the program's own buffer only as a repeat, or if synchronous. */
 __attribute__((visibility("default"))) int MPI_Isend(const void *buf, int count,
@@ -21,6 +22,8 @@ __attribute__((visibility("default"))) int MPI_Isend(const void *buf, int count,
 {
     repeats_sent +=
         count <= 1000 && (uintptr_t)buf - (uintptr_t)inputs < RANKS_MAX * sizeof *inputs;
+    if (microseconds_before_a_send > 0)
+        usleep(microseconds_before_a_send);
     return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
 }
 

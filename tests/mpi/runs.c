@@ -1,4 +1,4 @@
-/* The corners of runs of like messages, on two ranks. */
+/* The corners of runs of like messages, on two ranks but for one on three. */
 #include "repeats.h"
 
 #include <pthread.h>
@@ -163,6 +163,32 @@ static void abort_with_repeats(void)
     OK(ferry_finalize(world));
 }
 
+/* Rank 0 aborts without having looked at rank 1's repeat, and then stays away from MPI. Rank 1
+ * hears of that only afterwards, and could not return if MPI still had its buffer. */
+static void abort_before_a_repeat_is_seen(void)
+{
+    ferry_comm *world = start_pair(NULL);
+    open_runs(world, RUN_BYTES);
+    if (ferry_rank(world) == 0) {
+        nudge();
+        await_nudge();
+        OK(ferry_abort(world, "enough"));
+        OK(ferry_finalize(world));
+        nudge();
+        await_nudge();
+        return;
+    }
+    ferry_request *request = NULL;
+    await_nudge();
+    OK(ferry_isend(world, inputs, RUN_BYTES, FERRY_BYTE, 0, 0, &request));
+    nudge();
+    for (int found = 0; sigtimedwait(&nudges, NULL, &(struct timespec){.tv_nsec = 100000}) < 0;)
+        MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    CHECK(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
+    OK(ferry_finalize(world));
+    nudge();
+}
+
 static void broken_runs(void)
 {
     for (unsigned delay = 0; delay <= 2000; delay += 1000) {
@@ -174,6 +200,7 @@ static void broken_runs(void)
     never_received(RUN_BYTES);
     sent_to_the_departed();
     abort_with_repeats();
+    abort_before_a_repeat_is_seen();
 }
 
 /* ---- What a run must leave as it was -------------------------------------------------------- */
@@ -323,6 +350,38 @@ static void a_long_irecv_is_no_guess(ferry_comm *world)
     CHECK(guesses_cancelled == 0);
 }
 
+static int most_tested;
+
+__attribute__((visibility("default"))) int MPI_Testsome(int incount,
+                                                        MPI_Request array_of_requests[],
+                                                        int *outcount, int array_of_indices[],
+                                                        MPI_Status array_of_statuses[])
+{
+    most_tested = incount > most_tested ? incount : most_tested;
+    return PMPI_Testsome(incount, array_of_requests, outcount, array_of_indices, array_of_statuses);
+}
+
+/* The synchronous send stays with MPI meanwhile, so no request ends but by being cancelled. */
+static void cancelled_guesses_do_not_pile_up(ferry_comm *world)
+{
+    enum { GUESSES = 200 };
+    const bool cancels = ferry_rank(world) == 0;
+    ferry_request *send = NULL;
+    open_runs(world, 8);
+    if (cancels)
+        OK(ferry_issend(world, inputs, 8, FERRY_BYTE, 1, 1, &send));
+    guesses_cancelled = most_tested = 0;
+    for (int i = 0; cancels && i < GUESSES; i++) {
+        ferry_request *receive = NULL;
+        OK(ferry_irecv(world, outputs, 8, FERRY_BYTE, 1, 0, &receive));
+        CHECK(ferry_test(&receive, NULL) == FERRY_AGAIN);
+        OK(ferry_cancel(&receive));
+    }
+    CHECK(!cancels || (guesses_cancelled == GUESSES && most_tested >= 2 && most_tested < 10));
+    OK(ferry_barrier(world));
+    OK(cancels ? ferry_wait(&send, NULL) : ferry_recv(world, outputs, 8, FERRY_BYTE, 0, 1, NULL));
+}
+
 static void *reduce_and_probe(void *comm)
 {
     for (int i = 0; i < 100; i++) {
@@ -355,6 +414,7 @@ static void unchanged_by_runs(void)
     a_short_receive_is_no_guess(world);
     a_synchronous_send_is_no_repeat(world);
     a_long_irecv_is_no_guess(world);
+    cancelled_guesses_do_not_pile_up(world);
     OK(ferry_finalize(world));
 
     /* A timeout on either side keeps the program's buffers from MPI. */
@@ -371,10 +431,36 @@ static void unchanged_by_runs(void)
     sends_before_receives("mpi.eager_limit = 128K", RUN_BYTES, false);
 }
 
+/* Rank 1's run has rank 0 probe for repeats, and so it finds rank 2's body long before the offer.
+ * With a timeout, a rank sends them in that order over every MPI. */
+static void a_body_is_no_repeat(void)
+{
+    ferry_comm *world = start(NULL);
+    const int rank = ferry_rank(world);
+    OK(ferry_finalize(world));
+    world = start(rank == 2 ? "timeout = 60s" : NULL);
+    if (rank < 2)
+        ping_pong(world, 8);
+    CHECK(rank == 2 || repeats_sent > 0);
+    OK(ferry_barrier(world));
+    int64_t value = rank;
+    microseconds_before_a_send = rank == 2 ? 100000 : 0;
+    if (rank == 2)
+        OK(ferry_ssend(world, &value, 1, FERRY_INT64, 0, 0));
+    microseconds_before_a_send = 0;
+    if (rank == 0)
+        OK(ferry_recv(world, &value, 1, FERRY_INT64, 2, 0, NULL));
+    CHECK(rank == 1 || value == 2);
+    OK(ferry_barrier(world));
+    OK(ferry_finalize(world));
+}
+
 int main(int argc, char **argv)
 {
-    static const scenario list[] = {
-        {"broken-runs", broken_runs}, {"unchanged-by-runs", unchanged_by_runs}, {0}};
+    static const scenario list[] = {{"broken-runs", broken_runs},
+                                    {"unchanged-by-runs", unchanged_by_runs},
+                                    {"body-is-no-repeat", a_body_is_no_repeat},
+                                    {0}};
     sigemptyset(&nudges);
     sigaddset(&nudges, SIGRTMIN);
     sigprocmask(SIG_BLOCK, &nudges, NULL);
