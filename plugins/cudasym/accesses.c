@@ -1,4 +1,4 @@
-/* Keeps puts and gets, and runs those of a direct communicator. */
+/* Keeps puts and gets, and runs those of windows that the ranks share. */
 #include "accesses.h"
 
 #include <stdio.h>
@@ -6,7 +6,7 @@
 
 ferry_status accesses_note(noted_access **list, const ferry_access *access, bool puts)
 {
-    const size_t room = access->task.view->direct ? 0 : access->bytes;
+    const size_t room = device_of(access->task.view)->shares_windows ? 0 : access->bytes;
     noted_access *const noted = malloc(sizeof *noted + room);
     if (!noted)
         return core->error(FERRY_ERR_RESOURCE, "out of host memory for an access of %zu bytes",

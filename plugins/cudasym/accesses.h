@@ -11,7 +11,7 @@ typedef struct noted_access {
     size_t bytes, offset;
     int rank;
     bool puts;
-    char on_host[]; /* room for the data, unless the communicator is direct */
+    char on_host[]; /* room for the data, unless the ranks share their windows */
 } noted_access;
 
 ferry_status accesses_note(noted_access **list, const ferry_access *access, bool puts);

@@ -3,7 +3,6 @@
 
 #include "direct.h"
 #include "retire.h"
-#include "settings.h"
 #include "signature.h"
 #include "staging.h"
 
@@ -142,7 +141,8 @@ void device_abort(ferry_instance *instance)
     self->aborted = true;
     if (self->alarm)
         atomic_store(&self->alarm->stop, 1);
-    lookout_leave(&self->watch, settings_patience(instance));
+    lookout_leave(&self->watch);
+    lookout_await_visitors(&self->watch);
     WITHIN(self->context);
     if (self->copier.stream) /* an output may be on its way to a buffer that is about to go back */
         (void)driver.cuStreamSynchronize(self->copier.stream);

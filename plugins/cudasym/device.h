@@ -24,6 +24,9 @@ typedef struct device {
     struct staged *staged; /* pending calls that go through the host, oldest first */
     struct window *windows;
     uint64_t windows_made;
+    /* Peers map them. A failed call waits for a peer that is at work there, which could outlast a
+     * timeout: so where any rank has one, kernels use scratch, and puts and gets a mirror. */
+    bool shares_windows;
 
     /* Only where view->direct. */
     team all;

@@ -146,6 +146,7 @@ ferry_status direct_open(device *self)
     ferry_view *const view = self->view;
     const ferry_status status = prepare(self);
     view->direct = status == FERRY_OK;
+    self->shares_windows = view->direct && (view->size == 1 || !team_has_a_timeout(&self->all));
     if (view->direct)
         return FERRY_OK;
 

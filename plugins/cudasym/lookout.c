@@ -98,15 +98,15 @@ static bool signals(int descriptor, int milliseconds)
 }
 
 /* A visitor that dies leaves its flag raised. */
-static void await_visitors(const lookout *self, int64_t patience)
+void lookout_await_visitors(const lookout *self)
 {
-    int64_t milliseconds = patience / 1000000;
-    for (int rank = 0; rank < RANKS_MAX; rank++)
-        while (milliseconds > 0 && signals(self->flags[rank], 0) && !signals(self->pipes[rank], 1))
-            milliseconds--;
+    for (int rank = 0; self->open && rank < RANKS_MAX; rank++)
+        while (signals(self->flags[rank], 0) && !signals(self->processes[rank], 0) &&
+               !signals(self->pipes[rank], 1))
+            continue;
 }
 
-void lookout_leave(lookout *self, int64_t patience)
+void lookout_leave(lookout *self)
 {
     if (!self->open || self->lifeline < 0)
         return;
@@ -115,14 +115,13 @@ void lookout_leave(lookout *self, int64_t patience)
         continue;
     close(self->lifeline);
     self->lifeline = -1;
-    await_visitors(self, patience);
 }
 
 void lookout_stop(lookout *self)
 {
     if (!self->open)
         return;
-    lookout_leave(self, 0);
+    lookout_leave(self);
     if (self->watching) {
         (void)eventfd_write(self->quit, 1);
         pthread_join(self->thread, NULL);

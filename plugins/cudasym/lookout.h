@@ -31,9 +31,10 @@ typedef struct {
  * each rank that goes, and of `dead` for each whose process ends. */
 ferry_status lookout_start(lookout *self, const team *all, _Atomic uint32_t *gone,
                            _Atomic uint32_t *dead);
-/* Local: this rank goes, and waits up to `patience` nanoseconds for its visitors to leave. It may
- * be called again. */
-void lookout_leave(lookout *self, int64_t patience);
+/* Local: this rank goes. It may be called again. */
+void lookout_leave(lookout *self);
+/* After that: returns once its visitors have left or died. */
+void lookout_await_visitors(const lookout *self);
 /* Local: it goes without waiting, and stops watching. It may be called again. */
 void lookout_stop(lookout *self);
 

@@ -88,6 +88,7 @@ ferry_status team_meet(team *all, ferry_view *view, CUcontext context, int crowd
     memset(&me, 0, sizeof me);
     me.context = (uintptr_t)context;
     me.crowd = crowd;
+    me.has_timeout = view->instance->timeout > 0;
     me.stream = name_stream(view->stream);
     TRY(team_vote(all, describe(all, &me)));
     TRY(core->allgather(view, &me, all->members, sizeof me));
@@ -134,6 +135,14 @@ int team_most_on_a_gpu(const team *all)
         most = sharers > most ? sharers : most;
     }
     return most;
+}
+
+bool team_has_a_timeout(const team *all)
+{
+    bool any = false;
+    for (int rank = 0; rank < all->size; rank++)
+        any |= all->members[rank].has_timeout != 0;
+    return any;
 }
 
 bool team_shares_a_context(const team *all)

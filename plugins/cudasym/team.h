@@ -11,7 +11,7 @@ typedef struct {
     uint64_t process[2]; /* the same in all threads of a process, and in no other */
     uint64_t context, stream;
     int multiprocessors, generation;
-    int has_multicast;
+    int has_multicast, has_timeout;
     int crowd; /* the most ranks on one GPU in the other communicators of its context */
 } member;
 
@@ -38,6 +38,7 @@ void team_close_descriptors(int descriptors[RANKS_MAX]);
 bool team_same_process(const team *all, int rank);
 /* The most ranks that are on any one GPU. */
 int team_most_on_a_gpu(const team *all);
+bool team_has_a_timeout(const team *all);
 bool team_shares_a_context(const team *all);
 /* Another rank that began with this very stream, as this rank did; or -1. */
 int team_rival_for(const team *all, CUstream stream);

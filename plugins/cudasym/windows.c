@@ -47,12 +47,13 @@ static ferry_status fill_in(device *self, window *w, ferry_region *region)
         return core->error(FERRY_ERR_RESOURCE, "no GPU has %zu bytes for a window", bytes);
     /* Allocating may wait for running kernels. Once all ranks are here, all of those can end. */
     TRY(core->allgather(view, NULL, NULL, 0));
-    TRY(view->direct ? allocate_symmetric(self, w, bytes) : CUDA(cuMemAlloc, &w->plain, bytes));
-    const CUdeviceptr base = view->direct ? w->memory.own : w->plain;
+    TRY(self->shares_windows ? allocate_symmetric(self, w, bytes)
+                             : CUDA(cuMemAlloc, &w->plain, bytes));
+    const CUdeviceptr base = self->shares_windows ? w->memory.own : w->plain;
     TRY(bounce_zero(&self->copier, base, bytes));
     region->base = (void *)(uintptr_t)base;
     TRY(core->allgather(view, NULL, NULL, 0));
-    return view->direct ? FERRY_OK : mirror_open(self, region, &w->mirror);
+    return self->shares_windows ? FERRY_OK : mirror_open(self, region, &w->mirror);
 }
 
 ferry_status windows_create(ferry_region *region)
@@ -152,7 +153,7 @@ ferry_status windows_flush(ferry_access *access)
 {
     device *const self = device_of(access->task.view);
     window *const w = access->region->state;
-    if (self->view->direct)
+    if (self->shares_windows)
         return staging_submit(self, &(staged){.task = &access->task, .start = run_accesses},
                               "fence");
     WITHIN(self->context);

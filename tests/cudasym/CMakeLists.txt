@@ -47,6 +47,7 @@ add_gpu_program(gpu-conformance rig.c ${cases})
 target_link_libraries(gpu-conformance PRIVATE conformance-suite)
 add_gpu_program(gpu-killed-peer killed_peer.c)
 add_gpu_program(gpu-stalled-peer stalled_peer.c)
+add_gpu_program(gpu-stalled-puts stalled_puts.c)
 
 add_custom_command(
   OUTPUT baselines.fatbin
@@ -113,6 +114,8 @@ add_simulated_test(conformance.staged LABELS asan
 add_simulated_test(conformance.checked LABELS asan
   COMMAND gpu-conformance ${modest} --set=check=on --set=timeout=20s --threads 3
           outstanding.starting_never_blocks)
+add_simulated_test(conformance.with_timeout ENVIRONMENT GPU_TEST_MEMORY=window
+  COMMAND gpu-conformance ${modest} --set=timeout=60s --threads 3 --sample 8 windows.* devices.*)
 add_simulated_test(two_hosts ENVIRONMENT FERRY_BACKEND=inmem,socket
   COMMAND gpu-conformance ${modest} --hosts 0,1,1 --threads 3 --sample 8
           collectives.every_form messages.between_all_pairs devices.*)
@@ -130,6 +133,10 @@ foreach(kernel RSxLD_AGxST RSxLDMC_AGxSTMC)
   add_simulated_test(stalled_peer.${kernel} ENVIRONMENT ${forced} COMMAND gpu-stalled-peer)
 endforeach()
 add_simulated_test(stalled_peer.killed ENVIRONMENT ${forced} COMMAND gpu-stalled-peer killed)
+add_simulated_test(stalled_peer.timeout
+  ENVIRONMENT ${forced} FERRY_TIMEOUT=5s FERRY_CUDASYM_SCRATCH=8K COMMAND gpu-stalled-peer)
+add_simulated_test(stalled_puts ENVIRONMENT FERRY_CUDASYM_TIMEOUT=100ms COMMAND gpu-stalled-puts)
+add_simulated_test(stalled_puts.timeout ENVIRONMENT FERRY_TIMEOUT=5s COMMAND gpu-stalled-puts)
 add_simulated_test(processes
   COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 $<TARGET_FILE:gpu-conformance> ${modest}
           kernels.allreduce_* streams.* devices.*)

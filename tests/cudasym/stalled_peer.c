@@ -1,6 +1,7 @@
 /* Rank 1's kernel stalls in the middle of its work on rank 0's window, and the world fails. More
  * than a second later it goes on, or with an argument it is killed while a child of its own lives
- * on. Either way rank 0's kernel must end, and only once nobody can write the window.
+ * on. Either way rank 0's kernel must end, and only once nobody can write the window. With
+ * `timeout` set, that must be while rank 1 still stalls.
  *
  * It needs the stand-in, whose kernels stop with their process. */
 #include "pair.h"
@@ -57,6 +58,8 @@ int main(int argc, char **argv)
     int how = 0;
     expect(waitpid(self.child, &how, WUNTRACED) == self.child && WIFSTOPPED(how), "a stall");
     expect(ferry_abort(self.comm, NULL) == FERRY_OK, "an abort");
+    if (getenv("FERRY_TIMEOUT"))
+        MUST(cuStreamSynchronize(self.stream));
     for (const double end = seconds() + 1.3;
          seconds() < end && cuStreamQuery(self.stream) == CUDA_ERROR_NOT_READY;)
         usleep(10000);

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -342,6 +343,45 @@ static void no_host_plugin_is_told_of_device_memory(void **state)
     assert_int_equal(book.strays, 0);
 }
 
+/* The ranks' offsets differ, so the one that gets past the first barrier goes through scratch, and
+ * makes a fourth increment. The other two then wait until it says that it has given up too. */
+static int abort_on_the_way_through_scratch(ferry_comm *world, void *unused)
+{
+    (void)unused;
+    const int rank = ferry_rank(world);
+    CUstream stream = use_gpu(rank);
+    ferry_comm *comm = NULL;
+    ferry_window *window = NULL;
+    if (ferry_comm_on_device(world, stream, &comm) != FERRY_OK ||
+        ferry_window_create(comm, 1024, &window) != FERRY_OK)
+        return 1;
+    if (rank == 0)
+        (void)standin_drop_increments(true);
+    (void)ferry_barrier(world);
+    float *const data = (float *)ferry_window_base(window) + 64 * rank;
+    (void)ferry_allreduce(comm, data, data, 64, FERRY_FLOAT32, FERRY_SUM);
+    for (unsigned increments = 0; rank == 0 && increments < 4; usleep(1000))
+        increments += standin_drop_increments(true);
+    if (rank == 0)
+        (void)ferry_abort(world, "on purpose");
+    while (ferry_comm_status(comm, NULL) == FERRY_OK)
+        usleep(1000);
+    MUST(cuStreamSynchronize(stream));
+    MUST(cuStreamDestroy(stream));
+    return 0;
+}
+
+/* Else they would wait for cudasym.timeout, which is far above this test's limit. */
+static void a_rank_that_fails_on_the_way_through_scratch_says_so(void **state)
+{
+    (void)state;
+    const outcome seen = try_with(abort_on_the_way_through_scratch, 3,
+                                  FEW_BLOCKS "cudasym.blocks = 1\ncudasym.warps = 1\n"
+                                             "cudasym.allreduce = RSxLDMC_AGxSTMC");
+    (void)standin_drop_increments(false);
+    assert_int_equal(seen.ended, FERRY_ERR_ABORTED);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, forget_the_machine)
 
 int main(void)
@@ -357,6 +397,7 @@ int main(void)
         TEST(one_stream_for_two_ranks_is_refused),
         TEST(the_parts_of_a_split_fit_on_one_gpu_together),
         TEST(no_host_plugin_is_told_of_device_memory),
+        TEST(a_rank_that_fails_on_the_way_through_scratch_says_so),
     };
     MUST(cuInit(0));
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,6 +51,12 @@ template <kernel_pattern Pattern, kernel_reach Reach> DEVICE void run(Call call,
 
 enum Route { GIVE_UP, DIRECT, THROUGH_SCRATCH };
 
+/* If one rank's are not, no rank touches another's buffers. */
+DEVICE bool has_reachable_buffers(Call call)
+{
+    return call.in_place != NO_PLACE && call.out_place != NO_PLACE;
+}
+
 /* Every block of every rank sees the same places, and so takes the same route. */
 template <kernel_reach Reach> DEVICE Route enter(Call call, Counters &counters)
 {
@@ -69,9 +75,8 @@ template <kernel_reach Reach> DEVICE Route enter(Call call, Counters &counters)
         theirs = load_pack(places.local + peer * PACK_BYTES);
     if (!block_agrees(await_greeting(call, counters))) /* a peer may have withdrawn meanwhile */
         return GIVE_UP;
-    const bool reachable = call.in_place != NO_PLACE && call.out_place != NO_PLACE;
     const bool same = theirs.low == call.in_place && theirs.high == call.out_place;
-    return block_agrees(reachable && same) ? DIRECT : THROUGH_SCRATCH;
+    return block_agrees(has_reachable_buffers(call) && same) ? DIRECT : THROUGH_SCRATCH;
 }
 
 /* The block copies `bytes` of each share within this rank's memory. */
@@ -154,6 +159,8 @@ template <kernel_reach Reach> DEVICE void withdraw(Call call, const Counters &en
     const uint32_t peer = own_peer();
     fence(); /* the greeting also says that this block has finished with the peers' buffers */
     greet(call, entered, call.signature | WITHDRAWN);
+    if (!has_reachable_buffers(call))
+        return;
     bool has_come = true;
     if (peer < call.ranks) {
         fence();

@@ -74,6 +74,23 @@ static void gathered_types_differ(trial *t)
 
 FAULT_CASE(mismatch_in_an_allgathers_type, "", gathered_types_differ)
 
+static void forms_differ(trial *t)
+{
+    const buffer *const b = floats_create(t, 64, 1);
+    ferry_request *request = NULL;
+    if (t->rank == 1)
+        (void)ferry_iallreduce(t->comm, b->data, b->data, 64, FERRY_FLOAT32, FERRY_SUM, &request);
+    else
+        (void)sum(t, b, 64);
+    (void)ferry_wait(&request, NULL);
+    MUST(cuStreamSynchronize(stream_of(t)));
+    EXPECT_STATUS(ferry_barrier(t->comm), FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS("rank 1 called non-blocking allreduce of 64 float32");
+    EXPECT_ERROR_SAYS("called allreduce of 64 float32");
+}
+
+FAULT_CASE(mismatch_in_form, "", forms_differ)
+
 /* All capture the same two calls, so the comparison on the host finds nothing. */
 static void replays_differ(trial *t)
 {

@@ -3,6 +3,7 @@
  * A store waits in its block's buffer, in pieces of 8 bytes and one for each multicast copy, and
  * the pieces arrive in any order until a fence. That is weaker than a GPU in one way: not even the
  * storing thread sees them sooner. No kernel here reads back what it wrote. */
+#include "probes.h"
 #include "standin.h"
 
 #include <math.h>
@@ -111,11 +112,26 @@ void simulated_multicast_store(uint64_t at, const void *from, uint32_t bytes)
         write_later(copies[i], from, bytes);
 }
 
+static bool drops_increments;
+static unsigned increments_dropped;
+
+unsigned standin_drop_increments(bool faulty)
+{
+    engine_lock();
+    const unsigned dropped = increments_dropped;
+    drops_increments = faulty;
+    increments_dropped = 0;
+    engine_unlock();
+    return dropped;
+}
+
 void simulated_multicast_increment(uint64_t at)
 {
     char *copies[GPUS_MAX];
     begin_access(at, 4);
-    for (int i = memory_reach_group(running_gpu(), at, 4, copies); i-- > 0;)
+    const int count = memory_reach_group(running_gpu(), at, 4, copies);
+    increments_dropped += drops_increments;
+    for (int i = drops_increments ? 1 : count; i-- > 0;)
         delay((delayed_store){copies[i], 1, 4, true});
 }
 
@@ -124,8 +140,9 @@ uint32_t simulated_multicast_load(uint64_t at, void *packs)
     char *copies[GPUS_MAX];
     begin_access(at, 16);
     const int count = memory_reach_group(running_gpu(), at, 16, copies);
+    const int first = (int)random_below((uint32_t)count);
     for (int i = 0; i < count; i++)
-        read_now((char *)packs + 16 * i, copies[i], 16);
+        read_now((char *)packs + 16 * i, copies[(first + i) % count], 16);
     return (uint32_t)count;
 }
 

@@ -134,8 +134,7 @@ int group_copies(range *mapping, size_t offset, char *copies[GPUS_MAX])
     struct group *const group = mapping->group;
     if (group->count == 0)
         find_copies(group);
-    const int first = (int)random_below((uint32_t)group->count);
     for (int i = 0; i < group->count; i++)
-        copies[i] = group->copies[(first + i) % group->count] + offset;
+        copies[i] = group->copies[i] + offset;
     return group->count;
 }
