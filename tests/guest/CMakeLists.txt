@@ -32,6 +32,9 @@ endforeach()
 add_executable(guest-deserted deserted.c)
 target_link_libraries(guest-deserted PRIVATE ferry Threads::Threads)
 function(deserted name scenario level)
+  if(FERRY_SANITIZE MATCHES thread) # its own thread counts as the program's
+    return()
+  endif()
   ferry_add_test(guest.deserted.${name} TIMEOUT 30 ENVIRONMENT ${ARGN} COMMAND
     ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 --grace 0.1 $<TARGET_FILE:guest-deserted>
     ${scenario} ${level})
