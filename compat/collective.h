@@ -11,14 +11,8 @@ typedef struct {
     bool blocks;
     MPI_Request *place; /* for the request, if it does not block */
     communicator *comm;
-    MPI_Request request;
     holdings held;
 } collective;
-
-/* Room on the stack for the counts and offsets of a blocking call on up to 64 ranks. */
-typedef struct {
-    _Alignas(32) size_t entries[256]; /* so that no vector of them spans two cache lines */
-} share_room;
 
 INLINE collective blocking(MPI_Comm comm)
 {
@@ -33,10 +27,7 @@ INLINE collective starting(MPI_Comm comm, MPI_Request *request)
 INLINE int collective_begin(collective *call)
 {
     TRY(communicator_find(call->handle, &call->comm));
-    if (call->blocks)
-        return MPI_SUCCESS;
-    TRY(check_given((const void *)call->place, "request"));
-    return request_create(REQUEST_COLLECTIVE, call->handle, call->comm, &call->request);
+    return call->blocks ? MPI_SUCCESS : check_given((const void *)call->place, "request");
 }
 
 INLINE int collective_begin_rooted(collective *call, int root)
@@ -45,40 +36,54 @@ INLINE int collective_begin_rooted(collective *call, int root)
     return check_rank(call->comm, root, "root", MPI_ERR_ROOT);
 }
 
-/* Finds `arrays` arrays with an entry a rank, which last as long as the collective. */
-INLINE int collective_find_room(collective *call, size_t arrays, share_room *room, size_t **found)
+/* Finds what is MPI_ERR_COUNT. */
+int check_shares(ferry_shares32 shares, int ranks);
+
+/* A unit of 0, as an empty type has, is 1 to Ferry. So the counts become 0 instead. */
+INLINE int set_unit(ferry_shares32 *shares, size_t unit, int ranks)
 {
-    const size_t bytes = arrays * (size_t)call->comm->size * sizeof(size_t);
-    *found = room->entries;
-    if (!call->blocks || bytes > sizeof *room)
-        *found = call->held.shares = malloc(bytes);
-    return check_memory(*found);
+    shares->unit = unit;
+    if (unit > 0)
+        return MPI_SUCCESS;
+    TRY(check_shares(*shares, ranks));
+    *shares = (ferry_shares32){.counts = process.zeros};
+    return MPI_SUCCESS;
 }
 
 /* Calls ferry_NAME or ferry_iNAME. */
-#define RUN(call, name, ...)                                        \
-    from_ferry((call)->blocks                                       \
-                   ? ferry_##name((call)->comm->ferry, __VA_ARGS__) \
-                   : ferry_i##name((call)->comm->ferry, __VA_ARGS__, &(call)->request->running))
+#define RUN(call, name, ...)                                                   \
+    from_ferry((call)->blocks ? ferry_##name((call)->comm->ferry, __VA_ARGS__) \
+                              : ferry_i##name((call)->comm->ferry, __VA_ARGS__, (call)->place))
+
+/* Makes a collective that has arrays of counts. */
+INLINE int collective_run32(collective *call, const ferry_call32 *described)
+{
+    const int class = RUN(call, collective32, described);
+    if (class != MPI_ERR_BUFFER)
+        return class;
+    /* Ferry has one error for all wrong arguments. */
+    TRY(check_shares(described->in_shares, call->comm->size));
+    TRY(check_shares(described->out_shares, call->comm->size));
+    return class;
+}
 
 INLINE int collective_end(collective *call, const char *name, int class)
 {
-    if (call->request && class == MPI_SUCCESS) {
-        call->request->held = call->held;
-    } else {
-        holdings_release(&call->held, class == MPI_SUCCESS);
-        if (call->request)
-            request_destroy(&call->request);
+    if (call->place && class == MPI_SUCCESS) {
+        (void)request_adopt(*call->place, REQUEST_COLLECTIVE, call->handle, call->comm,
+                            &call->held);
+        return MPI_SUCCESS;
     }
+    holdings_release(&call->held, class == MPI_SUCCESS);
     if (call->place)
-        *call->place = call->request;
+        *call->place = MPI_REQUEST_NULL;
     return finish(call->handle, name, class);
 }
 
 /* Where a share begins. A buffer of nothing may be NULL. */
 INLINE void *share_at(const void *buffer, size_t offset)
 {
-    return buffer ? (char *)buffer + offset : NULL;
+    return buffer ? (char *)buffer + (ptrdiff_t)offset : NULL;
 }
 
 #endif

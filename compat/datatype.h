@@ -58,20 +58,22 @@ INLINE int datatype_find(MPI_Datatype handle, const type_info **found)
                : FAIL(MPI_ERR_TYPE, "%#x is not a datatype, or was freed", (unsigned)handle);
 }
 
+INLINE int measure_elements(int count, size_t extent, size_t *bytes)
+{
+    TRY(check_count(count));
+    if (__builtin_mul_overflow((size_t)count, extent, bytes) || *bytes > PTRDIFF_MAX)
+        return FAIL(MPI_ERR_COUNT, "%d elements of %zu bytes cannot fit in memory", count, extent);
+    return MPI_SUCCESS;
+}
+
 /* The bytes of a buffer that a call is to send or receive. */
 INLINE int datatype_measure(int count, MPI_Datatype handle, size_t *bytes)
 {
     const type_info *type = NULL;
-    TRY(check_count(count));
     TRY(datatype_find(handle, &type));
     if (!type->committed)
         return FAIL(MPI_ERR_TYPE, "the datatype is not committed: call MPI_Type_commit first");
-    ptrdiff_t product = 0;
-    if (__builtin_mul_overflow(count, type->extent, &product))
-        return FAIL(MPI_ERR_COUNT, "%d elements of %zu bytes cannot fit in memory", count,
-                    type->extent);
-    *bytes = (size_t)product;
-    return MPI_SUCCESS;
+    return measure_elements(count, type->extent, bytes);
 }
 
 INLINE int check_not_in_place(const void *buffer)

@@ -6,7 +6,7 @@ INLINE int barrier(collective *call)
 {
     TRY(collective_begin(call));
     return from_ferry(call->blocks ? ferry_barrier(call->comm->ferry)
-                                   : ferry_ibarrier(call->comm->ferry, &call->request->running));
+                                   : ferry_ibarrier(call->comm->ferry, call->place));
 }
 
 int MPI_Barrier(MPI_Comm comm)

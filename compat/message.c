@@ -1,8 +1,11 @@
 /* Sends, receives and probes. */
 #include "request.h"
 
-_Static_assert(MPI_ANY_SOURCE == FERRY_ANY_SOURCE && MPI_ANY_TAG == FERRY_ANY_TAG,
-               "wildcards are passed on as they are");
+#include <stdlib.h>
+
+_Static_assert(MPI_ANY_SOURCE == FERRY_ANY_SOURCE && MPI_ANY_TAG == FERRY_ANY_TAG &&
+                   MPI_PROC_NULL == FERRY_NO_RANK,
+               "these are passed on as they are");
 
 typedef struct {
     request_kind kind;
@@ -33,8 +36,9 @@ INLINE int check(transfer *t)
     const bool receives = t->kind == REQUEST_RECEIVE;
     TRY(communicator_find(t->handle, &t->comm));
     /* At a grid's edge, programs give MPI_PROC_NULL a count but no buffer. */
+    size_t unused = 0;
     if (t->rank == MPI_PROC_NULL)
-        TRY(datatype_measure(t->count, t->type, &t->bytes));
+        TRY(datatype_measure(t->count, t->type, &unused));
     else
         TRY(buffer_measure(t->buffer, t->count, t->type, &t->bytes));
     if (t->rank != MPI_PROC_NULL && !(receives && t->rank == MPI_ANY_SOURCE))
@@ -48,8 +52,6 @@ INLINE int check(transfer *t)
 
 INLINE ferry_status send_checked(const transfer *t, bool synchronous)
 {
-    if (t->rank == MPI_PROC_NULL)
-        return FERRY_OK;
     return (synchronous ? ferry_ssend : ferry_send)(t->comm->ferry, t->buffer, t->bytes, FERRY_BYTE,
                                                     t->rank, t->tag);
 }
@@ -73,13 +75,10 @@ int MPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int t
 INLINE int receive_now(transfer t, MPI_Status *status)
 {
     TRY(check(&t));
-    if (t.rank == MPI_PROC_NULL) {
-        status_fill(status, status_of_nobody);
-        return MPI_SUCCESS;
-    }
+
     ferry_message got;
     (void)ferry_recv(t.comm->ferry, t.buffer, t.bytes, FERRY_BYTE, t.rank, t.tag, &got);
-    status_fill(status, status_of(&got, t.bytes));
+    status_fill(status, &got, t.bytes);
     return from_ferry(got.status);
 }
 
@@ -94,8 +93,6 @@ int MPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, M
 
 INLINE ferry_status post(const transfer *t, bool synchronous, ferry_request **running)
 {
-    if (t->rank == MPI_PROC_NULL)
-        return FERRY_OK;
     ferry_comm *const comm = t->comm->ferry;
     if (t->kind == REQUEST_RECEIVE)
         return ferry_irecv(comm, t->buffer, t->bytes, FERRY_BYTE, t->rank, t->tag, running);
@@ -108,15 +105,10 @@ INLINE int start(transfer t, bool synchronous, MPI_Request *request)
     if (request)
         *request = MPI_REQUEST_NULL;
     TRY(check(&t));
-    TRY(request_create(t.kind, t.handle, t.comm, request));
-    if (t.rank == MPI_PROC_NULL)
-        (*request)->outcome = status_of_nobody;
-    else if (t.kind == REQUEST_RECEIVE)
-        (*request)->outcome.ferry_bytes = t.bytes;
-    const ferry_status status = post(&t, synchronous, &(*request)->running);
-    if (status != FERRY_OK)
-        request_destroy(request);
-    return from_ferry(status);
+    TRY(check_given((const void *)request, "request"));
+    TRY(from_ferry(post(&t, synchronous, request)));
+    request_adopt(*request, t.kind, t.handle, t.comm, NULL)->capacity = t.bytes;
+    return MPI_SUCCESS;
 }
 
 int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
@@ -154,7 +146,7 @@ INLINE int exchange(const transfer *out, const transfer *in, MPI_Status *status)
     }
     ferry_message got;
     (void)ferry_wait(&receive, &got);
-    status_fill(status, in->rank == MPI_PROC_NULL ? status_of_nobody : status_of(&got, in->bytes));
+    status_fill(status, &got, in->bytes);
     return from_ferry(got.status);
 }
 
@@ -197,17 +189,13 @@ INLINE int probe(bool waits, int source, int tag, MPI_Comm comm, int *flag, MPI_
 {
     transfer t = incoming(NULL, 0, MPI_BYTE, source, tag, comm);
     TRY(check(&t));
-    TRY(give(flag, "flag", source == MPI_PROC_NULL));
-    if (source == MPI_PROC_NULL) {
-        status_fill(status, status_of_nobody);
-        return MPI_SUCCESS;
-    }
+    TRY(give(flag, "flag", false));
     ferry_message got;
     if ((waits ? ferry_probe : ferry_iprobe)(t.comm->ferry, source, tag, &got) == FERRY_AGAIN)
         return MPI_SUCCESS;
     TRY(from_ferry(got.status));
     *flag = true;
-    status_fill(status, status_of(&got, SIZE_MAX));
+    status_fill(status, &got, SIZE_MAX);
     return MPI_SUCCESS;
 }
 

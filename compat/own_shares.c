@@ -1,9 +1,6 @@
 /* The collectives that move shares with counts and displacements of their own. */
 #include "block.h"
 #include "collective.h"
-#include "widen.h"
-
-#include <limits.h>
 
 typedef struct {
     const void *buffer;
@@ -11,97 +8,52 @@ typedef struct {
     MPI_Datatype type;
 } blocks;
 
-/* The same for Ferry, in bytes. Its offsets cannot be negative, so `base` may lie before `buffer`.
- */
-typedef struct {
-    char *base;
-    size_t *counts, *offsets;
-} layout;
-
-/* For any arguments, and slowly. Offsets count from the lowest share, which is `shift` bytes on. */
-__attribute__((noinline)) static int lay_out_from_lowest(const int *counts,
-                                                         const int *displacements, int ranks,
-                                                         size_t extent, size_t *room,
-                                                         ptrdiff_t *shift)
+__attribute__((noinline)) int check_shares(ferry_shares32 shares, int ranks)
 {
-    int64_t lowest = INT_MAX;
-    int64_t end = INT_MIN;
-    for (int rank = 0; rank < ranks; rank++) {
-        TRY(check_count(counts[rank]));
-        const int64_t first = displacements[rank];
-        if (counts[rank] > 0) {
-            lowest = first < lowest ? first : lowest;
-            end = first + counts[rank] > end ? first + counts[rank] : end;
-        }
-    }
-    if (end < lowest)
-        lowest = end = 0;
-    ptrdiff_t span = 0;
-    if (__builtin_mul_overflow(lowest, extent, shift) ||
-        __builtin_mul_overflow(end - lowest, extent, &span))
-        return FAIL(MPI_ERR_COUNT, "the shares reach further than memory can");
-
-    for (int rank = 0; rank < ranks; rank++) {
-        const int64_t first = counts[rank] > 0 ? displacements[rank] - lowest : 0;
-        room[rank] = (size_t)counts[rank] * extent;
-        room[ranks + rank] = (size_t)first * extent;
+    for (int rank = 0; shares.counts && rank < ranks; rank++) {
+        const int count = shares.counts[rank];
+        TRY(check_count(count));
+        const int64_t first = shares.offsets && count > 0 ? shares.offsets[rank] : 0;
+        ptrdiff_t reach = 0;
+        if (__builtin_mul_overflow(first, shares.unit, &reach) ||
+            __builtin_mul_overflow(first + count, shares.unit, &reach))
+            return FAIL(MPI_ERR_COUNT, "the shares reach further than memory can");
     }
     return MPI_SUCCESS;
 }
 
-/* `room` has two entries a rank. With `from_lowest`, the base is that of a share that is not empty,
- * if there is one. The quick way takes the first share for the lowest. */
-INLINE int lay_out(blocks given, int ranks, bool from_lowest, size_t *room, layout *made)
+/* Describes them in bytes. `own` gets the length of this rank's. */
+INLINE int find_shares(const collective *call, blocks given, ferry_shares32 *shares, size_t *own)
 {
     size_t extent = 0;
     TRY(datatype_measure(1, given.type, &extent));
     TRY(check_not_in_place(given.buffer));
     if (!given.counts || !given.displacements)
         return FAIL(MPI_ERR_ARG, "the array of counts or of displacements is NULL");
-    const bool shifts = from_lowest || given.displacements[0] < 0;
-    const int origin = shifts ? given.displacements[0] : 0;
-    ptrdiff_t shift = 0;
-    if (extent <= INT_MAX && (!shifts || given.counts[0] > 0) &&
-        widen(given.counts, given.displacements, origin, ranks, (uint32_t)extent, room))
-        shift = origin * (ptrdiff_t)extent;
-    else
-        TRY(lay_out_from_lowest(given.counts, given.displacements, ranks, extent, room, &shift));
-    *made = (layout){given.buffer ? (char *)given.buffer + shift : NULL, room, room + ranks};
-    return MPI_SUCCESS;
+    TRY(measure_elements(given.counts[call->comm->rank], extent, own));
+    *shares = (ferry_shares32){.counts = given.counts, .offsets = given.displacements};
+    return set_unit(shares, extent, call->comm->size);
 }
 
-/* Both buffers of a gather or a scatter. */
-typedef struct {
-    void *own;
-    size_t bytes;
-    layout all;
-} sides;
-
-/* `all` is looked at only on a rank that `holds_all`. */
-INLINE int find_sides(collective *call, bool holds_all, block mine, bool is_sent, blocks all,
-                      share_room *on_stack, sides *found)
+/* A gather or a scatter. `all` is looked at only on a rank that holds it. */
+INLINE int move(collective *call, ferry_collective kind, block mine, blocks all, int root)
 {
-    found->own = (void *)mine.buffer;
-    found->all = (layout){0};
-    if (!holds_all)
-        return block_measure(mine, &found->bytes);
-    const int me = call->comm->rank;
-    size_t *room = NULL;
-    TRY(collective_find_room(call, 2, on_stack, &room));
-    TRY(lay_out(all, call->comm->size, false, room, &found->all));
-    found->bytes = found->all.counts[me];
-    return block_match(mine, is_sent, share_at(found->all.base, found->all.offsets[me]),
-                       found->bytes, &found->own);
-}
-
-INLINE int gatherv(collective *call, block mine, blocks all, int root)
-{
-    sides s;
-    share_room room;
+    const bool gathers = kind != FERRY_SCATTERV;
     TRY(collective_begin_rooted(call, root));
-    TRY(find_sides(call, call->comm->rank == root, mine, true, all, &room, &s));
-    return RUN(call, gatherv, s.own, s.bytes, s.all.base, s.all.counts, s.all.offsets, FERRY_BYTE,
-               root);
+    const int me = call->comm->rank;
+    ferry_call32 moved = {.collective = kind, .type = FERRY_BYTE, .root = root};
+    ferry_shares32 *const shares = gathers ? &moved.out_shares : &moved.in_shares;
+    void *own = (void *)mine.buffer;
+    if (kind == FERRY_ALLGATHERV || me == root) {
+        TRY(find_shares(call, all, shares, &moved.count));
+        const size_t offset = moved.count > 0 ? (size_t)all.displacements[me] * shares->unit : 0;
+        TRY(block_match(mine, gathers, share_at(all.buffer, offset), moved.count, &own));
+    } else {
+        TRY(block_measure(mine, &moved.count));
+    }
+    moved.in = gathers ? own : all.buffer;
+    moved.out = gathers ? (void *)all.buffer : own;
+    return collective_run32(call, &moved);
 }
 
 int MPI_Gatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -110,8 +62,8 @@ int MPI_Gatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void 
 {
     collective call = blocking(comm);
     return collective_end(&call, __func__,
-                          gatherv(&call, (block){sendbuf, sendcount, sendtype},
-                                  (blocks){recvbuf, recvcounts, displs, recvtype}, root));
+                          move(&call, FERRY_GATHERV, (block){sendbuf, sendcount, sendtype},
+                               (blocks){recvbuf, recvcounts, displs, recvtype}, root));
 }
 
 int MPI_Igatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -120,18 +72,8 @@ int MPI_Igatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void
 {
     collective call = starting(comm, request);
     return collective_end(&call, __func__,
-                          gatherv(&call, (block){sendbuf, sendcount, sendtype},
-                                  (blocks){recvbuf, recvcounts, displs, recvtype}, root));
-}
-
-INLINE int scatterv(collective *call, blocks all, block mine, int root)
-{
-    sides s;
-    share_room room;
-    TRY(collective_begin_rooted(call, root));
-    TRY(find_sides(call, call->comm->rank == root, mine, false, all, &room, &s));
-    return RUN(call, scatterv, s.all.base, s.all.counts, s.all.offsets, s.own, s.bytes, FERRY_BYTE,
-               root);
+                          move(&call, FERRY_GATHERV, (block){sendbuf, sendcount, sendtype},
+                               (blocks){recvbuf, recvcounts, displs, recvtype}, root));
 }
 
 int MPI_Scatterv(const void *sendbuf, const int sendcounts[], const int displs[],
@@ -140,8 +82,8 @@ int MPI_Scatterv(const void *sendbuf, const int sendcounts[], const int displs[]
 {
     collective call = blocking(comm);
     return collective_end(&call, __func__,
-                          scatterv(&call, (blocks){sendbuf, sendcounts, displs, sendtype},
-                                   (block){recvbuf, recvcount, recvtype}, root));
+                          move(&call, FERRY_SCATTERV, (block){recvbuf, recvcount, recvtype},
+                               (blocks){sendbuf, sendcounts, displs, sendtype}, root));
 }
 
 int MPI_Iscatterv(const void *sendbuf, const int sendcounts[], const int displs[],
@@ -150,18 +92,8 @@ int MPI_Iscatterv(const void *sendbuf, const int sendcounts[], const int displs[
 {
     collective call = starting(comm, request);
     return collective_end(&call, __func__,
-                          scatterv(&call, (blocks){sendbuf, sendcounts, displs, sendtype},
-                                   (block){recvbuf, recvcount, recvtype}, root));
-}
-
-INLINE int allgatherv(collective *call, block mine, blocks all)
-{
-    sides s;
-    share_room room;
-    TRY(collective_begin(call));
-    TRY(find_sides(call, true, mine, true, all, &room, &s));
-    return RUN(call, allgatherv, s.own, s.bytes, s.all.base, s.all.counts, s.all.offsets,
-               FERRY_BYTE);
+                          move(&call, FERRY_SCATTERV, (block){recvbuf, recvcount, recvtype},
+                               (blocks){sendbuf, sendcounts, displs, sendtype}, root));
 }
 
 int MPI_Allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -169,8 +101,8 @@ int MPI_Allgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, vo
 {
     collective call = blocking(comm);
     return collective_end(&call, __func__,
-                          allgatherv(&call, (block){sendbuf, sendcount, sendtype},
-                                     (blocks){recvbuf, recvcounts, displs, recvtype}));
+                          move(&call, FERRY_ALLGATHERV, (block){sendbuf, sendcount, sendtype},
+                               (blocks){recvbuf, recvcounts, displs, recvtype}, 0));
 }
 
 int MPI_Iallgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -179,33 +111,25 @@ int MPI_Iallgatherv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, v
 {
     collective call = starting(comm, request);
     return collective_end(&call, __func__,
-                          allgatherv(&call, (block){sendbuf, sendcount, sendtype},
-                                     (blocks){recvbuf, recvcounts, displs, recvtype}));
+                          move(&call, FERRY_ALLGATHERV, (block){sendbuf, sendcount, sendtype},
+                               (blocks){recvbuf, recvcounts, displs, recvtype}, 0));
 }
 
 INLINE int alltoallv(collective *call, blocks sent, blocks received)
 {
-    share_room on_stack;
-    size_t *room = NULL;
-    layout out;
+    if (sent.buffer == MPI_IN_PLACE)
+        sent = received;
+    ferry_call32 moved = {.collective = FERRY_ALLTOALLV,
+                          .type = FERRY_BYTE,
+                          .in = sent.buffer,
+                          .out = (void *)received.buffer};
+    size_t own_sent = 0;
+    size_t own_received = 0;
     TRY(collective_begin(call));
-    const int ranks = call->comm->size;
-    const int me = call->comm->rank;
-    TRY(collective_find_room(call, 4, &on_stack, &room));
-    /* Ferry takes equal bases for in place. */
-    const bool one_buffer = sent.buffer == received.buffer;
-    TRY(lay_out(received, ranks, one_buffer, room, &out));
-    layout in = out;
-    if (sent.buffer != MPI_IN_PLACE) {
-        TRY(lay_out(sent, ranks, one_buffer, out.offsets + ranks, &in));
-        if (in.base == out.base && !one_buffer) {
-            TRY(lay_out(received, ranks, true, out.counts, &out));
-            TRY(lay_out(sent, ranks, true, in.counts, &in));
-        }
-    }
-    TRY(check_own_share(in.counts[me], out.counts[me]));
-    return RUN(call, alltoallv, in.base, in.counts, in.offsets, out.base, out.counts, out.offsets,
-               FERRY_BYTE);
+    TRY(find_shares(call, received, &moved.out_shares, &own_received));
+    TRY(find_shares(call, sent, &moved.in_shares, &own_sent));
+    TRY(check_own_share(own_sent, own_received));
+    return collective_run32(call, &moved);
 }
 
 int MPI_Alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[],

@@ -2,10 +2,11 @@
 #include "process.h"
 
 #include "communicator.h"
+#include "freed.h"
 #include "op.h"
-#include "request.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 process_state process;
 
@@ -44,6 +45,8 @@ static int start(int required, int *provided)
     TRY(from_ferry(ferry_init(&options, &process.world)));
     process.main_thread = pthread_self();
     process.level = *provided = level_provided(process.world, required);
+    process.zeros = calloc((size_t)ferry_size(process.world), sizeof *process.zeros);
+    TRY(check_memory(process.zeros));
     TRY(communicators_open(process.world));
     TRY(ops_open());
     stage = RUNNING;
@@ -78,7 +81,7 @@ static int end_world(void)
 int MPI_Finalize(void)
 {
     TRY(finish(MPI_COMM_WORLD, __func__, process_check_running()));
-    requests_close();
+    freed_requests_close();
     /* ferry_finalize() is silent about an earlier failure. */
     const int class =
         finish(MPI_COMM_WORLD, __func__, from_ferry(ferry_comm_status(process.world, NULL)));
@@ -86,6 +89,7 @@ int MPI_Finalize(void)
     communicators_close();
     ops_close();
     handles_free_all(HANDLE_DATATYPE);
+    free(process.zeros);
     stage = FINALIZED;
     return class != MPI_SUCCESS ? class : ended;
 }

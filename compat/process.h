@@ -11,6 +11,7 @@ typedef struct {
     ferry_comm *world; /* NULL before and after */
     int level;         /* MPI_THREAD_SINGLE and so on */
     pthread_t main_thread;
+    int *zeros; /* one for each rank of the world */
 } process_state;
 
 extern process_state process;

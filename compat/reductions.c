@@ -1,6 +1,5 @@
 /* The collectives that combine. */
 #include "collective.h"
-#include "widen.h"
 
 typedef struct {
     const void *in;
@@ -161,23 +160,24 @@ int MPI_Ireduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount,
 INLINE int reduce_scatter(collective *call, operands given, const int *counts)
 {
     reduction how;
-    share_room room;
-    size_t *shares = NULL;
     TRY(collective_begin(call));
     TRY(check_given(counts, "recvcounts"));
     given.count = counts[call->comm->rank];
     TRY(prepare(call, &given, true, &how));
-    TRY(collective_find_room(call, 1, &room, &shares));
-    if (!widen(counts, NULL, 0, call->comm->size, how.parts, shares))
-        for (int rank = 0; rank < call->comm->size; rank++)
-            TRY(check_count(counts[rank]));
+    ferry_shares32 shares = {.counts = counts};
+    TRY(set_unit(&shares, how.parts, call->comm->size));
     if (given.in == given.out) {
         size_t before = 0;
         for (int rank = 0; rank < call->comm->rank; rank++)
             before += (size_t)counts[rank];
         given.out = result_in_place(call, &given, &how, before);
     }
-    return RUN(call, reduce_scatterv, given.in, given.out, shares, how.type, how.op);
+    return collective_run32(call, &(ferry_call32){.collective = FERRY_REDUCE_SCATTERV,
+                                                  .in = given.in,
+                                                  .in_shares = shares,
+                                                  .out = given.out,
+                                                  .type = how.type,
+                                                  .op = how.op});
 }
 
 int MPI_Reduce_scatter(const void *sendbuf, void *recvbuf, const int recvcounts[],

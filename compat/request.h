@@ -1,18 +1,15 @@
-/* Requests. Ferry frees a request when it ends, but MPI lets a program look at one that has ended
- * and keep it, so the layer's request remembers the outcome. */
+/* Requests. An MPI_Request is Ferry's own and an MPI_Status is a ferry_message, so arrays of both
+ * are passed on as they are. What MPI needs besides lies in the request's attachment. */
 #ifndef COMPAT_REQUEST_H
 #define COMPAT_REQUEST_H
 
 #include "communicator.h"
 #include "op.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
-/* What a collective holds until it ends. */
+/* What a reduction holds until it ends. */
 typedef struct {
-    size_t *shares; /* counts and offsets, as Ferry takes them */
     op_binding *binding;
     /* A reduce_scatter in place leaves its result at `offset`, and MPI wants it at the start. */
     char *buffer;
@@ -21,38 +18,32 @@ typedef struct {
 
 typedef enum { REQUEST_SEND, REQUEST_RECEIVE, REQUEST_COLLECTIVE } request_kind;
 
-typedef struct ferry_mpi_request {
-    ferry_request *running; /* NULL once it has ended */
+typedef struct __attribute__((may_alias)) {
     request_kind kind;
     MPI_Comm comm;
     MPI_Errhandler handler; /* for when `comm` has been freed */
-    MPI_Status outcome;     /* a running receive has its buffer's bytes here */
-    char *sentence;         /* why it failed, or NULL */
-    holdings held;
-    atomic_bool watched;       /* a send that was cancelled, until the warning of its delay */
-    double looked_at, overdue; /* while watched: when last, and for how long in vain */
-    struct ferry_mpi_request *next_freed;
-} request_state;
+    union {
+        struct {
+            size_t capacity; /* of a message's buffer */
+            MPI_Request next_freed;
+        };
+        holdings held;
+    };
+} request_notes;
 
-static const MPI_Status status_empty = {.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG};
-static const MPI_Status status_of_nobody = {.MPI_SOURCE = MPI_PROC_NULL, .MPI_TAG = MPI_ANY_TAG};
+INLINE request_notes *notes_of(MPI_Request request)
+{
+    return (request_notes *)ferry_request_attachment(request)->room;
+}
 
 /* As the standard says, a call with one status leaves its MPI_ERROR alone. */
-INLINE void status_fill(MPI_Status *status, MPI_Status from)
+INLINE void status_fill(MPI_Status *status, const ferry_message *got, size_t capacity)
 {
     if (status == MPI_STATUS_IGNORE)
         return;
-    status->MPI_SOURCE = from.MPI_SOURCE;
-    status->MPI_TAG = from.MPI_TAG;
-    status->ferry_cancelled = from.ferry_cancelled;
-    status->ferry_bytes = from.ferry_bytes;
-}
-
-INLINE MPI_Status status_of(const ferry_message *got, size_t capacity)
-{
-    return (MPI_Status){.MPI_SOURCE = got->source,
-                        .MPI_TAG = got->tag,
-                        .ferry_bytes = got->bytes < capacity ? got->bytes : capacity};
+    status->MPI_SOURCE = got->source;
+    status->MPI_TAG = got->tag;
+    status->ferry_bytes = got->bytes < capacity ? got->bytes : capacity;
 }
 
 INLINE void holdings_release(const holdings *held, bool succeeded)
@@ -61,48 +52,37 @@ INLINE void holdings_release(const holdings *held, bool succeeded)
         memmove(held->buffer, held->buffer + held->offset, held->bytes);
     if (held->binding)
         op_release(held->binding);
-    if (held->shares)
-        free(held->shares);
 }
 
-/* Sets *made to a request that has ended well, until the caller starts something in `running`. */
-INLINE int request_create(request_kind kind, MPI_Comm handle, const communicator *comm,
-                          MPI_Request *made)
+/* The attachment's functions. The second ends the job if the error is fatal, so that a wait for
+ * many requests need not outlast the rest. Otherwise it turns got->status into a class. */
+void request_release_holdings(ferry_attachment *attachment, ferry_message *got);
+void request_raise_failure(ferry_attachment *attachment, ferry_message *got);
+
+/* Makes a request that has just started the layer's. `held` is NULL for a message. */
+INLINE request_notes *request_adopt(MPI_Request request, request_kind kind, MPI_Comm handle,
+                                    const communicator *comm, const holdings *held)
 {
-    TRY(check_given((const void *)made, "request"));
-    request_state *const request = *made = malloc(sizeof *request);
-    TRY(check_memory(request));
-    request->running = NULL;
-    request->kind = kind;
-    atomic_init(&request->watched, false);
-    request->comm = handle;
-    request->handler = comm->handler;
-    request->outcome = status_empty;
-    request->sentence = NULL;
-    return MPI_SUCCESS;
+    ferry_attachment *const attachment = ferry_request_attachment(request);
+    request_notes *const notes = (request_notes *)attachment->room;
+    attachment->on_failure = request_raise_failure;
+    notes->kind = kind;
+    notes->comm = handle;
+    notes->handler = comm->handler;
+    if (held) {
+        notes->held = *held;
+        if (held->binding || held->bytes > 0)
+            attachment->on_success = request_release_holdings;
+    }
+    return notes;
 }
 
-INLINE void request_destroy(MPI_Request *request)
-{
-    if ((*request)->sentence)
-        free((*request)->sentence);
-    free(*request);
-    *request = MPI_REQUEST_NULL;
-}
+/* Refuses a null request, and a collective's. */
+int request_check_message(const MPI_Request *request);
 
-/* Between two tests of a wait, which must not block in Ferry while its request is watched. */
-void request_nap(void);
-
-/* Notes how Ferry has ended what was `running`. */
-void request_note_end(MPI_Request request, const ferry_message *got);
-void request_wait(MPI_Request request);
-/* Whether it has ended. */
-bool request_test(MPI_Request request);
-
-/* Of a request that has failed: makes its sentence this thread's, and gives its handler. */
-MPI_Errhandler request_recall_failure(MPI_Request request);
-
-/* Every rank calls it. It ends the requests that were freed while they ran. */
-void requests_close(void);
+/* Begins each call that may end requests, so that their errors can name it. */
+void requests_attend(const char *call);
+/* After Ferry has failed such a call: the class of the last request that failed in it. */
+__attribute__((cold)) int requests_failure(ferry_status status);
 
 #endif

@@ -2,10 +2,9 @@
 #include "api/call.h"
 
 #include "api/check.h"
+#include "api/narrow.h"
 #include "api/overlap.h"
 #include "reduce/reduce.h"
-
-#include <stdlib.h>
 
 typedef enum {
     ONE_SHARE,    /* `count` elements */
@@ -53,45 +52,39 @@ static INLINED bool is_held(const ferry_request *request, holder on)
     return on == EVERY_RANK || (on == ROOT_ALONE ? rank == request->call.root : rank > 0);
 }
 
-static ferry_status too_large(const ferry_call *call)
+/* Lays the shares one after another. Returns false if their sum, *elements, overflows. */
+static OUT_OF_LINE bool make_offsets(const size_t *counts, size_t ranks, size_t *offsets,
+                                     size_t *elements)
 {
-    return REFUSE(NAME(call), "the shares of %zu-byte elements reach further than memory can",
-                  call->element_bytes);
-}
-
-/* Lays the shares one after another, in that half of the request's offsets. */
-static ferry_status make_offsets(ferry_request *request, size_t half, layout *buffer,
-                                 size_t *elements)
-{
-    const size_t ranks = (size_t)request->comm->size;
-    if (!request->made_offsets)
-        request->made_offsets = reallocarray(NULL, 2 * ranks, sizeof(size_t));
-    if (!request->made_offsets)
-        return error_memory("the offsets of a collective");
-    size_t *const offsets = request->made_offsets + half * ranks;
     size_t end = 0;
     for (size_t rank = 0; rank < ranks; rank++) {
         offsets[rank] = end;
-        if (__builtin_add_overflow(end, buffer->counts[rank], &end))
-            return too_large(&request->call);
+        if (__builtin_add_overflow(end, counts[rank], &end))
+            return false;
     }
-    buffer->offsets = offsets;
-    buffer->in_order = true;
     *elements = end;
-    return FERRY_OK;
+    return true;
 }
 
-/* Sets *elements to where the last share ends. */
-static INLINED ferry_status find_shares(ferry_request *request, size_t half, layout *buffer,
-                                        size_t *elements)
+/* Completes the arrays, in that `half` of the request's if need be, and sets *elements to where the
+ * last share ends. */
+static INLINED ferry_status find_shares(ferry_request *request, const ferry_shares32 *narrow,
+                                        size_t half, layout *buffer, size_t *elements)
 {
-    if (!buffer->counts)
-        return check_given(NAME(&request->call), NULL, "the array of counts");
-    if (!buffer->offsets)
-        return make_offsets(request, half, buffer, elements);
-    return layout_find_end(buffer, (size_t)request->comm->size, elements)
-               ? FERRY_OK
-               : too_large(&request->call);
+    const ferry_call *const call = &request->call;
+    const size_t ranks = (size_t)request->comm->size;
+    if (narrow ? !narrow->counts : !buffer->counts)
+        return REFUSE(NAME(call), "%s", "the array of counts is NULL");
+    if (buffer->offsets)
+        return layout_find_end(buffer, ranks, elements) ? FERRY_OK : refuse_reach(call);
+    TRY(request_take_arrays(request));
+    size_t *const room = request->arrays + 2 * half * ranks;
+    if (narrow)
+        return narrow_widen(call, narrow, ranks, room, buffer, elements);
+    buffer->offsets = room + ranks;
+    buffer->in_order = true;
+    return make_offsets(buffer->counts, ranks, room + ranks, elements) ? FERRY_OK
+                                                                       : refuse_reach(call);
 }
 
 static INLINED ferry_status find_own_share(ferry_request *request, layout *buffer)
@@ -117,7 +110,7 @@ static INLINED layout layout_of(buffer_shape shape, const void *base, const size
 /* Completes a layout that has the program's arguments, or empties it if this rank needs none.
  * `half` is 0 for the input, and 1 for the output. */
 static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, size_t half,
-                                    layout *buffer)
+                                    const ferry_shares32 *narrow, layout *buffer)
 {
     const ferry_call *const call = &request->call;
     if (!is_held(request, shape.on)) {
@@ -126,16 +119,16 @@ static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, 
     }
     size_t elements = call->count;
     if (shape.holds == OWN_SHARES) {
-        TRY(find_shares(request, half, buffer, &elements));
+        TRY(find_shares(request, narrow, half, buffer, &elements));
         TRY(find_own_share(request, buffer));
     } else if (shape.holds == EQUAL_SHARES) {
         if (__builtin_mul_overflow(call->count, (size_t)request->comm->size, &elements))
-            return too_large(call);
+            return refuse_reach(call);
         buffer->own_share = (size_t)request->comm->rank * call->count * call->element_bytes;
     }
     if (__builtin_mul_overflow(elements, call->element_bytes, &buffer->bytes) ||
         buffer->bytes > PTRDIFF_MAX)
-        return too_large(call);
+        return refuse_reach(call);
     if (!buffer->base && buffer->bytes > 0)
         return check_buffer(NAME(call), NULL, buffer->bytes, half ? "the output" : "the input");
     return FERRY_OK;
@@ -155,14 +148,15 @@ static INLINED bool is_in_place(const ferry_request *request, const call_shape *
     return true;
 }
 
-static INLINED ferry_status check_buffers(ferry_request *request, const call_shape *shape)
+static INLINED ferry_status check_buffers(ferry_request *request, const call_shape *shape,
+                                          const ferry_call32 *narrow)
 {
     ferry_call *const call = &request->call;
     const int me = request->comm->rank;
     layout in = layout_of(shape->in, call->in, call->in_counts, call->in_offsets);
     layout out = layout_of(shape->out, call->out, call->out_counts, call->out_offsets);
-    TRY(measure(request, shape->in, 0, &in));
-    TRY(measure(request, shape->out, 1, &out));
+    TRY(measure(request, shape->in, 0, narrow ? &narrow->in_shares : NULL, &in));
+    TRY(measure(request, shape->out, 1, narrow ? &narrow->out_shares : NULL, &out));
     if (in.counts && out.counts && in.counts[me] != out.counts[me])
         return REFUSE(NAME(call), "this rank sends itself %zu elements, but expects %zu",
                       in.counts[me], out.counts[me]);
@@ -204,7 +198,8 @@ ferry_status call_check_kind(ferry_call *call)
     return resolve(call, shape);
 }
 
-INLINED ferry_status call_check(ferry_request *request, ferry_collective collective)
+INLINED ferry_status call_check(ferry_request *request, ferry_collective collective,
+                                const ferry_call32 *narrow)
 {
     ferry_call *const call = &request->call;
     const ferry_comm *const comm = request->comm;
@@ -212,5 +207,7 @@ INLINED ferry_status call_check(ferry_request *request, ferry_collective collect
     TRY(resolve(call, shape));
     if (shape->rooted && (call->root < 0 || call->root >= comm->size))
         return check_rank(NAME(call), comm, call->root, "the root");
-    return check_buffers(request, shape);
+    if (narrow && shape->reduces && narrow->in_shares.offsets)
+        return REFUSE(NAME(call), "%s", "its shares have no gaps, so give no offsets");
+    return check_buffers(request, shape, narrow);
 }

@@ -39,6 +39,13 @@ static inline ferry_status check_size(const char *call, size_t count, size_t ele
     return FERRY_OK;
 }
 
+static inline ferry_status refuse_reach(const ferry_call *call)
+{
+    return REFUSE(ferry_collective_name(call->collective),
+                  "the shares of %zu-byte elements reach further than memory can",
+                  call->element_bytes);
+}
+
 static inline ferry_status check_buffer(const char *call, const void *buffer, size_t bytes,
                                         const char *what)
 {

@@ -1,103 +1,14 @@
 /* Entry points of the collectives: each describes its call, and runs or launches it. */
-#include "api/call.h"
-#include "api/check.h"
-#include "api/outcome.h"
-#include "collectives/collectives.h"
-#include "runtime/failure.h"
-#include "runtime/wait.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-/* What an entry point is given. Unlike a ferry_call, it is small enough to stay in registers. */
-typedef struct {
-    ferry_collective collective;
-    ferry_type type;
-    ferry_op op;
-    int root;
-    size_t count;
-    const void *in;
-    void *out;
-    const size_t *in_counts, *in_offsets, *out_counts, *out_offsets;
-} arguments;
-
-/* The other ranks cannot know that this one had no memory to take part. */
-static INLINED ferry_status escalate(world *w, ferry_status status)
-{
-    if (status != FERRY_ERR_RESOURCE)
-        return status;
-    return failure_raise(w, status, w->rank, "rank %d is %s", w->rank, ferry_last_error());
-}
-
-/* Field by field, since clearing the whole would take a loop. The check and start set the rest. */
-static INLINED void describe(ferry_call *call, arguments given, ferry_form form)
-{
-    call->collective = given.collective;
-    call->form = form;
-    call->type = given.type;
-    call->op = given.op;
-    call->root = given.root;
-    call->count = given.count;
-    call->in = given.in;
-    call->out = given.out;
-    call->in_counts = given.in_counts;
-    call->in_offsets = given.in_offsets;
-    call->out_counts = given.out_counts;
-    call->out_offsets = given.out_offsets;
-    call->function = NULL;
-    call->function_context = NULL;
-    memset(call->op_name, 0, sizeof call->op_name);
-}
+#include "api/entry.h"
 
 static INLINED ferry_status run(ferry_comm *comm, arguments call)
 {
-    if (!comm)
-        return check_given(ferry_collective_name(call.collective), comm, "the communicator");
-    world *const w = comm->world;
-    TRY(world_enter(w));
-    ferry_request request;
-    request_init(&request, comm_retain(comm));
-    describe(&request.call, call, FERRY_BLOCKING);
-    ferry_status status = escalate(w, call_check(&request, call.collective));
-    if (status == FERRY_OK)
-        status = collective_start(&request);
-    if (status == FERRY_AGAIN)
-        status = wait_for(&request);
-    if (request.made_offsets)
-        free(request.made_offsets);
-    comm_release(comm);
-    return world_leave(w, status);
+    return run_with(comm, call, NULL);
 }
 
 static INLINED ferry_status launch(ferry_comm *comm, arguments call, ferry_request **handle)
 {
-    if (handle)
-        *handle = NULL;
-    if (!comm || !handle)
-        return check_given(ferry_collective_name(call.collective), NULL,
-                           comm ? "the place for the request" : "the communicator");
-    world *const w = comm->world;
-    TRY(world_enter(w));
-    ferry_request *const request = request_create(comm);
-    if (!request)
-        return world_leave(w, escalate(w, FERRY_ERR_RESOURCE));
-    describe(&request->call, call, FERRY_NONBLOCKING);
-    ferry_status status = escalate(w, call_check(request, call.collective));
-    if (status == FERRY_OK)
-        status = collective_start(request);
-    return world_leave(w, outcome_hand_over(request, status, handle));
-}
-
-static INLINED arguments even(ferry_collective collective, const void *in, void *out, size_t count,
-                              ferry_type type, ferry_op op, int root)
-{
-    return (arguments){.collective = collective,
-                       .in = in,
-                       .out = out,
-                       .count = count,
-                       .type = type,
-                       .op = op,
-                       .root = root};
+    return launch_with(comm, call, NULL, handle);
 }
 
 /* The call, with an input or an output whose shares differ. */

@@ -20,7 +20,7 @@ static INLINED ferry_status check_address(const char *call, const ferry_comm *co
                                           int rank, int tag)
 {
     TRY(check_given(call, comm, "the communicator"));
-    if (!receiving || rank != FERRY_ANY_SOURCE)
+    if (rank != FERRY_NO_RANK && (!receiving || rank != FERRY_ANY_SOURCE))
         TRY(check_rank(call, comm, rank, receiving ? "the source" : "the destination"));
     if ((tag < 0 || tag > FERRY_TAG_MAX) && (!receiving || tag != FERRY_ANY_TAG))
         return REFUSE(call, "the tag is %d, but tags run from 0 to %d", tag, FERRY_TAG_MAX);
@@ -39,6 +39,8 @@ static INLINED ferry_status check(const ferry_comm *comm, arguments *given)
 
 static INLINED ferry_status start(ferry_request *request, const arguments *given)
 {
+    if (given->rank == FERRY_NO_RANK)
+        return message_skip(request, given->action == RECEIVE ? REQUEST_RECEIVE : REQUEST_SEND);
     if (given->action == RECEIVE)
         return message_receive(request, TRAFFIC_USER, (void *)given->buffer, given->bytes,
                                given->rank, given->tag);
@@ -125,8 +127,12 @@ static ferry_status probe(const char *call, ferry_comm *comm, int source, int ta
     world *const w = comm->world;
     ferry_request request;
     request_init(&request, comm_retain(comm));
-    (void)message_probe(&request, TRAFFIC_USER, source, tag);
-    status = look(&request);
+    if (source == FERRY_NO_RANK) {
+        status = message_skip(&request, REQUEST_PROBE);
+    } else {
+        (void)message_probe(&request, TRAFFIC_USER, source, tag);
+        status = look(&request);
+    }
     comm_release(comm);
     return outcome_tell(&request, world_leave(w, status), got);
 }

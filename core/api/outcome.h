@@ -25,6 +25,7 @@ static inline ferry_status outcome_hand_over(ferry_request *request, ferry_statu
                                              ferry_request **handle)
 {
     if (started == FERRY_OK || started == FERRY_AGAIN || started == FERRY_ERR_TRUNCATED) {
+        request->attachment.on_success = request->attachment.on_failure = NULL;
         *handle = request;
         return FERRY_OK;
     }

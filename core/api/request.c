@@ -6,10 +6,27 @@
 #include "runtime/wait.h"
 #include "settings/verdict.h"
 
-/* Frees a request that has ended with `status`. */
+ferry_attachment *ferry_request_attachment(ferry_request *request)
+{
+    return request ? &request->attachment : NULL;
+}
+
+/* Tells the program that a request has ended with `status`. */
+static INLINED void report(ferry_request *request, ferry_status status, ferry_message *got)
+{
+    ferry_attachment *const attached = &request->attachment;
+    void (*const function)(ferry_attachment *, ferry_message *) =
+        status == FERRY_OK ? attached->on_success : attached->on_failure;
+    ferry_message unread;
+    ferry_message *const told = function && !got ? &unread : got;
+    (void)outcome_tell(request, status, told);
+    if (function)
+        function(attached, told);
+}
+
 static ferry_status retire(ferry_request **handle, ferry_status status, ferry_message *got)
 {
-    (void)outcome_tell(*handle, status, got);
+    report(*handle, status, got);
     request_destroy(*handle);
     *handle = NULL;
     return status;
@@ -38,12 +55,16 @@ ferry_status ferry_test(ferry_request **request, ferry_message *got)
     return finish("test", request, wait_poll, got);
 }
 
-bool ferry_has_ended(ferry_request *request)
+bool ferry_has_ended(ferry_request *request, ferry_message *got)
 {
-    if (!request || world_enter_anyway(request->comm->world) != FERRY_OK)
+    world *const w = request ? request->comm->world : NULL;
+    if (outcome_tell(NULL, w ? world_enter_anyway(w) : FERRY_OK, got) != FERRY_OK || !w)
         return true;
-    world *const w = request->comm->world;
     const bool ended = wait_look_out(request);
+    if (got && ended)
+        report(request, request_outcome(request), got);
+    else if (got)
+        got->status = FERRY_AGAIN;
     (void)world_leave(w, FERRY_OK);
     return ended;
 }
@@ -93,6 +114,15 @@ ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_message *go
     return w ? world_leave(w, verdict_give(&first)) : FERRY_OK;
 }
 
+static bool withdraw(ferry_request *receive)
+{
+    if (!message_cancel(receive))
+        return false;
+    receive->transfer.envelope.source = -1;
+    receive->transfer.envelope.tag = FERRY_WITHDRAWN;
+    return true;
+}
+
 ferry_status ferry_cancel(ferry_request **request)
 {
     TRY(check_given("cancel", request, "the request's address"));
@@ -106,20 +136,20 @@ ferry_status ferry_cancel(ferry_request **request)
         (void)progress(w);
         return world_leave(w, retire(request, failure_report(w), NULL));
     }
-    return world_leave(w, message_cancel(*request) ? retire(request, FERRY_OK, NULL) : FERRY_AGAIN);
+    return world_leave(w, withdraw(*request) ? retire(request, FERRY_OK, NULL) : FERRY_AGAIN);
 }
 
 ferry_status ferry_withdraw(ferry_request *request)
 {
     if (!request)
         return FERRY_OK;
-    if (request->kind != REQUEST_RECEIVE)
-        return REFUSE("withdraw", "%s", "only a receive can be withdrawn");
+    if (!request_is_transfer(request))
+        return REFUSE("withdraw", "%s", "a collective cannot be withdrawn");
     world *const w = request->comm->world;
     TRY(world_enter_anyway(w));
-    if (message_cancel(request)) {
-        request->transfer.envelope.source = request->transfer.envelope.tag = -1;
+    if (request->kind == REQUEST_SEND)
+        request->unwanted = true;
+    else if (withdraw(request))
         lock_stir(&w->lock);
-    }
     return world_leave(w, FERRY_OK);
 }

@@ -43,6 +43,7 @@ void comm_deallocate(ferry_comm *comm)
     free(comm->hosts);
     free(comm->local_ranks);
     free(comm->contexts);
+    free(comm->spare_arrays);
     free(comm);
 }
 

@@ -51,6 +51,7 @@ struct ferry_comm {
     ferry_comm *within_host, *across_hosts;
 
     struct engine *engine; /* the collectives' */
+    size_t *spare_arrays;  /* see request_take_arrays() */
     resource *micro;       /* the micro messages', made on first use; destroyed with this */
 
     char name[NAME_BYTES]; /* for messages: "world", "world/2" */

@@ -78,6 +78,14 @@ ferry_status message_probe_again(ferry_request *request)
     return request->status;
 }
 
+ferry_status message_skip(ferry_request *request, request_kind kind)
+{
+    request->kind = kind;
+    request->transfer =
+        (ferry_transfer){.envelope = {.source = FERRY_NO_RANK, .tag = -1}, .rank = FERRY_NO_RANK};
+    return request->status = FERRY_OK;
+}
+
 bool message_cancel(ferry_request *request)
 {
     if (request->status != FERRY_AGAIN || has_failed(request->comm->world) ||

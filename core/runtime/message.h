@@ -16,6 +16,9 @@ ferry_status message_receive(ferry_request *request, traffic kind, void *buffer,
 ferry_status message_probe(ferry_request *request, traffic kind, int source, int tag);
 ferry_status message_probe_again(ferry_request *request);
 
+/* Ends a send, receive or probe whose other side is FERRY_NO_RANK. */
+ferry_status message_skip(ferry_request *request, request_kind kind);
+
 /* Ends a pending receive, with no call of its `then`, unless a message has matched it. */
 bool message_cancel(ferry_request *request);
 

@@ -32,7 +32,7 @@ void request_pool_free(world *w)
         struct request_block *const block = w->blocks;
         w->blocks = block->next;
         for (int i = 0; i < BLOCK_REQUESTS; i++)
-            free(block->requests[i].made_offsets);
+            free(block->requests[i].arrays);
         free(block);
     }
 }
@@ -51,13 +51,34 @@ INLINED ferry_request *request_create(ferry_comm *comm)
     return request;
 }
 
+INLINED ferry_status request_take_arrays(ferry_request *request)
+{
+    ferry_comm *const comm = request->comm;
+    if (request->arrays)
+        return FERRY_OK;
+    const size_t bytes_a_rank = 4 * sizeof(size_t); /* also the alignment that vector stores like */
+    request->arrays = comm->spare_arrays
+                          ? comm->spare_arrays
+                          : aligned_alloc(bytes_a_rank, bytes_a_rank * (size_t)comm->size);
+    comm->spare_arrays = NULL;
+    return request->arrays ? FERRY_OK : error_memory("the counts and offsets of a collective");
+}
+
+INLINED void request_give_arrays_back(ferry_request *request)
+{
+    if (!request->arrays)
+        return;
+    if (request->comm->spare_arrays)
+        free(request->arrays);
+    else
+        request->comm->spare_arrays = request->arrays;
+    request->arrays = NULL;
+}
+
 INLINED void request_destroy(ferry_request *request)
 {
     ferry_comm *const comm = request->comm;
-    if (request->made_offsets) {
-        free(request->made_offsets);
-        request->made_offsets = NULL;
-    }
+    request_give_arrays_back(request);
     list_remove(&request->link);
     list_append(&comm->world->spare, &request->link);
     comm_release(comm);

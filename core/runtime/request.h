@@ -35,6 +35,7 @@ struct ferry_request {
     request_kind kind;
     ferry_status status; /* FERRY_AGAIN while it runs */
     bool awaited;        /* its caller starts it and at once waits */
+    bool unwanted;       /* a send that the program would have withdrawn */
     uint64_t number;     /* in the world's history while it runs, or 0 if it is not recorded */
 
     /* For the core's own requests; set them before the start. If the start returned FERRY_AGAIN,
@@ -47,8 +48,9 @@ struct ferry_request {
     match_entry match; /* the matching queue's, with the number below */
     uint64_t match_order;
     struct kept_schedule *kept; /* the collectives', for a plan */
-    size_t *made_offsets; /* what the entry point allocated for NULL offsets; freed with this */
+    size_t *arrays;             /* counts and offsets that the entry point made, or NULL */
     attention attended;
+    ferry_attachment attachment; /* once the program has the request */
     alignas(max_align_t) unsigned char room[FERRY_ROOM_BYTES];
 };
 
@@ -77,8 +79,8 @@ static inline void request_init(ferry_request *request, ferry_comm *comm)
     request->then = NULL;
     request->parent = NULL;
     request->kept = NULL;
-    request->made_offsets = NULL;
-    request->awaited = false;
+    request->arrays = NULL;
+    request->awaited = request->unwanted = false;
     list_init(&request->link);
 }
 
@@ -86,6 +88,11 @@ static inline void request_init(ferry_request *request, ferry_comm *comm)
  * error set. Destroy it once it has ended. An ended request may also be started again. */
 ferry_request *request_create(ferry_comm *comm);
 void request_destroy(ferry_request *request);
+
+/* Makes sure of request->arrays: four with an entry a rank, not cleared. The communicator keeps one
+ * such block between calls. Destroying a request gives its own back. */
+ferry_status request_take_arrays(ferry_request *request);
+void request_give_arrays_back(ferry_request *request);
 
 /* These two put a request, unless it is hidden or a step of another, in the history and trace. */
 static INLINED void request_record_start(ferry_request *request)

@@ -109,14 +109,16 @@ bool stall_warn(const ferry_request *request)
     /* A split or a fence waits for messages of the core's own. */
     const bool collective =
         !request_is_transfer(request) || request_traffic(request) != TRAFFIC_USER;
-    if (!collective && !departure_leaves_to_self(request))
+    if (!collective && !request->unwanted && !departure_leaves_to_self(request))
         return false;
+    const char *const remark = request->unwanted ? "; a send cannot be taken back"
+                                                 : "; no other rank can match it any more";
     const world *const w = request->comm->world;
     char bytes[sizeof w->failure.text];
     text sentence = text_in(bytes, sizeof bytes);
     (void)describe_stall(&sentence, request, STALL_WARNING);
     log_write(&w->log, FERRY_LOG_WARNING, "%s%s; the wait goes on, and `timeout` would end it",
-              bytes, collective ? "" : "; no other rank can match it any more");
+              bytes, collective ? "" : remark);
     return true;
 }
 

@@ -255,7 +255,15 @@ FERRY_API ferry_status ferry_comm_free(ferry_comm *comm);
 
 /* ---- Messages ------------------------------------------------------------------------------- */
 
-enum { FERRY_ANY_SOURCE = -1, FERRY_ANY_TAG = -1, FERRY_TAG_MAX = 524287 };
+enum {
+    FERRY_ANY_SOURCE = -1,
+    FERRY_ANY_TAG = -1,
+    FERRY_TAG_MAX = 524287,
+    /* The missing neighbor at a grid's edge. A send to it, and a receive or probe from it, end at
+     * once; the last two with this source, tag -1 and no bytes. */
+    FERRY_NO_RANK = -32766,
+    FERRY_WITHDRAWN = -32765 /* the tag that a withdrawn receive ends with */
+};
 
 /* How a request ended. For a receive or a probe, `bytes` is the length that was sent, even if it
  * was truncated. For anything else, source and tag are -1 and bytes is 0. */
@@ -300,8 +308,9 @@ FERRY_API ferry_status ferry_wait(ferry_request **request, ferry_message *got);
  * that has finalized. A test of a receive from any rank does neither. */
 FERRY_API ferry_status ferry_test(ferry_request **request, ferry_message *got);
 /* Whether a wait would return at once. It moves work along, frees nothing, and does not count as
- * waiting for a receive's sender: it is for a message that may never come. */
-FERRY_API bool ferry_has_ended(ferry_request *request);
+ * waiting for a receive's sender: it is for a message that may never come. `got` (may be NULL) is
+ * filled as a test would. */
+FERRY_API bool ferry_has_ended(ferry_request *request, ferry_message *got);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,
                                      ferry_message *got);
@@ -311,8 +320,23 @@ FERRY_API ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_m
  * is too late: wait for the request as usual. Only receives can be cancelled. */
 FERRY_API ferry_status ferry_cancel(ferry_request **request);
 /* The same, but it frees nothing, so another thread may be waiting for the receive. That ends as
- * FERRY_OK with source and tag -1. If it is too late, nothing changes. */
+ * FERRY_OK with source -1 and tag FERRY_WITHDRAWN. If it is too late, nothing changes. For a send
+ * it always is, but a wait for that send then warns after a minute, as one for a collective does.
+ */
 FERRY_API ferry_status ferry_withdraw(ferry_request *request);
+
+/* The program's own part of a request, where a binding keeps what must last as long: a reference to
+ * a buffer, say. The functions start as NULL. The one that fits is called, on the program's thread,
+ * by each call that frees the request or gives its end in `got`, ferry_finalize() aside. It may
+ * change *got, and call what needs no world, or ferry_rank() or ferry_abort(). */
+typedef struct ferry_attachment {
+    void (*on_success)(struct ferry_attachment *attachment, ferry_message *got);
+    void (*on_failure)(struct ferry_attachment *attachment, ferry_message *got);
+    uint64_t room[6]; /* never touched by Ferry */
+} ferry_attachment;
+
+/* Valid until the request is freed; NULL for NULL. */
+FERRY_API ferry_attachment *ferry_request_attachment(ferry_request *request);
 
 /* ---- Collectives ---------------------------------------------------------------------------- */
 
@@ -444,6 +468,35 @@ typedef enum {
 
 /* Such as "allreduce"; NULL for what is none. */
 FERRY_API const char *ferry_collective_name(ferry_collective collective);
+
+/* ---- Counts of 32 bits ---------------------------------------------------------------------- */
+
+/* The shares of a buffer, as MPI programs and sparse matrices hold them. */
+typedef struct {
+    const int32_t *counts;
+    const int32_t *offsets; /* may be negative; NULL, as reduce_scatterv needs, leaves no gaps */
+    size_t unit;            /* the elements that 1 stands for in both arrays; 0 is taken as 1 */
+} ferry_shares32;
+
+/* The arguments of reduce_scatterv, allgatherv, gatherv, scatterv or alltoallv, as named there. A
+ * field that the collective lacks is not read. */
+typedef struct {
+    ferry_collective collective;
+    ferry_type type;
+    ferry_op op;
+    int root;
+    const void *in;
+    void *out;
+    size_t count;                         /* in elements, not units */
+    ferry_shares32 in_shares, out_shares; /* of the buffer that holds everyone's shares, or both */
+} ferry_call32;
+
+/* Makes that collective, at about its own cost; other ranks may make it by its own function. `call`
+ * and its arrays are read only until this returns. An alltoallv may have in == out with shares that
+ * lie apart. */
+FERRY_API ferry_status ferry_collective32(ferry_comm *comm, const ferry_call32 *call);
+FERRY_API ferry_status ferry_icollective32(ferry_comm *comm, const ferry_call32 *call,
+                                           ferry_request **request);
 
 /* ---- Unknown lengths ------------------------------------------------------------------------ */
 

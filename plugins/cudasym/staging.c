@@ -92,7 +92,7 @@ static ferry_status start_if_ready(device *self, staged *call)
 static ferry_status end_on_host(staged *call)
 {
     /* A test would count as waiting for the sender, which the program may not be doing. */
-    if (call->request && !ferry_has_ended(call->request))
+    if (call->request && !ferry_has_ended(call->request, NULL))
         return FERRY_AGAIN;
     ferry_message got = {0};
     const ferry_status status = call->request ? ferry_test(&call->request, &got) : FERRY_OK;

@@ -39,6 +39,6 @@ ferry|ferry.h|s/int rank, ranks;/int ranks, rank;/
 ferry|ferry.h|s/ferry_fence(ferry_window \*window/&, int flags/
 ferrympi|mpi/mpi.h|s/MPI_SUM 0x30000002/MPI_SUM 0x30000012/
 ferrympi|mpi/mpi.h|s/MPI_IN_PLACE ((void \*)1)/MPI_IN_PLACE ((void *)2)/
-ferrympi|mpi/mpi.h|s/int MPI_SOURCE, MPI_TAG,/int MPI_TAG, MPI_SOURCE,/
+ferrympi|mpi/mpi.h|s/MPI_SOURCE, MPI_TAG;/MPI_TAG, MPI_SOURCE;/
 ferrympi|mpi/mpi.h|s/int MPI_Barrier(MPI_Comm comm/int MPI_Barrier(long comm/
 CHANGES

@@ -3,7 +3,7 @@
 
 #include <ferry/ferry.h>
 
-enum { WINDOW = 32 };
+enum { WINDOW = 32, MANY = 256 };
 
 static ferry_comm *world;
 static double in[WINDOW], out[WINDOW];
@@ -158,23 +158,63 @@ static void replace(bool mpi)
     }
 }
 
-/* All but the last stay null. */
-static MPI_Request mpi_requests[WINDOW];
-static ferry_request *ferry_requests[WINDOW];
+/* An array for each round of a batch, with sends that have ended. */
+static MPI_Request arrays[PREPARED_ROUNDS][MANY];
+static int next_array;
+static MPI_Status statuses[MANY];
+static ferry_message messages[MANY];
+
+static void prepare_sends(int first, int end)
+{
+    next_array = 0;
+    for (int round = 0; round < PREPARED_ROUNDS; round++)
+        for (int i = first; i < end; i++) {
+            MPI_Isend(in, 1, MPI_DOUBLE, 0, 0, WORLD, &arrays[round][i]);
+            MPI_Recv(out, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        }
+}
+
+static void prepare_window(void)
+{
+    prepare_sends(0, WINDOW);
+}
+
+static void prepare_last(void)
+{
+    prepare_sends(MANY - 1, MANY);
+}
+
+static void waitall(bool mpi)
+{
+    if (mpi)
+        MPI_Waitall(WINDOW, arrays[next_array++], statuses);
+    else
+        ferry_waitall(WINDOW, arrays[next_array++], messages);
+}
 
 static void waitany(bool mpi)
 {
     int mpi_index;
     size_t index;
+    if (mpi)
+        MPI_Waitany(MANY, arrays[next_array++], &mpi_index, statuses);
+    else
+        ferry_waitany(MANY, arrays[next_array++], &index, messages);
+}
+
+static void testsome(bool mpi)
+{
+    MPI_Request *const requests = arrays[next_array++];
+    static int ended, indices[WINDOW];
     if (mpi) {
-        MPI_Isend(in, 1, MPI_DOUBLE, 0, 0, WORLD, &mpi_requests[WINDOW - 1]);
-        MPI_Recv(out, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
-        MPI_Waitany(WINDOW, mpi_requests, &mpi_index, MPI_STATUS_IGNORE);
-    } else {
-        ferry_isend(world, in, 1, FERRY_FLOAT64, 0, 0, &ferry_requests[WINDOW - 1]);
-        ferry_recv(world, out, 1, FERRY_FLOAT64, 0, 0, NULL);
-        ferry_waitany(WINDOW, ferry_requests, &index, NULL);
+        MPI_Testsome(WINDOW, requests, &ended, indices, statuses);
+        return;
     }
+    for (int i = 0, n = 0; i < WINDOW; i++)
+        if (requests[i] && ferry_has_ended(requests[i], NULL)) {
+            ferry_wait(&requests[i], &messages[n]);
+            indices[n++] = i;
+        }
 }
 
 static timed cases[] = {
@@ -190,7 +230,9 @@ static timed cases[] = {
     {.name = "32 of Isend, Recv; 32 Wait", window, 3 * WINDOW},
     {.name = "Sendrecv", sendrecv, 1},
     {.name = "Sendrecv_replace", replace, 1},
-    {.name = "Isend, Recv, Waitany of 32", waitany, 3},
+    {.name = "Waitall of 32", waitall, 1, prepare_window},
+    {.name = "Waitany of 256", waitany, 1, prepare_last},
+    {.name = "Testsome of 32", testsome, 1, prepare_window},
 };
 
 int main(void)

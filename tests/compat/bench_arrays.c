@@ -13,8 +13,9 @@ static ferry_comm *comm;
 static double both[2 * MOST_RANKS];
 static double *const in = both, *const out = both + MOST_RANKS;
 static int ones[MOST_RANKS], places[MOST_RANKS], before[MOST_RANKS], after[MOST_RANKS],
-    reverse_places[MOST_RANKS];
-static size_t counts[MOST_RANKS], offsets[MOST_RANKS], reverse_offsets[MOST_RANKS];
+    reverse_places[MOST_RANKS], few[MOST_RANKS], few_places[MOST_RANKS];
+static size_t counts[MOST_RANKS], offsets[MOST_RANKS], reverse_offsets[MOST_RANKS],
+    few_counts[MOST_RANKS], few_offsets[MOST_RANKS];
 
 static void must(ferry_status status)
 {
@@ -82,6 +83,26 @@ static void reverse(bool mpi)
         must(ferry_scatterv(comm, in, counts, reverse_offsets, out, 1, FERRY_FLOAT64, 0));
 }
 
+/* As on a ring: only the two ranks in the middle have a share. */
+static void sparse(bool mpi)
+{
+    if (mpi)
+        MPI_Alltoallv(in, few, few_places, MPI_DOUBLE, out, few, few_places, MPI_DOUBLE, mpi_comm);
+    else
+        must(ferry_alltoallv(comm, in, few_counts, few_offsets, out, few_counts, few_offsets,
+                             FERRY_FLOAT64));
+}
+
+/* The same, with a place kept for every rank. */
+static void gaps(bool mpi)
+{
+    if (mpi)
+        MPI_Alltoallv(in, few, places, MPI_DOUBLE, out, few, places, MPI_DOUBLE, mpi_comm);
+    else
+        must(ferry_alltoallv(comm, in, few_counts, offsets, out, few_counts, offsets,
+                             FERRY_FLOAT64));
+}
+
 static void ialltoallv(bool mpi)
 {
     MPI_Request request;
@@ -105,6 +126,8 @@ static timed cases[] = {
     {.name = "Ialltoallv, Wait", ialltoallv, 2},
     {.name = "Alltoallv, negative", negative, 1},
     {.name = "Alltoallv, one buffer", one_buffer, 1},
+    {.name = "Alltoallv, sparse", sparse, 1},
+    {.name = "Alltoallv, sparse with gaps", gaps, 1},
     {.name = "Scatterv, reverse order", reverse, 1},
 };
 
@@ -126,6 +149,8 @@ int main(void)
         reverse_offsets[r] = reverse_places[r] = ferry_size(world) - 1 - r;
         before[r] = r - MOST_RANKS;
         after[r] = r + MOST_RANKS;
+        few_counts[r] = few[r] = r == ferry_size(world) / 2 || r == ferry_size(world) / 2 - 1;
+        few_offsets[r] = few_places[r] = r > 0 ? few_places[r - 1] + few[r - 1] : 0;
     }
     if (ferry_rank(world) == 0)
         time_and_print(cases, sizeof cases / sizeof *cases, 1);

@@ -271,6 +271,30 @@ static void late_failure(void)
     CHECK(MPI_Wait(&requests[1], statuses) == MPI_SUCCESS && statuses[0].MPI_ERROR == 99);
 }
 
+/* The result is in place once the status says so, and a later wait leaves it alone. */
+static void end_seen_twice(void)
+{
+    int data[8], ended = 0;
+    MPI_Request request;
+    MPI_Status status;
+    for (int r = 0; r < size; r++)
+        data[r] = r;
+    MPI_Ireduce_scatter_block(MPI_IN_PLACE, data, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    while (!ended)
+        MPI_Request_get_status(request, &ended, MPI_STATUS_IGNORE);
+    CHECK(data[0] == rank * size);
+    data[0] = -1;
+    CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS && data[0] == -1);
+
+    MPI_Irecv(data, 1, MPI_INT, rank, 0, WORLD, &request);
+    MPI_Send(&data[1], 2, MPI_INT, rank, 0, WORLD);
+    int class = MPI_SUCCESS, count = 0;
+    for (ended = 0; !ended;)
+        class = MPI_Request_get_status(request, &ended, MPI_STATUS_IGNORE);
+    CHECK(class == MPI_ERR_TRUNCATE && MPI_Wait(&request, &status) == MPI_ERR_TRUNCATE);
+    CHECK(MPI_Get_count(&status, MPI_INT, &count) == MPI_SUCCESS && count == 1);
+}
+
 static void cancelled_send_still_arrives(void)
 {
     MPI_Request request;
@@ -311,6 +335,7 @@ int main(void)
     one_buffer_with_shares_apart(1);
     shares_of_odd_types();
     each_rank_has_its_own_function();
+    end_seen_twice();
     late_failure();
     cancelled_send_still_arrives();
     return MPI_Finalize();

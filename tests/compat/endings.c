@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static void give_up(void *in, void *inout, int *length, MPI_Datatype *type)
@@ -14,17 +16,20 @@ static void give_up(void *in, void *inout, int *length, MPI_Datatype *type)
     MPI_Abort(MPI_COMM_WORLD, 9);
 }
 
-static atomic_int seconds;
+static atomic_int hurried, seconds;
 
-/* The layer's clock, on which a second passes at every look. */
-double MPI_Wtime(void)
+/* Ferry's clock, on which a second passes at every look once it is hurried. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
 {
-    return ++seconds;
+    const int result = (int)syscall(SYS_clock_gettime, clock, time);
+    time->tv_sec += hurried && clock == CLOCK_MONOTONIC ? ++seconds : 0;
+    return result;
 }
 
 static void *receive_late(void *value)
 {
-    while (seconds <= 10)
+    while (seconds <= 500)
         usleep(1000);
     usleep(20000);
     MPI_Recv(value, 1, MPI_INT, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
@@ -39,12 +44,13 @@ static void await_cancelled_send(const char *by)
     int ended = 0, cancelled = 1, received = 0;
     MPI_Issend(&(int){42}, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &request);
     MPI_Cancel(&request);
+    hurried = 1;
     pthread_create(&receiver, NULL, receive_late, &received);
     if (strcmp(by, "wait") == 0)
         MPI_Wait(&request, &status);
     else if (strcmp(by, "waitany") == 0)
         MPI_Waitany(1, &request, &ended, &status);
-    while (request != MPI_REQUEST_NULL)
+    for (; request != MPI_REQUEST_NULL; seconds++)
         MPI_Test(&request, &ended, &status);
     pthread_join(receiver, NULL);
     MPI_Test_cancelled(&status, &cancelled);
@@ -61,9 +67,11 @@ static void end(const char *how)
     } else if (strcmp(how, "bad-rank") == 0) {
         MPI_Send(values, 1, MPI_INT, 99, 0, MPI_COMM_SELF);
     } else if (strcmp(how, "truncated") == 0) {
-        MPI_Irecv(&values[2], 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+        MPI_Request both[2]; /* the error does not wait for the second, which never ends */
+        MPI_Irecv(&values[2], 1, MPI_INT, 0, 0, MPI_COMM_SELF, &both[0]);
+        MPI_Irecv(NULL, 0, MPI_INT, 0, 1, MPI_COMM_WORLD, &both[1]);
         MPI_Send(values, 2, MPI_INT, 0, 0, MPI_COMM_SELF);
-        MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
+        MPI_Waitall(2, both, MPI_STATUSES_IGNORE);
     } else if (strcmp(how, "never-received") == 0) {
         MPI_Issend(values, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &request);
         MPI_Cancel(&request);

@@ -7,17 +7,23 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+enum { PREPARED_ROUNDS = 8 };
+
 typedef struct {
     const char *name;
     void (*round)(bool mpi);
     int calls; /* in a round */
+    /* If set, it runs untimed before each batch, which is then of PREPARED_ROUNDS. */
+    void (*prepare)(void);
     double best[2];
 } timed;
 
 static inline void time_batch(timed *which, bool mpi)
 {
     enum { CALLS_IN_A_BATCH = 1000 };
-    const int rounds = CALLS_IN_A_BATCH / which->calls;
+    const int rounds = which->prepare ? PREPARED_ROUNDS : CALLS_IN_A_BATCH / which->calls;
+    if (which->prepare)
+        which->prepare();
     const double start = MPI_Wtime();
     for (int i = 0; i < rounds; i++)
         which->round(mpi);

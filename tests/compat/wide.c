@@ -1,4 +1,4 @@
-/* Arrays of counts on more ranks than the layer has room for on its stack. */
+/* Arrays of counts that are long enough to be converted by vectors, with odd entries anywhere. */
 #include <mpi.h>
 
 #include <limits.h>

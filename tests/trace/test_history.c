@@ -115,6 +115,24 @@ static void a_stalled_collective_says_so_once_and_goes_on(void **state)
     assert_int_equal(count_of("recv", log), 0);
 }
 
+static int await_an_unwanted_send(ferry_comm *world)
+{
+    if (ferry_rank(world) == 1) {
+        nap(4 * 60000 / HASTE);
+        return ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 0, NULL);
+    }
+    ferry_request *send;
+    CHECK(!ferry_issend(world, NULL, 0, FERRY_BYTE, 1, 0, &send) && !ferry_withdraw(send));
+    return ferry_wait(&send, NULL);
+}
+
+static void so_does_a_send_that_was_to_be_withdrawn(void **state)
+{
+    (void)state;
+    const char *const log = job_run((job){2, await_an_unwanted_send, .haste = HASTE});
+    assert_int_equal(count_of("; a send cannot be taken back; the wait goes on", log), 1);
+}
+
 /* Far longer than a minute, and with enough tests however loaded the machine is. */
 static int poll_for_the_late(ferry_comm *world)
 {
@@ -153,7 +171,7 @@ static int poll_until_timeout(ferry_comm *world)
         return await_failure(world) != FERRY_ERR_TIMEOUT;
     CHECK(!ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &watched));
     for (int i = 0; i < 15; i++, nap(25))
-        CHECK(!ferry_has_ended(watched) && ferry_iprobe(world, 1, 0, NULL) == FERRY_AGAIN);
+        CHECK(!ferry_has_ended(watched, NULL) && ferry_iprobe(world, 1, 0, NULL) == FERRY_AGAIN);
     CHECK(!ferry_ibarrier(world, &barrier));
     int tests = 0;
     for (; tests < 100 && ferry_test(&barrier, NULL) == FERRY_AGAIN; tests++)
@@ -176,6 +194,7 @@ int main(void)
         cmocka_unit_test(after_a_mismatch_all_ranks_speak),
         cmocka_unit_test(so_they_do_after_an_abort_unless_silenced),
         cmocka_unit_test(a_stalled_collective_says_so_once_and_goes_on),
+        cmocka_unit_test(so_does_a_send_that_was_to_be_withdrawn),
         cmocka_unit_test(so_does_one_that_is_polled),
         cmocka_unit_test(a_loop_of_tests_times_out_but_a_few_or_a_look_out_do_not)};
     return cmocka_run_group_tests(tests, NULL, NULL);

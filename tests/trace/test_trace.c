@@ -178,7 +178,7 @@ static int wait_for_either(ferry_comm *world)
     CHECK(!ferry_send(world, NULL, 0, FERRY_BYTE, 2, 0));
     CHECK(!ferry_waitany(2, requests, &index, NULL) && index == 1);
     CHECK(!ferry_send(world, NULL, 0, FERRY_BYTE, 1, 0));
-    while (!ferry_has_ended(requests[0]))
+    while (!ferry_has_ended(requests[0], NULL))
         nap(1);
     return ferry_waitany(2, requests, &index, NULL);
 }

@@ -24,7 +24,7 @@ extern "C" {
 /* Handles are integer constants, fit for static initialisers and case labels. No value is of two
  * kinds, so swapped arguments are caught. */
 typedef int MPI_Comm, MPI_Datatype, MPI_Op, MPI_Errhandler, MPI_Info;
-typedef struct ferry_mpi_request *MPI_Request;
+typedef struct ferry_request *MPI_Request;
 
 typedef ptrdiff_t MPI_Aint;
 #pragma GCC diagnostic push
@@ -33,8 +33,7 @@ typedef long long MPI_Offset, MPI_Count;
 #pragma GCC diagnostic pop
 
 typedef struct MPI_Status {
-    int MPI_SOURCE, MPI_TAG, MPI_ERROR;
-    int ferry_cancelled;
+    int MPI_ERROR, MPI_SOURCE, MPI_TAG;
     size_t ferry_bytes;
 } MPI_Status;
 
@@ -115,7 +114,7 @@ typedef void MPI_User_function(void *invec, void *inoutvec, int *len, MPI_Dataty
 
 #define MPI_ANY_SOURCE (-1)
 #define MPI_ANY_TAG (-1)
-#define MPI_PROC_NULL (-2)
+#define MPI_PROC_NULL (-32766)
 #define MPI_UNDEFINED (-32766)
 #define MPI_TAG_UB 0x50000000
 #define MPI_COMM_TYPE_SHARED 1

@@ -138,7 +138,7 @@ CASE(a_withdrawn_receive_ends_with_no_message, .promise = 0, .host_only = true)
     send_to_next(t, 5, 4);
     EXPECT_OK(ferry_wait(&kept, NULL));
     EXPECT_OK(ferry_wait(&withdrawn, &got));
-    EXPECT(got.source == -1 && got.tag == -1 && got.bytes == 0);
+    EXPECT(got.source == -1 && got.tag == FERRY_WITHDRAWN && got.bytes == 0);
     EXPECT(values[0] == 0 && values[1] == 5);
 }
 
