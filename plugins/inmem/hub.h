@@ -47,7 +47,7 @@ typedef struct {
     const void *self; /* where this mailbox is in the owner's process */
 
     /* See reach.c. */
-    alignas(APART) _Atomic uint64_t claim;
+    alignas(APART) atomic_uintptr_t claim;
     struct iovec claimed;
 
     shared_copy copies[SHARED_COPIES];

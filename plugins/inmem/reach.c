@@ -12,24 +12,20 @@
 #include "reach.h"
 
 #include "presence.h"
+#include "process.h"
 #include "stream.h"
 #include "window.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <linux/membarrier.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-/* The most that one claim covers, and so a failed rank waits for. */
-#define CLAIM_BYTES (1024 * KIB)
-/* Nanoseconds, after which a peer that holds one is taken to be stopped. */
+/* Nanoseconds, after which a peer that holds a claim is taken to be stopped. */
 #define CLAIM_PATIENCE INT64_C(50000000)
 
-bool reach_claim(const hub *self, uint64_t claim)
+bool reach_claim(const hub *self, uintptr_t claim)
 {
     atomic_store(&self->own->claim, claim);
     if (!(atomic_load(&self->shared->news) & NEWS_FAILING))
@@ -69,9 +65,8 @@ route_set reach_routes(const hub *self, reach how)
 
 static ssize_t kernel_copy(const hub *self, int peer, void *local, size_t bytes, bool writing)
 {
-    const struct iovec mine = {.iov_base = local, .iov_len = bytes};
-    return (writing ? process_vm_writev : process_vm_readv)(self->peers[peer].pid, &mine, 1,
-                                                            &self->own->claimed, 1, 0);
+    return process_copy(self->peers[peer].pid, (struct iovec){local, bytes}, &self->own->claimed,
+                        writing);
 }
 
 static void report(hub *self, remote theirs, int cause)
@@ -97,32 +92,38 @@ static bool copy_by_kernel(hub *self, char *local, remote theirs, bool writing)
     if (!reach_claim(self, KERNEL_CLAIM))
         return false;
     const ssize_t copied = kernel_copy(self, theirs.peer, local, theirs.bytes, writing);
-    const int cause = copied < 0 ? errno : EFAULT;
     reach_release(self);
     if (copied == (ssize_t)theirs.bytes)
         return true;
     if (!(atomic_load(&self->shared->news) & NEWS_FAILING))
-        report(self, theirs, cause);
+        report(self, theirs, copied < 0 ? (int)-copied : EFAULT);
     return false;
+}
+
+bool reach_copy(const hub *self, char *to, const char *from, size_t bytes, bool writing,
+                bool streamed)
+{
+    for (size_t done = 0; done < bytes; done += CLAIM_BYTES) {
+        if (!reach_claim(self, writing ? (uintptr_t)to + done : READING_CLAIM))
+            return false;
+        copy_or_stream(streamed, to + done, from + done, smaller(CLAIM_BYTES, bytes - done));
+        reach_release(self);
+    }
+    return true;
 }
 
 static bool copy(hub *self, char *local, remote theirs, bool writing)
 {
     char *const pointer = reach_pointer(self, theirs);
+    if (pointer)
+        return reach_copy(self, writing ? pointer : local, writing ? local : pointer, theirs.bytes,
+                          writing, theirs.streamed);
     for (size_t done = 0; done < theirs.bytes; done += CLAIM_BYTES) {
-        const size_t bytes = smaller(CLAIM_BYTES, theirs.bytes - done);
-        if (!pointer) {
-            const remote piece = {
-                .peer = theirs.peer, .address = theirs.address + done, .bytes = bytes};
-            if (!copy_by_kernel(self, local + done, piece, writing))
-                return false;
-        } else {
-            if (!reach_claim(self, writing ? writing_claim(pointer + done, bytes) : READING_CLAIM))
-                return false;
-            copy_or_stream(theirs.streamed, (writing ? pointer : local) + done,
-                           (writing ? local : pointer) + done, bytes);
-            reach_release(self);
-        }
+        const remote piece = {.peer = theirs.peer,
+                              .address = theirs.address + done,
+                              .bytes = smaller(CLAIM_BYTES, theirs.bytes - done)};
+        if (!copy_by_kernel(self, local + done, piece, writing))
+            return false;
     }
     return true;
 }
@@ -144,11 +145,11 @@ static int try_kernel(const hub *self, int peer)
     uint64_t word = 0;
     self->own->claimed = (struct iovec){
         as_pointer((uintptr_t)theirs->self + offsetof(mailbox, process)), sizeof word};
-    errno = 0;
-    if (kernel_copy(self, peer, &word, sizeof word, false) > 0 && word == theirs->process &&
-        kernel_copy(self, peer, &word, sizeof word, true) > 0)
-        return 0;
-    return errno ? errno : ESRCH;
+    ssize_t copied = kernel_copy(self, peer, &word, sizeof word, false);
+    if (copied >= 0)
+        copied =
+            word == theirs->process ? kernel_copy(self, peer, &word, sizeof word, true) : -ESRCH;
+    return copied < 0 ? (int)-copied : 0;
 }
 
 ferry_status reach_open(hub *self, ferry_view *view)
@@ -184,59 +185,19 @@ ferry_status reach_open(hub *self, ferry_view *view)
     return FERRY_OK;
 }
 
-static bool thread_is_stopped(int threads, const char *name)
-{
-    char text[512];
-    (void)snprintf(text, sizeof text, "%s/stat", name);
-    const int file = openat(threads, text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    const ssize_t length = read(file, text, sizeof text - 1);
-    (void)close(file);
-    text[length > 0 ? length : 0] = '\0';
-    const char *const name_end = strrchr(text, ')'); /* "PID (NAME) STATE ..." */
-    return name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't');
-}
-
-static bool is_stopped(pid_t pid)
-{
-    char path[48];
-    (void)snprintf(path, sizeof path, "/proc/%d/task", (int)pid);
-    DIR *const threads = opendir(path);
-    if (!threads)
-        return false;
-    bool stopped = true;
-    for (const struct dirent *entry = readdir(threads); entry && stopped; entry = readdir(threads))
-        stopped = entry->d_name[0] == '.' || thread_is_stopped(dirfd(threads), entry->d_name);
-    (void)closedir(threads);
-    return stopped;
-}
-
-/* What a claim to write may cover: up to twice its length. */
-static remote written_by(int peer, uint64_t claim)
-{
-    if (claim == READING_CLAIM)
-        return (remote){.peer = peer};
-    return (remote){.peer = peer,
-                    .address = claim >> CLAIM_ADDRESS_AT,
-                    .bytes = SIZE_MAX >> claim % (1U << CLAIM_ADDRESS_AT)};
-}
-
 /* A peer that is just copying needs less time than it takes to withdraw the windows. */
 static bool may_touch(const hub *self, int peer, bool is_overdue)
 {
     mailbox *const theirs = mailbox_of(self, peer);
-    const uint64_t claim = atomic_load(&theirs->claim);
+    const uintptr_t claim = atomic_load(&theirs->claim);
     if (claim == NO_CLAIM || !presence_is_alive(self, peer))
         return false;
     if (self->peers[peer].same_process)
         return true;
-    if (claim != KERNEL_CLAIM) {
-        const remote written = written_by(peer, claim);
-        return !is_overdue || !window_withdraw(self, peer, written.address, written.bytes);
-    }
+    if (claim != KERNEL_CLAIM)
+        return !is_overdue || !window_withdraw(self, peer, claim);
     __atomic_store_n(&theirs->claimed.iov_len, 0, __ATOMIC_SEQ_CST);
-    return !is_stopped(self->peers[peer].pid);
+    return !process_is_stopped(self->peers[peer].pid);
 }
 
 static void nap(long nanoseconds)

@@ -36,14 +36,11 @@ static inline reach reach_of(const hub *self, remote theirs)
 reach reach_offer(const hub *self, const ferry_view *view, const void *buffer, size_t bytes,
                   reach at_best);
 
-enum { NO_CLAIM, KERNEL_CLAIM, READING_CLAIM, CLAIM_ADDRESS_AT = 8 };
+/* The most that one claim covers, and so a failed rank waits for or copies. */
+#define CLAIM_BYTES (1024 * KIB)
 
-/* Any other claim is to write by pointer. One word has the address and, by its leading zeros, a
- * bound on the length, which is not 0: so a put still makes a single store for it. */
-static inline uint64_t writing_claim(const void *start, size_t bytes)
-{
-    return (uint64_t)(uintptr_t)start << CLAIM_ADDRESS_AT | (uint64_t)__builtin_clzll(bytes);
-}
+/* Any other claim is the address from which its holder writes by pointer. */
+enum { NO_CLAIM, KERNEL_CLAIM, READING_CLAIM };
 
 static inline void reach_release(const hub *self)
 {
@@ -51,11 +48,11 @@ static inline void reach_release(const hub *self)
 }
 
 /* Those that return false have done nothing, or not all, and the world is failing. */
-bool reach_claim(const hub *self, uint64_t claim);
+bool reach_claim(const hub *self, uintptr_t claim);
 
 /* The same for a put or a get. A fence would wait for the last put's cache misses, so a rank that
  * has windows makes all its peers run one when it fails. */
-static inline bool reach_claim_window(const hub *self, uint64_t claim)
+static inline bool reach_claim_window(const hub *self, uintptr_t claim)
 {
     atomic_store_explicit(&self->own->claim, claim, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
@@ -65,7 +62,9 @@ static inline bool reach_claim_window(const hub *self, uint64_t claim)
     return false;
 }
 
-/* These two make their own claims. */
+/* These make their own claims. `writing` says that `to` is the peer's, and else `from` is. */
+bool reach_copy(const hub *self, char *to, const char *from, size_t bytes, bool writing,
+                bool streamed);
 bool reach_read(hub *self, void *to, remote from);
 bool reach_write(hub *self, remote to, const void *from);
 

@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 typedef struct {
@@ -58,37 +59,42 @@ bool window_is_shared(const hub *self, const ferry_view *view, const void *buffe
     return each != NULL;
 }
 
-static bool make_private(window *each)
+/* Libraries that cache pinned pages hook libc's calls. They hear of the change from madvise(),
+ * which loses nothing in shared memory, since the mremap() of UCX 1.13 passes on a stray address.
+ */
+static bool make_private(window *each, char *own)
 {
-    if (each->spare &&
-        (mprotect(each->spare, each->stride, PROT_READ | PROT_WRITE) != 0 ||
-         mremap(each->spare, each->stride, each->stride, MREMAP_MAYMOVE | MREMAP_FIXED,
-                each->parts[each->hub->instance->peer].here) == MAP_FAILED))
+    if (!each->spare)
+        return true;
+    if (mprotect(each->spare, each->stride, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    (void)madvise(own, each->stride, MADV_DONTNEED);
+    if (syscall(SYS_mremap, each->spare, each->stride, each->stride,
+                (long)(MREMAP_MAYMOVE | MREMAP_FIXED), own) == -1)
         return false;
     each->spare = NULL;
     return true;
 }
 
 /* Writes to each page that the peer may yet change, without changing it. */
-static void copy_pages(const window *each, int peer, uintptr_t address, size_t bytes)
+static void copy_pages(const window *each, char *own, const part *theirs, uintptr_t claim)
 {
-    char *const own = each->parts[each->hub->instance->peer].here;
-    const part *const theirs = &each->parts[peer];
-    const size_t start = address - theirs->there - ((uintptr_t)own - (uintptr_t)theirs->here);
+    const size_t start = claim - theirs->there - ((uintptr_t)own - (uintptr_t)theirs->here);
     if (!theirs->here || start >= each->bytes)
         return;
-    const size_t end = start + smaller(bytes, each->bytes - start);
+    const size_t end = smaller(start + CLAIM_BYTES, each->bytes);
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     for (size_t offset = start / page * page; offset < end; offset += page)
         (void)__atomic_fetch_add((volatile char *)own + offset, 0, __ATOMIC_RELAXED);
 }
 
-bool window_withdraw(const hub *self, int peer, uintptr_t address, size_t bytes)
+bool window_withdraw(const hub *self, int peer, uintptr_t claim)
 {
     for (window *each = self->windows; each; each = each->next) {
-        if (!make_private(each))
+        char *const own = each->parts[self->instance->peer].here;
+        if (!make_private(each, own))
             return false;
-        copy_pages(each, peer, address, bytes);
+        copy_pages(each, own, &each->parts[peer], claim);
     }
     return true;
 }
@@ -187,9 +193,15 @@ static inline ferry_status move(const ferry_access *access, bool puts)
     hub *const self = target->hub;
     char *const theirs =
         target->parts[access->region->view->peers[access->rank]].here + access->offset;
-    if (!reach_claim_window(self, puts ? writing_claim(theirs, access->bytes) : READING_CLAIM))
+    char *const to = puts ? theirs : access->buffer;
+    const char *const from = puts ? access->buffer : theirs;
+    if (access->bytes > CLAIM_BYTES && access->rank != access->region->view->rank)
+        return reach_copy(self, to, from, access->bytes, puts, access->bytes > self->cached_limit)
+                   ? FERRY_OK
+                   : FERRY_AGAIN;
+    if (!reach_claim_window(self, puts ? (uintptr_t)to : READING_CLAIM))
         return FERRY_AGAIN;
-    memmove(puts ? theirs : access->buffer, puts ? access->buffer : theirs, access->bytes);
+    memmove(to, from, access->bytes); /* within one rank they may overlap */
     reach_release(self);
     return FERRY_OK;
 }

@@ -9,9 +9,8 @@ void *window_find(const hub *self, int peer, uintptr_t address, size_t bytes);
 /* Whether bytes of this rank's lie in a window that all ranks of the view have. */
 bool window_is_shared(const hub *self, const ferry_view *view, const void *buffer, size_t bytes);
 /* After a failure: other processes see no more of what this rank writes to its windows, and it sees
- * no more of what that peer writes to the bytes at `address` in the peer's own process. Returns
- * false if the system refuses. */
-bool window_withdraw(const hub *self, int peer, uintptr_t address, size_t bytes);
+ * no more of what that peer writes under its claim. Returns false if the system refuses. */
+bool window_withdraw(const hub *self, int peer, uintptr_t claim);
 
 ferry_status inmem_window_create(ferry_region *region);
 void inmem_window_free(ferry_region *region, bool failed);

@@ -4,8 +4,11 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -49,6 +52,14 @@ FERRY_API ssize_t process_vm_writev(pid_t pid, const struct iovec *local, unsign
     if (before_write)
         before_write();
     return kernel_copy(SYS_process_vm_writev, pid, local, remote);
+}
+
+/* UCX 1.13 takes this call over, and loses its fifth argument. */
+FERRY_API void *mremap(void *address, size_t old_bytes, size_t new_bytes, int flags, ...)
+{
+    (void)address, (void)old_bytes, (void)new_bytes;
+    CHECK(!(flags & MREMAP_FIXED));
+    return MAP_FAILED;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
@@ -188,6 +199,27 @@ static void a_stopped_peer_writes_nothing_when_it_resumes(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+static int own_rank;
+static pthread_t main_thread;
+
+static void *go_on_without_main(void *unused)
+{
+    (void)unused;
+    CHECK(pthread_join(main_thread, NULL) == 0);
+    a_stopped_peer_writes_nothing_when_it_resumes(own_rank);
+    exit(0);
+}
+
+/* The kernel finds no memory behind the pid of such a process, and never shows it as stopped. */
+static void processes_whose_main_threads_have_exited_do_the_same(int rank)
+{
+    pthread_t heir;
+    own_rank = rank;
+    main_thread = pthread_self();
+    CHECK(pthread_create(&heir, NULL, go_on_without_main, NULL) == 0);
+    pthread_exit(NULL);
+}
+
 static void stop_in_sum(const void *left, void *right, size_t count, ferry_type type, void *stops)
 {
     (void)type;
@@ -219,6 +251,24 @@ static void a_peer_that_stops_while_it_combines_holds_nobody(int rank)
     CHECK(rank == 1 || kill(pid, SIGCONT) == 0);
     ranks_meet();
     CHECK(is_all(base, 3 * SHARE, PATTERN));
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void long_puts_and_gets_arrive_whole(int rank)
+{
+    enum { LENGTH = BYTES - MIDDLING };
+    ferry_comm *const world = join("inmem.cached_limit = 1M");
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_create(world, BYTES, &window));
+    unsigned char *const base = ferry_window_base(window);
+    for (size_t i = 0; i < BYTES; i++)
+        in[i] = (unsigned char)(i % 251);
+    CHECK_OK(ferry_put(window, in, LENGTH, 1 - rank, 1));
+    CHECK_OK(ferry_fence(window));
+    CHECK(base[0] == 0 && memcmp(base + 1, in, LENGTH) == 0 && base[LENGTH + 1] == 0);
+    CHECK_OK(ferry_get(window, out, LENGTH, 1 - rank, 1));
+    CHECK_OK(ferry_fence(window));
+    CHECK(memcmp(out, in, LENGTH) == 0 && out[LENGTH] == 0);
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -272,6 +322,35 @@ static void stop_and_disarm(int signal)
     mprotect(trap, (size_t)getpagesize(), PROT_READ);
 }
 
+/* This rank will stop when it touches the page of that byte. */
+static void set_trap(unsigned char *byte)
+{
+    trap = byte - (uintptr_t)byte % (uintptr_t)getpagesize();
+    CHECK(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stop_and_disarm}, NULL) == 0);
+    CHECK(mprotect(trap, (size_t)getpagesize(), PROT_NONE) == 0);
+}
+
+static void resume_to_its_end(pid_t pid)
+{
+    const int ended = (int)syscall(SYS_pidfd_open, pid, 0);
+    CHECK(ended >= 0);
+    do
+        kill(pid, SIGCONT);
+    while (poll(&(struct pollfd){.fd = ended, .events = POLLIN}, 1, 10) == 0);
+}
+
+static long private_bytes(void)
+{
+    FILE *const memory = fopen("/proc/self/smaps_rollup", "re");
+    CHECK(memory != NULL);
+    char line[256];
+    do
+        CHECK(fgets(line, sizeof line, memory) != NULL);
+    while (strncmp(line, "Anonymous:", 10) != 0);
+    fclose(memory);
+    return strtol(line + 10, NULL, 10) << 10;
+}
+
 /* Rank 1 stops half-way through reading what it puts at rank 0, and rank 2 then dies. */
 static void a_peer_that_is_stopped_in_a_put_delays_no_error(int rank)
 {
@@ -285,25 +364,59 @@ static void a_peer_that_is_stopped_in_a_put_delays_no_error(int rank)
     int pid = getpid();
     CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
     if (rank == 1) {
-        trap = in + BYTES / 2 - (uintptr_t)(in + BYTES / 2) % (uintptr_t)getpagesize();
-        CHECK(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stop_and_disarm}, NULL) == 0);
-        CHECK(mprotect(trap, (size_t)getpagesize(), PROT_NONE) == 0);
+        set_trap(in + BYTES / 2 + MIDDLING);
         CHECK_OK(ferry_put(window, in, BYTES, 0, OFFSET));
         CHECK(ferry_fence(window) == FERRY_ERR_PEER_LOST);
         CHECK_OK(ferry_finalize(world));
         return;
     }
+    const long before = private_bytes();
     ranks_meet();
     if (rank == 2)
         vanish();
     CHECK(ferry_recv(world, NULL, 0, FERRY_BYTE, 2, 0, NULL) == FERRY_ERR_PEER_LOST);
+    CHECK(private_bytes() - before < BYTES / 2); /* a chunk, however long the put */
     memcpy(out, base + OFFSET, BYTES);
     CHECK(!is_all(out, BYTES, 2) && !is_all(out, BYTES, 0));
-    const int ended = (int)syscall(SYS_pidfd_open, pid, 0);
-    do
-        kill(pid, SIGCONT);
-    while (poll(&(struct pollfd){.fd = ended, .events = POLLIN}, 1, 10) == 0);
-    CHECK(ended >= 0 && is_all(base, OFFSET, PATTERN) && memcmp(out, base + OFFSET, BYTES) == 0);
+    resume_to_its_end(pid);
+    CHECK(is_all(base, OFFSET, PATTERN) && memcmp(out, base + OFFSET, BYTES) == 0);
+    CHECK_OK(ferry_finalize(world));
+}
+
+static atomic_bool counting = true;
+
+/* Adds 1 to a word in each page, round after round. Returns NULL if none was ever lost. */
+static void *count_in_pages(void *base)
+{
+    volatile uint32_t *const words = base;
+    for (uint32_t round = 0; counting; round++)
+        for (size_t i = 0; i < BYTES / sizeof *words; i += 1024)
+            if (words[i]++ != round)
+                return base;
+    return NULL;
+}
+
+static void a_withdrawn_window_loses_no_write_of_another_thread(int rank)
+{
+    ferry_comm *const world = join(NULL);
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_create(world, BYTES, &window));
+    int pid = getpid();
+    CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
+    if (rank == 1) {
+        set_trap(in + MIDDLING);
+        (void)ferry_put(window, in + MIDDLING, 4, 0, 4); /* beside the first of those words */
+        return;
+    }
+    pthread_t counter;
+    void *lost = NULL;
+    CHECK(pthread_create(&counter, NULL, count_in_pages, ferry_window_base(window)) == 0);
+    ranks_meet();
+    CHECK_OK(ferry_abort(world, NULL));
+    resume_to_its_end(pid);
+    counting = false;
+    CHECK(pthread_join(counter, &lost) == 0 && !lost);
+    CHECK(((const uint32_t *)ferry_window_base(window))[1] == 0);
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -382,10 +495,13 @@ int main(void)
         IN_RANKS(2, a_waiting_sender_copies_too),
         IN_RANKS(2, window_memory_needs_no_kernel),
         IN_RANKS(2, a_stopped_peer_writes_nothing_when_it_resumes),
+        IN_RANKS(2, processes_whose_main_threads_have_exited_do_the_same),
         IN_RANKS(2, a_peer_that_stops_while_it_combines_holds_nobody),
         IN_RANKS(2, no_put_lands_after_a_failure),
         IN_RANKS(2, no_collective_starts_after_a_failure),
         IN_RANKS(3, a_peer_that_is_stopped_in_a_put_delays_no_error),
+        IN_RANKS(2, a_withdrawn_window_loses_no_write_of_another_thread),
+        IN_RANKS(2, long_puts_and_gets_arrive_whole),
         IN_RANKS(2, a_freed_windows_address_is_ordinary_memory),
         IN_RANKS(3, a_death_in_mid_copy_is_a_lost_peer),
         IN_RANKS(2, a_later_denial_names_the_cure),

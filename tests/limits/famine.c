@@ -204,7 +204,8 @@ holdings famine_holdings(void)
     while (readdir(descriptors))
         now.descriptors++;
     for (char line[4400]; fgets(line, sizeof line, maps);)
-        now.shared_mappings += strstr(line, " rw-s ") != NULL;
+        now.shared_mappings +=
+            line[strcspn(line, " ") + sizeof "rwx"] == 's' || strstr(line, "/memfd:");
     closedir(descriptors);
     fclose(maps);
 #ifndef __SANITIZE_ADDRESS__
