@@ -132,6 +132,19 @@ ferry_status device_check_alarm(device *self)
     return core->error(failure.status, "%s", failure.text);
 }
 
+static void await_visitors(const device *self)
+{
+    enum { MILLISECONDS_IN_SILENCE = 1000 };
+    const ferry_view *const view = self->view;
+    int rank = lookout_find_visitor(&self->watch);
+    for (uint64_t waited = 0; rank >= 0; rank = lookout_find_visitor(&self->watch))
+        if (++waited == MILLISECONDS_IN_SILENCE)
+            core->log(view->instance, FERRY_LOG_WARNING,
+                      "the world has failed, but rank %d is stopped or slow in its puts and gets "
+                      "on the GPU; this call returns once it goes on or ends",
+                      view->instance->world_ranks[view->peers[rank]]);
+}
+
 /* Peers touch only windows and control memory. Their kernels are this rank's kernels' concern. */
 void device_abort(ferry_instance *instance)
 {
@@ -142,7 +155,7 @@ void device_abort(ferry_instance *instance)
     if (self->alarm)
         atomic_store(&self->alarm->stop, 1);
     lookout_leave(&self->watch);
-    lookout_await_visitors(&self->watch);
+    await_visitors(self);
     WITHIN(self->context);
     if (self->copier.stream) /* an output may be on its way to a buffer that is about to go back */
         (void)driver.cuStreamSynchronize(self->copier.stream);

@@ -98,12 +98,13 @@ static bool signals(int descriptor, int milliseconds)
 }
 
 /* A visitor that dies leaves its flag raised. */
-void lookout_await_visitors(const lookout *self)
+int lookout_find_visitor(const lookout *self)
 {
     for (int rank = 0; self->open && rank < RANKS_MAX; rank++)
-        while (signals(self->flags[rank], 0) && !signals(self->processes[rank], 0) &&
-               !signals(self->pipes[rank], 1))
-            continue;
+        if (signals(self->flags[rank], 0) && !signals(self->processes[rank], 0) &&
+            !signals(self->pipes[rank], 1))
+            return rank;
+    return -1;
 }
 
 void lookout_leave(lookout *self)

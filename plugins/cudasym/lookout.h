@@ -33,8 +33,8 @@ ferry_status lookout_start(lookout *self, const team *all, _Atomic uint32_t *gon
                            _Atomic uint32_t *dead);
 /* Local: this rank goes. It may be called again. */
 void lookout_leave(lookout *self);
-/* After that: returns once its visitors have left or died. */
-void lookout_await_visitors(const lookout *self);
+/* After that: a visitor that has not left or died within a millisecond, or -1. */
+int lookout_find_visitor(const lookout *self);
 /* Local: it goes without waiting, and stops watching. It may be called again. */
 void lookout_stop(lookout *self);
 

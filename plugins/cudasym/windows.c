@@ -69,6 +69,10 @@ ferry_status windows_create(ferry_region *region)
         release(w);
         return status;
     }
+    if (number == 0 && self->view->rank == 0 && self->view->direct && !self->shares_windows)
+        core->log(self->view->instance, FERRY_LOG_WARNING,
+                  "with `timeout` set the GPUs share no windows: kernels copy through scratch, and "
+                  "puts and gets go through the host; for speed, set only cudasym.timeout");
     w->number = number;
     w->next = self->windows;
     self->windows = region->state = w;

@@ -48,6 +48,10 @@ target_link_libraries(gpu-conformance PRIVATE conformance-suite)
 add_gpu_program(gpu-killed-peer killed_peer.c)
 add_gpu_program(gpu-stalled-peer stalled_peer.c)
 add_gpu_program(gpu-stalled-puts stalled_puts.c)
+target_link_libraries(gpu-stalled-puts PRIVATE Threads::Threads)
+add_executable(gpu-stalled-start stalled_start.c)
+add_dependencies(gpu-stalled-start ferry-cudasym ferry-inmem)
+target_link_libraries(gpu-stalled-start PRIVATE ferry standin)
 
 add_custom_command(
   OUTPUT baselines.fatbin
@@ -135,6 +139,7 @@ endforeach()
 add_simulated_test(stalled_peer.killed ENVIRONMENT ${forced} COMMAND gpu-stalled-peer killed)
 add_simulated_test(stalled_peer.timeout
   ENVIRONMENT ${forced} FERRY_TIMEOUT=5s FERRY_CUDASYM_SCRATCH=8K COMMAND gpu-stalled-peer)
+add_simulated_test(stalled_start ENVIRONMENT ${forced} COMMAND gpu-stalled-start)
 add_simulated_test(stalled_puts ENVIRONMENT FERRY_CUDASYM_TIMEOUT=100ms COMMAND gpu-stalled-puts)
 add_simulated_test(stalled_puts.timeout ENVIRONMENT FERRY_TIMEOUT=5s COMMAND gpu-stalled-puts)
 add_simulated_test(processes

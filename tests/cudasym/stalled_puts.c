@@ -1,19 +1,34 @@
 /* Rank 1 stops while its puts land in rank 0's window, for longer than any timeout, and the world
  * fails. Nothing may land once rank 0's call has returned. With `timeout` set, that must be while
- * rank 1 is still stopped.
+ * rank 1 is still stopped; without, it goes on once the log names it.
  *
  * It needs the stand-in, whose copies stop with their process. */
 #include "pair.h"
+
+#include <pthread.h>
 
 enum { PUTS = 50000 };
 
 static float values[PUTS], later[PUTS];
 static pid_t stopped;
 
-static void resume(int signal)
+static void *resume_when_named(void *log)
 {
-    (void)signal;
-    kill(stopped, SIGCONT);
+    for (char line[1024]; fgets(line, sizeof line, log);) {
+        dprintf(STDOUT_FILENO, "%s", line);
+        if (strstr(line, "rank 1 is stopped or slow"))
+            kill(stopped, SIGCONT);
+    }
+    return NULL;
+}
+
+static void watch_the_log(void)
+{
+    int ends[2];
+    pthread_t reader;
+    expect(pipe(ends) == 0 && dup2(ends[1], STDERR_FILENO) >= 0 &&
+               pthread_create(&reader, NULL, resume_when_named, fdopen(ends[0], "r")) == 0,
+           "a reader of the log");
 }
 
 /* Returns whether any put has landed. */
@@ -50,13 +65,12 @@ int main(void)
     stopped = self.child;
     kill(stopped, SIGSTOP);
     expect(waitpid(stopped, &how, WUNTRACED) == stopped && WIFSTOPPED(how), "a stall");
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = resume, .sa_flags = SA_RESTART}, NULL);
     if (!getenv("FERRY_TIMEOUT"))
-        ualarm(600000, 0);
+        watch_the_log();
     expect(ferry_abort(self.comm, NULL) == FERRY_OK, "an abort");
     (void)look(&self, window, values);
 
-    resume(0);
+    kill(stopped, SIGCONT);
     expect(waitpid(stopped, &how, 0) == stopped && how == 0, "rank 1 to end");
     (void)look(&self, window, later);
     for (size_t i = 0; i < PUTS; i++)

@@ -382,6 +382,28 @@ static void a_rank_that_fails_on_the_way_through_scratch_says_so(void **state)
     assert_int_equal(seen.ended, FERRY_ERR_ABORTED);
 }
 
+static bool logs(const char *settings, const char *words)
+{
+    FILE *const captured = tmpfile();
+    const int usual = dup(STDERR_FILENO);
+    assert_true(captured && usual >= 0 && dup2(fileno(captured), STDERR_FILENO) >= 0);
+    const outcome seen = try_with(try_rank, 2, settings);
+    dup2(usual, STDERR_FILENO);
+    close(usual);
+    char text[4096] = "";
+    assert_true(pread(fileno(captured), text, sizeof text - 1, 0) >= 0);
+    fclose(captured);
+    assert_true(seen.direct && seen.sum == 2);
+    return strstr(text, words) != NULL;
+}
+
+static void a_timeout_slows_windows_down_and_says_so(void **state)
+{
+    (void)state;
+    assert_true(logs("cudasym.max_blocks = 2\ntimeout = 60s", "share no windows"));
+    assert_false(logs("cudasym.max_blocks = 2\ncudasym.timeout = 60s", "share no windows"));
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, forget_the_machine)
 
 int main(void)
@@ -397,6 +419,7 @@ int main(void)
         TEST(one_stream_for_two_ranks_is_refused),
         TEST(the_parts_of_a_split_fit_on_one_gpu_together),
         TEST(no_host_plugin_is_told_of_device_memory),
+        TEST(a_timeout_slows_windows_down_and_says_so),
         TEST(a_rank_that_fails_on_the_way_through_scratch_says_so),
     };
     MUST(cuInit(0));

@@ -131,7 +131,7 @@ void simulated_multicast_increment(uint64_t at)
     begin_access(at, 4);
     const int count = memory_reach_group(running_gpu(), at, 4, copies);
     increments_dropped += drops_increments;
-    for (int i = drops_increments ? 1 : count; i-- > 0;)
+    for (int i = count; i-- > (drops_increments ? count - 1 : 0);)
         delay((delayed_store){copies[i], 1, 4, true});
 }
 

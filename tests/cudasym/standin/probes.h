@@ -15,7 +15,7 @@ STANDIN_PROBE size_t standin_living_objects(void);
 /* Makes the nth call from now that can run out of memory do so; 0 for none. Returns whether the
  * failure that was last asked for has happened. */
 STANDIN_PROBE bool standin_fail_call(unsigned nth);
-/* With `faulty`, the switch gives each multicast increment to only one GPU, always the same.
+/* With `faulty`, the switch gives each multicast increment only to the last GPU of its group.
  * Returns how many it has treated so since the last call. */
 STANDIN_PROBE unsigned standin_drop_increments(bool faulty);
 
