@@ -179,7 +179,9 @@ static census count(DIR *threads)
     const marked_threads before = find_marked(threads, sought);
     const bool first_has_exited = read_facts(AT_FDCWD, "/proc/self").has_exited;
     const long total = read_facts(AT_FDCWD, "/proc/self").threads;
-    if (total == 0 || find_marked(threads, sought).names != before.names)
+    if (total == 0)
+        return (census){-1, enlisted};
+    if (find_marked(threads, sought).names != before.names)
         return (census){-1, -1};
     const long helpers = before.count + enlisted;
     return (census){total - first_has_exited - helpers, helpers};
@@ -189,12 +191,13 @@ census census_take(void)
 {
     census taken = {-1, -1};
     DIR *const threads = opendir("/proc/self/task");
-    if (!threads)
-        return taken;
     (void)pthread_mutex_lock(&mutex);
-    if (marking == 0) /* else a thread of the program's bears the mark */
+    if (!threads)
+        taken.helpers = enlisted;
+    else if (marking == 0) /* else a thread of the program's bears the mark */
         taken = count(threads);
     (void)pthread_mutex_unlock(&mutex);
-    (void)closedir(threads);
+    if (threads)
+        (void)closedir(threads);
     return taken;
 }

@@ -14,7 +14,8 @@ bool census_mark(bool helpers);
 int census_start_helper(pthread_t *thread, void *(*body)(void *), void *argument);
 void census_dismiss(void);
 
-/* The living threads. In doubt a thread is the program's, and both are -1 if nothing is known. */
+/* The living threads. In doubt a thread is the program's. Both are -1 while helpers come or go.
+ * Where /proc cannot be read, `program` is -1 and only Ferry's own helpers count. */
 typedef struct {
     long program, helpers;
 } census;

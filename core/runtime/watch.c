@@ -135,6 +135,8 @@ static void thread_exits(void *value)
         if (pthread_setspecific(key, value) == 0)
             return;
     }
+    /* A cancellation that is still pending would strike with the mutex held. */
+    (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     take_mutex();
     lose_worlds(true, "call ferry_finalize() first, or ferry_watch_thread() to hand the world to "
                       "another thread");

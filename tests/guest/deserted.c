@@ -4,20 +4,28 @@
  *   lost    nothing
  *   heir    a line of threads, each of which starts the next and exits; the last takes up the world
  *   orphan  the same, but the last just exits
- *   exit    a handler that finalizes when the process ends; for a job with no such threads */
+ *   exit    a handler that finalizes when the process ends; for a job with no such threads
+ *   blind   the same, and no descriptor to read /proc with */
 #include <ferry/ferry.h>
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 static ferry_comm *world;
 static const char *scenario;
 static double deserted_at;
+
+static bool is(const char *name)
+{
+    return strcmp(scenario, name) == 0;
+}
 
 static double seconds(void)
 {
@@ -36,6 +44,9 @@ static void expect(bool holds, const char *what)
 
 static void finish(void)
 {
+    static float data[1 << 18]; /* long enough for the kernel to copy */
+    expect(ferry_bcast(world, data, sizeof data / sizeof *data, FERRY_FLOAT32, 1) == FERRY_OK,
+           "a world that works");
     expect(ferry_barrier(world) == FERRY_OK, "a world that works");
     expect(ferry_finalize(world) == FERRY_OK, "the world to end");
 }
@@ -46,13 +57,28 @@ static void *pass_on(void *unused)
     if (seconds() < deserted_at + 0.45) {
         expect(pthread_create(&next, NULL, pass_on, NULL) == 0, "a thread");
         pthread_detach(next);
-    } else if (strcmp(scenario, "heir") == 0) {
+    } else if (is("heir")) {
         prctl(PR_MCE_KILL, PR_MCE_KILL_SET, PR_MCE_KILL_LATE, 0, 0); /* as Ferry marks helpers */
         usleep(450000);
         finish();
         exit(0);
     }
     return unused;
+}
+
+static void *just_exit(void *unused)
+{
+    pthread_exit(unused);
+}
+
+static void use_up_descriptors(void)
+{
+    pthread_t first; /* the first pthread_exit() loads a library */
+    expect(pthread_create(&first, NULL, just_exit, NULL) == 0 && pthread_join(first, NULL) == 0,
+           "a thread");
+    expect(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}) == 0, "a limit");
+    while (open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0)
+        continue;
 }
 
 int main(int argc, char **argv)
@@ -67,13 +93,15 @@ int main(int argc, char **argv)
     expect(ferry_barrier(world) == FERRY_OK, "a barrier");
     deserted_at = seconds();
     if (ferry_rank(world) == 1) {
-        if (strcmp(scenario, "exit") == 0)
+        if (is("blind"))
+            use_up_descriptors();
+        if (is("exit") || is("blind"))
             atexit(finish);
-        else if (strcmp(scenario, "lost") != 0)
+        else if (!is("lost"))
             pass_on(NULL);
         pthread_exit(NULL);
     }
-    if (strcmp(scenario, "heir") == 0 || strcmp(scenario, "exit") == 0) {
+    if (!is("lost") && !is("orphan")) {
         finish();
         return 0;
     }

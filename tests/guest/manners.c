@@ -4,10 +4,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -132,6 +134,52 @@ static void gets_no_sigpipe_from_a_dead_peer(int rank)
     while ((status = ferry_send(world, data, sizeof data, FERRY_BYTE, 1, 0)) == FERRY_OK)
         usleep(1000);
     CHECK(status == FERRY_ERR_PEER_LOST);
+    CHECK_OK(ferry_finalize(world));
+}
+
+/* ---- Threads -------------------------------------------------------------------------------- */
+
+static int own_policy, exchanges;
+static ferry_exchange plain_exchange;
+
+static int exchange_under_own_policy(const void *mine, void *all, size_t bytes, void *context)
+{
+    CHECK(prctl(PR_MCE_KILL_GET, 0, 0, 0, 0) == own_policy);
+    exchanges++;
+    return plain_exchange(mine, all, bytes, context);
+}
+
+/* Ferry marks helpers with such a policy. A thread or child would inherit it from this one. */
+static void no_code_of_the_programs_has_another_policy_for_memory_errors(int rank)
+{
+    static const int policies[] = {PR_MCE_KILL_DEFAULT, PR_MCE_KILL_EARLY, PR_MCE_KILL_LATE};
+    own_policy = policies[rank];
+    CHECK(prctl(PR_MCE_KILL, PR_MCE_KILL_SET, own_policy, 0, 0) == 0);
+    ferry_options options = ranks_options(NULL);
+    plain_exchange = options.exchange;
+    options.exchange = exchange_under_own_policy;
+    ferry_comm *world = NULL;
+    CHECK_OK(ferry_init(&options, &world));
+    CHECK(exchanges > 0 && prctl(PR_MCE_KILL_GET, 0, 0, 0, 0) == own_policy);
+    CHECK_OK(ferry_finalize(world));
+}
+
+static void *join_and_be_cancelled_too_late(void *world)
+{
+    *(ferry_comm **)world = ranks_join(NULL);
+    pthread_cancel(pthread_self());
+    return NULL;
+}
+
+/* Ferry looks at /proc when the maker exits, and open() acts on a pending cancellation. */
+static void outlives_a_maker_that_is_cancelled_as_it_returns(int rank)
+{
+    (void)rank;
+    ferry_comm *world = NULL;
+    pthread_t maker;
+    CHECK(pthread_create(&maker, NULL, join_and_be_cancelled_too_late, (void *)&world) == 0);
+    CHECK(pthread_join(maker, NULL) == 0);
+    exercise(world);
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -283,11 +331,18 @@ static void a_long_wait_sleeps(int rank)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        IN_RANKS(3, prints_nothing_on_stdout),        IN_RANKS(3, leaves_signals_alone),
-        IN_RANKS(3, bears_a_stream_of_signals),       IN_RANKS(2, gets_no_sigpipe_from_a_dead_peer),
-        IN_RANKS(3, survives_fork_and_system),        IN_RANKS(3, passes_no_descriptor_to_exec),
-        IN_RANKS(3, starts_again_and_keeps_nothing),  IN_RANKS(3, worlds_are_independent),
-        cmocka_unit_test(leaves_no_file_when_killed), IN_RANKS(3, a_long_wait_sleeps),
+        IN_RANKS(3, prints_nothing_on_stdout),
+        IN_RANKS(3, leaves_signals_alone),
+        IN_RANKS(3, bears_a_stream_of_signals),
+        IN_RANKS(2, gets_no_sigpipe_from_a_dead_peer),
+        IN_RANKS(3, survives_fork_and_system),
+        IN_RANKS(3, passes_no_descriptor_to_exec),
+        IN_RANKS(3, starts_again_and_keeps_nothing),
+        IN_RANKS(3, worlds_are_independent),
+        cmocka_unit_test(leaves_no_file_when_killed),
+        IN_RANKS(3, a_long_wait_sleeps),
+        IN_RANKS(3, no_code_of_the_programs_has_another_policy_for_memory_errors),
+        IN_RANKS(2, outlives_a_maker_that_is_cancelled_as_it_returns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
