@@ -176,14 +176,16 @@ static WITH_AVX2 INLINED bool pack_by_fours(arrays a, extent *found)
     __m256i before = {0}; /* the end of the shares so far, in every lane */
     size_t rank = 0;
 #pragma GCC unroll 2
-    for (; rank + 4 <= a.ranks; rank += 4) {
+    for (; rank + 4 <= a.ranks; rank += 4) { /* unlike +, these additions may wrap */
         const __m256i counts = load_four(&a.counts[rank]);
         const __m256i wide = store_four(&a.wide[rank], counts, a.unit);
-        const __m256i pairs = wide + _mm256_slli_si256(wide, 8);
+        const __m256i pairs = _mm256_add_epi64(wide, _mm256_slli_si256(wide, 8));
         const __m256i sums = _mm256_unpackhi_epi64(pairs, pairs); /* of each half, twice */
-        const __m256i ends = before + pairs + _mm256_permute2x128_si256(sums, sums, 0x08);
-        _mm256_storeu_si256((__m256i *)&a.wide[a.ranks + rank], ends - wide);
-        before += sums + _mm256_permute2x128_si256(sums, sums, 0x01);
+        const __m256i ends = _mm256_add_epi64(
+            before, _mm256_add_epi64(pairs, _mm256_permute2x128_si256(sums, sums, 0x08)));
+        _mm256_storeu_si256((__m256i *)&a.wide[a.ranks + rank], _mm256_sub_epi64(ends, wide));
+        before = _mm256_add_epi64(
+            before, _mm256_add_epi64(sums, _mm256_permute2x128_si256(sums, sums, 0x01)));
         units += counts;
         signs |= counts;
     }
