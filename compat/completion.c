@@ -1,5 +1,5 @@
-/* The forms of wait and test. A test asks ferry_has_ended(), since ferry_test() would give up on a
- * sender that has finalized, and the program may yet cancel the receive. */
+/* The forms of wait and test. No test uses ferry_test(), which would give up on a sender that has
+ * finalized, since the program may yet cancel the receive. */
 #include "request.h"
 
 INLINE int begin(const char *call, int count, const MPI_Request *requests)
@@ -18,33 +18,37 @@ INLINE int check_place(const char *call, const int *place, const char *name)
     return finish(MPI_COMM_WORLD, call, check_given(place, name));
 }
 
+/* The first request from `i` on that is not null, or else `count`. */
+INLINE int skip_null(const MPI_Request *requests, int i, int count)
+{
+    while (i < count && !requests[i])
+        i++;
+    return i;
+}
+
 /* ---- One status ----------------------------------------------------------------------------- */
 
 INLINE int report(const ferry_message *got, MPI_Status *status)
 {
     status_fill(status, got, SIZE_MAX);
-    return got->status == FERRY_OK ? MPI_SUCCESS : requests_failure(got->status);
-}
-
-INLINE int wait_for(MPI_Request *request, MPI_Status *status)
-{
-    ferry_message got;
-    (void)ferry_wait(request, &got);
-    return report(&got, status);
+    return got->status == FERRY_OK ? MPI_SUCCESS : requests_failure(got->status, false);
 }
 
 int MPI_Wait(MPI_Request *request, MPI_Status *status)
 {
     TRY(begin(__func__, 1, request));
-    return wait_for(request, status);
+    ferry_message got;
+    (void)ferry_wait(request, &got);
+    return report(&got, status);
 }
 
 int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
 {
     TRY(begin(__func__, 1, request));
     TRY(check_place(__func__, flag, "flag"));
-    *flag = ferry_has_ended(*request, NULL);
-    return *flag ? wait_for(request, status) : MPI_SUCCESS;
+    ferry_message got;
+    *flag = ferry_reap(request, &got) != FERRY_AGAIN;
+    return *flag ? report(&got, status) : MPI_SUCCESS;
 }
 
 int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
@@ -72,18 +76,14 @@ int MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_St
     TRY(begin(__func__, count, requests));
     TRY(check_place(__func__, index, "index"));
     TRY(check_place(__func__, flag, "flag"));
-    *index = MPI_UNDEFINED;
-    *flag = true;
-    for (int i = 0; i < count; i++) {
-        if (!requests[i])
-            continue;
-        *flag = ferry_has_ended(requests[i], NULL);
-        if (*flag) {
-            *index = i;
-            return wait_for(&requests[i], status);
-        }
-    }
-    return *flag ? wait_for(&(MPI_Request){MPI_REQUEST_NULL}, status) : MPI_SUCCESS;
+    ferry_message got = {.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG}; /* if all are null */
+    int i = skip_null(requests, 0, count);
+    const bool all_null = i == count;
+    while (i < count && ferry_reap(&requests[i], &got) == FERRY_AGAIN)
+        i = skip_null(requests, i + 1, count);
+    *index = i < count ? i : MPI_UNDEFINED;
+    *flag = i < count || all_null;
+    return *flag ? report(&got, status) : MPI_SUCCESS;
 }
 
 /* ---- Many statuses -------------------------------------------------------------------------- */
@@ -93,18 +93,15 @@ INLINE ferry_message *entry(MPI_Status *statuses, int place)
     return statuses == MPI_STATUSES_IGNORE ? NULL : (ferry_message *)&statuses[place];
 }
 
-INLINE int report_many(const char *call, ferry_status first)
+INLINE int report_many(ferry_status first)
 {
-    if (first == FERRY_OK)
-        return MPI_SUCCESS;
-    (void)requests_failure(first);
-    return error_raise(MPI_ERRORS_RETURN, call, MPI_ERR_IN_STATUS);
+    return first == FERRY_OK ? MPI_SUCCESS : requests_failure(first, true);
 }
 
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses)
 {
     TRY(begin(__func__, count, requests));
-    return report_many(__func__, ferry_waitall((size_t)count, requests, entry(statuses, 0)));
+    return report_many(ferry_waitall((size_t)count, requests, entry(statuses, 0)));
 }
 
 int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *statuses)
@@ -116,7 +113,7 @@ int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *status
         if (requests[i] && !ferry_has_ended(requests[i], NULL))
             return MPI_SUCCESS;
     *flag = true;
-    return report_many(__func__, ferry_waitall((size_t)count, requests, entry(statuses, 0)));
+    return report_many(ferry_waitall((size_t)count, requests, entry(statuses, 0)));
 }
 
 static int complete_some(const char *call, bool waits, int count, MPI_Request *requests,
@@ -134,18 +131,16 @@ static int complete_some(const char *call, bool waits, int count, MPI_Request *r
         indices[ended++] = (int)awaited;
 
     bool all_null = ended == 0;
-    for (int i = ended ? indices[0] : 0; i < count; i++) {
-        if (!requests[i])
-            continue;
+    for (int i = ended ? indices[0] : 0; (i = skip_null(requests, i, count)) < count; i++) {
         all_null = false;
-        if (!ferry_has_ended(requests[i], NULL))
+        const ferry_status own = ferry_reap(&requests[i], entry(statuses, ended));
+        if (own == FERRY_AGAIN)
             continue;
-        const ferry_status own = ferry_wait(&requests[i], entry(statuses, ended));
         first = first == FERRY_OK ? own : first;
         indices[ended++] = i;
     }
     *outcount = all_null ? MPI_UNDEFINED : ended;
-    return report_many(call, first);
+    return report_many(first);
 }
 
 int MPI_Waitsome(int incount, MPI_Request requests[], int *outcount, int indices[],

@@ -10,8 +10,8 @@ enum { NO_SLOT = -1, LAST_GENERATION = (1 << (HANDLE_KIND_SHIFT - HANDLE_SLOT_BI
 
 /* Only the pages of slots that have been used take memory. */
 handle_slot handle_slots[HANDLE_SLOTS];
+pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int used;
 static int first_free = NO_SLOT;
 
@@ -30,7 +30,7 @@ int handle_create(handle_kind kind, const void *object, size_t bytes, int *handl
     TRY(check_memory(copy));
     memcpy(copy, object, bytes);
 
-    process_lock(&lock);
+    process_lock(&handles_lock);
     const int number = take_slot();
     if (number != NO_SLOT) {
         handle_slot *const slot = &handle_slots[number];
@@ -39,7 +39,7 @@ int handle_create(handle_kind kind, const void *object, size_t bytes, int *handl
         *handle = (int)kind << HANDLE_KIND_SHIFT | generation << HANDLE_SLOT_BITS | number;
         *slot = (handle_slot){.object = copy, .handle = *handle};
     }
-    process_unlock(&lock);
+    process_unlock(&handles_lock);
     if (number != NO_SLOT)
         return MPI_SUCCESS;
     free(copy);
@@ -52,12 +52,12 @@ void handle_free(int *handle)
 {
     const int number = *handle % HANDLE_SLOTS;
     handle_slot *const slot = &handle_slots[number];
-    process_lock(&lock);
+    process_lock(&handles_lock);
     free(slot->object);
     slot->object = NULL;
     slot->next_free = first_free;
     first_free = number;
-    process_unlock(&lock);
+    process_unlock(&handles_lock);
     *handle = 0;
 }
 

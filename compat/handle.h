@@ -6,14 +6,15 @@
 
 #include "inline.h"
 
+#include <pthread.h>
 #include <stddef.h>
 
 typedef enum { HANDLE_COMM = 1, HANDLE_DATATYPE, HANDLE_OP } handle_kind;
 
 enum { HANDLE_SLOT_BITS = 20, HANDLE_KIND_SHIFT = 28, HANDLE_SLOTS = 1 << HANDLE_SLOT_BITS };
 
-/* Written under a lock. A reader needs none: it was given the handle after the slot was filled,
- * and the program may not free what another thread still uses. */
+/* Written under handles_lock, the innermost of all locks. A call that was passed the handle reads
+ * without it: the slot was filled before, and the program may not free what a call still uses. */
 typedef struct {
     void *object; /* NULL while the slot is free */
     int handle;   /* its latest */
@@ -21,6 +22,7 @@ typedef struct {
 } handle_slot;
 
 extern handle_slot handle_slots[HANDLE_SLOTS];
+extern pthread_mutex_t handles_lock;
 
 /* NULL if `handle` is not a live one of that kind. */
 INLINE void *handle_find(handle_kind kind, int handle)

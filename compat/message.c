@@ -7,6 +7,8 @@ _Static_assert(MPI_ANY_SOURCE == FERRY_ANY_SOURCE && MPI_ANY_TAG == FERRY_ANY_TA
                    MPI_PROC_NULL == FERRY_NO_RANK,
                "these are passed on as they are");
 
+enum { COPY_ON_STACK = 1024 };
+
 typedef struct {
     request_kind kind;
     void *buffer;
@@ -167,11 +169,13 @@ static int replace(transfer out, transfer in, MPI_Status *status)
     TRY(check(&in));
     if (out.bytes == 0 || out.rank == MPI_PROC_NULL || in.rank == MPI_PROC_NULL)
         return exchange(&out, &in, status);
-    void *const copy = malloc(out.bytes);
+    char on_stack[COPY_ON_STACK];
+    void *const copy = out.bytes <= sizeof on_stack ? on_stack : malloc(out.bytes);
     TRY(check_memory(copy));
     out.buffer = memcpy(copy, out.buffer, out.bytes);
     const int class = exchange(&out, &in, status);
-    free(copy);
+    if (copy != on_stack)
+        free(copy);
     return class;
 }
 

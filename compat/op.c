@@ -75,15 +75,18 @@ struct op_binding {
     MPI_User_function *function;
     MPI_Datatype type;
     ferry_op op;
-    size_t users; /* reductions that are running, and the operation while this is its latest */
+    size_t users; /* reductions that are running, and the operation while it keeps this */
 };
 
+enum { KEPT_BINDINGS = 8 };
+
+/* It keeps the bindings for the last few types, so that a call need not make one. */
 typedef struct {
     MPI_User_function *function;
-    op_binding *latest;
+    op_binding *kept[KEPT_BINDINGS]; /* the newest first, and NULL after the oldest */
 } own_op;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `users` and `latest` */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `users` and `kept` */
 static _Thread_local int running; /* functions: one may call another by MPI_Reduce_local */
 
 bool op_is_running(void)
@@ -113,8 +116,14 @@ static void drop(op_binding *binding)
     }
 }
 
-static int renew_binding(own_op *own, MPI_Datatype type)
+static int find_binding(own_op *own, MPI_Datatype type, op_binding **found)
 {
+    for (int i = 0; i < KEPT_BINDINGS && own->kept[i]; i++) {
+        if (own->kept[i]->type == type) {
+            *found = own->kept[i];
+            return MPI_SUCCESS;
+        }
+    }
     op_binding *const made = malloc(sizeof *made);
     TRY(check_memory(made));
     *made = (op_binding){.function = own->function, .type = type, .users = 1};
@@ -125,8 +134,10 @@ static int renew_binding(own_op *own, MPI_Datatype type)
         return FAIL(MPI_ERR_NO_MEM, "%s", ferry_last_error());
     }
     datatype_hold(type);
-    drop(own->latest);
-    own->latest = made;
+    drop(own->kept[KEPT_BINDINGS - 1]);
+    for (int i = KEPT_BINDINGS - 1; i > 0; i--)
+        own->kept[i] = own->kept[i - 1];
+    *found = own->kept[0] = made;
     return MPI_SUCCESS;
 }
 
@@ -154,10 +165,8 @@ int op_bind(MPI_Op op, MPI_Datatype type, reduction *found, op_binding **binding
         return FAIL(MPI_ERR_TYPE, "a reduction's type has %zu bytes, above %d", extent, INT_MAX);
 
     process_lock(&lock);
-    const bool is_bound = own->latest && own->latest->type == type;
-    const int class = is_bound ? MPI_SUCCESS : renew_binding(own, type);
+    const int class = find_binding(own, type, binding);
     if (class == MPI_SUCCESS) {
-        *binding = own->latest;
         (*binding)->users++;
         *found = opaque(extent, (*binding)->op);
     }
@@ -174,7 +183,8 @@ void op_release(op_binding *binding)
 
 static void unbind(void *own)
 {
-    op_release(((own_op *)own)->latest);
+    for (int i = 0; i < KEPT_BINDINGS; i++)
+        op_release(((own_op *)own)->kept[i]);
 }
 
 void ops_close(void)

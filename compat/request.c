@@ -22,11 +22,12 @@ void requests_attend(const char *call)
     attended.class = MPI_SUCCESS;
 }
 
-int requests_failure(ferry_status status)
+int requests_failure(ferry_status status, bool many_statuses)
 {
-    return attended.class != MPI_SUCCESS
-               ? attended.class
-               : finish(MPI_COMM_WORLD, attended.call, error_adopt(status));
+    if (attended.class == MPI_SUCCESS) /* refused as a whole, as in a child made by fork() */
+        return finish(MPI_COMM_WORLD, attended.call, error_adopt(status));
+    return error_raise(MPI_ERRORS_RETURN, attended.call,
+                       many_statuses ? MPI_ERR_IN_STATUS : attended.class);
 }
 
 /* After MPI_Request_get_status, a request's end is given again. */
@@ -37,6 +38,16 @@ void request_release_holdings(ferry_attachment *attachment, ferry_message *got)
     notes->held = (holdings){0};
 }
 
+/* Another thread may be freeing the communicator. */
+static MPI_Errhandler handler_of(const request_notes *notes)
+{
+    process_lock(&handles_lock);
+    const communicator *const comm = communicator_of(notes->comm);
+    const MPI_Errhandler handler = comm ? comm->handler : notes->handler;
+    process_unlock(&handles_lock);
+    return handler;
+}
+
 void request_raise_failure(ferry_attachment *attachment, ferry_message *got)
 {
     const request_notes *const notes = (request_notes *)attachment->room;
@@ -45,8 +56,7 @@ void request_raise_failure(ferry_attachment *attachment, ferry_message *got)
         request_release_holdings(attachment, got);
     else if (got->bytes > notes->capacity)
         got->bytes = notes->capacity;
-    const communicator *const comm = communicator_of(notes->comm);
-    attended.class = error_raise(comm ? comm->handler : notes->handler, attended.call, class);
+    attended.class = error_raise(handler_of(notes), attended.call, class);
     got->status = (ferry_status) class;
 }
 

@@ -82,7 +82,8 @@ int request_check_message(const MPI_Request *request);
 
 /* Begins each call that may end requests, so that their errors can name it. */
 void requests_attend(const char *call);
-/* After Ferry has failed such a call: the class of the last request that failed in it. */
-__attribute__((cold)) int requests_failure(ferry_status status);
+/* After Ferry has failed such a call: its error, which is MPI_ERR_IN_STATUS if a request has failed
+ * and the call gives many statuses. */
+__attribute__((cold)) int requests_failure(ferry_status status, bool many_statuses);
 
 #endif

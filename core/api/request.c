@@ -3,6 +3,7 @@
 #include "api/outcome.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
+#include "runtime/stall.h"
 #include "runtime/wait.h"
 #include "settings/verdict.h"
 
@@ -53,6 +54,16 @@ ferry_status ferry_wait(ferry_request **request, ferry_message *got)
 ferry_status ferry_test(ferry_request **request, ferry_message *got)
 {
     return finish("test", request, wait_poll, got);
+}
+
+static ferry_status look_out(ferry_request *request)
+{
+    return wait_look_out(request) ? request_outcome(request) : FERRY_AGAIN;
+}
+
+ferry_status ferry_reap(ferry_request **request, ferry_message *got)
+{
+    return finish("reap", request, look_out, got);
 }
 
 bool ferry_has_ended(ferry_request *request, ferry_message *got)
@@ -148,7 +159,7 @@ ferry_status ferry_withdraw(ferry_request *request)
     world *const w = request->comm->world;
     TRY(world_enter_anyway(w));
     if (request->kind == REQUEST_SEND)
-        request->unwanted = true;
+        stall_note_unwanted(request);
     else if (withdraw(request))
         lock_stir(&w->lock);
     return world_leave(w, FERRY_OK);

@@ -129,6 +129,13 @@ attention *stall_attend(ferry_request *request)
     return &request->attended;
 }
 
+void stall_note_unwanted(ferry_request *send)
+{
+    if (!send->unwanted) /* earlier tests may have used up their one chance to warn */
+        stall_attend(send)->total = 0;
+    send->unwanted = true;
+}
+
 void stall_count_test(ferry_request *request)
 {
     const int64_t timeout = request->comm->world->timeout;

@@ -24,5 +24,7 @@ bool stall_warn(const ferry_request *request);
 attention *stall_attend(ferry_request *request);
 /* A test has found nothing to do. A loop of those is a wait, and times out or warns as one. */
 void stall_count_test(ferry_request *request);
+/* The program would have withdrawn this send, so a long wait for it warns. */
+void stall_note_unwanted(ferry_request *send);
 
 #endif

@@ -259,9 +259,10 @@ enum {
     FERRY_ANY_SOURCE = -1,
     FERRY_ANY_TAG = -1,
     FERRY_TAG_MAX = 524287,
-    /* The missing neighbor at a grid's edge. A send to it, and a receive or probe from it, end at
-     * once; the last two with this source, tag -1 and no bytes. */
-    FERRY_NO_RANK = -32766,
+    /* The missing neighbor at a grid's edge, for the calls of this section alone. A send to it, and
+     * a receive or probe from it, end at once; the last two with this source, tag -1 and no bytes.
+     * It lies far from the ranks, so that a slip in their arithmetic is still refused. */
+    FERRY_NO_RANK = -32767,
     FERRY_WITHDRAWN = -32765 /* the tag that a withdrawn receive ends with */
 };
 
@@ -307,9 +308,11 @@ FERRY_API ferry_status ferry_wait(ferry_request **request, ferry_message *got);
 /* FERRY_AGAIN while it runs. A loop of tests counts as a wait: it times out, and gives up on a rank
  * that has finalized. A test of a receive from any rank does neither. */
 FERRY_API ferry_status ferry_test(ferry_request **request, ferry_message *got);
-/* Whether a wait would return at once. It moves work along, frees nothing, and does not count as
- * waiting for a receive's sender: it is for a message that may never come. `got` (may be NULL) is
- * filled as a test would. */
+/* The same, but it does not count as waiting for a receive's sender: it is for a message that may
+ * never come. */
+FERRY_API ferry_status ferry_reap(ferry_request **request, ferry_message *got);
+/* Whether a wait would return at once. It moves work along and fills `got` (may be NULL) as
+ * ferry_reap() does, but frees nothing. */
 FERRY_API bool ferry_has_ended(ferry_request *request, ferry_message *got);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,
@@ -320,19 +323,24 @@ FERRY_API ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_m
  * is too late: wait for the request as usual. Only receives can be cancelled. */
 FERRY_API ferry_status ferry_cancel(ferry_request **request);
 /* The same, but it frees nothing, so another thread may be waiting for the receive. That ends as
- * FERRY_OK with source -1 and tag FERRY_WITHDRAWN. If it is too late, nothing changes. For a send
- * it always is, but a wait for that send then warns after a minute, as one for a collective does.
- */
+ * FERRY_OK with source -1 and tag FERRY_WITHDRAWN. If it is too late, it still returns FERRY_OK.
+ * For a send it always is, but a wait for that send then warns after a minute, as one for a
+ * collective does. A collective's request is refused. */
 FERRY_API ferry_status ferry_withdraw(ferry_request *request);
 
 /* The program's own part of a request, where a binding keeps what must last as long: a reference to
- * a buffer, say. The functions start as NULL. The one that fits is called, on the program's thread,
- * by each call that frees the request or gives its end in `got`, ferry_finalize() aside. It may
- * change *got, and call what needs no world, or ferry_rank() or ferry_abort(). */
+ * a buffer, say. The functions start as NULL. The one that fits is called by each call that frees
+ * the request, ferry_finalize() aside, and by each ferry_has_ended() that gives its end in `got`:
+ * so perhaps more than once, unless it sets itself to NULL.
+ *
+ * It runs inside that call, while the world's other threads are kept out. It must not wait for
+ * them, and of any world's calls may make only ferry_rank() and ferry_abort(). In on_failure,
+ * ferry_last_error() has the cause. `got` is never NULL; a change to *got reaches the caller's, but
+ * not the status that the call returns. */
 typedef struct ferry_attachment {
     void (*on_success)(struct ferry_attachment *attachment, ferry_message *got);
     void (*on_failure)(struct ferry_attachment *attachment, ferry_message *got);
-    uint64_t room[6]; /* never touched by Ferry */
+    uint64_t room[6]; /* never touched by Ferry, and so not cleared */
 } ferry_attachment;
 
 /* Valid until the request is freed; NULL for NULL. */
@@ -491,9 +499,9 @@ typedef struct {
     ferry_shares32 in_shares, out_shares; /* of the buffer that holds everyone's shares, or both */
 } ferry_call32;
 
-/* Makes that collective, at about its own cost; other ranks may make it by its own function. `call`
- * and its arrays are read only until this returns. An alltoallv may have in == out with shares that
- * lie apart. */
+/* Makes that collective, at about its own cost; other ranks may make it by its own function. Both
+ * forms have done with `call` and its arrays when they return. A negative count is refused, and an
+ * empty share may have any offset. An alltoallv may have in == out with shares that lie apart. */
 FERRY_API ferry_status ferry_collective32(ferry_comm *comm, const ferry_call32 *call);
 FERRY_API ferry_status ferry_icollective32(ferry_comm *comm, const ferry_call32 *call,
                                            ferry_request **request);

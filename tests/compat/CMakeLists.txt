@@ -20,7 +20,7 @@ compat_program(corners corners.c)
 compat_program(endings endings.c)
 compat_program(leaving leaving.c)
 compat_program(wide wide.c)
-compat_program(bench bench.c)
+compat_program(bench bench.c bench_requests.c)
 compat_program(bench-arrays bench_arrays.c)
 set_target_properties(compat-endings PROPERTIES ENABLE_EXPORTS ON)
 
@@ -33,7 +33,7 @@ set(ours $<TARGET_FILE:compat-standard>)
 compat_test(alone LABELS asan COMMAND ${ours})
 compat_test(standard LABELS asan COMMAND ${bin}/ferry-mpiexec -n 5 ${ours})
 compat_test(threads LABELS asan tsan COMMAND ${bin}/ferry-mpiexec -n 2 ${ours} threads)
-compat_test(corners LABELS asan COMMAND ${bin}/ferry-mpiexec -n 3 $<TARGET_FILE:compat-corners>)
+compat_test(corners LABELS asan tsan COMMAND ${bin}/ferry-mpiexec -n 3 $<TARGET_FILE:compat-corners>)
 compat_test(wide LABELS asan COMMAND ${bin}/ferry-mpiexec -n 65 $<TARGET_FILE:compat-wide>)
 
 # Two simulated hosts, whose collectives run in two levels.

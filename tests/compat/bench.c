@@ -1,12 +1,16 @@
-/* What the layer adds to a call, on one rank, where no transport hides the difference. */
+/* What the layer adds to a call, on one rank, where no transport hides the difference. With the
+ * argument "multiple", both sides ask for the highest thread level. */
 #include "timing.h"
 
 #include <ferry/ferry.h>
 
-enum { WINDOW = 32, MANY = 256 };
+#include <string.h>
+
+enum { WINDOW = 32 };
 
 static ferry_comm *world;
 static double in[WINDOW], out[WINDOW];
+static MPI_Datatype mpi_pair;
 static MPI_Op mpi_addition;
 static ferry_op ferry_addition;
 
@@ -54,6 +58,23 @@ static void own_operation(bool mpi)
         MPI_Allreduce(in, out, 1, MPI_DOUBLE, mpi_addition, WORLD);
     else
         ferry_allreduce(world, in, out, 1, FERRY_FLOAT64, ferry_addition);
+}
+
+static void two_types(bool mpi)
+{
+    own_operation(mpi);
+    if (mpi)
+        MPI_Allreduce(in, out, 1, mpi_pair, mpi_addition, WORLD);
+    else
+        ferry_allreduce(world, in, out, 1, FERRY_OPAQUE(2 * sizeof(double)), ferry_addition);
+}
+
+static void reduce_local(bool mpi)
+{
+    if (mpi)
+        MPI_Reduce_local(in, out, 1, MPI_DOUBLE, mpi_addition);
+    else
+        ferry_reduce_local(in, out, 1, FERRY_FLOAT64, ferry_addition);
 }
 
 static void allgather(bool mpi)
@@ -158,63 +179,53 @@ static void replace(bool mpi)
     }
 }
 
-/* An array for each round of a batch, with sends that have ended. */
-static MPI_Request arrays[PREPARED_ROUNDS][MANY];
-static int next_array;
-static MPI_Status statuses[MANY];
-static ferry_message messages[MANY];
-
-static void prepare_sends(int first, int end)
+static void probe(bool mpi)
 {
-    next_array = 0;
-    for (int round = 0; round < PREPARED_ROUNDS; round++)
-        for (int i = first; i < end; i++) {
-            MPI_Isend(in, 1, MPI_DOUBLE, 0, 0, WORLD, &arrays[round][i]);
-            MPI_Recv(out, 1, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
-        }
-}
-
-static void prepare_window(void)
-{
-    prepare_sends(0, WINDOW);
-}
-
-static void prepare_last(void)
-{
-    prepare_sends(MANY - 1, MANY);
-}
-
-static void waitall(bool mpi)
-{
+    int found;
     if (mpi)
-        MPI_Waitall(WINDOW, arrays[next_array++], statuses);
+        MPI_Iprobe(0, 0, WORLD, &found, MPI_STATUS_IGNORE);
     else
-        ferry_waitall(WINDOW, arrays[next_array++], messages);
+        ferry_iprobe(world, 0, 0, NULL);
 }
 
-static void waitany(bool mpi)
+static void cancelled(bool mpi)
 {
-    int mpi_index;
-    size_t index;
-    if (mpi)
-        MPI_Waitany(MANY, arrays[next_array++], &mpi_index, statuses);
-    else
-        ferry_waitany(MANY, arrays[next_array++], &index, messages);
-}
-
-static void testsome(bool mpi)
-{
-    MPI_Request *const requests = arrays[next_array++];
-    static int ended, indices[WINDOW];
+    MPI_Request request;
+    ferry_request *running;
     if (mpi) {
-        MPI_Testsome(WINDOW, requests, &ended, indices, statuses);
-        return;
+        MPI_Irecv(out, 1, MPI_DOUBLE, 0, 0, WORLD, &request);
+        MPI_Cancel(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        ferry_irecv(world, out, 1, FERRY_FLOAT64, 0, 0, &running);
+        ferry_cancel(&running);
     }
-    for (int i = 0, n = 0; i < WINDOW; i++)
-        if (requests[i] && ferry_has_ended(requests[i], NULL)) {
-            ferry_wait(&requests[i], &messages[n]);
-            indices[n++] = i;
-        }
+}
+
+static void freed(bool mpi)
+{
+    MPI_Request request;
+    ferry_request *running;
+    if (mpi) {
+        MPI_Isend(in, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, WORLD, &request);
+        MPI_Request_free(&request);
+    } else {
+        ferry_isend(world, in, 1, FERRY_FLOAT64, FERRY_NO_RANK, 0, &running);
+        ferry_wait(&running, NULL);
+    }
+}
+
+static void duplicate(bool mpi)
+{
+    MPI_Comm handle;
+    ferry_comm *copy;
+    if (mpi) {
+        MPI_Comm_dup(WORLD, &handle);
+        MPI_Comm_free(&handle);
+    } else {
+        ferry_comm_dup(world, &copy);
+        ferry_comm_free(copy);
+    }
 }
 
 static timed cases[] = {
@@ -222,6 +233,8 @@ static timed cases[] = {
     {.name = "Bcast", bcast, 1},
     {.name = "Allreduce", allreduce, 1},
     {.name = "Allreduce, own operation", own_operation, 1},
+    {.name = "The same, two types in turn", two_types, 2},
+    {.name = "Reduce_local, own operation", reduce_local, 1},
     {.name = "Allgather", allgather, 1},
     {.name = "Alltoallv", alltoallv, 1},
     {.name = "Iallreduce, Wait", iallreduce, 2},
@@ -230,22 +243,31 @@ static timed cases[] = {
     {.name = "32 of Isend, Recv; 32 Wait", window, 3 * WINDOW},
     {.name = "Sendrecv", sendrecv, 1},
     {.name = "Sendrecv_replace", replace, 1},
-    {.name = "Waitall of 32", waitall, 1, prepare_window},
-    {.name = "Waitany of 256", waitany, 1, prepare_last},
-    {.name = "Testsome of 32", testsome, 1, prepare_window},
+    {.name = "Iprobe", probe, 1},
+    {.name = "Irecv, Cancel, Wait", cancelled, 3},
+    {.name = "Isend, Request_free", freed, 2},
+    {.name = "Comm_dup, Comm_free", duplicate, 2},
 };
 
-int main(void)
+int main(int argc, char **argv)
 {
-    MPI_Init(NULL, NULL);
+    const bool multiple = argc > 1 && strcmp(argv[1], "multiple") == 0;
+    const ferry_options options = {.size = sizeof options,
+                                   .thread_level =
+                                       multiple ? FERRY_THREAD_MULTIPLE : FERRY_THREAD_DEFAULT};
+    int provided = 0;
+    MPI_Init_thread(NULL, NULL, multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    MPI_Type_contiguous(2, MPI_DOUBLE, &mpi_pair);
+    MPI_Type_commit(&mpi_pair);
     MPI_Op_create(mpi_add, 1, &mpi_addition);
-    if (ferry_init(NULL, &world) != FERRY_OK ||
+    if (ferry_init(&options, &world) != FERRY_OK ||
         ferry_op_create("add", ferry_add, NULL, &ferry_addition) != FERRY_OK ||
         ferry_size(world) != 1) {
         fprintf(stderr, "run it on one rank. %s\n", ferry_last_error());
         return 1;
     }
     time_and_print(cases, sizeof cases / sizeof *cases, 2);
+    time_arrays_of_requests();
     ferry_finalize(world);
     return MPI_Finalize();
 }

@@ -3,10 +3,13 @@
 
 #include <limits.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define CHECK(condition) check(condition, __LINE__, #condition)
 #define WORLD MPI_COMM_WORLD
@@ -146,6 +149,7 @@ static void refusals(void)
     MPI_Comm comm;
     MPI_Request request;
     CHECK(says(MPI_Send(in, 1, MPI_INT, 0, INT_MAX, WORLD), MPI_ERR_TAG, "run from 0 to 524287"));
+    CHECK(MPI_Send(in, 1, MPI_INT, MPI_UNDEFINED, 0, WORLD) == MPI_ERR_RANK);
     CHECK(MPI_Send(MPI_IN_PLACE, 1, MPI_INT, 0, 0, WORLD) == MPI_ERR_BUFFER);
     CHECK(MPI_Isend(in, 1, MPI_INT, 0, 0, WORLD, NULL) == MPI_ERR_ARG);
     CHECK(MPI_Ibarrier(WORLD, NULL) == MPI_ERR_ARG);
@@ -247,6 +251,56 @@ static void each_rank_has_its_own_function(void)
     MPI_Op_free(&op);
 }
 
+static void note_length(void *left, void *right, int *count, MPI_Datatype *type)
+{
+    (void)left, (void)count;
+    MPI_Type_size(*type, right);
+}
+
+/* More types than an operation keeps bindings for, all in use at once, and each for two rounds. */
+static void one_operation_on_many_types(void)
+{
+    enum { TYPES = 20 };
+    static int data[2 * TYPES][TYPES];
+    MPI_Request requests[2 * TYPES];
+    MPI_Datatype types[TYPES];
+    MPI_Op op;
+    MPI_Op_create(note_length, 1, &op);
+    for (int i = 0; i < TYPES; i++) {
+        MPI_Type_contiguous(i + 1, MPI_INT, &types[i]);
+        MPI_Type_commit(&types[i]);
+    }
+    for (int i = 0; i < 2 * TYPES; i++) /* up, and down again */
+        MPI_Iallreduce(MPI_IN_PLACE, data[i], 1, types[i < TYPES ? i : 2 * TYPES - 1 - i], op,
+                       WORLD, &requests[i]);
+    MPI_Op_free(&op);
+    CHECK(MPI_Waitall(2 * TYPES, requests, MPI_STATUSES_IGNORE) == MPI_SUCCESS);
+    for (int i = 0; i < TYPES; i++) {
+        CHECK(data[i][0] == 4 * (i + 1) && data[2 * TYPES - 1 - i][0] == 4 * (i + 1));
+        const MPI_Datatype stale = types[i];
+        MPI_Type_free(&types[i]);
+        CHECK(MPI_Type_size(stale, data[i]) == MPI_ERR_TYPE); /* nothing holds it any more */
+    }
+}
+
+/* No request has failed, so the statuses have nothing to say. */
+static void waits_in_a_child(void)
+{
+    MPI_Request request;
+    MPI_Status status;
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &request);
+    const pid_t child = fork();
+    int ended = 0, index = 0;
+    if (child == 0) {
+        const int class = MPI_Wait(&request, &status);
+        _exit(!says(class, class, "fork()") || MPI_Waitall(1, &request, &status) != class ||
+              MPI_Waitany(1, &request, &index, &status) != class ||
+              MPI_Testsome(1, &request, &ended, &index, &status) != class);
+    }
+    CHECK(waitpid(child, &ended, 0) == child && ended == 0);
+    CHECK(MPI_Wait(&request, &status) == MPI_SUCCESS && status.MPI_SOURCE == MPI_PROC_NULL);
+}
+
 /* A request that failed long ago keeps its cause, and the handler of its freed communicator. */
 static void late_failure(void)
 {
@@ -269,6 +323,29 @@ static void late_failure(void)
     statuses[0].MPI_ERROR = 99;
     MPI_Cancel(&requests[1]);
     CHECK(MPI_Wait(&requests[1], statuses) == MPI_SUCCESS && statuses[0].MPI_ERROR == 99);
+}
+
+static void *wait_late(void *request)
+{
+    usleep(2000);
+    CHECK(MPI_Wait(request, MPI_STATUS_IGNORE) == MPI_ERR_TRUNCATE);
+    return NULL;
+}
+
+/* Nothing orders the freeing and the search for the handler, which ThreadSanitizer must not mind.
+ */
+static void communicator_freed_under_a_failure(void)
+{
+    MPI_Comm comm;
+    MPI_Request request;
+    pthread_t thread;
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Irecv(NULL, 0, MPI_INT, 0, 0, comm, &request);
+    MPI_Send(&rank, 1, MPI_INT, 0, 0, comm);
+    CHECK(pthread_create(&thread, NULL, wait_late, (void *)&request) == 0);
+    MPI_Comm_free(&comm);
+    pthread_join(thread, NULL);
 }
 
 /* The result is in place once the status says so, and a later wait leaves it alone. */
@@ -335,8 +412,11 @@ int main(void)
     one_buffer_with_shares_apart(1);
     shares_of_odd_types();
     each_rank_has_its_own_function();
+    one_operation_on_many_types();
+    waits_in_a_child();
     end_seen_twice();
     late_failure();
+    communicator_freed_under_a_failure();
     cancelled_send_still_arrives();
     return MPI_Finalize();
 }

@@ -16,45 +16,63 @@ static void give_up(void *in, void *inout, int *length, MPI_Datatype *type)
     MPI_Abort(MPI_COMM_WORLD, 9);
 }
 
-static atomic_int hurried, seconds;
+static _Thread_local int hurried;
+static atomic_int seconds;
 
-/* Ferry's clock, on which a second passes at every look once it is hurried. */
+/* Ferry's clock, on which a second passes whenever a hurried thread looks. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
 {
     const int result = (int)syscall(SYS_clock_gettime, clock, time);
-    time->tv_sec += hurried && clock == CLOCK_MONOTONIC ? ++seconds : 0;
+    if (clock == CLOCK_MONOTONIC)
+        time->tv_sec += atomic_fetch_add(&seconds, hurried);
     return result;
 }
 
-static void *receive_late(void *value)
+static void let_minutes_pass(void)
 {
-    while (seconds <= 500)
+    for (const int end = seconds + 500; seconds < end;)
         usleep(1000);
-    usleep(20000);
-    MPI_Recv(value, 1, MPI_INT, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+}
+
+static void *cancel_and_release(void *request)
+{
+    let_minutes_pass();
+    MPI_Cancel(request);
+    let_minutes_pass();
+    MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
     return NULL;
 }
 
-static void await_cancelled_send(const char *by)
+/* The cancel comes when the send has long been awaited, and its receive long after that. */
+static void await_cancelled_send(int rank, const char *by)
 {
     MPI_Request request;
     MPI_Status status;
-    pthread_t receiver;
-    int ended = 0, cancelled = 1, received = 0;
-    MPI_Issend(&(int){42}, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &request);
-    MPI_Cancel(&request);
+    pthread_t other;
+    int ended = 0, cancelled = 1, value = 42;
+    if (rank == 1) {
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(&ended, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        printf("received %d\n", ended);
+        return;
+    }
+    MPI_Issend(&value, 1, MPI_INT, 1, 1, MPI_COMM_WORLD, &request);
+    MPI_Request same = request;
+    pthread_create(&other, NULL, cancel_and_release, (void *)&same);
     hurried = 1;
-    pthread_create(&receiver, NULL, receive_late, &received);
     if (strcmp(by, "wait") == 0)
         MPI_Wait(&request, &status);
     else if (strcmp(by, "waitany") == 0)
         MPI_Waitany(1, &request, &ended, &status);
-    for (; request != MPI_REQUEST_NULL; seconds++)
+    for (; request != MPI_REQUEST_NULL; seconds++) {
         MPI_Test(&request, &ended, &status);
-    pthread_join(receiver, NULL);
+        usleep(1);
+    }
+    hurried = 0;
+    pthread_join(other, NULL);
     MPI_Test_cancelled(&status, &cancelled);
-    printf("received %d, cancelled %d\n", received, cancelled);
+    printf("cancelled %d\n", cancelled);
 }
 
 static void end(const char *how)
@@ -97,7 +115,7 @@ int main(int argc, char **argv)
         MPI_Op_create(give_up, 1, &op);
         MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, MPI_COMM_WORLD);
     } else if (strncmp(how, "cancel=", strlen("cancel=")) == 0) {
-        await_cancelled_send(how + strlen("cancel="));
+        await_cancelled_send(rank, how + strlen("cancel="));
         return MPI_Finalize();
     } else if (rank == 1 || strcmp(how, "never-received") == 0) {
         end(how);

@@ -26,8 +26,8 @@ ends 3 truncated 15 "MPI_Waitall: MPI_ERR_TRUNCATE.*has 8 bytes, but the buffer 
 ends 3 leaves 16 "MPI_Recv: .*rank 1 .*finalized"
 ends 2 unfinished '[1-9]*' "MPI_Finalize: MPI_ERR_PENDING.*wait for it first"
 for by in wait waitany test; do
-    FERRY_SPIN=1h ends 1 cancel=$by 0 "warning: .*a send cannot be taken back" \
-        "received 42, cancelled 0"
+    FERRY_SPIN=100000h ends 2 cancel=$by 0 "warning: .*a send cannot be taken back" "received 42" \
+        "cancelled 0"
 done
 FERRY_TIMEOUT=200ms ends 1 never-received 16 "MPI_Wait: .*send to rank 0.*has waited"
 ends 2 in-operation '[1-9]*' "error code 9"

@@ -43,4 +43,6 @@ static inline void time_and_print(timed *cases, size_t n, double seconds)
                cases[i].best[1] - cases[i].best[0]);
 }
 
+void time_arrays_of_requests(void);
+
 #endif

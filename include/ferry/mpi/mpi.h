@@ -114,7 +114,7 @@ typedef void MPI_User_function(void *invec, void *inoutvec, int *len, MPI_Dataty
 
 #define MPI_ANY_SOURCE (-1)
 #define MPI_ANY_TAG (-1)
-#define MPI_PROC_NULL (-32766)
+#define MPI_PROC_NULL (-32767)
 #define MPI_UNDEFINED (-32766)
 #define MPI_TAG_UB 0x50000000
 #define MPI_COMM_TYPE_SHARED 1

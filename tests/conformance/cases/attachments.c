@@ -36,20 +36,22 @@ static ferry_request *attached_receive(trial *t, char *byte, size_t *tallies)
 CASE(each_way_to_end_a_request_tells_its_attachment, .promise = 0, .host_only = true)
 {
     EXPECT(!ferry_request_attachment(NULL));
-    for (size_t i = 0; i < 16; i++) {
+    for (size_t i = 0; i < 20; i++) {
         const size_t way = i / 4, bytes = 1 + i % 2;
         size_t tallies[3] = {0}, index;
         char byte;
         ferry_message message = {.tag = CHANGED_TAG}, *const got = i & 2 ? &message : NULL;
         ferry_request *request = attached_receive(t, &byte, tallies);
         EXPECT_EQUAL(ferry_test(&request, NULL), FERRY_AGAIN);
+        EXPECT_EQUAL(ferry_reap(&request, NULL), FERRY_AGAIN);
         EXPECT_OK(ferry_send(t->comm, "ab", bytes, FERRY_BYTE, t->rank, 0));
         while (!ferry_has_ended(request, NULL))
             continue;
         EXPECT_EQUAL(tallies[SUCCESSES] + tallies[FAILURES], 0);
         const ferry_status status = way == 0   ? ferry_wait(&request, got)
                                     : way == 1 ? ferry_test(&request, got)
-                                    : way == 2 ? ferry_waitany(1, &request, &index, got)
+                                    : way == 2 ? ferry_reap(&request, got)
+                                    : way == 3 ? ferry_waitany(1, &request, &index, got)
                                                : ferry_waitall(1, &request, got);
         EXPECT_EQUAL(status, bytes == 1 ? FERRY_OK : FERRY_ERR_TRUNCATED);
         EXPECT(tallies[SUCCESSES] == (bytes == 1) && tallies[FAILURES] == (bytes == 2));
