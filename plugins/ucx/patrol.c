@@ -1,5 +1,5 @@
-/* A call ends with a reset, before any data, so it never reaches the listener's queue and leaves no
- * state on either host. */
+/* A call ends with a reset in place of the handshake's last packet, so it never reaches the
+ * listener's queue and leaves no state on either host. */
 #include "patrol.h"
 
 #include "clock.h"
@@ -7,6 +7,7 @@
 #include "unshared.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 
 /* Short enough to try all of a host's addresses within the default timeout. */
@@ -42,27 +43,31 @@ static const round_stop *note_failure(patrol *p, int error)
 {
     const round_stop *stop = &p->rounds.stops[p->stop];
     hang_up(p);
-    p->route++;
+    p->route[stop->follows_ucx]++;
     if (p->due > now() + LEAST_PATIENCE)
         p->due = now() + LEAST_PATIENCE;
     errno = error;
-    return ++p->failures > stop->routes.count && now() - p->first_call >= p->timeout ? stop : NULL;
+    return ++p->failures > stop->route_count && now() - p->first_call >= p->timeout ? stop : NULL;
 }
 
 /* A link that is slow would miss every short call, so they grow with the silence. */
 static int64_t patience(const patrol *p)
 {
     const int64_t silence = now() - p->first_call;
-    const int64_t share = silence / p->rounds.stops[p->stop].routes.count;
+    const int64_t share = silence / p->rounds.stops[p->stop].route_count;
     const int64_t longest = share < p->timeout - silence ? share : p->timeout - silence;
     return longest > LEAST_PATIENCE ? longest : LEAST_PATIENCE;
 }
 
-/* Where a host has several networks, the source decides which carries the answer. */
-static bool take_source(int socket, const round_stop *stop)
+static bool prepare(int socket, const round_stop *stop)
 {
+    const struct linger reset = {.l_onoff = 1};
+    (void)setsockopt(socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    /* On the calling side, this holds the last packet back for 0.2 s. */
+    (void)setsockopt(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){1}, sizeof(int));
     if (!stop->follows_ucx)
         return true;
+    /* Where a host has several networks, the source decides which carries the answer. */
     const socket_address source = routes_socket_address(&stop->source, 0);
     (void)setsockopt(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){1}, sizeof(int));
     return bind(socket, &source.any, sizeof source) == 0;
@@ -71,17 +76,16 @@ static bool take_source(int socket, const round_stop *stop)
 static const round_stop *call(patrol *p)
 {
     const round_stop *stop = &p->rounds.stops[p->stop];
-    const socket_address address = routes_socket_address(
-        &stop->routes.addresses[p->route % (unsigned)stop->routes.count], stop->port);
+    const socket_end *end =
+        &stop->routes[p->route[stop->follows_ucx] % (unsigned)stop->route_count];
+    const socket_address address = routes_socket_address(&end->address, end->port);
     if (p->failures == 0)
         p->first_call = now();
     p->due = now() + patience(p);
     p->socket = unshared_socket(address.any.sa_family);
     if (p->socket < 0 && errno != EAFNOSUPPORT) /* a shortage here says nothing of the link */
         return NULL;
-    const struct linger reset = {.l_onoff = 1};
-    if (p->socket >= 0 && setsockopt(p->socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset) == 0 &&
-        take_source(p->socket, stop) &&
+    if (p->socket >= 0 && prepare(p->socket, stop) &&
         (connect(p->socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS))
         return NULL;
     return note_failure(p, errno);

@@ -13,12 +13,13 @@ typedef struct {
     rounds rounds;
     int listener; /* on which this rank is called, or -1 */
 
-    int socket;     /* of the call under way, or -1: step when it becomes writable */
-    int64_t due;    /* and at this time; or INT64_MAX */
-    int stop;       /* that is being called, or is next */
-    unsigned route; /* of its routes. Hosts are alike, so the next stop begins with the same. */
-    int failures;   /* of calls to it, since `first_call` */
+    int socket;   /* of the call under way, or -1: step when it becomes writable */
+    int64_t due;  /* and at this time; or INT64_MAX */
+    int stop;     /* that is being called, or is next */
+    int failures; /* of calls to it, since `first_call` */
     int64_t first_call;
+    /* By `follows_ucx`. Hosts are alike, so a stop begins with the route that answered last. */
+    unsigned route[2];
 } patrol;
 
 /* Collective, from open(). Close it whatever this returns. */

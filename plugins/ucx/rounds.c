@@ -57,10 +57,11 @@ static ferry_status share_out_hosts(const roster *all, rounds *r)
         while (view->hosts[first] != host)
             first++;
         const card *theirs = &all->cards[first];
-        const round_stop stop = {.name = r->names[first],
-                                 .routes = routes_choose(&theirs->offered),
-                                 .port = theirs->ports[FOR_PATROL]};
-        if (stop.port != 0 && !add_stop(r, &stop))
+        const address_list chosen = routes_choose(&theirs->offered);
+        round_stop stop = {.name = r->names[first], .route_count = chosen.count};
+        for (int i = 0; i < chosen.count; i++)
+            stop.routes[i] = (socket_end){chosen.addresses[i], theirs->ports[FOR_PATROL]};
+        if (theirs->ports[FOR_PATROL] != 0 && !add_stop(r, &stop))
             return out_of_memory(view->instance, "the hosts' addresses");
     }
     r->share_count = r->stop_count;
@@ -139,12 +140,13 @@ static void follow(rounds *r, int descriptor)
         compare_ends(&far, &again) != 0)
         return;
     for (int i = r->share_count; i < r->stop_count; i++)
-        if (IN6_ARE_ADDR_EQUAL(&r->stops[i].routes.addresses[0], &far.address) &&
+        if (IN6_ARE_ADDR_EQUAL(&r->stops[i].routes[0].address, &far.address) &&
             IN6_ARE_ADDR_EQUAL(&r->stops[i].source, &near.address))
             return;
+    /* A firewall may admit only UCX's port, and that alone is silent when its queue is full. */
     (void)add_stop(r, &(round_stop){.name = r->names[port->rank],
-                                    .routes = {.addresses = {far.address}, .count = 1},
-                                    .port = port->patrol_port,
+                                    .routes = {{far.address, port->patrol_port}, far},
+                                    .route_count = 2,
                                     .follows_ucx = true,
                                     .source = near.address});
 }

@@ -11,9 +11,9 @@
 
 typedef struct {
     rank_name name;
-    address_list routes; /* of which one must answer */
-    uint16_t port;
-    bool follows_ucx; /* it then has one route, and is called from `source` */
+    socket_end routes[ADDRESSES_MAX]; /* of which one must answer */
+    int route_count;
+    bool follows_ucx; /* its routes are then ports of one address, called from `source` */
     struct in6_addr source;
 } round_stop;
 

@@ -165,7 +165,7 @@ static void end_link(watch *w, mesh_link *link, int error)
 static void lose_route(watch *w, const round_stop *stop, int error)
 {
     char address[INET6_ADDRSTRLEN];
-    routes_print(&stop->routes.addresses[0], address);
+    routes_print(&stop->routes[0].address, address);
     ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = stop->name.world_rank};
     (void)snprintf(loss.text, sizeof loss.text,
                    "%s is lost: the link on which UCX reaches it, at %s, is down (%s); if not, "

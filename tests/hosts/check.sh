@@ -169,10 +169,11 @@ add_second_network() {
     export FERRY_UCX_LINK_TIMEOUT=1s
 }
 
-# lose_second_network SCENE. Either host may find it.
+# lose_second_network SCENE [PREPARATION]. Either host may find it.
 lose_second_network() {
     local said
     add_second_network
+    "${@:2}"
     said=$(after_ready n1,n2,n2 "$1" ip link set w2 nomaster)
     expect "$(sed -E 's/n[12], rank [012]/either/' <<<"$said")" <<END
 n1 has FERRY_ERR_PEER_LOST for either
@@ -208,6 +209,48 @@ cut_unused_network() {
     shun eth1
     shun spare
     expect "$(after_ready n1,n2 doze ip link set w2 nomaster)" <<END
+n1 has FERRY_OK for nobody, rank -1
+n2 has FERRY_OK for nobody, rank -1
+END
+}
+
+# A firewall on eth1 admits only UCX's own ports. It sends all else to a card that does not exist.
+admit_only_ucx() {
+    local number
+    export UCX_TCP_PORT_RANGE=20000-20099 FERRY_UCX_DEVICES=eth1 FERRY_UCX_WATCH_INTERFACE=eth0
+    for number in 1 2; do
+        "$here/on-host.sh" "n$number" "set -e
+            ip neighbour add 10.76.0.9 lladdr 2:0:0:0:0:9 dev eth1
+            ip route add 10.76.0.0/24 via 10.76.0.9 table 9
+            ip rule add priority 1 sport $UCX_TCP_PORT_RANGE table main
+            ip rule add priority 2 dport $UCX_TCP_PORT_RANGE table main
+            ip rule add priority 3 table 9"
+    done
+}
+
+firewall() {
+    add_second_network
+    admit_only_ucx
+    expect "$(after_ready n1,n2 doze true)" <<END
+n1 has FERRY_OK for nobody, rank -1
+n2 has FERRY_OK for nobody, rank -1
+END
+}
+
+cut_behind_firewall() { lose_second_network work admit_only_ucx; }
+
+# Leaves more callers at UCX's port on n2 than its queue holds.
+crowd_ucx() {
+    sleep 0.5
+    "$here/on-host.sh" n1 "for caller in 1 2 3 4 5 6 7 8; do
+        timeout 0.5 bash -c 'exec 3<>/dev/tcp/n2/$UCX_TCP_PORT_RANGE' &
+    done; wait"
+}
+
+stopped_with_a_full_queue() {
+    export UCX_TCP_PORT_RANGE=20000 FERRY_UCX_DEVICES=eth0 FERRY_UCX_LINK_TIMEOUT=300ms
+    "$here/on-host.sh" n2 "echo 4 >/proc/sys/net/core/somaxconn"
+    expect "$(after_ready n1,n2 doze crowd_ucx)" <<END
 n1 has FERRY_OK for nobody, rank -1
 n2 has FERRY_OK for nobody, rank -1
 END

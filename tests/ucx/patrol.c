@@ -3,7 +3,6 @@
 
 #include "clock.h"
 
-#include <arpa/inet.h>
 #include <poll.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -42,20 +41,21 @@ int poll(struct pollfd *fds, nfds_t nfds, int timeout)
     return simulated >= called + delay + round_trip;
 }
 
+static bool has_queued_a_call;
+
 /* Returns after how long the host counts as lost, or NEVER. */
 static int64_t time_to_loss(int64_t timeout, int routes)
 {
     socket_address port = {.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
-    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    const int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
     assert_int_equal(bind(listener, &port.any, sizeof port), 0);
     assert_int_equal(listen(listener, SOMAXCONN), 0);
-    assert_int_equal(getsockname(listener, &port.any, &(socklen_t){sizeof port}), 0);
 
     round_stop *stop = malloc(sizeof *stop);
     assert_non_null(stop);
-    *stop = (round_stop){.routes.count = routes, .port = ntohs(port.v4.sin_port)};
+    *stop = (round_stop){.route_count = routes};
     for (int i = 0; i < routes; i++)
-        inet_pton(AF_INET6, "::ffff:127.0.0.1", &stop->routes.addresses[i]);
+        assert_true(routes_near_end(listener, &stop->routes[i]));
     patrol p = {.timeout = timeout,
                 .rounds = {.stops = stop, .stop_count = 1, .share_count = 1},
                 .listener = -1,
@@ -64,6 +64,7 @@ static int64_t time_to_loss(int64_t timeout, int routes)
     for (simulated = 0; simulated < 3 * timeout && !patrol_step(&p);)
         simulated += 10 * MILLISECOND;
     patrol_close(&p);
+    has_queued_a_call = accept(listener, NULL, NULL) >= 0;
     close(listener);
     return simulated < 3 * timeout ? simulated : NEVER;
 }
@@ -83,6 +84,7 @@ static void a_slow_link_is_no_loss(void **state)
     down_until = 0;
     round_trip = 1500 * MILLISECOND;
     assert_int_equal(time_to_loss(6 * SECOND, 1), NEVER);
+    assert_int_equal(time_to_loss(6 * SECOND, 2), NEVER);
     round_trip = 5 * SECOND;
     assert_int_equal(time_to_loss(60 * SECOND, 3), NEVER);
 }
@@ -92,7 +94,17 @@ static void a_shorter_outage_is_no_loss(void **state)
     (void)state;
     round_trip = 0;
     for (down_until = SECOND; down_until <= 5 * SECOND; down_until += SECOND / 2)
-        assert_int_equal(time_to_loss(6 * SECOND, 1), NEVER);
+        for (int routes = 1; routes <= 2; routes++)
+            assert_int_equal(time_to_loss(6 * SECOND, routes), NEVER);
+}
+
+/* UCX would log each one, and a stopped rank's queue would fill. */
+static void a_call_never_reaches_the_program_that_listens(void **state)
+{
+    (void)state;
+    round_trip = down_until = 0;
+    assert_int_equal(time_to_loss(100 * MILLISECOND, 1), NEVER);
+    assert_false(has_queued_a_call);
 }
 
 int main(void)
@@ -101,6 +113,7 @@ int main(void)
         cmocka_unit_test(a_silent_host_is_lost_after_the_timeout),
         cmocka_unit_test(a_slow_link_is_no_loss),
         cmocka_unit_test(a_shorter_outage_is_no_loss),
+        cmocka_unit_test(a_call_never_reaches_the_program_that_listens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
