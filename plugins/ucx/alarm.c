@@ -99,6 +99,10 @@ ferry_status alarm_open(ferry_view *view, host_alarm *alarm)
     uint64_t lacking = status != FERRY_OK || !take(alarm, &offers[maker], local_rank, view->rank);
     if (status == FERRY_OK)
         status = exchange_greatest(view, &lacking);
+    if (status == FERRY_OK && lacking)
+        view->instance->core->log(view->instance, FERRY_LOG_INFO,
+                                  "long messages on a host are copied twice, since a rank is "
+                                  "refused a peer's /proc/PID/fd, a thread or a seccomp filter");
     if (status != FERRY_OK || lacking)
         alarm_close(alarm);
     if (mine.descriptor >= 0)

@@ -1,7 +1,6 @@
 /* Linux lets a TCP socket be mapped since 4.18, for receiving without a copy. */
 #include "lifeline.h"
 
-#include "routes.h"
 #include "unshared.h"
 
 #include <errno.h>
@@ -11,6 +10,7 @@ enum { MAPPED_BYTES = 1 };
 
 lifeline lifeline_hold(int listener)
 {
+    (void)listen(listener, LIFELINE_GRASPS_MAX);
     void *mapping = mmap(NULL, MAPPED_BYTES, PROT_NONE, MAP_SHARED, listener, 0);
     if (mapping != MAP_FAILED && madvise(mapping, MAPPED_BYTES, MADV_DONTFORK) == 0) {
         unshared_close(listener);
@@ -29,12 +29,9 @@ void lifeline_drop(lifeline *own)
     *own = NO_LIFELINE;
 }
 
-int lifeline_grasp(int link, uint16_t port)
+int lifeline_grasp(const struct in6_addr *host, uint16_t port)
 {
-    socket_end theirs;
-    if (!routes_far_end(link, &theirs))
-        return -1;
-    const socket_address address = routes_socket_address(&theirs.address, port);
+    const socket_address address = routes_socket_address(host, port);
     const int socket = unshared_socket(address.any.sa_family);
     if (socket < 0 || connect(socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS)
         return socket;

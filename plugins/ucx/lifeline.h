@@ -7,8 +7,10 @@
 #ifndef UCX_LIFELINE_H
 #define UCX_LIFELINE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "routes.h"
+
+/* Well above the number of neighbors. What a stranger sends is never read, so few may get in. */
+enum { LIFELINE_GRASPS_MAX = 128 };
 
 typedef struct {
     void *mapping; /* or NULL */
@@ -22,11 +24,11 @@ lifeline lifeline_hold(int listener);
 /* Again does no harm. */
 void lifeline_drop(lifeline *own);
 
-/* Connects to the lifeline of the rank at the other end of `link`, and does not wait. Returns an
- * unshared socket, or -1 with errno set. */
-int lifeline_grasp(int link, uint16_t port);
+/* Connects to another rank's, and does not wait. Returns an unshared socket, or -1 with errno set.
+ */
+int lifeline_grasp(const struct in6_addr *host, uint16_t port);
 /* Once that socket is readable: whether the rank let go. Any other trouble is the network's, even a
- * refusal: the link may have come through a proxy. */
+ * refusal, which may be a firewall's. */
 bool lifeline_was_dropped(int socket);
 
 #endif

@@ -1,6 +1,4 @@
-/* Makes the mesh: each rank dials down the ring, while a thread of its own answers those from
- * above.
- */
+/* Makes the mesh: each rank dials down the ring, while a thread answers those from above. */
 #include "mesh.h"
 
 #include "clock.h"
@@ -8,7 +6,6 @@
 #include "unshared.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdatomic.h>
@@ -37,12 +34,6 @@ static int neighbor_at(const builder *b, int link)
     const int levels = b->made->levels;
     const int step = link < levels ? b->all->view->size - (1 << link) : 1 << (link - levels);
     return (b->all->view->rank + step) % b->all->view->size;
-}
-
-static void set_option(int socket, int level, int name, int64_t value)
-{
-    const int clamped = value < INT_MAX ? (int)value : INT_MAX;
-    setsockopt(socket, level, name, &clamped, sizeof clamped);
 }
 
 static bool is_shortage(int error)
@@ -139,12 +130,14 @@ static ferry_status dial(builder *b, int level)
 
     int first_error = 0;
     for (int i = 0; i < 2 * routes.count; i++) {
-        const socket_address address =
-            routes_socket_address(&routes.addresses[i % routes.count], theirs->ports[FOR_MESH]);
-        link->socket =
-            try_address(b, level, address, now() + (i < routes.count ? SHORT_TRY : LONG_TRY));
-        if (link->socket >= 0)
-            return FERRY_OK;
+        const struct in6_addr *route = &routes.addresses[i % routes.count];
+        link->socket = try_address(b, level, routes_socket_address(route, theirs->ports[FOR_MESH]),
+                                   now() + (i < routes.count ? SHORT_TRY : LONG_TRY));
+        if (link->socket >= 0) {
+            link->lifeline = lifeline_grasp(route, theirs->ports[FOR_LIFELINE]);
+            if (link->lifeline >= 0 || !is_shortage(errno))
+                return FERRY_OK;
+        }
         if (is_shortage(errno))
             return roster_refusal(b->all, errno, "make a socket");
         if (i == 0)
@@ -179,31 +172,14 @@ static ferry_status connect_links(builder *b)
                            : status;
 }
 
-/* The kernel answers keepalives, so a rank that computes or is stopped is never taken for lost. */
-static void keep_alive(int socket, int64_t timeout)
-{
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 1 + timeout / (4 * SECOND));
-    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
-    set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 1 + timeout / MILLISECOND);
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-}
-
-static ferry_status arm_link(const builder *b, int index)
+static void arm_link(const builder *b, int index)
 {
     const ferry_view *view = b->all->view;
-    const int rank = neighbor_at(b, index);
     const int64_t timeout = view->instance->settings[SETTING_LINK_TIMEOUT].number;
-    mesh_link *link = &b->made->links[index];
-
-    link->lifeline = lifeline_grasp(link->socket, b->all->cards[rank].ports[FOR_LIFELINE]);
-    if (link->lifeline < 0 && is_shortage(errno))
-        return roster_refusal(b->all, errno, "make a socket");
-    set_option(link->socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    if (view->hosts[rank] != view->hosts[view->rank] && timeout != 0) {
-        keep_alive(link->socket, timeout);
-        keep_alive(link->lifeline, timeout); /* a reset is sent only once, and may be lost */
-    }
-    return FERRY_OK;
+    const mesh_link *link = &b->made->links[index];
+    setsockopt(link->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (view->hosts[neighbor_at(b, index)] != view->hosts[view->rank] && timeout != 0)
+        mesh_link_keep_alive(link, timeout);
 }
 
 ferry_status mesh_connect(roster *all, mesh *made)
@@ -213,22 +189,12 @@ ferry_status mesh_connect(roster *all, mesh *made)
     for (made->levels = 0; 1 << made->levels < all->view->size;)
         made->levels++;
     for (int i = 0; i < 2 * made->levels; i++)
-        made->links[i] =
-            (mesh_link){.socket = -1, .lifeline = -1, .name = roster_name(all, neighbor_at(&b, i))};
+        made->links[i] = mesh_link_to(roster_name(all, neighbor_at(&b, i)));
 
-    ferry_status status = connect_links(&b);
+    const ferry_status status = connect_links(&b);
     for (int i = 0; i < 2 * made->levels && status == FERRY_OK; i++)
-        status = arm_link(&b, i);
-    /* No rank goes on to make a child before its neighbors have grasped its lifeline. */
-    return status == FERRY_OK ? all->view->instance->core->allgather(all->view, NULL, NULL, 0)
-                              : status;
-}
-
-void mesh_link_close(mesh_link *link)
-{
-    unshared_close(link->socket);
-    unshared_close(link->lifeline);
-    link->socket = link->lifeline = -1;
+        arm_link(&b, i);
+    return status;
 }
 
 void mesh_close(mesh *made)

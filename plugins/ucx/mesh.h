@@ -7,17 +7,12 @@
 #define UCX_MESH_H
 
 #include "lifeline.h"
-#include "roster.h"
+#include "mesh_link.h"
 
 enum { LEVELS_MAX = FERRY_RANK_BITS, LINKS_MAX = 2 * LEVELS_MAX };
 
-typedef struct {
-    int socket;   /* or -1 */
-    int lifeline; /* a socket that is connected to the neighbor's, or -1 */
-    rank_name name;
-} mesh_link;
-
-/* links[level] leads down the ring, and links[levels + level] up. */
+/* links[level] leads down the ring, and links[levels + level] up. Only the first has a lifeline:
+ * this rank dialed it, whereas a caller's address may be that of a gateway. */
 typedef struct {
     int levels;
     mesh_link links[LINKS_MAX];
@@ -26,8 +21,6 @@ typedef struct {
 
 /* Collective, from open(). Close it whatever this returns. */
 ferry_status mesh_connect(roster *all, mesh *made);
-/* Closes one link, or all; again does no harm. */
-void mesh_link_close(mesh_link *link);
 void mesh_close(mesh *made);
 
 #endif

@@ -22,16 +22,8 @@
 
 /* How long a verdict may take to reach a neighbor before this rank hangs up. */
 #define PARTING_PATIENCE (100 * MILLISECOND)
-/* How far a neighbor's last words may lag behind the end of its lifeline: TCP resends after 0.2 s.
- */
-#define LAST_WORDS_PATIENCE (300 * MILLISECOND)
 
 enum { PULSES_A_TIMEOUT = 4 };
-
-typedef struct {
-    enum { SUBTREE_LEFT = 1, VERDICT, AWAITED, PULSE } kind;
-    ferry_failure verdict;
-} notice;
 
 struct watch {
     watch_terms terms;
@@ -41,23 +33,11 @@ struct watch {
     pthread_mutex_t lock; /* over all below; the thread releases it only to sleep */
     mesh mesh;
     patrol patrol;
-    struct {
-        notice incoming;
-        size_t got;
-        int64_t closes; /* 0 until the neighbor has dropped its lifeline */
-    } inboxes[LINKS_MAX];
     int staying; /* of this rank and its children's subtrees, those that have not left */
     bool left, closing, decided;
     int64_t pulse_heard, pulse_due; /* 0 until a rank waits */
     ferry_failure verdict;          /* never changes once decided */
 };
-
-/* A link that cannot be written to has ended, which the thread learns by reading it. */
-static void tell(const watch *w, int link, const notice *news)
-{
-    if (w->mesh.links[link].socket >= 0)
-        send(w->mesh.links[link].socket, news, sizeof *news, MSG_NOSIGNAL);
-}
 
 static void hang_up(const watch *w, int how)
 {
@@ -77,7 +57,7 @@ static void decide(watch *w, const ferry_failure *verdict)
 
     const notice news = {.kind = VERDICT, .verdict = w->verdict};
     for (int i = 0; i < 2 * w->mesh.levels; i++)
-        tell(w, i, &news);
+        mesh_link_tell(&w->mesh.links[i], &news);
     hang_up(w, SHUT_WR);
     w->terms.wake(w->terms.argument);
 }
@@ -87,7 +67,7 @@ static void count_departure(watch *w)
     if (--w->staying > 0)
         return;
     if (w->parent >= 0)
-        tell(w, w->parent, &(notice){.kind = SUBTREE_LEFT});
+        mesh_link_tell(&w->mesh.links[w->parent], &(notice){.kind = SUBTREE_LEFT});
     else
         decide(w, &(ferry_failure){.status = FERRY_OK, .rank = -1});
 }
@@ -97,7 +77,7 @@ static void start_pulses(watch *w)
     if (w->pulse_heard != 0 || w->terms.timeout == 0)
         return;
     w->pulse_heard = w->pulse_due = now();
-    tell(w, w->mesh.levels, &(notice){.kind = AWAITED});
+    mesh_link_tell(&w->mesh.links[w->mesh.levels], &(notice){.kind = AWAITED});
 }
 
 static void keep_pulse(watch *w)
@@ -107,7 +87,7 @@ static void keep_pulse(watch *w)
         return;
     w->pulse_due = now() + timeout / PULSES_A_TIMEOUT;
     if (atomic_exchange_explicit(w->terms.active, false, memory_order_relaxed) || w->left)
-        tell(w, 0, &(notice){.kind = PULSE});
+        mesh_link_tell(&w->mesh.links[0], &(notice){.kind = PULSE});
     /* A call just after one pulse shows only in the next. */
     if (now() - w->pulse_heard < timeout + 2 * (timeout / PULSES_A_TIMEOUT))
         return;
@@ -148,17 +128,11 @@ static void lose_link(watch *w, const rank_name *name, int error)
     decide(w, &loss);
 }
 
-/* A neighbor sends its verdict before it hangs up, so an end without one is a loss. */
-static void end_link(watch *w, mesh_link *link, int error)
+static void lose_process(watch *w, const rank_name *name)
 {
-    mesh_link_close(link);
-    if (error != 0 && error != ECONNRESET && error != EPIPE) {
-        lose_link(w, &link->name, error);
-        return;
-    }
-    ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = link->name.world_rank};
+    ferry_failure loss = {.status = FERRY_ERR_PEER_LOST, .rank = name->world_rank};
     (void)snprintf(loss.text, sizeof loss.text, "%s is lost: it ended without finalizing",
-                   link->name.text);
+                   name->text);
     decide(w, &loss);
 }
 
@@ -183,38 +157,16 @@ static void keep_patrol(watch *w)
         lose_link(w, &silent->name, errno);
 }
 
-static void read_lifeline(watch *w, int index)
+/* A neighbor sends its verdict before it hangs up, so an end without one is a loss. */
+static void read_link(watch *w, mesh_link *link)
 {
-    int *socket = &w->mesh.links[index].lifeline;
-    if (lifeline_was_dropped(*socket))
-        w->inboxes[index].closes = now() + LAST_WORDS_PATIENCE;
-    unshared_close(*socket);
-    *socket = -1;
-}
-
-/* When an open link ends although a child of the neighbor's holds it; or INT64_MAX. */
-static int64_t closing_time(const watch *w, int index)
-{
-    const int64_t closes = w->inboxes[index].closes;
-    return closes != 0 && w->mesh.links[index].socket >= 0 ? closes : INT64_MAX;
-}
-
-static void read_link(watch *w, int index, bool process_ended)
-{
-    mesh_link *link = &w->mesh.links[index];
-    notice *incoming = &w->inboxes[index].incoming;
-    size_t *got = &w->inboxes[index].got;
-
-    ssize_t bytes = 0;
-    while ((bytes = recv(link->socket, (char *)incoming + *got, sizeof *incoming - *got, 0)) > 0) {
-        *got = (*got + (size_t)bytes) % sizeof *incoming;
-        if (*got == 0)
-            obey(w, incoming);
-    }
-    if (bytes < 0 && errno != EAGAIN)
-        end_link(w, link, errno);
-    else if (bytes == 0 || process_ended)
-        end_link(w, link, 0);
+    link_news news = LINK_IS_QUIET;
+    while ((news = mesh_link_read(link)) == LINK_HAS_NOTICE)
+        obey(w, &link->incoming);
+    if (news == LINK_HAS_ENDED)
+        lose_process(w, &link->name);
+    if (news == LINK_IS_CUT)
+        lose_link(w, &link->name, errno);
 }
 
 /* Returns false if no link is left. */
@@ -238,11 +190,11 @@ static bool sleep_and_read(watch *w, int milliseconds)
     pthread_mutex_lock(&w->lock);
 
     for (int i = 0; i < count && !w->closing; i++) {
+        mesh_link *link = &w->mesh.links[i];
         if (watched[count + i].revents)
-            read_lifeline(w, i);
-        const bool process_ended = now() >= closing_time(w, i);
-        if (watched[i].revents || process_ended)
-            read_link(w, i, process_ended);
+            mesh_link_read_lifeline(link);
+        if (watched[i].revents || now() >= link->ends)
+            read_link(w, link);
     }
     return true;
 }
@@ -257,7 +209,7 @@ static int longest_sleep(const watch *w)
         due = pulse < due ? pulse : due;
     }
     for (int i = 0; i < 2 * w->mesh.levels; i++)
-        due = closing_time(w, i) < due ? closing_time(w, i) : due;
+        due = w->mesh.links[i].ends < due ? w->mesh.links[i].ends : due;
     return w->decided || due == INT64_MAX ? -1 : milliseconds_until(due);
 }
 

@@ -435,9 +435,11 @@ static void no_rank_reads_a_peer_if_one_is_refused_the_filter(void **state)
     (void)state;
     moment = COMPUTING;
     refusing_rank = 1;
-    job_run(&(job){
-        .ranks = 2, .settings = "ucx.transports = sm,self", .body = broadcast_without_reads});
+    const char *said = job_run(&(job){.ranks = 2,
+                                      .settings = "ucx.transports = sm,self\nlog = info",
+                                      .body = broadcast_without_reads});
     refusing_rank = -1;
+    assert_non_null(strstr(said, "copied twice"));
 }
 
 static void keep_windows_private(void)

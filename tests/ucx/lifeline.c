@@ -1,0 +1,100 @@
+/* A lifeline and those that grasp it, all in this process. */
+#include "lifeline.h"
+
+#include "unshared.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+enum { PATIENCE_MILLISECONDS = 10000 };
+
+static bool refuses_advice;
+
+/* Stands in for libc's. */
+int madvise(void *addr, size_t len, int advice)
+{
+    return refuses_advice ? -1 : (int)syscall(SYS_madvise, addr, len, advice);
+}
+
+static int open_port(socket_end *end)
+{
+    const socket_address any = {
+        .v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
+    const int listener = unshared_socket(AF_INET);
+    assert_int_equal(bind(listener, &any.any, sizeof any), 0);
+    assert_int_equal(listen(listener, SOMAXCONN), 0);
+    assert_true(routes_near_end(listener, end));
+    return listener;
+}
+
+static bool has(int socket, short event, int milliseconds)
+{
+    return poll(&(struct pollfd){.fd = socket, .events = event}, 1, milliseconds) == 1;
+}
+
+static void a_drop_is_noticed_whether_or_not_it_could_be_mapped(void **state)
+{
+    (void)state;
+    for (int way = 0; way < 2; way++) {
+        refuses_advice = way == 0;
+        socket_end end;
+        const int listener = open_port(&end);
+        lifeline own = lifeline_hold(listener);
+        assert_int_equal(fcntl(listener, F_GETFD) >= 0, refuses_advice);
+
+        const int grasp = lifeline_grasp(&end.address, end.port);
+        assert_true(has(grasp, POLLOUT, PATIENCE_MILLISECONDS));
+        assert_false(has(grasp, POLLIN, 20));
+        lifeline_drop(&own);
+        assert_true(has(grasp, POLLIN, PATIENCE_MILLISECONDS));
+        assert_true(lifeline_was_dropped(grasp));
+        unshared_close(grasp);
+    }
+}
+
+static void a_refusal_is_no_drop(void **state)
+{
+    (void)state;
+    socket_end end;
+    unshared_close(open_port(&end));
+    const int grasp = lifeline_grasp(&end.address, end.port);
+    assert_true(has(grasp, POLLIN, PATIENCE_MILLISECONDS));
+    assert_false(lifeline_was_dropped(grasp));
+    unshared_close(grasp);
+}
+
+/* Whatever they send stays in the kernel for as long as the world does. */
+static void few_strangers_get_in_and_they_push_no_neighbor_out(void **state)
+{
+    (void)state;
+    enum { CALLERS = 2 * LIFELINE_GRASPS_MAX };
+    socket_end end;
+    lifeline own = lifeline_hold(open_port(&end));
+    int callers[CALLERS];
+    for (int i = 0; i < CALLERS; i++)
+        callers[i] = lifeline_grasp(&end.address, end.port);
+    assert_false(has(callers[CALLERS - 1], POLLOUT, 100));
+    assert_false(has(callers[0], POLLIN, 0));
+    lifeline_drop(&own);
+    assert_true(has(callers[0], POLLIN, PATIENCE_MILLISECONDS));
+    assert_true(lifeline_was_dropped(callers[0]));
+    for (int i = 0; i < CALLERS; i++)
+        unshared_close(callers[i]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_drop_is_noticed_whether_or_not_it_could_be_mapped),
+        cmocka_unit_test(a_refusal_is_no_drop),
+        cmocka_unit_test(few_strangers_get_in_and_they_push_no_neighbor_out),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
