@@ -21,9 +21,10 @@ endfunction()
 add_hosts_test(rendezvous CHECK layout rendezvous ucx inmem)
 add_hosts_test(ucx_alone ENVIRONMENT FERRY_BACKEND=ucx CHECK layout rendezvous ucx ucx)
 add_hosts_test(socket ENVIRONMENT FERRY_BACKEND=inmem,socket CHECK layout rendezvous socket inmem)
-foreach(check scattered_layout misleading_addresses traffic killed_rank killed_lone_rank cut_link
-              parted_hosts cut_data_network cut_before_connecting cut_chosen_network cut_unused_network
-              firewall cut_behind_firewall stopped_with_a_full_queue)
+foreach(check scattered_layout misleading_addresses traffic killed_rank killed_lone_rank
+              killed_in_an_outage cut_link parted_hosts cut_data_network cut_before_connecting
+              cut_chosen_network cut_unused_network firewall cut_behind_firewall
+              stopped_with_a_full_queue)
   add_hosts_test(${check} CHECK ${check})
 endforeach()
 

@@ -119,6 +119,18 @@ killed_lone_rank() {
     expect "$(after_ready n1,n2 die true)" <<<"n1 has FERRY_ERR_PEER_LOST for n2, rank 1"
 }
 
+unplug_n2_briefly() {
+    ip link set v2 nomaster
+    sleep 1.3
+    ip link set v2 master bridge
+}
+
+# The lifeline's reset is lost.
+killed_in_an_outage() {
+    expect "$(after_ready n1,n2 die_later unplug_n2_briefly)" \
+        <<<"n1 has FERRY_ERR_PEER_LOST for n2, rank 1"
+}
+
 # Off the bridge, n2's link still looks up, and its packets vanish.
 cut_link() {
     local said
@@ -184,7 +196,7 @@ END
 
 cut_data_network() { FERRY_UCX_DEVICES=eth1 lose_second_network work; }
 
-cut_before_connecting() { UCX_NET_DEVICES=eth1 lose_second_network work_later; }
+cut_before_connecting() { FERRY_LEVELS=off UCX_NET_DEVICES=eth1 lose_second_network work_later; }
 
 # Of equal interfaces, UCX takes one that has no default route.
 shun() {
@@ -195,6 +207,15 @@ shun() {
 cut_chosen_network() {
     shun eth0
     lose_second_network work
+}
+
+# New connections over eth0 get a source that cannot be answered. UCX's keep theirs.
+spoil_all_that_ucx_does_not_use() {
+    local number
+    ip link set w2 nomaster
+    for number in 1 2; do
+        "$here/on-host.sh" "n$number" "ip route replace 10.77.0.0/24 dev eth0 src 10.78.0.1"
+    done
 }
 
 # UCX listens on both networks, and on an address that both hosts have, but takes only eth0.
@@ -208,7 +229,7 @@ cut_unused_network() {
     done
     shun eth1
     shun spare
-    expect "$(after_ready n1,n2 doze ip link set w2 nomaster)" <<END
+    expect "$(after_ready n1,n2 doze spoil_all_that_ucx_does_not_use)" <<END
 n1 has FERRY_OK for nobody, rank -1
 n2 has FERRY_OK for nobody, rank -1
 END

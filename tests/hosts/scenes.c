@@ -107,18 +107,29 @@ static ferry_status start(ferry_comm *world)
 }
 
 /* The last rank dies, and leaves a child with all its descriptors, of which libc knows nothing. */
-static void die(ferry_comm *world)
+static void die_after(ferry_comm *world, unsigned seconds)
 {
     const ferry_status status = start(world);
     if (ferry_rank(world) == ferry_size(world) - 1) {
+        sleep(seconds);
         if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
             close(STDOUT_FILENO);
             close(STDERR_FILENO);
-            sleep(60);
+            sleep(20);
         }
         kill(getpid(), SIGKILL);
     }
     report_failure(world, status == FERRY_OK ? ferry_barrier(world) : status);
+}
+
+static void die(ferry_comm *world)
+{
+    die_after(world, 0);
+}
+
+static void die_later(ferry_comm *world)
+{
+    die_after(world, 1);
 }
 
 /* Goes on until the world fails. */
@@ -172,8 +183,14 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(ferry_comm *world);
     } scenes[] = {
-        {"layout", layout}, {"allreduce", allreduce}, {"bcast", bcast},           {"die", die},
-        {"doze", doze},     {"work", work},           {"work_later", work_later},
+        {"layout", layout},
+        {"allreduce", allreduce},
+        {"bcast", bcast},
+        {"die", die},
+        {"doze", doze},
+        {"work", work},
+        {"work_later", work_later},
+        {"die_later", die_later},
     };
     void (*play)(ferry_comm *) = NULL;
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)

@@ -25,7 +25,7 @@ if(TARGET cmocka)
   endforeach()
 
   set(plugin ${PROJECT_SOURCE_DIR}/plugins/ucx)
-  set(parts exchange.c lifeline.c patrol.c roster.c rounds.c routes.c unshared.c)
+  set(parts exchange.c lifeline.c mesh_link.c patrol.c roster.c rounds.c routes.c unshared.c)
   list(TRANSFORM parts PREPEND ${plugin}/)
   add_library(ucx-parts OBJECT ${parts})
   target_include_directories(ucx-parts PUBLIC ${plugin})

@@ -1,6 +1,8 @@
 /* A lifeline and those that grasp it, all in this process. */
 #include "lifeline.h"
 
+#include "clock.h"
+#include "mesh_link.h"
 #include "unshared.h"
 
 #include <fcntl.h>
@@ -89,12 +91,39 @@ static void few_strangers_get_in_and_they_push_no_neighbor_out(void **state)
         unshared_close(callers[i]);
 }
 
+static void a_link_that_stays_open_ends_after_its_last_words(void **state)
+{
+    (void)state;
+    socket_end end;
+    lifeline own = lifeline_hold(open_port(&end));
+    int pair[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
+    mesh_link link = mesh_link_to((rank_name){.world_rank = 1});
+    link.socket = pair[0];
+    link.lifeline = lifeline_grasp(&end.address, end.port);
+    assert_true(has(link.lifeline, POLLOUT, PATIENCE_MILLISECONDS));
+    lifeline_drop(&own);
+    assert_true(has(link.lifeline, POLLIN, PATIENCE_MILLISECONDS));
+
+    const int64_t resent = now() + 200 * MILLISECOND;
+    mesh_link_read_lifeline(&link);
+    assert_in_range(link.ends, resent, now() + SECOND);
+    mesh_link_tell(&(mesh_link){.socket = pair[1]}, &(notice){.kind = VERDICT});
+    poll(NULL, 0, milliseconds_until(link.ends));
+    assert_int_equal(mesh_link_read(&link), LINK_HAS_NOTICE);
+    assert_int_equal(link.incoming.kind, VERDICT);
+    assert_int_equal(mesh_link_read(&link), LINK_HAS_ENDED);
+    close(pair[0]);
+    close(pair[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_drop_is_noticed_whether_or_not_it_could_be_mapped),
         cmocka_unit_test(a_refusal_is_no_drop),
         cmocka_unit_test(few_strangers_get_in_and_they_push_no_neighbor_out),
+        cmocka_unit_test(a_link_that_stays_open_ends_after_its_last_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
