@@ -123,23 +123,28 @@ static int complete_some(const char *call, bool waits, int count, MPI_Request *r
     TRY(check_place(call, outcount, "outcount"));
     if (count > 0)
         TRY(check_place(call, indices, "indices"));
+    int i = skip_null(requests, 0, count);
+    if (i == count) {
+        *outcount = MPI_UNDEFINED;
+        return MPI_SUCCESS;
+    }
     size_t awaited = SIZE_MAX;
-    ferry_status first =
-        waits ? ferry_waitany((size_t)count, requests, &awaited, entry(statuses, 0)) : FERRY_OK;
+    ferry_status first = FERRY_OK;
+    if (waits)
+        first = ferry_waitany((size_t)(count - i), &requests[i], &awaited, entry(statuses, 0));
     int ended = 0;
-    if (awaited != SIZE_MAX)
-        indices[ended++] = (int)awaited;
-
-    bool all_null = ended == 0;
-    for (int i = ended ? indices[0] : 0; (i = skip_null(requests, i, count)) < count; i++) {
-        all_null = false;
+    if (awaited != SIZE_MAX) {
+        i += (int)awaited;
+        indices[ended++] = i;
+    }
+    for (; (i = skip_null(requests, i, count)) < count; i++) {
         const ferry_status own = ferry_reap(&requests[i], entry(statuses, ended));
         if (own == FERRY_AGAIN)
             continue;
         first = first == FERRY_OK ? own : first;
         indices[ended++] = i;
     }
-    *outcount = all_null ? MPI_UNDEFINED : ended;
+    *outcount = ended;
     return report_many(first);
 }
 

@@ -33,17 +33,18 @@ static ferry_status retire(ferry_request **handle, ferry_status status, ferry_me
     return status;
 }
 
+/* Leaves `got` alone while the request runs. */
 static inline ferry_status finish(const char *call, ferry_request **handle,
                                   ferry_status (*look)(ferry_request *), ferry_message *got)
 {
-    TRY(outcome_tell(NULL, check_given(call, handle, "the request's address"), got));
-    if (!*handle)
-        return FERRY_OK;
+    if (!handle || !*handle)
+        return outcome_tell(NULL, check_given(call, handle, "the request's address"), got);
     world *const w = (*handle)->comm->world;
-    TRY(outcome_tell(NULL, world_enter_anyway(w), got));
+    const ferry_status entered = world_enter_anyway(w);
+    if (entered != FERRY_OK)
+        return outcome_tell(NULL, entered, got);
     const ferry_status status = look(*handle);
-    return world_leave(w, status == FERRY_AGAIN ? outcome_tell(NULL, status, got)
-                                                : retire(handle, status, got));
+    return world_leave(w, status == FERRY_AGAIN ? status : retire(handle, status, got));
 }
 
 ferry_status ferry_wait(ferry_request **request, ferry_message *got)
@@ -53,7 +54,8 @@ ferry_status ferry_wait(ferry_request **request, ferry_message *got)
 
 ferry_status ferry_test(ferry_request **request, ferry_message *got)
 {
-    return finish("test", request, wait_poll, got);
+    const ferry_status status = finish("test", request, wait_poll, got);
+    return status == FERRY_AGAIN ? outcome_tell(NULL, status, got) : status;
 }
 
 static ferry_status look_out(ferry_request *request)

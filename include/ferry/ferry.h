@@ -309,10 +309,10 @@ FERRY_API ferry_status ferry_wait(ferry_request **request, ferry_message *got);
  * that has finalized. A test of a receive from any rank does neither. */
 FERRY_API ferry_status ferry_test(ferry_request **request, ferry_message *got);
 /* The same, but it does not count as waiting for a receive's sender: it is for a message that may
- * never come. */
+ * never come. With FERRY_AGAIN it leaves `got` alone, so a loop can fill an array. */
 FERRY_API ferry_status ferry_reap(ferry_request **request, ferry_message *got);
 /* Whether a wait would return at once. It moves work along and fills `got` (may be NULL) as
- * ferry_reap() does, but frees nothing. */
+ * ferry_test() does, but frees nothing. */
 FERRY_API bool ferry_has_ended(ferry_request *request, ferry_message *got);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,

@@ -21,6 +21,13 @@ static int is_empty(MPI_Status *status)
     return is;
 }
 
+static int is_spoilt(const MPI_Status *status)
+{
+    MPI_Status spoilt;
+    memset(&spoilt, 1, sizeof spoilt);
+    return status->MPI_ERROR == spoilt.MPI_ERROR && status->MPI_SOURCE == spoilt.MPI_SOURCE;
+}
+
 static void null_requests(void)
 {
     static MPI_Request none[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
@@ -39,10 +46,31 @@ static void null_requests(void)
     EXPECT(statuses[1].MPI_ERROR == MPI_SUCCESS && is_empty(&statuses[1]), 1);
     MPI_Testall(2, none, &flag, statuses);
     EXPECT(flag && is_empty(&statuses[1]), 1);
-    MPI_Waitsome(2, none, &index, indices, statuses);
-    EXPECT(index, MPI_UNDEFINED);
-    MPI_Testsome(0, none, &flag, indices, statuses);
-    EXPECT(flag, MPI_UNDEFINED);
+    for (int count = 0; count <= 2; count += 2) {
+        index = flag = 0;
+        MPI_Waitsome(count, none, &index, indices, &statuses[1]);
+        MPI_Testsome(count, none, &flag, indices, &statuses[1]);
+        EXPECT(index == MPI_UNDEFINED && flag == MPI_UNDEFINED && is_spoilt(&statuses[1]), 1);
+    }
+}
+
+/* The array may have no room for more. */
+static void only_ended_ones_get_a_status(int waits)
+{
+    int ended = 0, indices[3];
+    MPI_Request requests[3] = {MPI_REQUEST_NULL};
+    MPI_Status statuses[2];
+    memset(statuses, 1, sizeof statuses);
+    for (int i = 1; i < 3; i++)
+        MPI_Irecv(NULL, 0, MPI_INT, 0, i, MPI_COMM_SELF, &requests[i]);
+    for (int i = 1; i < 3; i++) {
+        MPI_Send(NULL, 0, MPI_INT, 0, i, MPI_COMM_SELF);
+        do
+            (waits ? MPI_Waitsome : MPI_Testsome)(3, requests, &ended, indices, statuses);
+        while (ended == 0);
+        EXPECT(ended == 1 && indices[0] == i && statuses[0].MPI_TAG == i, 1);
+        EXPECT(is_spoilt(&statuses[1]), 1);
+    }
 }
 
 static void testall_frees_all_or_none(void)
@@ -149,6 +177,8 @@ static void cancelling(void)
 void test_requests(void)
 {
     null_requests();
+    only_ended_ones_get_a_status(0);
+    only_ended_ones_get_a_status(1);
     testall_frees_all_or_none();
     for (form how = WAITANY; how <= TESTSOME; how++)
         each_ends_once(how);

@@ -67,8 +67,11 @@ CASE(an_end_can_be_read_without_freeing_the_request, .promise = 0, .host_only = 
 {
     size_t tallies[3] = {0};
     char byte;
-    ferry_message got;
+    ferry_message got = {.tag = CHANGED_TAG};
     ferry_request *request = attached_receive(t, &byte, tallies);
+    EXPECT(ferry_reap(&request, &got) == FERRY_AGAIN && got.tag == CHANGED_TAG);
+    EXPECT(ferry_test(&request, &got) == FERRY_AGAIN && got.status == FERRY_AGAIN && got.tag == -1);
+    got.status = FERRY_OK;
     EXPECT(!ferry_has_ended(request, &got) && got.status == FERRY_AGAIN);
     EXPECT_OK(ferry_send(t->comm, "ab", 2, FERRY_BYTE, t->rank, 0));
     while (!ferry_has_ended(request, &got))
