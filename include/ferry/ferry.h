@@ -312,7 +312,8 @@ FERRY_API ferry_status ferry_test(ferry_request **request, ferry_message *got);
  * never come. With FERRY_AGAIN it leaves `got` alone, so a loop can fill an array. */
 FERRY_API ferry_status ferry_reap(ferry_request **request, ferry_message *got);
 /* Whether a wait would return at once. It moves work along and fills `got` (may be NULL) as
- * ferry_test() does, but frees nothing. */
+ * ferry_test() does, but frees nothing. Like ferry_reap(), it counts as a wait for a send or a
+ * collective, and not for a receive. */
 FERRY_API bool ferry_has_ended(ferry_request *request, ferry_message *got);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,
@@ -322,16 +323,18 @@ FERRY_API ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_m
 /* Local: takes back a receive that no message has matched, and frees it. FERRY_AGAIN says that it
  * is too late: wait for the request as usual. Only receives can be cancelled. */
 FERRY_API ferry_status ferry_cancel(ferry_request **request);
-/* The same, but it frees nothing, so another thread may be waiting for the receive. That ends as
- * FERRY_OK with source -1 and tag FERRY_WITHDRAWN. If it is too late, it still returns FERRY_OK.
- * For a send it always is, but a wait for that send then warns after a minute, as one for a
- * collective does. A collective's request is refused. */
+/* The same, but it frees nothing: the receive ends as FERRY_OK with source -1 and tag
+ * FERRY_WITHDRAWN. If it is too late, it still returns FERRY_OK. For a send it always is, but a
+ * wait for that send then warns after a minute, as one for a collective does. A collective's
+ * request is refused. Another thread may be waiting for the request, if nothing else can end that
+ * wait meanwhile: its end frees the request. */
 FERRY_API ferry_status ferry_withdraw(ferry_request *request);
 
 /* The program's own part of a request, where a binding keeps what must last as long: a reference to
- * a buffer, say. The functions start as NULL. The one that fits is called by each call that frees
- * the request, ferry_finalize() aside, and by each ferry_has_ended() that gives its end in `got`:
- * so perhaps more than once, unless it sets itself to NULL.
+ * a buffer, say. The functions start as NULL. The first is for FERRY_OK, a cancelled receive too,
+ * and the second for any other end. The one that fits is called by each call that frees the
+ * request, ferry_finalize() aside, and by each ferry_has_ended() that gives its end in `got`: so
+ * perhaps more than once, unless it sets itself to NULL.
  *
  * It runs inside that call, while the world's other threads are kept out. It must not wait for
  * them, and of any world's calls may make only ferry_rank() and ferry_abort(). In on_failure,

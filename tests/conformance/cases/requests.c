@@ -133,8 +133,11 @@ CASE(a_withdrawn_receive_ends_with_no_message, .promise = 0, .host_only = true)
     ferry_message got;
     ferry_request *withdrawn = receive_from_previous(t, &values[0], 4);
     ferry_request *kept = receive_from_previous(t, &values[1], 4);
+    ferry_request *barrier;
     EXPECT_OK(ferry_withdraw(withdrawn));
-    EXPECT_OK(ferry_barrier(t->comm));
+    EXPECT_OK(ferry_ibarrier(t->comm, &barrier));
+    EXPECT_STATUS(ferry_withdraw(barrier), FERRY_ERR_ARGUMENT);
+    EXPECT_OK(ferry_wait(&barrier, NULL));
     send_to_next(t, 5, 4);
     EXPECT_OK(ferry_wait(&kept, NULL));
     EXPECT_OK(ferry_wait(&withdrawn, &got));
