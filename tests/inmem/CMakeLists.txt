@@ -12,8 +12,8 @@ foreach(part inbox pace)
   ferry_add_test(inmem.${part} LABELS asan tsan COMMAND inmem-${part})
 endforeach()
 
-# `copies` stands in for the kernel's calls, so the plugin must find its symbols.
-foreach(program copies limits mismatches routes slices)
+# kernel.c stands in for the kernel's calls, so the plugin must find its symbols.
+foreach(program copies failures limits mismatches routes slices)
   add_executable(inmem-${program} ${program}.c)
   target_include_directories(inmem-${program} PRIVATE ..)
   target_link_libraries(inmem-${program} PRIVATE guest-ranks)
@@ -22,7 +22,8 @@ foreach(program copies limits mismatches routes slices)
 endforeach()
 target_compile_definitions(inmem-mismatches PRIVATE CARD="$<TARGET_FILE:ferry-card>")
 add_dependencies(inmem-mismatches ferry-card)
-target_sources(inmem-copies PRIVATE cores.c)
+target_sources(inmem-copies PRIVATE cores.c kernel.c)
+target_sources(inmem-failures PRIVATE cores.c kernel.c)
 target_sources(inmem-routes PRIVATE cores.c)
 
 # The suite with a core for each rank, and limits so low that the timed route keeps changing.

@@ -1,0 +1,19 @@
+/* Stands between the plugin and the kernel, to count its copies between processes and to let things
+ * happen to a rank in the middle of one. */
+#ifndef KERNEL_H
+#define KERNEL_H
+
+#include "guest/ranks.h"
+
+enum { BYTES = 4 << 20, MIDDLING = 100000 };
+
+extern unsigned char in[BYTES], out[BYTES];
+extern int reads, writes;
+extern void (*before_read)(void), (*before_write)(void);
+extern bool denied;
+
+/* Counts from 0 again, and fills `in` with the rank plus 1. */
+ferry_comm *join(const char *settings);
+bool is_all(const unsigned char *bytes, size_t length, int value);
+
+#endif
