@@ -23,11 +23,12 @@ static void bury(MPI_Request *link)
     (void)ferry_wait(&request, NULL);
 }
 
-/* Runs each time the list has doubled, so a request is tested a constant number of times. */
-static void sweep(void)
+/* Runs each time the list has doubled, so its cost for each request is constant. Only MPI_Finalize
+ * `waits`: before that, no send may time out. */
+static void sweep(bool waits)
 {
     for (MPI_Request *link = &freed.first; *link;)
-        if (ferry_has_ended(*link, NULL))
+        if (waits ? ferry_has_ended(*link, NULL) : ferry_peek(*link))
             bury(link);
         else
             link = &notes_of(*link)->next_freed;
@@ -45,7 +46,7 @@ int MPI_Request_free(MPI_Request *request)
     notes->next_freed = freed.first;
     freed.first = *request;
     if (++freed.count >= freed.sweep_at)
-        sweep();
+        sweep(false);
     process_unlock(&freed.lock);
     *request = MPI_REQUEST_NULL;
     return MPI_SUCCESS;
@@ -77,7 +78,7 @@ static void be_patient(void)
     discard_unmatched(communicator_of(MPI_COMM_SELF));
     handles_visit(HANDLE_COMM, discard_unmatched);
     (void)nanosleep(&(const struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-    sweep();
+    sweep(true);
 }
 
 /* Returns early if the world fails. */
@@ -100,7 +101,7 @@ static void await_last_sends(void)
  * sent its last in micro messages, which need not be read. */
 void freed_requests_close(void)
 {
-    sweep();
+    sweep(true);
     while (a_freed_one_runs(REQUEST_SEND))
         be_patient();
     for (int rank = 0; rank < ferry_size(process.world); rank++)

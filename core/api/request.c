@@ -82,6 +82,16 @@ bool ferry_has_ended(ferry_request *request, ferry_message *got)
     return ended;
 }
 
+bool ferry_peek(ferry_request *request)
+{
+    world *const w = request ? request->comm->world : NULL;
+    if (!w || world_enter_anyway(w) != FERRY_OK)
+        return true;
+    const bool ended = wait_peek(request);
+    (void)world_leave(w, FERRY_OK);
+    return ended;
+}
+
 /* Sets *shared to the requests' one world, or to NULL if all are NULL. */
 static ferry_status find_world(const char *call, size_t n, ferry_request *const *requests,
                                world **shared)

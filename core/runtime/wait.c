@@ -176,3 +176,8 @@ bool wait_look_out(ferry_request *request)
 {
     return poll_once(request, request->kind == REQUEST_RECEIVE);
 }
+
+bool wait_peek(ferry_request *request)
+{
+    return poll_once(request, true);
+}

@@ -17,5 +17,7 @@ ferry_status wait_for(ferry_request *request);
 ferry_status wait_poll(ferry_request *request);
 /* As that, but a receive never gives up on its sender. Returns whether the request has ended. */
 bool wait_look_out(ferry_request *request);
+/* As that, but no request gives up or times out. */
+bool wait_peek(ferry_request *request);
 
 #endif

@@ -315,6 +315,8 @@ FERRY_API ferry_status ferry_reap(ferry_request **request, ferry_message *got);
  * ferry_test() does, but frees nothing. Like ferry_reap(), it counts as a wait for a send or a
  * collective, and not for a receive. */
 FERRY_API bool ferry_has_ended(ferry_request *request, ferry_message *got);
+/* The same, but it never counts as a wait: it is for tidying up requests that nobody needs yet. */
+FERRY_API bool ferry_peek(ferry_request *request);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,
                                      ferry_message *got);

@@ -75,6 +75,25 @@ static void await_cancelled_send(int rank, const char *by)
     printf("cancelled %d\n", cancelled);
 }
 
+/* Only MPI_Finalize waits for a freed send. The first is received late, the second never. */
+static void free_sends(int rank)
+{
+    static int value = 42, received;
+    MPI_Request request;
+    for (int found = rank != 0; !found; usleep(1000)) /* awaits nobody, until the world fails */
+        MPI_Iprobe(1, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    MPI_Issend(&value, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &request);
+    for (int i = 0; i < 1000; i++, usleep(500)) {
+        MPI_Request_free(&request);
+        MPI_Isend(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_SELF, &request);
+    }
+    MPI_Request_free(&request);
+    MPI_Recv(&received, 1, MPI_INT, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    printf("received %d\n", received);
+    MPI_Issend(&value, 1, MPI_INT, 0, 2, MPI_COMM_WORLD, &request);
+    MPI_Request_free(&request);
+}
+
 static void end(const char *how)
 {
     static int values[3];
@@ -116,6 +135,9 @@ int main(int argc, char **argv)
         MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, MPI_COMM_WORLD);
     } else if (strncmp(how, "cancel=", strlen("cancel=")) == 0) {
         await_cancelled_send(rank, how + strlen("cancel="));
+        return MPI_Finalize();
+    } else if (strcmp(how, "freed") == 0) {
+        free_sends(rank);
         return MPI_Finalize();
     } else if (rank == 1 || strcmp(how, "never-received") == 0) {
         end(how);

@@ -30,6 +30,7 @@ for by in wait waitany test; do
         "cancelled 0"
 done
 FERRY_TIMEOUT=200ms ends 1 never-received 16 "MPI_Wait: .*send to rank 0.*has waited"
+FERRY_TIMEOUT=200ms ends 2 freed 16 "received 42" "MPI_Request_free: .*with tag 2.*has waited"
 ends 2 in-operation '[1-9]*' "error code 9"
 ends 1 too-early 16 "MPI_Barrier: .*MPI_Init has not been called"
 ends 1 too-late 16 "MPI_Comm_rank: .*MPI_Finalize has been called"

@@ -73,9 +73,11 @@ CASE(an_end_can_be_read_without_freeing_the_request, .promise = 0, .host_only = 
     EXPECT(ferry_test(&request, &got) == FERRY_AGAIN && got.status == FERRY_AGAIN && got.tag == -1);
     got.status = FERRY_OK;
     EXPECT(!ferry_has_ended(request, &got) && got.status == FERRY_AGAIN);
+    EXPECT(!ferry_peek(request));
     EXPECT_OK(ferry_send(t->comm, "ab", 2, FERRY_BYTE, t->rank, 0));
-    while (!ferry_has_ended(request, &got))
+    while (!ferry_peek(request))
         continue;
+    EXPECT(ferry_has_ended(request, &got) && ferry_peek(NULL));
     EXPECT(got.status == FERRY_ERR_TRUNCATED && got.source == t->rank && got.bytes == 2);
     EXPECT_ERROR_SAYS("has 2 bytes");
     EXPECT_STATUS(ferry_wait(&request, NULL), FERRY_ERR_TRUNCATED);
