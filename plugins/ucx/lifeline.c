@@ -29,19 +29,46 @@ void lifeline_drop(lifeline *own)
     *own = NO_LIFELINE;
 }
 
-int lifeline_grasp(const struct in6_addr *host, uint16_t port)
+static bool dial(int socket, const socket_end *far)
 {
-    const socket_address address = routes_socket_address(host, port);
-    const int socket = unshared_socket(address.any.sa_family);
-    if (socket < 0 || connect(socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS)
-        return socket;
-    unshared_close(socket);
-    return -1;
+    const socket_address address = routes_socket_address(&far->address, far->port);
+    return connect(socket, &address.any, sizeof address) == 0 || errno == EINPROGRESS;
 }
 
-bool lifeline_was_dropped(int socket)
+grasp lifeline_grasp(const struct in6_addr *host, uint16_t port)
+{
+    grasp made = {.socket = unshared_socket(routes_socket_address(host, port).any.sa_family)};
+    if (made.socket >= 0 && !dial(made.socket, &(socket_end){*host, port}))
+        lifeline_let_go(&made);
+    return made;
+}
+
+void lifeline_let_go(grasp *held)
+{
+    unshared_close(held->socket);
+    *held = NO_GRASP;
+}
+
+/* The same socket keeps its options, and cannot be refused for a shortage. */
+static bool dial_again(int socket)
+{
+    const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
+    socket_end far;
+    return routes_far_end(socket, &far) && connect(socket, &nowhere, sizeof nowhere) == 0 &&
+           dial(socket, &far);
+}
+
+/* It takes a reset and then a refusal. A refusal alone may be a firewall's. A reset alone may come
+ * from a kernel that answered with a SYN cookie, and missed the handshake's last packet. */
+bool lifeline_was_dropped(grasp *held)
 {
     int error = 0;
-    (void)getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    return error == ECONNRESET;
+    (void)getsockopt(held->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (error == ECONNRESET && dial_again(held->socket)) {
+        held->was_reset = true;
+        return false;
+    }
+    const bool dropped = error == ECONNRESET || (error == ECONNREFUSED && held->was_reset);
+    lifeline_let_go(held);
+    return dropped;
 }

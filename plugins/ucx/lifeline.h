@@ -24,11 +24,19 @@ lifeline lifeline_hold(int listener);
 /* Again does no harm. */
 void lifeline_drop(lifeline *own);
 
-/* Connects to another rank's, and does not wait. Returns an unshared socket, or -1 with errno set.
- */
-int lifeline_grasp(const struct in6_addr *host, uint16_t port);
-/* Once that socket is readable: whether the rank let go. Any other trouble is the network's, even a
- * refusal, which may be a firewall's. */
-bool lifeline_was_dropped(int socket);
+/* A connection to another rank's. */
+typedef struct {
+    int socket; /* or -1 */
+    bool was_reset;
+} grasp;
+
+#define NO_GRASP ((grasp){.socket = -1})
+
+/* Does not wait. Returns NO_GRASP with errno set if it fails. */
+grasp lifeline_grasp(const struct in6_addr *host, uint16_t port);
+/* Again does no harm. */
+void lifeline_let_go(grasp *held);
+/* Whenever the socket is readable. This lets go of it, unless there is more to learn. */
+bool lifeline_was_dropped(grasp *held);
 
 #endif

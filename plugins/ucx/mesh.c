@@ -135,7 +135,7 @@ static ferry_status dial(builder *b, int level)
                                    now() + (i < routes.count ? SHORT_TRY : LONG_TRY));
         if (link->socket >= 0) {
             link->lifeline = lifeline_grasp(route, theirs->ports[FOR_LIFELINE]);
-            if (link->lifeline >= 0 || !is_shortage(errno))
+            if (link->lifeline.socket >= 0 || !is_shortage(errno))
                 return FERRY_OK;
         }
         if (is_shortage(errno))

@@ -6,7 +6,6 @@
 #ifndef UCX_MESH_H
 #define UCX_MESH_H
 
-#include "lifeline.h"
 #include "mesh_link.h"
 
 enum { LEVELS_MAX = FERRY_RANK_BITS, LINKS_MAX = 2 * LEVELS_MAX };

@@ -2,7 +2,6 @@
 #include "mesh_link.h"
 
 #include "clock.h"
-#include "lifeline.h"
 #include "unshared.h"
 
 #include <errno.h>
@@ -13,7 +12,7 @@
 
 mesh_link mesh_link_to(rank_name neighbor)
 {
-    return (mesh_link){.socket = -1, .lifeline = -1, .name = neighbor, .ends = INT64_MAX};
+    return (mesh_link){.socket = -1, .lifeline = NO_GRASP, .name = neighbor, .ends = INT64_MAX};
 }
 
 static void set_option(int socket, int level, int name, int64_t value)
@@ -34,14 +33,14 @@ static void keep_alive(int socket, int64_t timeout)
 void mesh_link_keep_alive(const mesh_link *link, int64_t timeout)
 {
     keep_alive(link->socket, timeout);
-    if (link->lifeline >= 0) /* its reset is sent only once, and may be lost */
-        keep_alive(link->lifeline, timeout);
+    if (link->lifeline.socket >= 0) /* its reset is sent only once, and may be lost */
+        keep_alive(link->lifeline.socket, timeout);
 }
 
 void mesh_link_close(mesh_link *link)
 {
     unshared_close(link->socket);
-    unshared_close(link->lifeline);
+    lifeline_let_go(&link->lifeline);
     *link = mesh_link_to(link->name);
 }
 
@@ -69,8 +68,6 @@ link_news mesh_link_read(mesh_link *link)
 
 void mesh_link_read_lifeline(mesh_link *link)
 {
-    if (lifeline_was_dropped(link->lifeline))
+    if (lifeline_was_dropped(&link->lifeline))
         link->ends = now() + LAST_WORDS_PATIENCE;
-    unshared_close(link->lifeline);
-    link->lifeline = -1;
 }

@@ -2,6 +2,7 @@
 #ifndef UCX_MESH_LINK_H
 #define UCX_MESH_LINK_H
 
+#include "lifeline.h"
 #include "roster.h"
 
 typedef struct {
@@ -10,8 +11,8 @@ typedef struct {
 } notice;
 
 typedef struct {
-    int socket;   /* or -1 */
-    int lifeline; /* a socket that is connected to the neighbor's, or -1 */
+    int socket; /* or -1 */
+    grasp lifeline;
     rank_name name;
 
     int64_t ends; /* although a child of the neighbor's holds it open; or INT64_MAX */

@@ -177,7 +177,8 @@ static bool sleep_and_read(watch *w, int milliseconds)
     bool any = false;
     for (int i = 0; i < count; i++) {
         watched[i] = (struct pollfd){.fd = w->mesh.links[i].socket, .events = POLLIN};
-        watched[count + i] = (struct pollfd){.fd = w->mesh.links[i].lifeline, .events = POLLIN};
+        watched[count + i] =
+            (struct pollfd){.fd = w->mesh.links[i].lifeline.socket, .events = POLLIN};
         any = any || watched[i].fd >= 0;
     }
     if (!any)
@@ -191,10 +192,10 @@ static bool sleep_and_read(watch *w, int milliseconds)
 
     for (int i = 0; i < count && !w->closing; i++) {
         mesh_link *link = &w->mesh.links[i];
-        if (watched[count + i].revents)
-            mesh_link_read_lifeline(link);
         if (watched[i].revents || now() >= link->ends)
             read_link(w, link);
+        if (watched[count + i].revents && link->socket >= 0)
+            mesh_link_read_lifeline(link);
     }
     return true;
 }

@@ -41,6 +41,17 @@ static bool has(int socket, short event, int milliseconds)
     return poll(&(struct pollfd){.fd = socket, .events = event}, 1, milliseconds) == 1;
 }
 
+/* Follows it until there is no more to learn. */
+static bool ends_in_a_drop(grasp *held)
+{
+    bool dropped = false;
+    while (held->socket >= 0) {
+        assert_true(has(held->socket, POLLIN, PATIENCE_MILLISECONDS));
+        dropped = lifeline_was_dropped(held);
+    }
+    return dropped;
+}
+
 static void a_drop_is_noticed_whether_or_not_it_could_be_mapped(void **state)
 {
     (void)state;
@@ -51,13 +62,11 @@ static void a_drop_is_noticed_whether_or_not_it_could_be_mapped(void **state)
         lifeline own = lifeline_hold(listener);
         assert_int_equal(fcntl(listener, F_GETFD) >= 0, refuses_advice);
 
-        const int grasp = lifeline_grasp(&end.address, end.port);
-        assert_true(has(grasp, POLLOUT, PATIENCE_MILLISECONDS));
-        assert_false(has(grasp, POLLIN, 20));
+        grasp held = lifeline_grasp(&end.address, end.port);
+        assert_true(has(held.socket, POLLOUT, PATIENCE_MILLISECONDS));
+        assert_false(has(held.socket, POLLIN, 20));
         lifeline_drop(&own);
-        assert_true(has(grasp, POLLIN, PATIENCE_MILLISECONDS));
-        assert_true(lifeline_was_dropped(grasp));
-        unshared_close(grasp);
+        assert_true(ends_in_a_drop(&held));
     }
 }
 
@@ -66,10 +75,28 @@ static void a_refusal_is_no_drop(void **state)
     (void)state;
     socket_end end;
     unshared_close(open_port(&end));
-    const int grasp = lifeline_grasp(&end.address, end.port);
-    assert_true(has(grasp, POLLIN, PATIENCE_MILLISECONDS));
-    assert_false(lifeline_was_dropped(grasp));
-    unshared_close(grasp);
+    grasp held = lifeline_grasp(&end.address, end.port);
+    assert_false(ends_in_a_drop(&held));
+}
+
+/* As from a kernel that sent a SYN cookie and missed the answer, once a keepalive comes. */
+static void a_reset_is_no_drop_while_the_port_is_open(void **state)
+{
+    (void)state;
+    socket_end end;
+    const int listener = open_port(&end);
+    grasp held = lifeline_grasp(&end.address, end.port);
+    for (int resets = 0; resets < 2; resets++) {
+        assert_true(has(listener, POLLIN, PATIENCE_MILLISECONDS));
+        const int caller = accept(listener, NULL, NULL);
+        const struct linger reset = {.l_onoff = 1};
+        assert_int_equal(setsockopt(caller, SOL_SOCKET, SO_LINGER, &reset, sizeof reset), 0);
+        close(caller);
+        assert_true(has(held.socket, POLLIN, PATIENCE_MILLISECONDS));
+        assert_false(lifeline_was_dropped(&held));
+    }
+    unshared_close(listener);
+    assert_true(ends_in_a_drop(&held));
 }
 
 /* Whatever they send stays in the kernel for as long as the world does. */
@@ -79,16 +106,15 @@ static void few_strangers_get_in_and_they_push_no_neighbor_out(void **state)
     enum { CALLERS = 2 * LIFELINE_GRASPS_MAX };
     socket_end end;
     lifeline own = lifeline_hold(open_port(&end));
-    int callers[CALLERS];
+    grasp callers[CALLERS];
     for (int i = 0; i < CALLERS; i++)
         callers[i] = lifeline_grasp(&end.address, end.port);
-    assert_false(has(callers[CALLERS - 1], POLLOUT, 100));
-    assert_false(has(callers[0], POLLIN, 0));
+    assert_false(has(callers[CALLERS - 1].socket, POLLOUT, 100));
+    assert_false(has(callers[0].socket, POLLIN, 0));
     lifeline_drop(&own);
-    assert_true(has(callers[0], POLLIN, PATIENCE_MILLISECONDS));
-    assert_true(lifeline_was_dropped(callers[0]));
+    assert_true(ends_in_a_drop(&callers[0]));
     for (int i = 0; i < CALLERS; i++)
-        unshared_close(callers[i]);
+        lifeline_let_go(&callers[i]);
 }
 
 static void a_link_that_stays_open_ends_after_its_last_words(void **state)
@@ -101,12 +127,14 @@ static void a_link_that_stays_open_ends_after_its_last_words(void **state)
     mesh_link link = mesh_link_to((rank_name){.world_rank = 1});
     link.socket = pair[0];
     link.lifeline = lifeline_grasp(&end.address, end.port);
-    assert_true(has(link.lifeline, POLLOUT, PATIENCE_MILLISECONDS));
+    assert_true(has(link.lifeline.socket, POLLOUT, PATIENCE_MILLISECONDS));
     lifeline_drop(&own);
-    assert_true(has(link.lifeline, POLLIN, PATIENCE_MILLISECONDS));
 
     const int64_t resent = now() + 200 * MILLISECOND;
-    mesh_link_read_lifeline(&link);
+    while (link.lifeline.socket >= 0) {
+        assert_true(has(link.lifeline.socket, POLLIN, PATIENCE_MILLISECONDS));
+        mesh_link_read_lifeline(&link);
+    }
     assert_in_range(link.ends, resent, now() + SECOND);
     mesh_link_tell(&(mesh_link){.socket = pair[1]}, &(notice){.kind = VERDICT});
     poll(NULL, 0, milliseconds_until(link.ends));
@@ -122,6 +150,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_drop_is_noticed_whether_or_not_it_could_be_mapped),
         cmocka_unit_test(a_refusal_is_no_drop),
+        cmocka_unit_test(a_reset_is_no_drop_while_the_port_is_open),
         cmocka_unit_test(few_strangers_get_in_and_they_push_no_neighbor_out),
         cmocka_unit_test(a_link_that_stays_open_ends_after_its_last_words),
     };
