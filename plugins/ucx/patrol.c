@@ -43,11 +43,11 @@ static const round_stop *note_failure(patrol *p, int error)
 {
     const round_stop *stop = &p->rounds.stops[p->stop];
     hang_up(p);
-    p->route[stop->follows_ucx]++;
     if (p->due > now() + LEAST_PATIENCE)
         p->due = now() + LEAST_PATIENCE;
     errno = error;
-    return ++p->failures > stop->route_count && now() - p->first_call >= p->timeout ? stop : NULL;
+    p->failures++;
+    return p->is_last_call && now() - p->first_call >= p->timeout ? stop : NULL;
 }
 
 /* A link that is slow would miss every short call, so they grow with the silence. */
@@ -55,7 +55,8 @@ static int64_t patience(const patrol *p)
 {
     const int64_t silence = now() - p->first_call;
     const int64_t share = silence / p->rounds.stops[p->stop].route_count;
-    const int64_t longest = share < p->timeout - silence ? share : p->timeout - silence;
+    const int64_t until_last_call = p->timeout - LEAST_PATIENCE - silence;
+    const int64_t longest = share < until_last_call ? share : until_last_call;
     return longest > LEAST_PATIENCE ? longest : LEAST_PATIENCE;
 }
 
@@ -73,14 +74,21 @@ static bool prepare(int socket, const round_stop *stop)
     return bind(socket, &source.any, sizeof source) == 0;
 }
 
+/* The others may never answer, so an outage is judged by the route that has. */
+static int route_of_call(const patrol *p, const round_stop *stop)
+{
+    return (p->route[stop->follows_ucx] + (p->is_last_call ? 0 : p->failures)) % stop->route_count;
+}
+
 static const round_stop *call(patrol *p)
 {
     const round_stop *stop = &p->rounds.stops[p->stop];
-    const socket_end *end =
-        &stop->routes[p->route[stop->follows_ucx] % (unsigned)stop->route_count];
-    const socket_address address = routes_socket_address(&end->address, end->port);
     if (p->failures == 0)
         p->first_call = now();
+    p->is_last_call =
+        p->failures >= stop->route_count && now() - p->first_call >= p->timeout - LEAST_PATIENCE;
+    const socket_end *end = &stop->routes[route_of_call(p, stop)];
+    const socket_address address = routes_socket_address(&end->address, end->port);
     p->due = now() + patience(p);
     p->socket = unshared_socket(address.any.sa_family);
     if (p->socket < 0 && errno != EAFNOSUPPORT) /* a shortage here says nothing of the link */
@@ -114,6 +122,8 @@ const round_stop *patrol_step(patrol *p)
     (void)getsockopt(p->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     if (error)
         return note_failure(p, error);
+    const round_stop *stop = &p->rounds.stops[p->stop];
+    p->route[stop->follows_ucx] = route_of_call(p, stop);
     move_on(p);
     return NULL;
 }

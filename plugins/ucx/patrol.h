@@ -18,8 +18,10 @@ typedef struct {
     int stop;     /* that is being called, or is next */
     int failures; /* of calls to it, since `first_call` */
     int64_t first_call;
-    /* By `follows_ucx`. Hosts are alike, so a stop begins with the route that answered last. */
-    unsigned route[2];
+    bool is_last_call; /* before the stop counts as lost */
+    /* By `follows_ucx`. Hosts are alike, so calls begin and end with the route that answered last.
+     */
+    int route[2];
 } patrol;
 
 /* Collective, from open(). Close it whatever this returns. */

@@ -16,6 +16,10 @@
 
 static int64_t simulated, called;
 static int64_t round_trip, down_until;
+static int calling; /* the socket */
+static bool only_one_route_answers;
+
+enum { SILENT_HOST = 2 }; /* the last byte of the other routes' address */
 
 /* These three stand in for libc's. */
 int clock_gettime(clockid_t clock_id, struct timespec *tp)
@@ -28,6 +32,7 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 int setsockopt(int fd, int level, int optname, const void *optval, socklen_t optlen)
 {
     called = simulated; /* a call begins */
+    calling = fd;
     return (int)syscall(SYS_setsockopt, fd, level, optname, optval, optlen);
 }
 
@@ -35,6 +40,9 @@ int setsockopt(int fd, int level, int optname, const void *optval, socklen_t opt
 int poll(struct pollfd *fds, nfds_t nfds, int timeout)
 {
     (void)fds, (void)nfds, (void)timeout;
+    socket_end far;
+    if (routes_far_end(calling, &far) && far.address.s6_addr[15] == SILENT_HOST)
+        return 0;
     int64_t delay = 0;
     while (called + delay < down_until)
         delay = 2 * delay + SECOND;
@@ -56,6 +64,8 @@ static int64_t time_to_loss(int64_t timeout, int routes)
     *stop = (round_stop){.route_count = routes};
     for (int i = 0; i < routes; i++)
         assert_true(routes_near_end(listener, &stop->routes[i]));
+    for (int i = 1; i < routes && only_one_route_answers; i++)
+        stop->routes[i].address.s6_addr[15] = SILENT_HOST;
     patrol p = {.timeout = timeout,
                 .rounds = {.stops = stop, .stop_count = 1, .share_count = 1},
                 .listener = -1,
@@ -98,6 +108,19 @@ static void a_shorter_outage_is_no_loss(void **state)
             assert_int_equal(time_to_loss(6 * SECOND, routes), NEVER);
 }
 
+static void a_shorter_outage_is_no_loss_where_one_route_of_many_answers(void **state)
+{
+    (void)state;
+    round_trip = 0;
+    only_one_route_answers = true;
+    for (int64_t timeout = 6 * SECOND; timeout <= 60 * SECOND; timeout += 18 * SECOND) {
+        down_until = timeout - SECOND / 2;
+        for (int routes = 1; routes <= ADDRESSES_MAX; routes++)
+            assert_int_equal(time_to_loss(timeout, routes), NEVER);
+    }
+    only_one_route_answers = false;
+}
+
 /* UCX would log each one, and a stopped rank's queue would fill. */
 static void a_call_never_reaches_the_program_that_listens(void **state)
 {
@@ -113,6 +136,7 @@ int main(void)
         cmocka_unit_test(a_silent_host_is_lost_after_the_timeout),
         cmocka_unit_test(a_slow_link_is_no_loss),
         cmocka_unit_test(a_shorter_outage_is_no_loss),
+        cmocka_unit_test(a_shorter_outage_is_no_loss_where_one_route_of_many_answers),
         cmocka_unit_test(a_call_never_reaches_the_program_that_listens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
