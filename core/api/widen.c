@@ -106,17 +106,10 @@ static INLINED bool search(arrays a, extent *found)
     return signs >= 0;
 }
 
-/* For an even n, or 1. One load takes two counts. */
 static INLINED bool are_empty(const int32_t *counts, size_t n)
 {
-    uint64_t any = n == 1 ? (uint32_t)counts[0] : 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < n / 2; i++) {
-        uint64_t two = 0;
-        memcpy(&two, &counts[2 * i], sizeof two);
-        any |= two;
-    }
-    return any == 0;
+    static const int32_t zeros[4];
+    return memcmp(counts, zeros, n * sizeof *counts) == 0;
 }
 
 /* Moves both ends inwards past empty shares, `stride` at a time. One share is always left. */
@@ -128,16 +121,53 @@ static INLINED void trim(const int32_t *counts, size_t stride, size_t *first, si
         *first += stride;
 }
 
+/* These two move the ends of all shares inwards, to the first and last that are not empty. */
+typedef void trimmer(const int32_t *counts, size_t *first, size_t *last);
+
+static INLINED void trim_plainly(const int32_t *counts, size_t *first, size_t *last)
+{
+    trim(counts, 4, first, last);
+    trim(counts, 1, first, last);
+}
+
+#ifdef __x86_64__
+/* A bit for each of eight counts that is not 0. */
+static WITH_AVX2 INLINED unsigned find_filled(const int32_t *counts)
+{
+    const __m256i empty =
+        _mm256_cmpeq_epi32(_mm256_loadu_si256((const __m256i *)counts), _mm256_setzero_si256());
+    return (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(empty)) ^ 0xffU;
+}
+
+static WITH_AVX2 INLINED void trim_by_eights(const int32_t *counts, size_t *first, size_t *last)
+{
+    if (*last < 7) {
+        trim(counts, 1, first, last);
+        return;
+    }
+    size_t low = 0;
+    size_t high = *last - 7;
+    while (low < high && !find_filled(&counts[low]))
+        low += 8;
+    low = low < high ? low : high;
+    const unsigned lowest = find_filled(&counts[low]);
+    if (!lowest)
+        return;
+    while (high > low + 7 && !find_filled(&counts[high]))
+        high -= 8;
+    high = find_filled(&counts[high]) ? high : low;
+    *first = low + (size_t)__builtin_ctz(lowest);
+    *last = high + (size_t)(31 - __builtin_clz(find_filled(&counts[high])));
+}
+#endif
+
 /* Returns false unless the shares are in order. It takes the first or the last for the lowest. */
-static INLINED bool place_quickly(arrays a, converter *most, extent *found)
+static INLINED bool place_quickly(arrays a, converter *most, trimmer *trim_ends, extent *found)
 {
     size_t first = 0;
     size_t last = a.ranks - 1;
-    if (a.counts[first] == 0 || a.counts[last] == 0) { /* most are, among a few neighbors */
-        trim(a.counts, 16, &first, &last);
-        trim(a.counts, 4, &first, &last);
-        trim(a.counts, 1, &first, &last);
-    }
+    if (a.counts[first] == 0 || a.counts[last] == 0) /* most are, among a few neighbors */
+        trim_ends(a.counts, &first, &last);
     const int32_t origin = a.offsets[last] < a.offsets[first] ? a.offsets[last] : a.offsets[first];
     *found = (extent){origin, (int64_t)a.offsets[last] + a.counts[last], a.counts[last] > 0};
     return convert(a, origin, most) && found->in_order;
@@ -195,7 +225,7 @@ static WITH_AVX2 INLINED bool pack_by_fours(arrays a, extent *found)
 
 /* Each way is compiled apart, and the slow one apart from the quick one, whose registers it would
  * take. Arguments that are not in a struct stay in registers too. */
-#define DEFINE_WAY(name, target, most, packing)                                                   \
+#define DEFINE_WAY(name, target, most, trim_ends, packing)                                        \
     static target OUT_OF_LINE bool name##_slowly(const int32_t *counts, const int32_t *offsets,   \
                                                  size_t ranks, uint32_t unit, size_t *wide,       \
                                                  extent *found)                                   \
@@ -208,13 +238,13 @@ static WITH_AVX2 INLINED bool pack_by_fours(arrays a, extent *found)
         const arrays a = {counts, offsets, ranks, unit, wide};                                    \
         if (!offsets)                                                                             \
             return packing;                                                                       \
-        return place_quickly(a, most, found) ||                                                   \
+        return place_quickly(a, most, trim_ends, found) ||                                        \
                name##_slowly(counts, offsets, ranks, unit, wide, found);                          \
     }
 
-DEFINE_WAY(widen_plainly, , convert_singly, pack(a, 0, 0, found))
+DEFINE_WAY(widen_plainly, , convert_singly, trim_plainly, pack(a, 0, 0, found))
 #ifdef __x86_64__
-DEFINE_WAY(widen_with_avx2, WITH_AVX2, convert_by_fours, pack_by_fours(a, found))
+DEFINE_WAY(widen_with_avx2, WITH_AVX2, convert_by_fours, trim_by_eights, pack_by_fours(a, found))
 #endif
 
 INLINED bool widen(const int32_t *counts, const int32_t *offsets, size_t ranks, uint32_t unit,
