@@ -22,17 +22,21 @@ __attribute__((noinline)) int check_shares(ferry_shares32 shares, int ranks)
     return MPI_SUCCESS;
 }
 
-/* Describes them in bytes. `own` gets the length of this rank's. */
-INLINE int find_shares(const collective *call, blocks given, ferry_shares32 *shares, size_t *own)
+/* Describes them in bytes. */
+INLINE int find_shares(const collective *call, blocks given, ferry_shares32 *shares)
 {
     size_t extent = 0;
     TRY(datatype_measure(1, given.type, &extent));
     TRY(check_not_in_place(given.buffer));
     if (!given.counts || !given.displacements)
         return FAIL(MPI_ERR_ARG, "the array of counts or of displacements is NULL");
-    TRY(measure_elements(given.counts[call->comm->rank], extent, own));
     *shares = (ferry_shares32){.counts = given.counts, .offsets = given.displacements};
     return set_unit(shares, extent, call->comm->size);
+}
+
+INLINE int measure_own(const collective *call, ferry_shares32 shares, size_t *bytes)
+{
+    return measure_elements(shares.counts[call->comm->rank], shares.unit, bytes);
 }
 
 /* A gather or a scatter. `all` is looked at only on a rank that holds it. */
@@ -45,7 +49,8 @@ INLINE int move(collective *call, ferry_collective kind, block mine, blocks all,
     ferry_shares32 *const shares = gathers ? &moved.out_shares : &moved.in_shares;
     void *own = (void *)mine.buffer;
     if (kind == FERRY_ALLGATHERV || me == root) {
-        TRY(find_shares(call, all, shares, &moved.count));
+        TRY(find_shares(call, all, shares));
+        TRY(measure_own(call, *shares, &moved.count));
         const size_t offset = moved.count > 0 ? (size_t)all.displacements[me] * shares->unit : 0;
         TRY(block_match(mine, gathers, share_at(all.buffer, offset), moved.count, &own));
     } else {
@@ -123,13 +128,18 @@ INLINE int alltoallv(collective *call, blocks sent, blocks received)
                           .type = FERRY_BYTE,
                           .in = sent.buffer,
                           .out = (void *)received.buffer};
+    TRY(collective_begin(call));
+    TRY(find_shares(call, received, &moved.out_shares));
+    TRY(find_shares(call, sent, &moved.in_shares));
+    const int class = collective_run32(call, &moved);
+    if (class != MPI_ERR_BUFFER)
+        return class;
     size_t own_sent = 0;
     size_t own_received = 0;
-    TRY(collective_begin(call));
-    TRY(find_shares(call, received, &moved.out_shares, &own_received));
-    TRY(find_shares(call, sent, &moved.in_shares, &own_sent));
+    TRY(measure_own(call, moved.in_shares, &own_sent));
+    TRY(measure_own(call, moved.out_shares, &own_received));
     TRY(check_own_share(own_sent, own_received));
-    return collective_run32(call, &moved);
+    return class;
 }
 
 int MPI_Alltoallv(const void *sendbuf, const int sendcounts[], const int sdispls[],

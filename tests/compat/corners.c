@@ -227,6 +227,11 @@ static void shares_of_odd_types(void)
         places[r] = 5 * r;
     }
     CHECK(MPI_Allgatherv(NULL, 0, MPI_INT, &data, counts, places, empty, WORLD) == MPI_SUCCESS);
+    int ints[5 * 8] = {0};
+    CHECK(MPI_Alltoallv(ints, counts, places, MPI_INT, &data, counts, places, empty, WORLD) ==
+          MPI_ERR_TRUNCATE);
+    CHECK(says(MPI_Alltoallv(&data, counts, places, empty, ints, counts, places, MPI_INT, WORLD),
+               MPI_ERR_COUNT, "sent as 0 bytes but received as 20"));
     CHECK(MPI_Alltoallv(NULL, counts, places, empty, &data, counts, places, empty, WORLD) ==
           MPI_SUCCESS);
     CHECK(MPI_Reduce_scatter(NULL, &data, counts, empty, op, WORLD) == MPI_SUCCESS && data == 7);
