@@ -18,20 +18,21 @@ INLINE int check_place(const char *call, const int *place, const char *name)
     return finish(MPI_COMM_WORLD, call, check_given(place, name));
 }
 
-/* The first request from `i` on that is not null, or else `count`. */
-INLINE int skip_null(const MPI_Request *requests, int i, int count)
-{
-    while (i < count && !requests[i])
-        i++;
-    return i;
-}
-
 /* ---- One status ----------------------------------------------------------------------------- */
 
 INLINE int report(const ferry_message *got, MPI_Status *status)
 {
     status_fill(status, got, SIZE_MAX);
     return got->status == FERRY_OK ? MPI_SUCCESS : requests_failure(got->status, false);
+}
+
+INLINE int test_any(int count, MPI_Request *requests, int *index, int *flag, MPI_Status *status)
+{
+    ferry_message got = {.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG}; /* if none ends */
+    const ferry_status outcome = ferry_reap((size_t)count, requests, &(size_t){1}, index, &got);
+    got.status = got.status == FERRY_OK ? outcome : got.status;
+    *flag = outcome != FERRY_AGAIN;
+    return *flag ? report(&got, status) : MPI_SUCCESS;
 }
 
 int MPI_Wait(MPI_Request *request, MPI_Status *status)
@@ -46,9 +47,7 @@ int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
 {
     TRY(begin(__func__, 1, request));
     TRY(check_place(__func__, flag, "flag"));
-    ferry_message got;
-    *flag = ferry_reap(request, &got) != FERRY_AGAIN;
-    return *flag ? report(&got, status) : MPI_SUCCESS;
+    return test_any(1, request, NULL, flag, status);
 }
 
 int MPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
@@ -76,14 +75,8 @@ int MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_St
     TRY(begin(__func__, count, requests));
     TRY(check_place(__func__, index, "index"));
     TRY(check_place(__func__, flag, "flag"));
-    ferry_message got = {.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG}; /* if all are null */
-    int i = skip_null(requests, 0, count);
-    const bool all_null = i == count;
-    while (i < count && ferry_reap(&requests[i], &got) == FERRY_AGAIN)
-        i = skip_null(requests, i + 1, count);
-    *index = i < count ? i : MPI_UNDEFINED;
-    *flag = i < count || all_null;
-    return *flag ? report(&got, status) : MPI_SUCCESS;
+    *index = MPI_UNDEFINED;
+    return test_any(count, requests, index, flag, status);
 }
 
 /* ---- Many statuses -------------------------------------------------------------------------- */
@@ -123,29 +116,22 @@ static int complete_some(const char *call, bool waits, int count, MPI_Request *r
     TRY(check_place(call, outcount, "outcount"));
     if (count > 0)
         TRY(check_place(call, indices, "indices"));
-    int i = skip_null(requests, 0, count);
-    if (i == count) {
-        *outcount = MPI_UNDEFINED;
-        return MPI_SUCCESS;
-    }
     size_t awaited = SIZE_MAX;
-    ferry_status first = FERRY_OK;
-    if (waits)
-        first = ferry_waitany((size_t)(count - i), &requests[i], &awaited, entry(statuses, 0));
-    int ended = 0;
-    if (awaited != SIZE_MAX) {
-        i += (int)awaited;
-        indices[ended++] = i;
+    ferry_message got;
+    const ferry_status first =
+        waits ? ferry_waitany((size_t)count, requests, &awaited, &got) : FERRY_OK;
+    const int before = awaited != SIZE_MAX;
+    if (before) {
+        *indices++ = (int)awaited;
+        if (statuses != MPI_STATUSES_IGNORE)
+            *entry(statuses, 0) = got;
     }
-    for (; (i = skip_null(requests, i, count)) < count; i++) {
-        const ferry_status own = ferry_reap(&requests[i], entry(statuses, ended));
-        if (own == FERRY_AGAIN)
-            continue;
-        first = first == FERRY_OK ? own : first;
-        indices[ended++] = i;
-    }
-    *outcount = ended;
-    return report_many(first);
+    size_t more = (size_t)count;
+    const ferry_status rest =
+        ferry_reap((size_t)count, requests, &more, indices, entry(statuses, before));
+    const int ended = before + (int)more;
+    *outcount = ended == 0 && rest == FERRY_OK ? MPI_UNDEFINED : ended;
+    return report_many(first != FERRY_OK || rest == FERRY_AGAIN ? first : rest);
 }
 
 int MPI_Waitsome(int incount, MPI_Request requests[], int *outcount, int indices[],

@@ -33,7 +33,6 @@ static ferry_status retire(ferry_request **handle, ferry_status status, ferry_me
     return status;
 }
 
-/* Leaves `got` alone while the request runs. */
 static inline ferry_status finish(const char *call, ferry_request **handle,
                                   ferry_status (*look)(ferry_request *), ferry_message *got)
 {
@@ -44,7 +43,8 @@ static inline ferry_status finish(const char *call, ferry_request **handle,
     if (entered != FERRY_OK)
         return outcome_tell(NULL, entered, got);
     const ferry_status status = look(*handle);
-    return world_leave(w, status == FERRY_AGAIN ? status : retire(handle, status, got));
+    return world_leave(w, status == FERRY_AGAIN ? outcome_tell(NULL, status, got)
+                                                : retire(handle, status, got));
 }
 
 ferry_status ferry_wait(ferry_request **request, ferry_message *got)
@@ -54,18 +54,7 @@ ferry_status ferry_wait(ferry_request **request, ferry_message *got)
 
 ferry_status ferry_test(ferry_request **request, ferry_message *got)
 {
-    const ferry_status status = finish("test", request, wait_poll, got);
-    return status == FERRY_AGAIN ? outcome_tell(NULL, status, got) : status;
-}
-
-static ferry_status look_out(ferry_request *request)
-{
-    return wait_look_out(request) ? request_outcome(request) : FERRY_AGAIN;
-}
-
-ferry_status ferry_reap(ferry_request **request, ferry_message *got)
-{
-    return finish("reap", request, look_out, got);
+    return finish("test", request, wait_poll, got);
 }
 
 bool ferry_has_ended(ferry_request *request, ferry_message *got)
@@ -73,7 +62,7 @@ bool ferry_has_ended(ferry_request *request, ferry_message *got)
     world *const w = request ? request->comm->world : NULL;
     if (outcome_tell(NULL, w ? world_enter_anyway(w) : FERRY_OK, got) != FERRY_OK || !w)
         return true;
-    const bool ended = wait_look_out(request);
+    const bool ended = wait_look_out(request, &(poll_state){NOT_POLLED});
     if (got && ended)
         report(request, request_outcome(request), got);
     else if (got)
@@ -92,6 +81,11 @@ bool ferry_peek(ferry_request *request)
     return ended;
 }
 
+static RARE ferry_status refuse_stranger(const char *call, size_t index)
+{
+    return REFUSE(call, "request %zu belongs to another world than those before it", index);
+}
+
 /* Sets *shared to the requests' one world, or to NULL if all are NULL. */
 static ferry_status find_world(const char *call, size_t n, ferry_request *const *requests,
                                world **shared)
@@ -102,7 +96,7 @@ static ferry_status find_world(const char *call, size_t n, ferry_request *const 
         if (!requests[i])
             continue;
         if (*shared && requests[i]->comm->world != *shared)
-            return REFUSE(call, "request %zu belongs to another world than those before it", i);
+            return refuse_stranger(call, i);
         *shared = requests[i]->comm->world;
     }
     return FERRY_OK;
@@ -135,6 +129,46 @@ ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_message *go
                                         : outcome_tell(NULL, FERRY_OK, entry));
     }
     return w ? world_leave(w, verdict_give(&first)) : FERRY_OK;
+}
+
+/* It looks no further than it must, so a request of another world shows only once it is reached. */
+ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count, int32_t *indices,
+                        ferry_message *got)
+{
+    TRY(check_given("reap", count, "the place for the count"));
+    const size_t most = *count;
+    *count = 0;
+    if (n > INT32_MAX)
+        return REFUSE("reap", "%zu requests are more than 32-bit indices can tell apart", n);
+    TRY(check_buffer("reap", requests, n * sizeof(ferry_request *), "the array of requests"));
+    size_t i = 0;
+    while (i < n && !requests[i])
+        i++;
+    if (i == n)
+        return FERRY_OK;
+
+    world *const w = requests[i]->comm->world;
+    TRY(world_enter_anyway(w));
+    verdict first;
+    first.status = FERRY_OK;
+    poll_state polled = NOT_POLLED;
+    size_t ended = 0;
+    for (; i < n && ended < most; i++) {
+        if (requests[i] && requests[i]->comm->world != w) {
+            verdict_add(&first, refuse_stranger("reap", i));
+            break;
+        }
+        if (!requests[i] || !wait_look_out(requests[i], &polled))
+            continue;
+        verdict_add(&first,
+                    retire(&requests[i], request_outcome(requests[i]), got ? &got[ended] : NULL));
+        if (indices)
+            indices[ended] = (int32_t)i;
+        ended++;
+    }
+    *count = ended;
+    return world_leave(w,
+                       ended == 0 && first.status == FERRY_OK ? FERRY_AGAIN : verdict_give(&first));
 }
 
 static bool withdraw(ferry_request *receive)

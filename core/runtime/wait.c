@@ -145,14 +145,17 @@ size_t wait_for_any(world *w, size_t n, ferry_request *const *requests)
 }
 
 /* Looking out for whatever may come is not waiting for a rank. */
-static bool poll_once(ferry_request *request, bool looks_out)
+static bool poll_once(ferry_request *request, bool looks_out, poll_state *polled)
 {
     world *const w = request->comm->world;
     if (has_ended(request))
         return true;
 
-    const bool worked = progress(w) || (++w->polls % POLLS_BETWEEN_CLOCKS == 0 && notice_look(w));
-    if (worked || has_ended(request))
+    if (*polled == NOT_POLLED)
+        *polled = progress(w) || (++w->polls % POLLS_BETWEEN_CLOCKS == 0 && notice_look(w))
+                      ? POLLED_WITH_WORK
+                      : POLLED_IN_VAIN;
+    if (*polled == POLLED_WITH_WORK || has_ended(request))
         return has_ended(request);
     if (w->last_departure != 0 && clock_now() - w->last_departure > DEPARTURE_GRACE)
         departure_check(w, looks_out ? 0 : 1, &request);
@@ -169,15 +172,16 @@ ferry_status wait_poll(ferry_request *request)
     const bool looks_out =
         request->kind == REQUEST_PROBE ||
         (request->kind == REQUEST_RECEIVE && request->transfer.rank == FERRY_ANY_SOURCE);
-    return poll_once(request, looks_out) ? request_outcome(request) : FERRY_AGAIN;
+    return poll_once(request, looks_out, &(poll_state){NOT_POLLED}) ? request_outcome(request)
+                                                                    : FERRY_AGAIN;
 }
 
-bool wait_look_out(ferry_request *request)
+bool wait_look_out(ferry_request *request, poll_state *polled)
 {
-    return poll_once(request, request->kind == REQUEST_RECEIVE);
+    return poll_once(request, request->kind == REQUEST_RECEIVE, polled);
 }
 
 bool wait_peek(ferry_request *request)
 {
-    return poll_once(request, true);
+    return poll_once(request, true, &(poll_state){NOT_POLLED});
 }

@@ -15,8 +15,12 @@ size_t wait_for_any(world *w, size_t n, ferry_request *const *requests);
 ferry_status wait_for(ferry_request *request);
 /* The same, but only moves work along once: FERRY_AGAIN if it still runs. */
 ferry_status wait_poll(ferry_request *request);
-/* As that, but a receive never gives up on its sender. Returns whether the request has ended. */
-bool wait_look_out(ferry_request *request);
+
+/* Requests that are looked at together share one, so that work is moved along once for all. */
+typedef enum { NOT_POLLED, POLLED_IN_VAIN, POLLED_WITH_WORK } poll_state;
+
+/* As wait_poll(), but a receive never gives up on its sender. Returns whether it has ended. */
+bool wait_look_out(ferry_request *request, poll_state *polled);
 /* As that, but no request gives up or times out. */
 bool wait_peek(ferry_request *request);
 

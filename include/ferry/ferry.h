@@ -308,12 +308,15 @@ FERRY_API ferry_status ferry_wait(ferry_request **request, ferry_message *got);
 /* FERRY_AGAIN while it runs. A loop of tests counts as a wait: it times out, and gives up on a rank
  * that has finalized. A test of a receive from any rank does neither. */
 FERRY_API ferry_status ferry_test(ferry_request **request, ferry_message *got);
-/* The same, but it does not count as waiting for a receive's sender: it is for a message that may
- * never come. With FERRY_AGAIN it leaves `got` alone, so a loop can fill an array. */
-FERRY_API ferry_status ferry_reap(ferry_request **request, ferry_message *got);
+/* Tests an array, and moves work along only once. It ends at most *count requests, in the array's
+ * order, and sets *count to how many; just so many entries of `indices` and `got` (either may be
+ * NULL) are filled. It returns their first error; FERRY_AGAIN if some run and none has ended; and
+ * FERRY_OK if all are NULL. It counts as a wait for sends and collectives, but not for receives,
+ * whose messages may never come. */
+FERRY_API ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count,
+                                  int32_t *indices, ferry_message *got);
 /* Whether a wait would return at once. It moves work along and fills `got` (may be NULL) as
- * ferry_test() does, but frees nothing. Like ferry_reap(), it counts as a wait for a send or a
- * collective, and not for a receive. */
+ * ferry_test() does, but frees nothing. It counts as a wait where ferry_reap() does. */
 FERRY_API bool ferry_has_ended(ferry_request *request, ferry_message *got);
 /* The same, but it never counts as a wait: it is for tidying up requests that nobody needs yet. */
 FERRY_API bool ferry_peek(ferry_request *request);

@@ -1,10 +1,5 @@
-/* What the layer adds to a call, on one rank, where no transport hides the difference. With the
- * argument "multiple", both sides ask for the highest thread level. */
+/* What the layer adds to a call, on one rank, where no transport hides the difference. */
 #include "timing.h"
-
-#include <ferry/ferry.h>
-
-#include <string.h>
 
 enum { WINDOW = 32 };
 
@@ -251,21 +246,15 @@ static timed cases[] = {
 
 int main(int argc, char **argv)
 {
-    const bool multiple = argc > 1 && strcmp(argv[1], "multiple") == 0;
-    const ferry_options options = {.size = sizeof options,
-                                   .thread_level =
-                                       multiple ? FERRY_THREAD_MULTIPLE : FERRY_THREAD_DEFAULT};
-    int provided = 0;
-    MPI_Init_thread(NULL, NULL, multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
-    MPI_Type_contiguous(2, MPI_DOUBLE, &mpi_pair);
-    MPI_Type_commit(&mpi_pair);
-    MPI_Op_create(mpi_add, 1, &mpi_addition);
-    if (ferry_init(&options, &world) != FERRY_OK ||
+    if (start_both_sides(argc, argv, &world) != FERRY_OK ||
         ferry_op_create("add", ferry_add, NULL, &ferry_addition) != FERRY_OK ||
         ferry_size(world) != 1) {
         fprintf(stderr, "run it on one rank. %s\n", ferry_last_error());
         return 1;
     }
+    MPI_Type_contiguous(2, MPI_DOUBLE, &mpi_pair);
+    MPI_Type_commit(&mpi_pair);
+    MPI_Op_create(mpi_add, 1, &mpi_addition);
     time_and_print(cases, sizeof cases / sizeof *cases, 2);
     time_arrays_of_requests();
     ferry_finalize(world);

@@ -2,8 +2,6 @@
  * with. Rank 0 alone makes them, through the core to a plugin that ends them at once. */
 #include "timing.h"
 
-#include <ferry/ferry.h>
-
 #include <stdlib.h>
 
 enum { MOST_RANKS = 1024 };
@@ -131,12 +129,11 @@ static timed cases[] = {
     {.name = "Scatterv, reverse order", reverse, 1},
 };
 
-int main(void)
+int main(int argc, char **argv)
 {
     ferry_comm *world = NULL;
     setenv("FERRY_BACKEND", INSTANT ",inmem", 1);
-    MPI_Init(NULL, NULL);
-    must(ferry_init(NULL, &world));
+    must(start_both_sides(argc, argv, &world));
     if (ferry_size(world) > MOST_RANKS) {
         fprintf(stderr, "run it on %d ranks at most\n", MOST_RANKS);
         MPI_Abort(MPI_COMM_WORLD, 2);

@@ -1,15 +1,13 @@
 /* What the layer adds to the calls that take arrays of requests. Both sides get MPI's. */
 #include "timing.h"
 
-#include <ferry/ferry.h>
-
 enum { WINDOW = 32, MANY = 256 };
 
 /* An array for each round of a batch, with sends that have ended. */
 static MPI_Request arrays[PREPARED_ROUNDS][MANY];
 static int next_array;
 static MPI_Status statuses[MANY];
-static ferry_message messages[MANY];
+static ferry_message *const messages = (ferry_message *)statuses;
 
 static void prepare_sends(int first, int end)
 {
@@ -24,6 +22,11 @@ static void prepare_sends(int first, int end)
 static void prepare_window(void)
 {
     prepare_sends(0, WINDOW);
+}
+
+static void prepare_many(void)
+{
+    prepare_sends(0, MANY);
 }
 
 static void prepare_last(void)
@@ -49,7 +52,7 @@ static void waitany(bool mpi)
         ferry_waitany(MANY, arrays[next_array++], &index, messages);
 }
 
-/* Ferry has no call for the rest, so they are timed against the loop that a program would write. */
+/* Ferry has no such call, so it is timed against the loop that a program would write. */
 static void testall(bool mpi)
 {
     MPI_Request *const requests = arrays[next_array++];
@@ -66,29 +69,31 @@ static void testall(bool mpi)
 
 static void testany(bool mpi)
 {
-    MPI_Request *const requests = arrays[next_array++];
     int index, ended;
-    if (mpi) {
-        MPI_Testany(MANY, requests, &index, &ended, statuses);
-        return;
-    }
-    for (int i = 0; i < MANY; i++)
-        if (requests[i] && ferry_test(&requests[i], messages) != FERRY_AGAIN)
-            return;
+    if (mpi)
+        MPI_Testany(MANY, arrays[next_array++], &index, &ended, statuses);
+    else
+        ferry_reap(MANY, arrays[next_array++], &(size_t){1}, &index, messages);
 }
 
-static void testsome(bool mpi)
+static void testsome(bool mpi, int count)
 {
-    MPI_Request *const requests = arrays[next_array++];
-    int ended = 0;
-    static int indices[WINDOW];
-    if (mpi) {
-        MPI_Testsome(WINDOW, requests, &ended, indices, statuses);
-        return;
-    }
-    for (int i = 0; i < WINDOW; i++)
-        if (requests[i] && ferry_test(&requests[i], &messages[ended]) != FERRY_AGAIN)
-            indices[ended++] = i;
+    static int indices[MANY];
+    int ended;
+    if (mpi)
+        MPI_Testsome(count, arrays[next_array++], &ended, indices, statuses);
+    else
+        ferry_reap(count, arrays[next_array++], &(size_t){count}, indices, messages);
+}
+
+static void testsome_of_window(bool mpi)
+{
+    testsome(mpi, WINDOW);
+}
+
+static void testsome_of_many(bool mpi)
+{
+    testsome(mpi, MANY);
 }
 
 void time_arrays_of_requests(void)
@@ -98,7 +103,8 @@ void time_arrays_of_requests(void)
         {.name = "Waitany of 256", waitany, 1, prepare_last},
         {.name = "Testall of 32", testall, 1, prepare_window},
         {.name = "Testany of 256", testany, 1, prepare_last},
-        {.name = "Testsome of 32", testsome, 1, prepare_window},
+        {.name = "Testsome of 32", testsome_of_window, 1, prepare_window},
+        {.name = "Testsome of 256", testsome_of_many, 1, prepare_many},
     };
     time_and_print(cases, sizeof cases / sizeof *cases, 0.5);
 }

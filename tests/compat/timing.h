@@ -2,10 +2,12 @@
 #ifndef TIMING_H
 #define TIMING_H
 
+#include <ferry/ferry.h>
 #include <mpi.h>
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { PREPARED_ROUNDS = 8 };
 
@@ -17,6 +19,18 @@ typedef struct {
     void (*prepare)(void);
     double best[2];
 } timed;
+
+/* With the argument "multiple", both sides ask for the highest thread level. */
+static inline ferry_status start_both_sides(int argc, char **argv, ferry_comm **world)
+{
+    const bool multiple = argc > 1 && strcmp(argv[1], "multiple") == 0;
+    const ferry_options options = {.size = sizeof options,
+                                   .thread_level =
+                                       multiple ? FERRY_THREAD_MULTIPLE : FERRY_THREAD_DEFAULT};
+    int provided = 0;
+    MPI_Init_thread(NULL, NULL, multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    return ferry_init(&options, world);
+}
 
 static inline void time_batch(timed *which, bool mpi)
 {
@@ -34,9 +48,11 @@ static inline void time_batch(timed *which, bool mpi)
 
 static inline void time_and_print(timed *cases, size_t n, double seconds)
 {
-    for (const double end = MPI_Wtime() + seconds; MPI_Wtime() < end;)
+    /* The sides take turns to go first, since the second finds other caches and another pool. */
+    const double end = MPI_Wtime() + seconds;
+    for (size_t pass = 0; MPI_Wtime() < end; pass++)
         for (size_t i = 0; i < 2 * n; i++)
-            time_batch(&cases[i / 2], i % 2);
+            time_batch(&cases[i / 2], (i + pass) % 2);
     printf("%-28s %8s %8s %8s\n", "ns a call", "ferry.h", "mpi.h", "added");
     for (size_t i = 0; i < n; i++)
         printf("%-28s %8.1f %8.1f %8.1f\n", cases[i].name, cases[i].best[0], cases[i].best[1],

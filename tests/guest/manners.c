@@ -328,6 +328,21 @@ static void a_long_wait_sleeps(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+static void requests_of_two_worlds_are_not_taken_together(int rank)
+{
+    ferry_comm *const worlds[2] = {ranks_join(NULL), ranks_join(NULL)};
+    ferry_request *both[2];
+    size_t count = 2;
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(ferry_isend(worlds[i], &rank, 1, FERRY_INT32, FERRY_NO_RANK, 0, &both[i]));
+    CHECK(ferry_waitall(2, both, NULL) == FERRY_ERR_ARGUMENT && both[0] && both[1]);
+    CHECK(ferry_reap(2, both, &count, NULL, NULL) == FERRY_ERR_ARGUMENT && count == 1 && !both[0]);
+    CHECK(error_says("request 1 belongs to another world"));
+    CHECK_OK(ferry_wait(&both[1], NULL));
+    CHECK_OK(ferry_finalize(worlds[1]));
+    CHECK_OK(ferry_finalize(worlds[0]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -339,6 +354,7 @@ int main(void)
         IN_RANKS(3, passes_no_descriptor_to_exec),
         IN_RANKS(3, starts_again_and_keeps_nothing),
         IN_RANKS(3, worlds_are_independent),
+        IN_RANKS(2, requests_of_two_worlds_are_not_taken_together),
         cmocka_unit_test(leaves_no_file_when_killed),
         IN_RANKS(3, a_long_wait_sleeps),
         IN_RANKS(3, no_code_of_the_programs_has_another_policy_for_memory_errors),

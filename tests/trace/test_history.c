@@ -181,6 +181,28 @@ static int poll_until_timeout(ferry_comm *world)
     return 0;
 }
 
+static int reap_until_timeout(ferry_comm *world)
+{
+    ferry_request *both[2];
+    if (ferry_rank(world) == 1)
+        return await_failure(world) != FERRY_ERR_TIMEOUT;
+    CHECK(!ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &both[0]));
+    CHECK(!ferry_issend(world, NULL, 0, FERRY_BYTE, 1, 7, &both[1]));
+    for (int i = 0; i < 15; i++, nap(25))
+        CHECK(!ferry_peek(both[1]));
+    ferry_status status = FERRY_AGAIN;
+    for (int i = 0; i < 100 && status == FERRY_AGAIN; i++, nap(25))
+        status = ferry_reap(2, both, &(size_t){2}, NULL, NULL);
+    CHECK(status == FERRY_ERR_TIMEOUT && strstr(ferry_last_error(), "send to rank 1 with tag 7"));
+    return 0;
+}
+
+static void a_send_times_out_anywhere_in_an_array_but_not_when_peeked_at(void **state)
+{
+    (void)state;
+    job_run((job){2, reap_until_timeout, "timeout = 100s", .haste = 1000});
+}
+
 static void a_loop_of_tests_times_out_but_a_few_or_a_look_out_do_not(void **state)
 {
     (void)state;
@@ -196,6 +218,7 @@ int main(void)
         cmocka_unit_test(a_stalled_collective_says_so_once_and_goes_on),
         cmocka_unit_test(so_does_a_send_that_was_to_be_withdrawn),
         cmocka_unit_test(so_does_one_that_is_polled),
+        cmocka_unit_test(a_send_times_out_anywhere_in_an_array_but_not_when_peeked_at),
         cmocka_unit_test(a_loop_of_tests_times_out_but_a_few_or_a_look_out_do_not)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,14 +43,14 @@ CASE(each_way_to_end_a_request_tells_its_attachment, .promise = 0, .host_only = 
         ferry_message message = {.tag = CHANGED_TAG}, *const got = i & 2 ? &message : NULL;
         ferry_request *request = attached_receive(t, &byte, tallies);
         EXPECT_EQUAL(ferry_test(&request, NULL), FERRY_AGAIN);
-        EXPECT_EQUAL(ferry_reap(&request, NULL), FERRY_AGAIN);
+        EXPECT_EQUAL(ferry_reap(1, &request, &(size_t){1}, NULL, NULL), FERRY_AGAIN);
         EXPECT_OK(ferry_send(t->comm, "ab", bytes, FERRY_BYTE, t->rank, 0));
         while (!ferry_has_ended(request, NULL))
             continue;
         EXPECT_EQUAL(tallies[SUCCESSES] + tallies[FAILURES], 0);
         const ferry_status status = way == 0   ? ferry_wait(&request, got)
                                     : way == 1 ? ferry_test(&request, got)
-                                    : way == 2 ? ferry_reap(&request, got)
+                                    : way == 2 ? ferry_reap(1, &request, &(size_t){1}, NULL, got)
                                     : way == 3 ? ferry_waitany(1, &request, &index, got)
                                                : ferry_waitall(1, &request, got);
         EXPECT_EQUAL(status, bytes == 1 ? FERRY_OK : FERRY_ERR_TRUNCATED);
@@ -69,7 +69,6 @@ CASE(an_end_can_be_read_without_freeing_the_request, .promise = 0, .host_only = 
     char byte;
     ferry_message got = {.tag = CHANGED_TAG};
     ferry_request *request = attached_receive(t, &byte, tallies);
-    EXPECT(ferry_reap(&request, &got) == FERRY_AGAIN && got.tag == CHANGED_TAG);
     EXPECT(ferry_test(&request, &got) == FERRY_AGAIN && got.status == FERRY_AGAIN && got.tag == -1);
     got.status = FERRY_OK;
     EXPECT(!ferry_has_ended(request, &got) && got.status == FERRY_AGAIN);

@@ -242,7 +242,7 @@ CASE(looking_out_for_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world
     EXPECT_OK(ferry_irecv(t->comm, NULL, 0, FERRY_BYTE, 1, 0, &receive));
     for (int look = 0; look < 50; look++) {
         EXPECT_EQUAL(ferry_has_ended(receive, NULL), false);
-        EXPECT_EQUAL(ferry_reap(&receive, NULL), FERRY_AGAIN);
+        EXPECT_EQUAL(ferry_reap(1, &receive, &(size_t){1}, NULL, NULL), FERRY_AGAIN);
         sleep_milliseconds(10);
     }
     ferry_status status = FERRY_AGAIN;

@@ -39,6 +39,41 @@ CASE(null_requests_have_ended, .promise = 0)
     EXPECT_OK(ferry_waitall(0, NULL, NULL));
 }
 
+CASE(reaping_ends_what_it_may_and_fills_no_more, .promise = 0, .host_only = true)
+{
+    enum { NEVER, TRUNCATED = 3, REQUESTS = 6, UNTOUCHED = 99 };
+    int32_t values[REQUESTS][2], indices[4] = {[3] = UNTOUCHED};
+    ferry_request *requests[REQUESTS] = {NULL};
+    ferry_message got[4] = {[0].tag = UNTOUCHED, [3].tag = UNTOUCHED};
+    for (int i = 0; i < REQUESTS; i += i == NEVER ? 2 : 1)
+        EXPECT_OK(ferry_irecv(t->comm, values[i], i == TRUNCATED ? 1 : 2, FERRY_INT32, t->rank, i,
+                              &requests[i]));
+    size_t count = REQUESTS;
+    EXPECT_STATUS(ferry_reap(REQUESTS, requests, &count, indices, got), FERRY_AGAIN);
+    EXPECT(count == 0 && got[0].tag == UNTOUCHED);
+
+    for (int i = 2; i < REQUESTS; i++) {
+        EXPECT_OK(ferry_send(t->comm, (int32_t[]){i, i}, 2, FERRY_INT32, t->rank, i));
+        while (!ferry_peek(requests[i]))
+            sched_yield();
+    }
+    count = 3;
+    EXPECT_STATUS(ferry_reap(REQUESTS, requests, &count, indices, got), FERRY_ERR_TRUNCATED);
+    EXPECT_ERROR_SAYS("has 8 bytes");
+    EXPECT(count == 3 && indices[3] == UNTOUCHED && got[3].tag == UNTOUCHED && requests[5]);
+    for (int i = 0; i < 3; i++) {
+        EXPECT(indices[i] == i + 2 && got[i].tag == i + 2 && !requests[i + 2]);
+        EXPECT_EQUAL(got[i].status, i + 2 == TRUNCATED ? FERRY_ERR_TRUNCATED : FERRY_OK);
+    }
+    EXPECT_OK(ferry_reap(REQUESTS, requests, &count, NULL, NULL));
+    EXPECT(count == 1 && values[5][1] == 5);
+    EXPECT_OK(ferry_cancel(&requests[NEVER]));
+    EXPECT_OK(ferry_reap(REQUESTS, requests, &count, indices, got));
+    EXPECT_EQUAL(count, 0);
+    EXPECT_STATUS(ferry_reap(REQUESTS, requests, NULL, indices, got), FERRY_ERR_ARGUMENT);
+    EXPECT_STATUS(ferry_reap(REQUESTS, NULL, &count, indices, got), FERRY_ERR_ARGUMENT);
+}
+
 CASE(testing_alone_makes_progress, .promise = 5, .host_only = true)
 {
     const size_t count = t->max_bytes / sizeof(int32_t);
