@@ -77,7 +77,8 @@ static bool prepare(int socket, const round_stop *stop)
 /* The others may never answer, so an outage is judged by the route that has. */
 static int route_of_call(const patrol *p, const round_stop *stop)
 {
-    return (p->route[stop->follows_ucx] + (p->is_last_call ? 0 : p->failures)) % stop->route_count;
+    const int known = stop->answered > 0 ? stop->answered - 1 : p->route[stop->follows_ucx];
+    return (known + (p->is_last_call ? 0 : p->failures)) % stop->route_count;
 }
 
 static const round_stop *call(patrol *p)
@@ -122,8 +123,9 @@ const round_stop *patrol_step(patrol *p)
     (void)getsockopt(p->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     if (error)
         return note_failure(p, error);
-    const round_stop *stop = &p->rounds.stops[p->stop];
+    round_stop *stop = &p->rounds.stops[p->stop];
     p->route[stop->follows_ucx] = route_of_call(p, stop);
+    stop->answered = 1 + p->route[stop->follows_ucx];
     move_on(p);
     return NULL;
 }

@@ -19,8 +19,8 @@ typedef struct {
     int failures; /* of calls to it, since `first_call` */
     int64_t first_call;
     bool is_last_call; /* before the stop counts as lost */
-    /* By `follows_ucx`. Hosts are alike, so calls begin and end with the route that answered last.
-     */
+    /* By `follows_ucx`: the route that answered last. Most hosts are alike, so it is the guess for
+     * a stop that has yet to answer. */
     int route[2];
 } patrol;
 

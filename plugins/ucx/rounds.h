@@ -13,6 +13,7 @@ typedef struct {
     rank_name name;
     socket_end routes[ADDRESSES_MAX]; /* of which one must answer */
     int route_count;
+    int answered;     /* 1 + the route that did so last, or 0 */
     bool follows_ucx; /* its routes are then ports of one address, called from `source` */
     struct in6_addr source;
 } round_stop;

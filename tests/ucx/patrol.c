@@ -15,9 +15,11 @@
 #define NEVER (1000 * SECOND)
 
 static int64_t simulated, called;
-static int64_t round_trip, down_until;
+static int64_t round_trip, down_from, down_until;
 static int calling; /* the socket */
 static bool only_one_route_answers;
+static int that_route;
+static bool has_a_plain_host_too; /* with one address, called second */
 
 enum { SILENT_HOST = 2 }; /* the last byte of the other routes' address */
 
@@ -44,7 +46,7 @@ int poll(struct pollfd *fds, nfds_t nfds, int timeout)
     if (routes_far_end(calling, &far) && far.address.s6_addr[15] == SILENT_HOST)
         return 0;
     int64_t delay = 0;
-    while (called + delay < down_until)
+    while (called >= down_from && called + delay < down_until)
         delay = 2 * delay + SECOND;
     return simulated >= called + delay + round_trip;
 }
@@ -59,15 +61,18 @@ static int64_t time_to_loss(int64_t timeout, int routes)
     assert_int_equal(bind(listener, &port.any, sizeof port), 0);
     assert_int_equal(listen(listener, SOMAXCONN), 0);
 
-    round_stop *stop = malloc(sizeof *stop);
+    round_stop *stop = malloc(2 * sizeof *stop);
     assert_non_null(stop);
     *stop = (round_stop){.route_count = routes};
     for (int i = 0; i < routes; i++)
         assert_true(routes_near_end(listener, &stop->routes[i]));
-    for (int i = 1; i < routes && only_one_route_answers; i++)
-        stop->routes[i].address.s6_addr[15] = SILENT_HOST;
+    stop[1] = (round_stop){.routes = {stop->routes[0]}, .route_count = 1};
+    for (int i = 0; i < routes && only_one_route_answers; i++)
+        if (i != that_route)
+            stop->routes[i].address.s6_addr[15] = SILENT_HOST;
+    const int hosts = 1 + has_a_plain_host_too;
     patrol p = {.timeout = timeout,
-                .rounds = {.stops = stop, .stop_count = 1, .share_count = 1},
+                .rounds = {.stops = stop, .stop_count = hosts, .share_count = hosts},
                 .listener = -1,
                 .socket = -1};
 
@@ -121,6 +126,20 @@ static void a_shorter_outage_is_no_loss_where_one_route_of_many_answers(void **s
     only_one_route_answers = false;
 }
 
+static void nor_is_it_where_another_route_answers_on_another_host(void **state)
+{
+    (void)state;
+    round_trip = 0;
+    only_one_route_answers = has_a_plain_host_too = true;
+    for (that_route = 0; that_route < ADDRESSES_MAX; that_route++) {
+        down_from = that_route * SECOND / 2 + 3 * SECOND / 2; /* just before the second round */
+        down_until = down_from + 11 * SECOND / 2;
+        assert_int_equal(time_to_loss(6 * SECOND, ADDRESSES_MAX), NEVER);
+    }
+    only_one_route_answers = has_a_plain_host_too = false;
+    down_from = that_route = 0;
+}
+
 /* UCX would log each one, and a stopped rank's queue would fill. */
 static void a_call_never_reaches_the_program_that_listens(void **state)
 {
@@ -137,6 +156,7 @@ int main(void)
         cmocka_unit_test(a_slow_link_is_no_loss),
         cmocka_unit_test(a_shorter_outage_is_no_loss),
         cmocka_unit_test(a_shorter_outage_is_no_loss_where_one_route_of_many_answers),
+        cmocka_unit_test(nor_is_it_where_another_route_answers_on_another_host),
         cmocka_unit_test(a_call_never_reaches_the_program_that_listens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
