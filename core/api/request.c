@@ -146,6 +146,8 @@ ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count, int32
         i++;
     if (i == n)
         return FERRY_OK;
+    if (most == 0)
+        return REFUSE("reap", "%s", "the count is 0, so nothing can end; set it before each call");
 
     world *const w = requests[i]->comm->world;
     TRY(world_enter_anyway(w));

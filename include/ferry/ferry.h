@@ -305,20 +305,23 @@ FERRY_API ferry_status ferry_iprobe(ferry_comm *comm, int source, int tag, ferry
  * not, is freed and its handle set to NULL; a NULL request counts as ended. Each wait may last as
  * long as the `timeout` setting. Requests waited for together belong to one world. */
 FERRY_API ferry_status ferry_wait(ferry_request **request, ferry_message *got);
-/* FERRY_AGAIN while it runs. A loop of tests counts as a wait: it times out, and gives up on a rank
- * that has finalized. A test of a receive from any rank does neither. */
+/* FERRY_AGAIN while it runs. A loop of tests that find no work to move along counts as a wait: it
+ * times out, and gives up on a rank that has finalized. A test of a receive from any rank does
+ * neither. */
 FERRY_API ferry_status ferry_test(ferry_request **request, ferry_message *got);
 /* Tests an array, and moves work along only once. It ends at most *count requests, in the array's
  * order, and sets *count to how many; just so many entries of `indices` and `got` (either may be
  * NULL) are filled. It returns their first error; FERRY_AGAIN if some run and none has ended; and
- * FERRY_OK if all are NULL. It counts as a wait for sends and collectives, but not for receives,
- * whose messages may never come. */
+ * FERRY_OK if all are NULL. Unless they are, a *count of 0 is refused: set it before each call.
+ * It counts as a wait for sends and collectives, but not for receives, whose messages may never
+ * come. */
 FERRY_API ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count,
                                   int32_t *indices, ferry_message *got);
 /* Whether a wait would return at once. It moves work along and fills `got` (may be NULL) as
  * ferry_test() does, but frees nothing. It counts as a wait where ferry_reap() does. */
 FERRY_API bool ferry_has_ended(ferry_request *request, ferry_message *got);
-/* The same, but it never counts as a wait: it is for tidying up requests that nobody needs yet. */
+/* The same, but it never counts as a wait: it is for tidying up requests that nobody needs yet.
+ * A collective that needs a rank that has finalized still fails. */
 FERRY_API bool ferry_peek(ferry_request *request);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,

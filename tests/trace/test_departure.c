@@ -39,11 +39,40 @@ static int poll_a_collective(ferry_comm *world)
     return poll_in_vain(world, request);
 }
 
+static int peek_at_a_collective(ferry_comm *world)
+{
+    ferry_request *request;
+    if (ferry_rank(world) == 1)
+        return 0;
+    CHECK(!ferry_ibarrier(world, &request));
+    while (!ferry_peek(request))
+        nap(1);
+    return poll_in_vain(world, request);
+}
+
+static int reap_a_send(ferry_comm *world)
+{
+    ferry_request *both[2];
+    if (ferry_rank(world) == 1)
+        return 0;
+    CHECK(!ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &both[0]));
+    CHECK(!ferry_issend(world, NULL, 0, FERRY_BYTE, 1, 0, &both[1]));
+    for (int i = 0; i < POLLS; i++, nap(1))
+        CHECK(!ferry_peek(both[1]));
+    ferry_status status;
+    while ((status = ferry_reap(2, both, &(size_t){2}, NULL, NULL)) == FERRY_AGAIN)
+        nap(1);
+    CHECK(status == FERRY_ERR_PEER_LOST && strstr(ferry_last_error(), "send to rank 1"));
+    return 0;
+}
+
 static void polling_for_that_rank_fails(void **state)
 {
     (void)state;
     job_run((job){2, poll_a_receive, .haste = HASTE});
     job_run((job){2, poll_a_collective, .haste = HASTE});
+    job_run((job){2, peek_at_a_collective, .haste = HASTE});
+    job_run((job){2, reap_a_send, .haste = HASTE});
 }
 
 static int look_out(ferry_comm *world)

@@ -57,6 +57,9 @@ CASE(reaping_ends_what_it_may_and_fills_no_more, .promise = 0, .host_only = true
         while (!ferry_peek(requests[i]))
             sched_yield();
     }
+    /* A loop that kept the count of 0 would go on for ever. */
+    EXPECT_STATUS(ferry_reap(REQUESTS, requests, &count, indices, got), FERRY_ERR_ARGUMENT);
+    EXPECT_ERROR_SAYS("the count is 0");
     count = 3;
     EXPECT_STATUS(ferry_reap(REQUESTS, requests, &count, indices, got), FERRY_ERR_TRUNCATED);
     EXPECT_ERROR_SAYS("has 8 bytes");
