@@ -81,9 +81,9 @@ int MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_St
 
 /* ---- Many statuses -------------------------------------------------------------------------- */
 
-INLINE ferry_message *entry(MPI_Status *statuses, int place)
+INLINE ferry_message *as_messages(MPI_Status *statuses)
 {
-    return statuses == MPI_STATUSES_IGNORE ? NULL : (ferry_message *)&statuses[place];
+    return statuses == MPI_STATUSES_IGNORE ? NULL : (ferry_message *)statuses;
 }
 
 INLINE int report_many(ferry_status first)
@@ -94,7 +94,7 @@ INLINE int report_many(ferry_status first)
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses)
 {
     TRY(begin(__func__, count, requests));
-    return report_many(ferry_waitall((size_t)count, requests, entry(statuses, 0)));
+    return report_many(ferry_waitall((size_t)count, requests, as_messages(statuses)));
 }
 
 int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *statuses)
@@ -106,32 +106,21 @@ int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *status
         if (requests[i] && !ferry_has_ended(requests[i], NULL))
             return MPI_SUCCESS;
     *flag = true;
-    return report_many(ferry_waitall((size_t)count, requests, entry(statuses, 0)));
+    return report_many(ferry_waitall((size_t)count, requests, as_messages(statuses)));
 }
 
-static int complete_some(const char *call, bool waits, int count, MPI_Request *requests,
+INLINE int complete_some(const char *call, bool waits, int count, MPI_Request *requests,
                          int *outcount, int *indices, MPI_Status *statuses)
 {
     TRY(begin(call, count, requests));
     TRY(check_place(call, outcount, "outcount"));
     if (count > 0)
         TRY(check_place(call, indices, "indices"));
-    size_t awaited = SIZE_MAX;
-    ferry_message got;
-    const ferry_status first =
-        waits ? ferry_waitany((size_t)count, requests, &awaited, &got) : FERRY_OK;
-    const int before = awaited != SIZE_MAX;
-    if (before) {
-        *indices++ = (int)awaited;
-        if (statuses != MPI_STATUSES_IGNORE)
-            *entry(statuses, 0) = got;
-    }
-    size_t more = (size_t)count;
-    const ferry_status rest =
-        ferry_reap((size_t)count, requests, &more, indices, entry(statuses, before));
-    const int ended = before + (int)more;
-    *outcount = ended == 0 && rest == FERRY_OK ? MPI_UNDEFINED : ended;
-    return report_many(first != FERRY_OK || rest == FERRY_AGAIN ? first : rest);
+    size_t ended = (size_t)count;
+    const ferry_status outcome = (waits ? ferry_waitsome : ferry_reap)(
+        (size_t)count, requests, &ended, indices, as_messages(statuses));
+    *outcount = ended == 0 && outcome == FERRY_OK ? MPI_UNDEFINED : (int)ended;
+    return outcome == FERRY_AGAIN ? MPI_SUCCESS : report_many(outcome);
 }
 
 int MPI_Waitsome(int incount, MPI_Request requests[], int *outcount, int indices[],

@@ -76,7 +76,7 @@ bool ferry_peek(ferry_request *request)
     world *const w = request ? request->comm->world : NULL;
     if (!w || world_enter_anyway(w) != FERRY_OK)
         return true;
-    const bool ended = wait_peek(request);
+    const bool ended = wait_peek(request, &(poll_state){NOT_POLLED});
     (void)world_leave(w, FERRY_OK);
     return ended;
 }
@@ -131,36 +131,41 @@ ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_message *go
     return w ? world_leave(w, verdict_give(&first)) : FERRY_OK;
 }
 
-/* It looks no further than it must, so a request of another world shows only once it is reached. */
-ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count, int32_t *indices,
-                        ferry_message *got)
+/* A test looks no further than it must, so it finds a request of another world only on the way. */
+static INLINED ferry_status end_some(bool waits, size_t n, ferry_request **requests, size_t *count,
+                                     int32_t *indices, ferry_message *got)
 {
-    TRY(check_given("reap", count, "the place for the count"));
+    const char *const call = waits ? "waitsome" : "reap";
+    TRY(check_given(call, count, "the place for the count"));
     const size_t most = *count;
     *count = 0;
     if (n > INT32_MAX)
-        return REFUSE("reap", "%zu requests are more than 32-bit indices can tell apart", n);
-    TRY(check_buffer("reap", requests, n * sizeof(ferry_request *), "the array of requests"));
+        return REFUSE(call, "%zu requests are more than 32-bit indices can tell apart", n);
+    TRY(check_buffer(call, requests, n * sizeof(ferry_request *), "the array of requests"));
     size_t i = 0;
     while (i < n && !requests[i])
         i++;
     if (i == n)
         return FERRY_OK;
     if (most == 0)
-        return REFUSE("reap", "%s", "the count is 0, so nothing can end; set it before each call");
+        return REFUSE(call, "%s", "the count is 0, so nothing can end; set it before each call");
 
-    world *const w = requests[i]->comm->world;
+    world *w = requests[i]->comm->world;
+    if (waits)
+        TRY(find_world(call, n, requests, &w));
     TRY(world_enter_anyway(w));
+    if (waits)
+        (void)wait_for_any(w, n, requests);
     verdict first;
     first.status = FERRY_OK;
     poll_state polled = NOT_POLLED;
     size_t ended = 0;
     for (; i < n && ended < most; i++) {
         if (requests[i] && requests[i]->comm->world != w) {
-            verdict_add(&first, refuse_stranger("reap", i));
+            verdict_add(&first, refuse_stranger(call, i));
             break;
         }
-        if (!requests[i] || !wait_look_out(requests[i], &polled))
+        if (!requests[i] || !(waits ? wait_peek : wait_look_out)(requests[i], &polled))
             continue;
         verdict_add(&first,
                     retire(&requests[i], request_outcome(requests[i]), got ? &got[ended] : NULL));
@@ -171,6 +176,18 @@ ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count, int32
     *count = ended;
     return world_leave(w,
                        ended == 0 && first.status == FERRY_OK ? FERRY_AGAIN : verdict_give(&first));
+}
+
+ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count, int32_t *indices,
+                        ferry_message *got)
+{
+    return end_some(false, n, requests, count, indices, got);
+}
+
+ferry_status ferry_waitsome(size_t n, ferry_request **requests, size_t *count, int32_t *indices,
+                            ferry_message *got)
+{
+    return end_some(true, n, requests, count, indices, got);
 }
 
 static bool withdraw(ferry_request *receive)

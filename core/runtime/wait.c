@@ -181,7 +181,7 @@ bool wait_look_out(ferry_request *request, poll_state *polled)
     return poll_once(request, request->kind == REQUEST_RECEIVE, polled);
 }
 
-bool wait_peek(ferry_request *request)
+bool wait_peek(ferry_request *request, poll_state *polled)
 {
-    return poll_once(request, true, &(poll_state){NOT_POLLED});
+    return poll_once(request, true, polled);
 }

@@ -22,6 +22,6 @@ typedef enum { NOT_POLLED, POLLED_IN_VAIN, POLLED_WITH_WORK } poll_state;
 /* As wait_poll(), but a receive never gives up on its sender. Returns whether it has ended. */
 bool wait_look_out(ferry_request *request, poll_state *polled);
 /* As that, but nothing times out, and only a collective gives up. */
-bool wait_peek(ferry_request *request);
+bool wait_peek(ferry_request *request, poll_state *polled);
 
 #endif

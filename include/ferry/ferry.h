@@ -326,6 +326,10 @@ FERRY_API bool ferry_peek(ferry_request *request);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,
                                      ferry_message *got);
+/* Waits as ferry_waitany() does, and then ends and reports requests as ferry_reap() does. The time
+ * counts for this call alone: a request may outlast any number of them. */
+FERRY_API ferry_status ferry_waitsome(size_t n, ferry_request **requests, size_t *count,
+                                      int32_t *indices, ferry_message *got);
 /* Ends them all and returns the first error. `got` is NULL or has n entries. */
 FERRY_API ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_message *got);
 /* Local: takes back a receive that no message has matched, and frees it. FERRY_AGAIN says that it

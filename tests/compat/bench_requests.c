@@ -52,6 +52,15 @@ static void waitany(bool mpi)
         ferry_waitany(MANY, arrays[next_array++], &index, messages);
 }
 
+static void waitsome(bool mpi)
+{
+    int ended, indices[WINDOW];
+    if (mpi)
+        MPI_Waitsome(WINDOW, arrays[next_array++], &ended, indices, statuses);
+    else
+        ferry_waitsome(WINDOW, arrays[next_array++], &(size_t){WINDOW}, indices, messages);
+}
+
 /* Ferry has no such call, so it is timed against the loop that a program would write. */
 static void testall(bool mpi)
 {
@@ -101,6 +110,7 @@ void time_arrays_of_requests(void)
     static timed cases[] = {
         {.name = "Waitall of 32", waitall, 1, prepare_window},
         {.name = "Waitany of 256", waitany, 1, prepare_last},
+        {.name = "Waitsome of 32", waitsome, 1, prepare_window},
         {.name = "Testall of 32", testall, 1, prepare_window},
         {.name = "Testany of 256", testany, 1, prepare_last},
         {.name = "Testsome of 32", testsome_of_window, 1, prepare_window},

@@ -190,6 +190,11 @@ static int reap_until_timeout(ferry_comm *world)
     CHECK(!ferry_issend(world, NULL, 0, FERRY_BYTE, 1, 7, &both[1]));
     for (int i = 0; i < 15; i++, nap(25))
         CHECK(!ferry_peek(both[1]));
+    for (int i = 0; i < 15; i++, nap(25)) {
+        ferry_request *some[2] = {both[1]};
+        CHECK(!ferry_isend(world, NULL, 0, FERRY_BYTE, FERRY_NO_RANK, 0, &some[1]));
+        CHECK(!ferry_waitsome(2, some, &(size_t){2}, NULL, NULL) && some[0] && !some[1]);
+    }
     ferry_status status = FERRY_AGAIN;
     for (int i = 0; i < 100 && status == FERRY_AGAIN; i++, nap(25))
         status = ferry_reap(2, both, &(size_t){2}, NULL, NULL);
@@ -197,7 +202,7 @@ static int reap_until_timeout(ferry_comm *world)
     return 0;
 }
 
-static void a_send_times_out_anywhere_in_an_array_but_not_when_peeked_at(void **state)
+static void a_send_times_out_anywhere_in_an_array_but_only_if_awaited(void **state)
 {
     (void)state;
     job_run((job){2, reap_until_timeout, "timeout = 100s", .haste = 1000});
@@ -218,7 +223,7 @@ int main(void)
         cmocka_unit_test(a_stalled_collective_says_so_once_and_goes_on),
         cmocka_unit_test(so_does_a_send_that_was_to_be_withdrawn),
         cmocka_unit_test(so_does_one_that_is_polled),
-        cmocka_unit_test(a_send_times_out_anywhere_in_an_array_but_not_when_peeked_at),
+        cmocka_unit_test(a_send_times_out_anywhere_in_an_array_but_only_if_awaited),
         cmocka_unit_test(a_loop_of_tests_times_out_but_a_few_or_a_look_out_do_not)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

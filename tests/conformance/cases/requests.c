@@ -77,6 +77,29 @@ CASE(reaping_ends_what_it_may_and_fills_no_more, .promise = 0, .host_only = true
     EXPECT_STATUS(ferry_reap(REQUESTS, NULL, &count, indices, got), FERRY_ERR_ARGUMENT);
 }
 
+CASE(waitsome_waits_for_one_and_starves_none, .promise = 5, .host_only = true)
+{
+    int32_t value = 0, indices[2];
+    ferry_message got[2];
+    ferry_request *requests[2] = {NULL, receive_from_previous(t, &value, 1)};
+    size_t count = 2;
+    EXPECT_OK(ferry_barrier(t->comm));
+    send_to_next(t, 7, 1);
+    EXPECT_OK(ferry_waitsome(2, requests, &count, indices, got));
+    EXPECT(count == 1 && indices[0] == 1 && got[0].tag == 1 && value == 7);
+
+    requests[1] = receive_from_previous(t, &value, 2);
+    EXPECT_OK(ferry_barrier(t->comm));
+    send_to_next(t, 8, 2);
+    for (; requests[1]; sched_yield()) { /* the first has always ended before the call */
+        EXPECT_OK(ferry_isend(t->comm, NULL, 0, FERRY_BYTE, FERRY_NO_RANK, 0, &requests[0]));
+        EXPECT_OK(ferry_waitsome(2, requests, &(size_t){2}, indices, got));
+    }
+    EXPECT(indices[1] == 1 && got[1].tag == 2 && value == 8);
+    EXPECT_OK(ferry_waitsome(2, requests, &count, indices, got));
+    EXPECT_EQUAL(count, 0);
+}
+
 CASE(testing_alone_makes_progress, .promise = 5, .host_only = true)
 {
     const size_t count = t->max_bytes / sizeof(int32_t);
