@@ -9,3 +9,7 @@ foreach(benchmark race scaling)
   ferry_strict(${benchmark})
   target_link_libraries(${benchmark} PRIVATE ferry m)
 endforeach()
+
+# It times the kernels themselves, which libferry does not export.
+add_executable(reduce reduce.c)
+target_link_libraries(reduce PRIVATE ferry-core)

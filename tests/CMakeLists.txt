@@ -26,7 +26,10 @@ function(ferry_add_test name)
                                           ENVIRONMENT "${arg_ENVIRONMENT}")
 endfunction()
 
-file(GLOB subjects CONFIGURE_DEPENDS */CMakeLists.txt)
+add_subdirectory(conformance) # first, since other folders add runs of it
+add_subdirectory(mpi)
+file(GLOB subjects CONFIGURE_DEPENDS core/*/CMakeLists.txt plugins/*/CMakeLists.txt
+                                     system/*/CMakeLists.txt tools/*/CMakeLists.txt)
 foreach(subject IN LISTS subjects)
   get_filename_component(folder ${subject} DIRECTORY)
   add_subdirectory(${folder})

@@ -4,7 +4,7 @@
 #include "comm/split.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
-#include "runtime/stall.h"
+#include "fault/timeout.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The entry point that times the links between ranks. */
 #include "comm/links.h"
 #include "api/check.h"
-#include "runtime/stall.h"
+#include "fault/timeout.h"
 
 ferry_status ferry_measure_links(ferry_comm *comm, size_t bytes, double *latency, double *bandwidth)
 {

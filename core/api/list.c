@@ -3,7 +3,7 @@
 #include "collectives/collectives.h"
 #include "comm/options.h"
 #include "runtime/services.h"
-#include "settings/verdict.h"
+#include "base/first_error.h"
 
 typedef struct {
     void (*visit_plugin)(const ferry_plugin_info *plugin, void *arg);

@@ -3,7 +3,7 @@
 #include "api/call.h"
 #include "api/check.h"
 #include "collectives/collectives.h"
-#include "runtime/stall.h"
+#include "fault/timeout.h"
 #include "runtime/wait.h"
 
 /* Sets the greatest capacity of an allgatherv, and *shares to the elements in a full result. */

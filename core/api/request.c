@@ -3,9 +3,9 @@
 #include "api/outcome.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
-#include "runtime/stall.h"
+#include "fault/timeout.h"
 #include "runtime/wait.h"
-#include "settings/verdict.h"
+#include "base/first_error.h"
 
 ferry_attachment *ferry_request_attachment(ferry_request *request)
 {

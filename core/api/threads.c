@@ -1,8 +1,8 @@
 /* ferry_run_threads(): a world whose ranks are threads. */
 #include "api/check.h"
 #include "comm/options.h"
-#include "runtime/watch.h"
-#include "settings/verdict.h"
+#include "fault/thread_exit.h"
+#include "base/first_error.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
  * result is for free(), so on a device communicator too it is host memory. */
 #include "api/check.h"
 #include "comm/device.h"
-#include "comm/together.h"
-#include "runtime/stall.h"
+#include "comm/internal.h"
+#include "fault/timeout.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Entry points of windows. */
-#include "comm/window.h"
+#include "rma/window.h"
 #include "api/check.h"
-#include "runtime/stall.h"
+#include "fault/timeout.h"
 
 ferry_status ferry_window_create(ferry_comm *comm, size_t bytes, ferry_window **window)
 {

@@ -3,10 +3,10 @@
 #include "boot/boot.h"
 #include "comm/lifetime.h"
 #include "comm/options.h"
-#include "runtime/describe.h"
+#include "trace/describe.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
-#include "runtime/watch.h"
+#include "fault/thread_exit.h"
 
 #define QUOTE(number) #number
 #define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)

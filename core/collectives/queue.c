@@ -2,7 +2,7 @@
  * so bounding the rest cannot deadlock, and however many are outstanding they cost a link each. */
 #include "collectives/queue.h"
 
-#include "collectives/kept.h"
+#include "collectives/persistent.h"
 #include "runtime/failure.h"
 
 /* Sequence numbers this far apart have the same tag. */

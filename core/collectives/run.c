@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "collectives/check.h"
 #include "collectives/engine.h"
-#include "collectives/kept.h"
+#include "collectives/persistent.h"
 #include "reduce/reduce.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"

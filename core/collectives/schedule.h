@@ -9,8 +9,8 @@
 #ifndef COLLECTIVES_SCHEDULE_H
 #define COLLECTIVES_SCHEDULE_H
 
-#include "collectives/layout.h"
-#include "collectives/shares.h"
+#include "collectives/host_map.h"
+#include "collectives/blocks.h"
 
 #include <ferry/plugin.h>
 

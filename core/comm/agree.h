@@ -2,7 +2,7 @@
 #ifndef COMM_AGREE_H
 #define COMM_AGREE_H
 
-#include "runtime/team.h"
+#include "runtime/bootstrap.h"
 
 /* A token for a vote: equal where those values are. `section` may be NULL. */
 uint64_t agree_token(uint64_t token, const settings_section *section);

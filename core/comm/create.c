@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "collectives/collectives.h"
-#include "comm/choose.h"
+#include "comm/select_plugins.h"
 #include "comm/context.h"
 #include "runtime/failure.h"
 

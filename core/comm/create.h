@@ -2,7 +2,7 @@
 #ifndef COMM_CREATE_H
 #define COMM_CREATE_H
 
-#include "runtime/team.h"
+#include "runtime/bootstrap.h"
 
 /* Local: a communicator of these world ranks (NULL for all) that no plugin serves yet. */
 ferry_status comm_allocate(world *w, int size, const int *world_ranks, const char *name,

@@ -3,17 +3,17 @@
 
 #include "base/error.h"
 #include "collectives/collectives.h"
-#include "comm/choose.h"
+#include "comm/select_plugins.h"
 #include "comm/create.h"
-#include "runtime/background.h"
-#include "runtime/describe.h"
+#include "runtime/progress_thread.h"
+#include "trace/describe.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
-#include "runtime/notice.h"
+#include "fault/notice.h"
 #include "runtime/registry.h"
-#include "runtime/trace.h"
+#include "trace/trace.h"
 #include "runtime/wait.h"
-#include "settings/verdict.h"
+#include "base/first_error.h"
 
 #include <stdlib.h>
 

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "comm/device.h"
-#include "comm/together.h"
-#include "comm/window.h"
+#include "comm/internal.h"
+#include "rma/window.h"
 #include "runtime/message.h"
 #include "runtime/wait.h"
 

@@ -2,7 +2,7 @@
 #ifndef COMM_MEMBERS_H
 #define COMM_MEMBERS_H
 
-#include "runtime/team.h"
+#include "runtime/bootstrap.h"
 
 /* Collective: fills in the world's `members`, `threads` and `identity`. */
 ferry_status members_exchange(team *all);

@@ -9,7 +9,7 @@
 #include "comm/micro.h"
 
 #include "base/error.h"
-#include "runtime/departure.h"
+#include "fault/departure.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
 #include "runtime/progress.h"

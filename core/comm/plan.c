@@ -5,10 +5,10 @@
 #include "collectives/call.h"
 #include "collectives/collectives.h"
 #include "comm/device.h"
-#include "comm/together.h"
-#include "runtime/describe.h"
+#include "comm/internal.h"
+#include "trace/describe.h"
 #include "runtime/failure.h"
-#include "runtime/team.h"
+#include "runtime/bootstrap.h"
 #include "runtime/wait.h"
 
 #include <stdlib.h>

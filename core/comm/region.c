@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 #include "comm/device.h"
-#include "comm/together.h"
+#include "comm/internal.h"
 #include "runtime/failure.h"
 #include "runtime/registry.h"
-#include "runtime/team.h"
+#include "runtime/bootstrap.h"
 #include "runtime/wait.h"
 
 #include <stdlib.h>

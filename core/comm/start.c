@@ -9,12 +9,12 @@
 #include "comm/agree.h"
 #include "comm/create.h"
 #include "comm/members.h"
-#include "runtime/background.h"
+#include "runtime/progress_thread.h"
 #include "runtime/failure.h"
 #include "runtime/services.h"
-#include "runtime/trace.h"
-#include "runtime/watch.h"
-#include "settings/verdict.h"
+#include "trace/trace.h"
+#include "fault/thread_exit.h"
+#include "base/first_error.h"
 
 /* What ranks must agree on, whichever plugins they use. */
 typedef struct {

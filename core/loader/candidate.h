@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "loader/plugins.h"
-#include "settings/verdict.h"
+#include "base/first_error.h"
 
 #include <limits.h>
 

@@ -2,9 +2,9 @@
 #include "runtime/failure.h"
 
 #include "base/error.h"
-#include "runtime/describe.h"
-#include "runtime/notice.h"
-#include "runtime/trace.h"
+#include "trace/describe.h"
+#include "fault/notice.h"
+#include "trace/trace.h"
 
 #include <string.h>
 

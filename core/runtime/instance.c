@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "runtime/services.h"
-#include "runtime/streams.h"
+#include "runtime/framing.h"
 
 #include <stdlib.h>
 

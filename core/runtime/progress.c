@@ -1,7 +1,7 @@
 /* Moves a world's work along. */
 #include "runtime/progress.h"
 
-#include "runtime/departure.h"
+#include "fault/departure.h"
 #include "runtime/failure.h"
 
 static void continue_ready(world *w)

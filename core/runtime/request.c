@@ -2,7 +2,7 @@
 #include "runtime/request.h"
 
 #include "base/error.h"
-#include "runtime/describe.h"
+#include "trace/describe.h"
 #include "runtime/failure.h"
 
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 
 #include "runtime/comm.h"
 #include "runtime/match.h"
-#include "runtime/trace.h"
+#include "trace/trace.h"
 
 #include <stdalign.h>
 #include <string.h>

@@ -3,13 +3,13 @@
 
 #include "base/error.h"
 #include "reduce/reduce.h"
-#include "runtime/departure.h"
-#include "runtime/describe.h"
+#include "fault/departure.h"
+#include "trace/describe.h"
 #include "runtime/failure.h"
 #include "runtime/instance.h"
-#include "runtime/sharing.h"
-#include "runtime/streams.h"
-#include "runtime/team.h"
+#include "runtime/iallgather.h"
+#include "runtime/framing.h"
+#include "runtime/bootstrap.h"
 
 static void serve_log(const ferry_instance *face, ferry_log_level level, const char *format, ...)
     FERRY_PRINTF(3);

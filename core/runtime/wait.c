@@ -1,13 +1,13 @@
 /* Waiting for requests: spin, then yield, then sleep. */
 #include "runtime/wait.h"
 
-#include "runtime/departure.h"
+#include "fault/departure.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
-#include "runtime/notice.h"
+#include "fault/notice.h"
 #include "runtime/sleep.h"
-#include "runtime/stall.h"
-#include "runtime/trace.h"
+#include "fault/timeout.h"
+#include "trace/trace.h"
 
 #define LONGEST_SLEEP SECOND
 

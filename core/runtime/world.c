@@ -2,10 +2,10 @@
 #include "runtime/world.h"
 
 #include "base/error.h"
-#include "runtime/background.h"
+#include "runtime/progress_thread.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
-#include "runtime/watch.h"
+#include "fault/thread_exit.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #include "base/inline.h"
 #include "base/list.h"
 #include "loader/plugins.h"
-#include "runtime/history.h"
+#include "trace/flight_recorder.h"
 #include "runtime/lock.h"
 
 enum { NAME_BYTES = 64 };

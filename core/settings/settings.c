@@ -5,7 +5,7 @@
 #include "settings/sources.h"
 #include "settings/table.h"
 #include "settings/value.h"
-#include "settings/verdict.h"
+#include "base/first_error.h"
 
 #include <stdlib.h>
 #include <string.h>

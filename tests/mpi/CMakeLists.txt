@@ -1,216 +1,87 @@
-# The mpi plugin, as jobs under the launcher of each MPI that it was built for.
+# Programs written against mpi.h: on Ferry, and beside a real MPI for comparison.
 
-get_property(kinds GLOBAL PROPERTY FERRY_MPI_KINDS)
-if(NOT kinds)
+function(compat_program name)
+  add_executable(compat-${name} ${ARGN})
+  target_link_libraries(compat-${name} PRIVATE Ferry::mpi Threads::Threads m)
+endfunction()
+
+# compat_test(NAME [LABELS ...] COMMAND ...). Jobs stay on loopback.
+function(compat_test name)
+  ferry_add_test(compat.${name} TIMEOUT 90 ${ARGN} ENVIRONMENT
+    UCX_NET_DEVICES=lo UCX_TLS=sm,self,tcp OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
+    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_mpi_yield_when_idle=1)
+endfunction()
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(bin ${PROJECT_BINARY_DIR}/bin)
+file(GLOB standard CONFIGURE_DEPENDS standard/*.c)
+compat_program(standard ${standard})
+compat_program(corners corners.c)
+compat_program(endings endings.c)
+compat_program(leaving leaving.c)
+compat_program(wide wide.c)
+compat_program(bench bench.c bench_requests.c)
+compat_program(bench-arrays bench_arrays.c)
+set_target_properties(compat-endings PROPERTIES ENABLE_EXPORTS ON)
+
+ferry_add_plugin(instant NO_INSTALL instant.c)
+set_target_properties(ferry-instant PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(compat-bench-arrays PRIVATE INSTANT="$<TARGET_FILE:ferry-instant>")
+add_dependencies(compat-bench-arrays ferry-instant)
+
+set(ours $<TARGET_FILE:compat-standard>)
+compat_test(alone LABELS asan COMMAND ${ours})
+compat_test(standard LABELS asan COMMAND ${bin}/ferry-mpiexec -n 5 ${ours})
+compat_test(threads LABELS asan tsan COMMAND ${bin}/ferry-mpiexec -n 2 ${ours} threads)
+compat_test(corners LABELS asan tsan COMMAND ${bin}/ferry-mpiexec -n 3 $<TARGET_FILE:compat-corners>)
+compat_test(wide LABELS asan COMMAND ${bin}/ferry-mpiexec -n 65 $<TARGET_FILE:compat-wide>)
+
+# Two simulated hosts, whose collectives run in two levels.
+foreach(program standard corners leaving)
+  compat_test(hosts.${program} LABELS asan
+              COMMAND ${bin}/ferry-mpiexec -n 5 --backend inmem,socket sh -c
+                      "FERRY_HOST=host$((FERRY_RANK % 2)) exec \"$0\"" $<TARGET_FILE:compat-${program}>)
+endforeach()
+
+set(backends inmem)
+foreach(backend ucx mpi)
+  if(TARGET ferry-${backend})
+    list(APPEND backends ${backend})
+  endif()
+endforeach()
+foreach(backend IN LISTS backends)
+  compat_test(endings.${backend}
+              COMMAND ${here}/endings.sh ${bin}/ferry-mpiexec $<TARGET_FILE:compat-endings> ${backend})
+  compat_test(leaving.${backend}
+              COMMAND ${bin}/ferry-mpiexec -n 3 --backend ${backend} $<TARGET_FILE:compat-leaving>)
+endforeach()
+
+# What the wrappers build has no sanitizer's runtime.
+if(NOT FERRY_SANITIZE)
+  compat_test(wrappers COMMAND ${here}/wrappers.sh ${PROJECT_BINARY_DIR} ${CMAKE_COMMAND})
+endif()
+
+if(NOT TARGET mpi-library-openmpi)
+  if("$ENV{CI}" AND FERRY_WITH_MPI STREQUAL "ON")
+    message(FATAL_ERROR "Open MPI was not found, and the mpi.h layer is compared with it")
+  endif()
   return()
 endif()
+get_property(mpirun GLOBAL PROPERTY FERRY_MPI_LAUNCHER_openmpi)
 
-# Jobs stay on loopback, and may run as root and with more ranks than cores. Naming Open MPI's
-# components also spares each job a search for hardware.
-set(job_environment
-  FERRY_BACKEND=mpi UCX_NET_DEVICES=lo UCX_TLS=sm,self FI_TCP_IFACE=lo
-  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-  OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
-  OMPI_MCA_mpi_yield_when_idle=1)
+add_executable(compat-standard-openmpi ${standard})
+target_link_libraries(compat-standard-openmpi PRIVATE mpi-library-openmpi Threads::Threads m)
+set(compare ${here}/compare.sh ${bin} ${mpirun} $<TARGET_FILE:compat-standard-openmpi> ${ours})
+list(JOIN backends " " all)
+compat_test(compare.1 COMMAND ${compare} 1 alone)
+compat_test(compare.2 COMMAND ${compare} 2 ${all})
+compat_test(compare.3.threads COMMAND ${compare} 3 ${all} threads)
+compat_test(compare.4 COMMAND ${compare} 4 ${all})
 
-# Sets `launch` to the command that starts `ranks` ranks with the mpirun of `kind`.
-function(mpi_launch kind ranks)
-  get_property(launch GLOBAL PROPERTY FERRY_MPI_LAUNCHER_${kind})
-  if(kind STREQUAL "openmpi")
-    list(APPEND launch --oversubscribe --bind-to none)
-  endif()
-  set(launch ${launch} -n ${ranks} PARENT_SCOPE)
-endfunction()
-
-function(mpi_program name source)
-  add_executable(mpi-${name} ${source})
-  target_link_libraries(mpi-${name} PRIVATE ferry ${CMAKE_DL_LIBS} ${ARGN})
-  add_dependencies(mpi-${name} ferry-mpi)
-endfunction()
-
-# mpi_job(NAME ENVIRONMENT ... COMMAND ...)
-function(mpi_job name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENVIRONMENT;COMMAND")
-  ferry_add_test(mpi.${name} LABELS mpi
-                 ENVIRONMENT ${job_environment} ${arg_ENVIRONMENT} COMMAND ${arg_COMMAND})
-endfunction()
-
-# Runs each of the scenarios after `program` with the current `kind` and `launch`.
-function(mpi_scenarios program)
-  foreach(scenario IN LISTS ARGN)
-    mpi_job(${kind}.${scenario} COMMAND ${launch} $<TARGET_FILE:mpi-${program}> ${scenario})
-  endforeach()
-endfunction()
-
-# The same for one in which rank 0 ends the job.
-function(mpi_ending program scenario)
-  mpi_job(${kind}.${scenario} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ends-job.sh
-                                      ${launch} $<TARGET_FILE:mpi-${program}> ${scenario})
-endfunction()
-
-# The conformance suite with the current `kind`, and the driver's arguments.
-function(mpi_conformance ranks)
-  mpi_launch(${kind} ${ranks})
-  ferry_add_conformance(mpi.${kind}.${ranks} LAUNCHER ${launch} ARGUMENTS ${ARGN}
-                        LABELS mpi ENVIRONMENT ${job_environment})
-endfunction()
-
-# mpi_refusal(NAME STATUS WORDS LAUNCH...): ferry_init must fail so on every rank.
-function(mpi_refusal name status words)
-  mpi_job(${name} ENVIRONMENT EXPECTED_STATUS=FERRY_ERR_${status} "EXPECTED_WORDS=${words}"
-          COMMAND ${ARGN} $<TARGET_FILE:mpi-lifetime> refused)
-endfunction()
-
-# Empty files that hide the real libraries from a rank whose LD_LIBRARY_PATH leads here.
-set(broken_libraries ${CMAKE_CURRENT_BINARY_DIR}/broken-libraries)
-foreach(name libmpi.so.40 libmpich.so.12 libmpi.so.12 libmpi_abi.so.1)
-  file(WRITE ${broken_libraries}/${name} "")
-endforeach()
-
-# The arguments after the name go to `env` on both ranks.
-function(mpi_lacking_library name)
-  mpi_launch(${kind} 1)
-  mpi_refusal(${name} PLUGIN "file too short"
-              ${launch} env ${ARGN} $<TARGET_FILE:mpi-lifetime> refused :
-              -n 1 env ${ARGN} LD_LIBRARY_PATH=${broken_libraries})
-endfunction()
-
-mpi_program(lifetime lifetime.c)
-mpi_program(failure failure.c)
-mpi_program(promises promises.c)
-
-foreach(kind IN LISTS kinds)
-  mpi_program(adoption-${kind} adoption.c mpi-library-${kind})
-  mpi_program(runs-${kind} runs.c mpi-library-${kind} Threads::Threads)
-  mpi_program(streaks-${kind} streaks.c mpi-library-${kind})
-  mpi_program(bench-${kind} bench.c mpi-library-${kind} m)
-
-  # The launcher alone does not tell an MPICH from its standard-ABI twin.
-  set(common_environment ${job_environment})
-  if(kind STREQUAL "abi")
-    list(APPEND job_environment FERRY_MPI_LIBRARY=abi)
-  endif()
-
-  mpi_launch(${kind} 2)
-  mpi_scenarios(lifetime restart two-worlds guest finalize-at-exit)
-  mpi_scenarios(promises messages huge window
-                blocking-choices blocking-arithmetic blocking-progress)
-  mpi_scenarios(failure abort-in-transfer abort-with-window send-to-departed finalized-peer
-                stopped-peer)
-  mpi_scenarios(runs-${kind} broken-runs unchanged-by-runs)
-  mpi_ending(failure exit-after-failure)
-  mpi_scenarios(adoption-${kind} adopt-world adopt-for-start-up misuse)
-  # One takes 2 GiB, and in the other MPI spins wherever a rank is kept from its core.
-  set_tests_properties(mpi.${kind}.huge mpi.${kind}.restart PROPERTIES RUN_SERIAL ON)
-  mpi_scenarios(lifetime after-another-backend)
-  mpi_ending(failure exit-without-finalize)
-  mpi_job(${kind}.deserted COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ends-job.sh
-                                   ${launch} $<TARGET_FILE:guest-deserted> lost default)
-  mpi_ending(lifetime late-rank)
-  mpi_lacking_library(${kind}.one-rank-lacks-the-library)
-  mpi_refusal(${kind}.small-eager-limit CONFIG "give 1K to 16M"
-              ${launch} env FERRY_MPI_EAGER_LIMIT=8)
-
-  # As many ranks as the launcher started, but they are children, and share one rank of MPI's.
-  mpi_refusal(${kind}.inherited-rank PLUGIN "not the ones that an MPI launcher started"
-              ${launch} env -u FERRY_BACKEND ${PROJECT_BINARY_DIR}/bin/ferry run -n 2
-              env FERRY_BACKEND=mpi)
-
-  # MPI cannot serve the forked child that this case kills.
-  set(suite --expect mpi --skip failure.a_killed_process)
-  ferry_add_conformance(mpi.${kind} LAUNCHER ${launch} ARGUMENTS ${suite}
-                        LABELS mpi ENVIRONMENT ${job_environment})
-  # A rank inside a blocking collective of MPI's notices no failure.
-  ferry_add_conformance(mpi.${kind}.blocking LAUNCHER ${launch} SETTINGS mpi.blocking=on
-                        ARGUMENTS --expect mpi --skip failure.* --skip *.an_abort_*
-                        LABELS mpi ENVIRONMENT ${job_environment})
-
-  mpi_conformance(1 --sample 4) # one rank needs no transport
-  mpi_conformance(3 ${suite} --sample 4)
-  # On many ranks, the cases that spend their time waiting are left out. MPICH spins while it makes
-  # a window, which takes seconds where ranks share cores: under a timeout, Ferry makes them.
-  list(APPEND suite --max-bytes 70000 --skip failure.timeout* --skip *finalized*
-                    --skip links.* --skip threads.*)
-  if(NOT kind STREQUAL "openmpi")
-    list(APPEND suite --set timeout=60s)
-  endif()
-  foreach(ranks 4 5 6 7 8 9 16)
-    math(EXPR one_in "3 * ${ranks}")
-    mpi_conformance(${ranks} ${suite} --sample ${one_in} --seed ${ranks})
-  endforeach()
-
-  mpi_launch(${kind} 3)
-  mpi_scenarios(adoption-${kind} adopt-part)
-  mpi_scenarios(streaks-${kind} streaks)
-  mpi_scenarios(runs-${kind} body-is-no-repeat)
-  if(kind STREQUAL "openmpi")
-    mpi_launch(${kind} 4)
-    mpi_scenarios(adoption-${kind} window-of-a-part)
-  endif()
-  set(job_environment ${common_environment})
-endforeach()
-
-# Each algorithm, forced. The kinds of MPI take turns.
-list(LENGTH kinds kind_count)
-foreach(ranks 2 3 4 5 6 7 8 9 16)
-  math(EXPR turn "${ranks} % ${kind_count}")
-  list(GET kinds ${turn} kind)
-  mpi_launch(${kind} ${ranks})
-  ferry_add_conformance(mpi.each_algorithm.${ranks} LAUNCHER ${launch} LABELS mpi
-                        SETTINGS mpi.library=${kind} algorithm.segment=1K
-                        ARGUMENTS --expect mpi --each-algorithm --sample 4 --max-bytes 4000
-                                  collectives.every_form reductions.user_operations_keep_their_order
-                        ENVIRONMENT ${job_environment})
-endforeach()
-
-mpi_job(alone COMMAND mpi-lifetime alone)
-mpi_job(threads-refused COMMAND mpi-lifetime threads-refused)
-
-if("openmpi" IN_LIST kinds)
-  mpi_launch(openmpi 2)
-  set(kind openmpi)
-  set(no_pmix FERRY_BOOT_PLUGINS=absent:PMIX_NAMESPACE)
-  mpi_job(openmpi.without-pmix
-          COMMAND ${launch} env ${no_pmix} $<TARGET_FILE:mpi-lifetime> two-worlds)
-  mpi_lacking_library(openmpi.without-pmix-or-library ${no_pmix})
-  mpi_job(openmpi.meeting-in-mpi COMMAND ${launch} env FERRY_BOOT_PLUGINS=mpi
-                                         $<TARGET_FILE:mpi-lifetime> two-worlds)
-  mpi_job(openmpi.blocking-without-windows ENVIRONMENT OMPI_MCA_osc=monitoring
-          COMMAND ${launch} $<TARGET_FILE:mpi-promises> blocking-progress)
-  mpi_job(openmpi.window-as-messages ENVIRONMENT OMPI_MCA_osc=monitoring
-          COMMAND ${launch} $<TARGET_FILE:mpi-promises> window)
-  # Without single copies, a long message moves only while both of its ranks call MPI.
-  mpi_job(openmpi.abort-in-pipeline
-          ENVIRONMENT OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo
-          COMMAND ${launch} $<TARGET_FILE:mpi-failure> abort-in-transfer)
-endif()
-
-# Over TCP, across hosts made of namespaces, where MPICH 4.0 left to itself hangs in MPI_Finalize.
-if("mpich" IN_LIST kinds)
-  set(hosts ${PROJECT_SOURCE_DIR}/tests/hosts)
-  ferry_add_conformance(mpi.mpich.hosts BACKEND inmem,mpi LABELS mpi
-                        LAUNCHER ${hosts}/three-hosts.sh ${hosts}/launch.sh hydra n1,n1,n2,n3
-                        ARGUMENTS --expect mpi --sample 12 messages.* collectives.* reductions.*)
-  set_tests_properties(conformance.mpi.mpich.hosts PROPERTIES SKIP_RETURN_CODE 77)
-endif()
-
-if("openmpi" IN_LIST kinds AND "mpich" IN_LIST kinds)
-  set(launchers openmpi mpich)
-  set(libraries mpich openmpi)
-  foreach(kind library IN ZIP_LISTS launchers libraries)
-    mpi_launch(${kind} 2)
-    mpi_refusal(${kind}.foreign-library PLUGIN "does not match the launcher"
-                ${launch} env FERRY_MPI_LIBRARY=${library})
-    mpi_scenarios(adoption-${library} foreign-launcher)
-  endforeach()
-  mpi_job(mpich.worlds-of-one
-          COMMAND ${launch} $<TARGET_FILE:mpi-adoption-openmpi> worlds-of-one)
-endif()
-
-list(GET kinds 0 kind)
-get_property(wrapper GLOBAL PROPERTY FERRY_MPI_WRAPPER_${kind})
-mpi_launch(${kind} 2)
-mpi_job(build-alone
-        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-alone.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
-                ${PROJECT_SOURCE_DIR}/plugins/mpi ${wrapper}
-                ${launch} $<TARGET_FILE:mpi-lifetime> two-worlds)
+add_library(compat-beside-ferry OBJECT beside.c)
+target_link_libraries(compat-beside-ferry PRIVATE Ferry::mpi)
+add_executable(compat-beside beside.c $<TARGET_OBJECTS:compat-beside-ferry>)
+target_link_libraries(compat-beside PRIVATE $<TARGET_LINKER_FILE:ferrympi> mpi-library-openmpi)
+set_target_properties(compat-beside PROPERTIES BUILD_RPATH $<TARGET_FILE_DIR:ferrympi>)
+compat_test(beside COMMAND ${bin}/ferry run -n 2 --bind none --backend mpi --mpirun ${mpirun}
+                           $<TARGET_FILE:compat-beside>)

@@ -1,6 +1,6 @@
 /* Allgather in two levels: a gather to each leader, an allgather of the leaders, and a broadcast on
  * each host. The shares travel packed host by host. */
-#include "collectives/levels.h"
+#include "collectives/hierarchy.h"
 
 void allgather_two_levels(schedule *s)
 {

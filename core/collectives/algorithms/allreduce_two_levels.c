@@ -1,6 +1,6 @@
 /* Allreduce in two levels: a reduce to each leader, an allreduce of the leaders, and a broadcast on
  * each host. Three slices are under way at once, one in each phase. */
-#include "collectives/levels.h"
+#include "collectives/hierarchy.h"
 
 /* Where the leader has a slice from its first phase until it is finished. */
 static place sum_of(const schedule *s, const place *rooms, size_t index)

@@ -1,5 +1,5 @@
 /* A barrier in two levels: each host gathers, the leaders meet, and each host is let go. */
-#include "collectives/levels.h"
+#include "collectives/hierarchy.h"
 
 static void meet(schedule *s, level where)
 {

@@ -1,6 +1,6 @@
 /* Broadcast in two levels: within the root's host, across the leaders, and within the other hosts.
  * A slice is on its second level while the next is on its first. */
-#include "collectives/levels.h"
+#include "collectives/hierarchy.h"
 
 static void spread(schedule *s, level where, span slice)
 {

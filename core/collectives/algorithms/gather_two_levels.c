@@ -1,6 +1,6 @@
 /* Gather in two levels: to each leader, and on to the leader of the root's host, which hands all
  * shares to the root. They travel packed host by host. */
-#include "collectives/levels.h"
+#include "collectives/hierarchy.h"
 
 void gather_two_levels(schedule *s)
 {

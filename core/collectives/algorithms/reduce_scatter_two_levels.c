@@ -1,6 +1,6 @@
 /* Reduce-scatter in two levels: a reduce to each leader, a reduce-scatter in which a leader gets
  * the shares of its host, and a scatter on each host. */
-#include "collectives/levels.h"
+#include "collectives/hierarchy.h"
 
 /* Returns the leader's finished shares of its host. */
 static place reduce_across_hosts(schedule *s, shares all, place sum)

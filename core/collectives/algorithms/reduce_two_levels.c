@@ -1,6 +1,6 @@
 /* Reduce in two levels: to each leader, and on to the leader of the root's host, which hands the
  * result to the root. A slice is on the second level while the next is on the first. */
-#include "collectives/levels.h"
+#include "collectives/hierarchy.h"
 
 /* Finishes a slice that all hosts have gone into, and brings it to the root. */
 static void deliver(schedule *s, span slice, place sum, place finished)

@@ -1,6 +1,6 @@
 /* Scatter in two levels: the root hands all shares to its leader, which gives each leader those of
  * its host to deal out. They travel packed host by host. */
-#include "collectives/levels.h"
+#include "collectives/hierarchy.h"
 
 void scatter_two_levels(schedule *s)
 {

@@ -1,0 +1,75 @@
+/* Sets aside a plan's runs, with memory for any count up to its capacity. */
+#include "collectives/persistent.h"
+
+#include "base/error.h"
+#include "collectives/collectives.h"
+#include "collectives/engine.h"
+
+#include <stdlib.h>
+
+static ferry_status reserve(kept_schedule **kept, const ferry_comm *comm, const ferry_call *full);
+
+static ferry_status reserve_phases(kept_schedule *kept, const ferry_comm *comm)
+{
+    const schedule *plan = &kept->run->plan;
+    for (size_t i = 0; i < plan->phase_count; i++) {
+        const level where = plan->phases[i].level;
+        const ferry_call call = run_phase_call(kept->run, &plan->phases[i]);
+        for (int turn = 0; turn < PIPELINE_DEPTH; turn++)
+            TRY(reserve(&kept->phases[where][turn], comm_of_level(comm, where), &call));
+    }
+    return FERRY_OK;
+}
+
+/* A shorter call may get another algorithm, with other needs. So each that the table could choose
+ * is built once, at the greatest count that it could be chosen for. */
+static ferry_status reserve(kept_schedule **kept, const ferry_comm *comm, const ferry_call *full)
+{
+    if (!*kept && !(*kept = calloc(1, sizeof **kept)))
+        return error_memory("a plan");
+    if (!(*kept)->run && !((*kept)->run = run_create()))
+        return FERRY_ERR_RESOURCE;
+
+    const setup where = engine_setup(comm);
+    for (size_t row = 0; row < table_rows(); row++) {
+        ferry_call call = *full;
+        const algorithm *candidate = table_candidate(&where, row, &call);
+        if (!candidate)
+            continue;
+        table_build(&where, &call, candidate, &(*kept)->run->plan);
+        TRY(run_reserve((*kept)->run));
+        TRY(reserve_phases(*kept, comm));
+    }
+    return FERRY_OK;
+}
+
+static void release(kept_schedule *kept)
+{
+    if (!kept)
+        return;
+    for (int where = 0; where < LEVELS; where++)
+        for (int turn = 0; turn < PIPELINE_DEPTH; turn++)
+            release(kept->phases[where][turn]);
+    if (kept->run)
+        run_destroy(kept->run);
+    free(kept);
+}
+
+ferry_status collective_keep(ferry_request *request)
+{
+    const ferry_comm *comm = request->comm;
+    if (comm->on_device)
+        return FERRY_OK;
+    if (comm->engine->checked)
+        TRY(queue_prepare(&comm->engine->checks, request));
+    const ferry_status status = reserve(&request->kept, comm, &request->call);
+    if (status != FERRY_OK)
+        collective_forget(request);
+    return status;
+}
+
+void collective_forget(ferry_request *request)
+{
+    release(request->kept);
+    request->kept = NULL;
+}

@@ -1,0 +1,216 @@
+/* Walks the list of plugins for a new communicator: ask, vote, open, and vote again. */
+#include "comm/select_plugins.h"
+
+#include "base/census.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "comm/agree.h"
+#include "fault/notice.h"
+#include "runtime/registry.h"
+#include "runtime/self.h"
+
+#include <stdlib.h>
+
+/* One plugin's turn. */
+typedef struct {
+    team *all;
+    ferry_comm *comm;
+    const plugin *plugin;
+    binding *binding;
+    instance *fresh; /* made for this communicator, and not yet the world's */
+} offer;
+
+static ferry_status use_instance(const offer *turn, instance *chosen)
+{
+    const ferry_comm *const comm = turn->comm;
+    ferry_view *const view = &turn->binding->view;
+    int *const peers = view->peers ? (int *)view->peers : calloc((size_t)comm->size, sizeof *peers);
+    if (!peers)
+        return error_memory("a communicator");
+    for (int rank = 0; rank < comm->size; rank++)
+        peers[rank] = chosen->peer_of[comm->world_ranks[rank]];
+    view->instance = &chosen->face;
+    view->peers = peers;
+    return FERRY_OK;
+}
+
+static ferry_status use_fresh_instance(offer *turn)
+{
+    TRY(instance_create(turn->plugin, turn->comm, &turn->fresh));
+    return use_instance(turn, turn->fresh);
+}
+
+/* Local. `token` tells the other ranks which instance and settings this one would use. */
+static ferry_status ask(offer *turn, uint64_t *token)
+{
+    const ferry_plugin_descriptor *const slots = &turn->plugin->slots;
+    instance *const shared = turn->comm->on_device ? NULL : instance_find(turn->plugin, turn->comm);
+    turn->binding->slots = slots;
+    *token = agree_token(shared ? shared->identity : 0, turn->plugin->settings);
+    TRY(shared ? use_instance(turn, shared) : use_fresh_instance(turn));
+    (void)error_set(FERRY_OK, "it gave no reason");
+    return slots->accepts ? slots->accepts(&turn->binding->view) : FERRY_OK;
+}
+
+static ferry_status open_fresh(const offer *turn)
+{
+    team_begin_slot(turn->all, turn->binding);
+    /* A device plugin may wait in calls of ferry.h, where the program's operations run. */
+    const bool marked = census_mark(!turn->comm->on_device);
+    ferry_status status = turn->plugin->slots.open(&turn->binding->view);
+    (void)census_mark(marked);
+    turn->fresh->open = status == FERRY_OK;
+    if (status == FERRY_OK)
+        status = registry_introduce(turn->fresh);
+    const bool introduced = status == FERRY_OK;
+    status = team_end_slot(turn->binding, status);
+    if (status != FERRY_OK && introduced)
+        registry_withdraw(turn->fresh);
+    return status;
+}
+
+static ferry_status attach(const offer *turn)
+{
+    const ferry_plugin_descriptor *const slots = &turn->plugin->slots;
+    if (!slots->attach)
+        return FERRY_OK;
+    team_begin_slot(turn->all, turn->binding);
+    const ferry_status mine = slots->attach(&turn->binding->view);
+    const ferry_status status = team_end_slot(turn->binding, mine);
+    if (status != FERRY_OK && mine == FERRY_OK && slots->detach)
+        slots->detach(&turn->binding->view);
+    if (status != FERRY_OK && turn->fresh)
+        registry_withdraw(turn->fresh);
+    return status;
+}
+
+/* `found` is how finding the plugin went on this rank. */
+static ferry_status negotiate(offer *turn, ferry_status found)
+{
+    uint64_t token = 0;
+    const ferry_status answer = found == FERRY_OK ? ask(turn, &token) : found;
+    TRY(team_vote(turn->all, answer, token));
+    if (!turn->all->same_tokens) {
+        TRY(agree_explain(turn->all, turn->plugin->settings));
+        /* Another thread has just opened an instance that only some ranks know of yet. */
+        TRY(team_vote(turn->all, turn->fresh ? FERRY_OK : use_fresh_instance(turn), 0));
+    }
+    if (turn->fresh)
+        TRY(open_fresh(turn));
+    return attach(turn);
+}
+
+static ferry_status accept_offer(const offer *turn)
+{
+    ferry_comm *const comm = turn->comm;
+    world *const w = comm->world;
+    comm->binding_count++;
+    if (turn->plugin->slots.kind != FERRY_PLUGIN_OFFLOAD)
+        comm->transport = turn->binding;
+    if (!turn->fresh)
+        return FERRY_OK;
+
+    list_append(&w->instances, &turn->fresh->link);
+    if (!comm->on_device)
+        (void)comm_retain(comm); /* the instance's home, until the world ends */
+    if (comm == w->comm && turn->fresh->face.thread_level < w->thread_level)
+        w->thread_level = turn->fresh->face.thread_level;
+    if (turn->fresh->face.thread_level < FERRY_THREAD_SERIALIZED &&
+        settings_core(w->settings)->values[SETTING_PROGRESS].number)
+        return error_set(FERRY_ERR_CONFIG,
+                         "progress = thread needs a transport that any thread may call, and here "
+                         "%s is not one",
+                         turn->plugin->slots.name);
+    return notice_listen(turn->fresh);
+}
+
+static void reject_offer(const offer *turn)
+{
+    if (turn->fresh) {
+        saved_error reason;
+        error_save(&reason);
+        instance_close(turn->comm->world, turn->fresh, true);
+        instance_destroy(turn->fresh);
+        (void)error_restore(&reason, FERRY_OK);
+    }
+    free((void *)turn->binding->view.peers);
+}
+
+/* `blank` is the binding before any plugin has had a say. */
+static ferry_status try_plugin(team *all, const binding *blank, const plugin *candidate,
+                               ferry_status found)
+{
+    ferry_comm *const comm = blank->comm;
+    offer turn = {.all = all, .comm = comm, .plugin = candidate};
+    turn.binding = &comm->bindings[comm->binding_count];
+    *turn.binding = *blank;
+    const ferry_status status = negotiate(&turn, found);
+    if (status == FERRY_OK)
+        return accept_offer(&turn);
+    reject_offer(&turn);
+    return status;
+}
+
+static ferry_status try_listed(team *all, const binding *blank, plugin_role role, size_t index)
+{
+    world *const w = all->world;
+    const char *const name = plugin_list_name(w->plugins, role, index);
+    const plugin *candidate = NULL;
+    const ferry_status found = plugin_list_get(w->plugins, role, index, &candidate);
+    const bool skipped =
+        found == FERRY_ERR_PLUGIN && !plugin_list_is_named(w->plugins, role, index);
+
+    const ferry_status status = try_plugin(all, blank, candidate, skipped ? FERRY_DECLINED : found);
+    if (status == FERRY_DECLINED)
+        /* A default that only some ranks lack is a broken install, and worth a warning. */
+        log_write(&w->log, skipped && all->in_favor > 0 ? FERRY_LOG_WARNING : FERRY_LOG_INFO,
+                  "%s does not serve %s: %s", name, blank->comm->name, ferry_last_error());
+    else if (status == FERRY_OK)
+        log_write(&w->log, FERRY_LOG_INFO, "%s serves %s", name, blank->comm->name);
+    return status;
+}
+
+ferry_status choose_plugins(team *all, ferry_comm *comm, ferry_comm *host, void *stream)
+{
+    const plugin_role role = host ? PLUGINS_FOR_DEVICE : PLUGINS_FOR_HOST;
+    const size_t count = plugin_list_count(comm->world->plugins, role);
+    const binding blank = {.comm = comm,
+                           .view = {.rank = comm->rank,
+                                    .size = comm->size,
+                                    .hosts = comm->hosts,
+                                    .host_count = comm->host_count,
+                                    .host = host,
+                                    .stream = stream}};
+    comm->on_device = host != NULL;
+    comm->bindings = calloc(count + 1, sizeof *comm->bindings);
+    if (!comm->bindings)
+        return error_memory("a communicator");
+    if (comm->size == 1 && !host)
+        return try_plugin(all, &blank, &self_transport, FERRY_OK);
+
+    char bytes[ERROR_TEXT_BYTES];
+    text reasons = text_in(bytes, sizeof bytes);
+    for (size_t i = 0; i < count && !comm->transport; i++) {
+        const ferry_status status = try_listed(all, &blank, role, i);
+        if (status != FERRY_DECLINED)
+            TRY(status);
+        else
+            text_add(&reasons, "; %s: %s", plugin_list_name(comm->world->plugins, role, i),
+                     ferry_last_error());
+    }
+    if (comm->transport)
+        return FERRY_OK;
+    return error_set(FERRY_ERR_PLUGIN, "no %s accepts the ranks of %s (%d on %d host%s)%s",
+                     host ? "device plugin" : "transport", comm->name, comm->size, comm->host_count,
+                     comm->host_count == 1 ? "" : "s", bytes);
+}
+
+void choose_undo(ferry_comm *comm)
+{
+    while (comm->binding_count > 0) {
+        binding *const last = &comm->bindings[--comm->binding_count];
+        if (last->slots->detach && instance_of(last->view.instance)->open)
+            last->slots->detach(&last->view);
+        free((void *)last->view.peers);
+    }
+}

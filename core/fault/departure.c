@@ -1,0 +1,133 @@
+/* Peers that have gone, and the waits that they leave without hope. */
+#include "fault/departure.h"
+
+#include "base/census.h"
+#include "trace/describe.h"
+#include "runtime/failure.h"
+#include "runtime/instance.h"
+
+#include <stdio.h>
+
+void departure_left(ferry_instance *face, int peer)
+{
+    instance *const self = instance_of(face);
+    self->presence[peer] = PEER_LEFT;
+    self->world->last_departure = clock_now();
+}
+
+void departure_lost(ferry_instance *face, int peer, const char *reason)
+{
+    instance *const self = instance_of(face);
+    if (self->presence[peer] != PEER_PRESENT)
+        return;
+    self->presence[peer] = PEER_LOST;
+    (void)snprintf(self->loss, sizeof self->loss, "%s", reason ? reason : "it cannot be reached");
+    self->world->losses = true;
+}
+
+void departure_confirm_losses(world *w)
+{
+    w->losses = false;
+    LIST_EACH (instance, each, &w->instances, link) {
+        for (int peer = 0; peer < each->face.peer_count; peer++) {
+            if (each->presence[peer] != PEER_LOST)
+                continue;
+            const int rank = each->face.world_ranks[peer];
+            char bytes[160];
+            text who = text_in(bytes, sizeof bytes);
+            describe_rank(&who, w, rank);
+            (void)failure_raise(w, FERRY_ERR_PEER_LOST, rank, "%s is lost: %s", bytes, each->loss);
+            return;
+        }
+    }
+}
+
+/* The communicator's transport knows, whichever plugin has the request. */
+static bool has_left(const ferry_comm *comm, int rank)
+{
+    if (comm->on_device)
+        comm = comm->transport->view.host;
+    const ferry_view *const view = &comm->transport->view;
+    return instance_of(view->instance)->presence[view->peers[rank]] == PEER_LEFT;
+}
+
+static bool all_others_have_left(const ferry_comm *comm)
+{
+    for (int rank = 0; rank < comm->size; rank++)
+        if (rank != comm->rank && !has_left(comm, rank))
+            return false;
+    return true;
+}
+
+/* A thread that listens for any rank is often stopped by a message from its own. */
+static bool another_thread_may_call(const world *w)
+{
+    return w->thread_level == FERRY_THREAD_MULTIPLE && census_take().program != 1;
+}
+
+/* A rank that has left, and without which the request cannot end; or -1. */
+static int missing_rank(const ferry_request *request)
+{
+    const ferry_comm *const comm = request->comm;
+    if (request->kind == REQUEST_CALL && request->task.view) {
+        const ferry_plugin_descriptor *const slots = binding_of(request->task.view)->slots;
+        for (int rank = 0; slots->awaits && rank < comm->size; rank++)
+            if (has_left(comm, rank) && slots->awaits(&request->call, rank))
+                return rank;
+    }
+    if (!request_is_transfer(request))
+        return -1;
+    if (request->transfer.rank != FERRY_ANY_SOURCE)
+        return has_left(comm, request->transfer.rank) ? request->transfer.rank : -1;
+
+    if (comm->size == 1 || !all_others_have_left(comm) || another_thread_may_call(comm->world))
+        return -1;
+    return comm->rank == 0 ? 1 : 0;
+}
+
+bool departure_leaves_to_self(const ferry_request *request)
+{
+    const int rank = request->transfer.rank;
+    return rank == FERRY_ANY_SOURCE ? all_others_have_left(request->comm)
+                                    : rank == request->comm->rank;
+}
+
+static void give_up(const ferry_request *request, int missing)
+{
+    world *const w = request->comm->world;
+    const int rank = request->comm->world_ranks[missing];
+    char bytes[400];
+    text sentence = text_in(bytes, sizeof bytes);
+    describe_request(&sentence, request);
+    text_add(&sentence, ": rank %d waits for ", w->rank);
+    describe_rank(&sentence, w, rank);
+    (void)failure_raise(w, FERRY_ERR_PEER_LOST, rank, "%s, which has finalized", bytes);
+}
+
+void departure_check(world *w, size_t n, ferry_request *const *requests)
+{
+    if (has_failed(w))
+        return;
+    /* A collective cannot be cancelled, and may hold up the ones after it. */
+    LIST_EACH (const ferry_request, request, &w->pending, link) {
+        const int missing =
+            request->kind == REQUEST_CALL || request->parent ? missing_rank(request) : -1;
+        if (missing >= 0) {
+            give_up(request, missing);
+            return;
+        }
+    }
+
+    const ferry_request *hopeless = NULL;
+    int missing = -1;
+    for (size_t i = 0; i < n; i++) {
+        if (!requests[i])
+            continue;
+        hopeless = requests[i];
+        missing = missing_rank(hopeless);
+        if (missing < 0)
+            return;
+    }
+    if (hopeless)
+        give_up(hopeless, missing);
+}

@@ -1,0 +1,209 @@
+/* Notices when a rank's thread exits, and keeps that out of the way of other threads' calls.
+ *
+ * A world that no thread is watched for may be taken up by any. When the last of those exits, so
+ * does the process, unless it has helpers. Nothing tells of that exit, since the thread may never
+ * have called Ferry: so once a world's maker has gone, a lookout counts the threads. */
+#include "fault/thread_exit.h"
+
+#include "base/census.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "trace/describe.h"
+#include "runtime/failure.h"
+
+#include <errno.h>
+
+#define LOOKOUT_PERIOD (200 * MILLISECOND)
+
+static pthread_key_t key; /* only for its destructor */
+static int start_error;
+
+/* The mutex guards what follows and each world's `watch`. It is never held on entering a world. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t exit_ended = PTHREAD_COND_INITIALIZER;
+static list worlds = {&worlds, &worlds};
+static bool has_lookout;
+
+static _Thread_local bool exiting;
+
+static void take_mutex(void)
+{
+    (void)pthread_mutex_lock(&mutex);
+}
+
+static void release_mutex(void)
+{
+    (void)pthread_mutex_unlock(&mutex);
+}
+
+static bool is_mine(const world *w)
+{
+    return pthread_equal(w->watch.thread, pthread_self());
+}
+
+/* Takes the mutex, once no other thread is failing this world on its way out. */
+static void await_exit(const world *w)
+{
+    take_mutex();
+    while (w->watch.exiting && !is_mine(w))
+        (void)pthread_cond_wait(&exit_ended, &mutex);
+}
+
+ferry_status watch_lose(world *w, const char *cure)
+{
+    TRY(world_enter_anyway(w));
+    char bytes[160];
+    text who = text_in(bytes, sizeof bytes);
+    describe_rank(&who, w, w->rank);
+    return world_leave(w, failure_raise(w, FERRY_ERR_PEER_LOST, w->rank,
+                                        "%s is lost: its thread has exited; %s", bytes, cure));
+}
+
+/* One that this thread is watched for, or one that no thread is. */
+static world *find_world(bool mine)
+{
+    LIST_EACH (world, w, &worlds, watch.link)
+        if (mine ? w->watch.on && is_mine(w) : !w->watch.on)
+            return w;
+    return NULL;
+}
+
+static void forget(world *w)
+{
+    list_remove(&w->watch.link);
+    w->watch.on = false;
+}
+
+/* It has the mutex, but not while it enters a world. */
+static void lose_worlds(bool mine, const char *cure)
+{
+    for (world *w = find_world(mine); w; w = find_world(mine)) {
+        forget(w);
+        w->watch.thread = pthread_self();
+        w->watch.exiting = true;
+        release_mutex();
+        (void)watch_lose(w, cure);
+        take_mutex();
+        w->watch.exiting = false;
+        (void)pthread_cond_broadcast(&exit_ended);
+    }
+}
+
+static void *look_out(void *unused)
+{
+    take_mutex();
+    while (find_world(false)) {
+        const census threads = census_take();
+        if (threads.helpers == 1) /* the process can end, and its exit handlers may finalize */
+            break;
+        if (threads.program == 0) {
+            lose_worlds(false, "the program has no other: call ferry_finalize() before the last "
+                               "thread exits");
+            break;
+        }
+        release_mutex();
+        const struct timespec period = clock_timespec(LOOKOUT_PERIOD);
+        (void)nanosleep(&period, NULL);
+        take_mutex();
+    }
+    has_lookout = false;
+    census_dismiss();
+    release_mutex();
+    return unused;
+}
+
+static void post_lookout(void)
+{
+    pthread_t lookout;
+    if (has_lookout || !find_world(false) || census_take().helpers == 0)
+        return;
+    has_lookout = census_start_helper(&lookout, look_out, NULL) == 0;
+    if (has_lookout)
+        (void)pthread_detach(lookout);
+    else
+        log_write(&find_world(false)->log, FERRY_LOG_WARNING,
+                  "cannot start a thread: if the program's last exits without ferry_finalize(), "
+                  "this rank will seem late and not lost");
+}
+
+static void thread_exits(void *value)
+{
+    /* A destructor of the program's may be about to finalize, so this waits for their next round.
+     */
+    if (!exiting) {
+        exiting = true;
+        if (pthread_setspecific(key, value) == 0)
+            return;
+    }
+    /* A cancellation that is still pending would strike with the mutex held. */
+    (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    take_mutex();
+    lose_worlds(true, "call ferry_finalize() first, or ferry_watch_thread() to hand the world to "
+                      "another thread");
+    post_lookout();
+    release_mutex();
+}
+
+static void start_afresh_in_child(void)
+{
+    (void)pthread_mutex_init(&mutex, NULL);
+    (void)pthread_cond_init(&exit_ended, NULL);
+    list_init(&worlds);
+    has_lookout = false;
+}
+
+void watch_prepare(void)
+{
+    start_error = pthread_key_create(&key, thread_exits);
+    (void)pthread_atfork(NULL, NULL, start_afresh_in_child);
+}
+
+static ferry_status enroll(world *w, bool on)
+{
+    errno = start_error ? start_error : pthread_setspecific(key, &worlds);
+    if (errno != 0)
+        return error_system(FERRY_ERR_RESOURCE, "cannot watch for the exit of this thread");
+    take_mutex();
+    if (!w->watch.exiting) { /* else the world is about to fail anyway */
+        list_remove(&w->watch.link);
+        list_append(&worlds, &w->watch.link);
+        w->watch.on = on;
+        w->watch.thread = pthread_self();
+    }
+    release_mutex();
+    return FERRY_OK;
+}
+
+ferry_status watch_enroll(world *w)
+{
+    return enroll(w, false);
+}
+
+ferry_status watch_begin(world *w)
+{
+    return enroll(w, true);
+}
+
+void watch_let_go(world *w)
+{
+    take_mutex();
+    if (is_mine(w))
+        w->watch.on = false;
+    release_mutex();
+}
+
+void watch_end(world *w)
+{
+    await_exit(w);
+    forget(w);
+    release_mutex();
+}
+
+void watch_admit(world *w)
+{
+    await_exit(w);
+    if (w->watch.on && !is_mine(w))
+        lock_engage(&w->lock);
+    world_issue_pass(w);
+    release_mutex();
+}

@@ -1,0 +1,23 @@
+/* Windows: memory on every rank that the others put to and get from. */
+#ifndef RMA_WINDOW_H
+#define RMA_WINDOW_H
+
+#include "comm/request_set.h"
+#include "comm/region.h"
+
+struct ferry_window {
+    resource in_world;
+    ferry_comm *comm;
+    region memory;
+    flight accesses;         /* where a plugin gave the memory */
+    struct carried *carried; /* where none did */
+};
+
+/* As in ferry.h, with the world entered. Their errors are those of together_or_fail(). */
+ferry_status window_create(ferry_comm *comm, size_t bytes, ferry_window **created);
+ferry_status window_start(ferry_window *self, const window_access *access);
+ferry_status window_fence(ferry_window *self);
+/* It is freed whatever this returns, in a failed world too, unless a device refuses the fence. */
+ferry_status window_free(ferry_window *self);
+
+#endif

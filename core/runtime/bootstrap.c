@@ -1,0 +1,189 @@
+/* Exchanges and votes among the ranks that set something up. */
+#include "runtime/bootstrap.h"
+
+#include "base/census.h"
+#include "base/error.h"
+#include "runtime/failure.h"
+#include "runtime/message.h"
+#include "runtime/wait.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The token of a rank whose slot has returned. One in the allgather gives its number of bytes. */
+#define SLOT_RETURNED UINT64_MAX
+
+typedef struct {
+    uint64_t token;
+    int32_t status;
+    int32_t world_rank;
+} ballot;
+
+typedef struct {
+    char text[448];
+} reason;
+
+static int carrier_rank(const team *all, int distance)
+{
+    const int rank = (all->rank + distance + all->size) % all->size;
+    return all->carrier_ranks ? all->carrier_ranks[rank] : rank;
+}
+
+static ferry_status shift(const team *all, const void *out, void *in, size_t bytes, int distance)
+{
+    ferry_request send;
+    ferry_request receive;
+    request_init(&send, all->carrier);
+    request_init(&receive, all->carrier);
+    (void)message_receive(&receive, TRAFFIC_SETUP, in, bytes, carrier_rank(all, distance), 0);
+    (void)message_send(&send, TRAFFIC_SETUP, out, bytes, carrier_rank(all, -distance), 0, false);
+    const ferry_status sent = wait_for(&send);
+    const ferry_status received = wait_for(&receive);
+    if (has_failed(all->world) || (received == FERRY_OK && receive.transfer.length == bytes))
+        return sent != FERRY_OK ? sent : received;
+    return failure_raise(all->world, FERRY_ERR_MISMATCH, all->world->rank,
+                         "the ranks of %s are setting up different things", all->carrier->name);
+}
+
+/* Bruck's algorithm: a rank gathers the shares from its own onwards, doubling them each round. */
+static ferry_status allgather_by_messages(const team *all, const void *mine, char *everyones,
+                                          size_t bytes)
+{
+    char *const turned = calloc((size_t)all->size, bytes);
+    if (!turned)
+        return error_memory("an exchange between ranks");
+    memcpy(turned, mine, bytes);
+    ferry_status status = FERRY_OK;
+    for (int have = 1; have < all->size && status == FERRY_OK; have *= 2) {
+        const int wanted = have < all->size - have ? have : all->size - have;
+        status = shift(all, turned, turned + (size_t)have * bytes, (size_t)wanted * bytes, have);
+    }
+    const size_t before = (size_t)all->rank * bytes;
+    const size_t onwards = (size_t)(all->size - all->rank) * bytes;
+    memcpy(everyones + before, turned, onwards);
+    memcpy(everyones, turned + onwards, before);
+    free(turned);
+    return status;
+}
+
+ferry_status team_allgather(team *all, const void *mine, void *everyones, size_t bytes)
+{
+    if (all->size == 1) {
+        memmove(everyones, mine, bytes);
+        return FERRY_OK;
+    }
+    return all->boot ? all->boot->allgather(all->boot, mine, everyones, bytes)
+                     : allgather_by_messages(all, mine, everyones, bytes);
+}
+
+/* A rank that runs out of something drops what it was doing, and other errors follow from that. */
+static int weight(int32_t status)
+{
+    return status == FERRY_ERR_RESOURCE ? 2 : status != FERRY_DECLINED;
+}
+
+/* Returns the rank whose objection counts, or -1. */
+static int tally(team *all, const ballot *ballots)
+{
+    int objector = -1;
+    all->in_favor = 0;
+    all->same_tokens = true;
+    for (int rank = 0; rank < all->size; rank++) {
+        const ferry_status status = (ferry_status)ballots[rank].status;
+        all->same_tokens &= ballots[rank].token == ballots[0].token;
+        if (status == FERRY_OK)
+            all->in_favor++;
+        else if (objector < 0 || weight(ballots[rank].status) > weight(ballots[objector].status))
+            objector = rank;
+    }
+    return objector;
+}
+
+static ferry_status share_objection(team *all, const reason *mine, int objector, ballot objection)
+{
+    reason *const reasons = calloc((size_t)all->size, sizeof *reasons);
+    if (!reasons)
+        return error_memory("a vote");
+    ferry_status status = team_allgather(all, mine, reasons, sizeof *mine);
+    if (status == FERRY_OK) {
+        const int length = sizeof mine->text;
+        status = (ferry_status)objection.status;
+        if (all->in_favor == 0 && strncmp(mine->text, reasons[objector].text, sizeof *mine) == 0)
+            (void)error_set(status, "%s", mine->text);
+        else
+            (void)error_set(status, "on rank %d: %.*s", objection.world_rank, length,
+                            reasons[objector].text);
+    }
+    free(reasons);
+    return status;
+}
+
+ferry_status team_vote(team *all, ferry_status status, uint64_t token)
+{
+    if (all->size == 1) {
+        all->in_favor = status == FERRY_OK;
+        all->same_tokens = true;
+        return status;
+    }
+    reason why = {0};
+    if (status != FERRY_OK)
+        (void)snprintf(why.text, sizeof why.text, "%s", ferry_last_error());
+    const ballot mine = {.token = token, .status = (int32_t)status, .world_rank = all->world->rank};
+    ballot *const ballots = calloc((size_t)all->size, sizeof *ballots);
+    if (!ballots)
+        return error_memory("a vote");
+
+    ferry_status outcome = team_allgather(all, &mine, ballots, sizeof mine);
+    const int objector = outcome == FERRY_OK ? tally(all, ballots) : -1;
+    if (objector >= 0)
+        outcome = share_objection(all, &why, objector, ballots[objector]);
+    free(ballots);
+    return outcome;
+}
+
+static ferry_status vote_in_slot(const binding *by, team *all, ferry_status status, uint64_t token)
+{
+    if (all->verdict.status != FERRY_OK)
+        return error_set(all->verdict.status, "%s", all->verdict.text);
+    TRY(team_vote(all, status, token));
+    if (!all->same_tokens)
+        return error_set(FERRY_ERR_PLUGIN, "%s does not make the same exchanges on all ranks",
+                         by->slots->name);
+    return FERRY_OK;
+}
+
+void team_begin_slot(team *all, binding *by)
+{
+    all->verdict.status = FERRY_OK;
+    by->team = all;
+    (void)error_set(FERRY_OK, "it gave no reason");
+}
+
+ferry_status team_end_slot(binding *by, ferry_status status)
+{
+    team *const all = by->team;
+    by->team = NULL;
+    return vote_in_slot(by, all, status, SLOT_RETURNED);
+}
+
+ferry_status team_serve_allgather(ferry_view *view, const void *mine, void *all, size_t bytes)
+{
+    const binding *const by = binding_of(view);
+    team *const members = by->team;
+    if (!members)
+        return error_set(FERRY_ERR_PLUGIN,
+                         "%s called allgather outside open, attach and window_create",
+                         by->slots->name);
+    const bool marked = census_mark(false); /* the program's exchange or operations may run */
+    ferry_status status = vote_in_slot(by, members, FERRY_OK, bytes);
+    if (status == FERRY_OK && bytes > 0)
+        status = team_allgather(members, mine, all, bytes);
+    (void)census_mark(marked);
+    if (status != FERRY_OK) {
+        members->verdict.status = status;
+        (void)snprintf(members->verdict.text, sizeof members->verdict.text, "%s",
+                       ferry_last_error());
+    }
+    return status;
+}

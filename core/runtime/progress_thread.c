@@ -1,0 +1,91 @@
+/* The thread of `progress = thread`. It works only while the program has left work running and is
+ * not waiting itself, so that blocking calls never compete with it. */
+#include "runtime/progress_thread.h"
+
+#include "base/census.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "runtime/progress.h"
+#include "runtime/sleep.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* With nothing to do it still looks this often, for early messages and failures. */
+#define PARKED_LOOK (50 * MILLISECOND)
+
+struct progress_thread {
+    pthread_t thread;
+    pthread_cond_t needed;
+    bool parked, stopping;
+};
+
+static bool is_needed(const world *w)
+{
+    return w->waiters == 0 && request_any_running(w);
+}
+
+static void *run(void *argument)
+{
+    world *const w = argument;
+    lock_take(&w->lock);
+    struct progress_thread *const self = w->progress_thread;
+    while (!self->stopping && !w->settled) { /* it must not keep a lost rank's process alive */
+        if (progress(w)) {
+            if (atomic_load_explicit(&w->lock.contenders, memory_order_relaxed) > 0)
+                sleep_yield(w);
+        } else if (is_needed(w)) {
+            sleep_until_work(w, SECOND);
+        } else {
+            self->parked = true;
+            lock_await(&w->lock, &self->needed, PARKED_LOOK);
+            self->parked = false;
+        }
+    }
+    lock_release(&w->lock);
+    census_dismiss();
+    return NULL;
+}
+
+ferry_status background_start(world *w)
+{
+    struct progress_thread *const self = calloc(1, sizeof *self);
+    if (!self)
+        return error_memory("the progress thread");
+    lock_condition_init(&self->needed);
+
+    const int failure = census_start_helper(&self->thread, run, w);
+    if (failure != 0) {
+        (void)pthread_cond_destroy(&self->needed);
+        free(self);
+        errno = failure;
+        return error_system(FERRY_ERR_RESOURCE, "cannot start the progress thread");
+    }
+    w->progress_thread = self;
+    return FERRY_OK;
+}
+
+void background_stop(world *w)
+{
+    struct progress_thread *const self = w->progress_thread;
+    if (!self)
+        return;
+    self->stopping = true;
+    (void)pthread_cond_signal(&self->needed);
+    lock_stir(&w->lock);
+    const unsigned depth = lock_suspend(&w->lock);
+    (void)pthread_join(self->thread, NULL);
+    lock_resume(&w->lock, depth);
+    (void)pthread_cond_destroy(&self->needed);
+    free(self);
+    w->progress_thread = NULL;
+}
+
+void background_offer(world *w)
+{
+    struct progress_thread *const self = w->progress_thread;
+    if (self->parked && is_needed(w)) {
+        self->parked = false;
+        (void)pthread_cond_signal(&self->needed);
+    }
+}

@@ -1,0 +1,58 @@
+# The ferry command, and start-up from every source.
+add_executable(launch-rank rank.c)
+target_link_libraries(launch-rank PRIVATE ferry Threads::Threads)
+
+# Each script takes the command, the rank program and its own arguments. Status 77 skips it.
+function(launch_script name script)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" LABELS)
+  ferry_add_test(launch.${name} LABELS ${arg_LABELS} ENVIRONMENT FERRY_BACKEND=socket
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} $<TARGET_FILE:ferry-command>
+            $<TARGET_FILE:launch-rank> ${arg_UNPARSED_ARGUMENTS})
+  set_tests_properties(launch.${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+launch_script(command command.sh ${PROJECT_SOURCE_DIR}/tools/ferry.1 LABELS asan)
+launch_script(run run.sh)
+launch_script(variables variables.sh LABELS asan)
+launch_script(hosts hosts.sh)
+launch_script(hydra mpirun.sh mpich)
+if(TARGET ferry-pmix AND NOT FERRY_SANITIZE)
+  launch_script(cramped cramped.sh)
+endif()
+if(FERRY_WITH_PMIX)
+  launch_script(openmpi mpirun.sh openmpi)
+  launch_script(slurm slurm.sh)
+endif()
+
+# launch_faults(NAME WITHIN cluster... LAUNCHER command...)
+function(launch_faults name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "WITHIN;LAUNCHER")
+  ferry_add_test(launch.faults.${name}
+    COMMAND ${arg_WITHIN} ${CMAKE_CURRENT_SOURCE_DIR}/faults.sh $<TARGET_FILE:ferry-command>
+            $<TARGET_FILE:launch-rank> ${arg_LAUNCHER})
+  set_tests_properties(launch.faults.${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+if(TARGET ferry-mpi-openmpi AND TARGET ferry-mpi-mpich AND TARGET ferry-pmix AND TARGET ferry-ucx)
+  add_library(other-release MODULE other_release.c)
+  set_target_properties(other-release PROPERTIES PREFIX "" C_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  set(hosts ${PROJECT_SOURCE_DIR}/tests/system/hosts)
+  foreach(launcher openmpi hydra)
+    launch_faults(${launcher} WITHIN ${hosts}/three-hosts.sh
+                  LAUNCHER ${hosts}/launch.sh ${launcher} n1,n1,n1)
+    launch_faults(${launcher}.hosts WITHIN ${hosts}/three-hosts.sh
+                  LAUNCHER ${hosts}/launch.sh ${launcher} n1,n2,n3)
+  endforeach()
+  launch_faults(srun.hosts WITHIN ${hosts}/three-hosts.sh ${CMAKE_CURRENT_SOURCE_DIR}/cluster.sh
+                LAUNCHER srun -N 3 -n 3)
+endif()
+
+if(TARGET cmocka)
+  foreach(name rendezvous pmi parsers group)
+    add_executable(launch-${name} test_${name}.c attempt.c)
+    target_link_libraries(launch-${name} PRIVATE ferry-core cmocka m)
+    ferry_add_test(launch.${name} LABELS asan COMMAND launch-${name})
+  endforeach()
+  set_property(TEST launch.group APPEND PROPERTY LABELS tsan)
+endif()

@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# The ferry command's help, usage errors, `ferry info`, and the hand-over to mpirun.
+# shellcheck source=tests/system/launch/common.sh
+. "$(dirname "$0")/common.sh"
+manual=$3
+begin
+
+expect 0 "$ferry" --version
+says out '^ferry [0-9]+\.[0-9]+\.[0-9]+$' 1
+expect 2 "$ferry"
+expect 2 "$ferry" sail
+says err "no command 'sail'"
+
+# Every command has its help, and the man page has every command and option.
+expect 0 "$ferry" --help
+mapfile -t commands < <(sed -n 's/^  \([a-z]\+\)  .*/\1/p' "$scratch/out")
+[ ${#commands[@]} -ge 2 ] || fail "it lists too few commands"
+for command in "${commands[@]}"; do
+    expect 0 "$ferry" "$command" --help
+    says out "^Usage: .*ferry $command"
+    grep -q "^.SH FERRY ${command^^}" "$manual" || fail "the man page lacks $command"
+    while read -r option; do
+        grep -qF -- "${option//-/\\-}" "$manual" || fail "the man page lacks $option"
+    done < <(grep -oE -- '--[a-z-]+' "$scratch/out")
+    expect 2 "$ferry" "$command" --no-such-option
+    says err 'no-such-option'
+done
+
+for ranks in 0 -1 two 2x '' 16385 99999999999999999999; do
+    expect 2 "$ferry" run -n "$ranks" true
+    says err "from 1 to 16384, not '$ranks'"
+done
+expect 2 "$ferry" run true
+says err 'give the number of ranks'
+expect 2 "$ferry" run -n 2
+says err 'give the program'
+expect 2 "$ferry" run -n
+says err '-n needs a value'
+expect 2 "$ferry" run -n 2 --bind sockets true
+expect 2 "$ferry" run -n 2 --grace nan true
+expect 2 "$ferry" run -n 2 --backend '' true
+
+expect 0 env FERRY_TIMEOUT=7s "$ferry" info
+says out '^  socket +transport +ready +/.*libferry-socket.so$' 1
+says out '^  timeout += 7s +\(FERRY_TIMEOUT\)$' 1
+says out '^  boot.timeout += 2min +\(default\)$' 1
+expect 0 env FERRY_BACKEND=absent "$ferry" info --plugins
+says out '^  absent .*unavailable' 1
+says out 'libferry-absent.so was not found' 1
+says out '^Settings' 0
+printf '\n[boot]\ntoken = blue\n' >"$scratch/my.conf"
+expect 0 env FERRY_CONFIG="$scratch/my.conf" "$ferry" info --settings
+says out 'boot.token += blue .*my.conf:3' 1
+says out 'FERRY_BOOT_TOKEN; default ""' 1
+says out '^Plugins' 0
+expect 1 env FERRY_TIMEOUT=soon "$ferry" info
+says err 'FERRY_TIMEOUT.*soon|soon.*FERRY_TIMEOUT' 1
+says out '^Settings'
+# shellcheck disable=SC2016
+expect 1 sh -c '"$0" --help >/dev/full' "$ferry"
+
+# The launcher gets the arguments as they were, and none of an outer job's ranks.
+cat >"$scratch/launcher" <<'END'
+#!/bin/sh
+printf '[%s]' "$@" "$FERRY_BACKEND" "${FERRY_RANK:-none}"
+END
+chmod +x "$scratch/launcher"
+expect 0 env FERRY_RANK=1 "$ferry" run -n 3 --backend mpi --mpirun "$scratch/launcher" prog 'a b' "\$c"
+says out '^\[-n\]\[3\]\[prog\]\[a b\]\[[$]c\]\[mpi\]\[none\]$' 1
+expect 0 env FERRY_MPIRUN="$scratch/launcher" FERRY_BACKEND='sharp, mpi' "$ferry" run -n 2 prog
+says out '^\[-n\]\[2\]\[prog\]' 1
+expect 0 env FERRY_MPIRUN="$scratch/launcher" "$ferry" run -n 2 --backend mpix echo here
+says out '^here$' 2
+expect 127 "$ferry" run -n 2 --backend mpi --mpirun "$scratch/absent" prog
+says err "cannot run MPI's launcher"
+expect 2 "$ferry" run -n 2 --backend mpi --mpirun "$scratch/launcher" prog : other
