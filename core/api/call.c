@@ -68,7 +68,7 @@ static OUT_OF_LINE bool make_offsets(const size_t *counts, size_t ranks, size_t 
 
 /* Completes the arrays, in that `half` of the request's if need be, and sets *elements to where the
  * last share ends. */
-static INLINED ferry_status find_shares(ferry_request *request, const ferry_shares32 *narrow,
+static INLINED ferry_status find_blocks(ferry_request *request, const ferry_shares32 *narrow,
                                         size_t half, layout *buffer, size_t *elements)
 {
     const ferry_call *const call = &request->call;
@@ -76,7 +76,7 @@ static INLINED ferry_status find_shares(ferry_request *request, const ferry_shar
     if (narrow ? !narrow->counts : !buffer->counts)
         return REFUSE(NAME(call), "%s", "the array of counts is NULL");
     if (buffer->offsets)
-        return layout_find_end(buffer, ranks, elements) ? FERRY_OK : refuse_reach(call);
+        return host_map_find_end(buffer, ranks, elements) ? FERRY_OK : refuse_reach(call);
     TRY(request_take_arrays(request));
     size_t *const room = request->arrays + 2 * half * ranks;
     if (narrow)
@@ -87,7 +87,7 @@ static INLINED ferry_status find_shares(ferry_request *request, const ferry_shar
                                                                        : refuse_reach(call);
 }
 
-static INLINED ferry_status find_own_share(ferry_request *request, layout *buffer)
+static INLINED ferry_status find_own_block(ferry_request *request, layout *buffer)
 {
     ferry_call *const call = &request->call;
     const int me = request->comm->rank;
@@ -96,7 +96,7 @@ static INLINED ferry_status find_own_share(ferry_request *request, layout *buffe
     if (call->collective != FERRY_ALLTOALLV && buffer->counts[me] != call->count)
         return REFUSE(NAME(call), "the count is %zu, but this rank's own entry in counts is %zu",
                       call->count, buffer->counts[me]);
-    buffer->own_share = buffer->offsets[me] * call->element_bytes;
+    buffer->own_block = buffer->offsets[me] * call->element_bytes;
     return FERRY_OK;
 }
 
@@ -119,12 +119,12 @@ static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, 
     }
     size_t elements = call->count;
     if (shape.holds == OWN_SHARES) {
-        TRY(find_shares(request, narrow, half, buffer, &elements));
-        TRY(find_own_share(request, buffer));
+        TRY(find_blocks(request, narrow, half, buffer, &elements));
+        TRY(find_own_block(request, buffer));
     } else if (shape.holds == EQUAL_SHARES) {
         if (__builtin_mul_overflow(call->count, (size_t)request->comm->size, &elements))
             return refuse_reach(call);
-        buffer->own_share = (size_t)request->comm->rank * call->count * call->element_bytes;
+        buffer->own_block = (size_t)request->comm->rank * call->count * call->element_bytes;
     }
     if (__builtin_mul_overflow(elements, call->element_bytes, &buffer->bytes) ||
         buffer->bytes > PTRDIFF_MAX)
@@ -138,7 +138,7 @@ static INLINED bool is_in_place(const ferry_request *request, const call_shape *
                                 const layout *in, const layout *out)
 {
     if (shape->in.holds != shape->out.holds)
-        return (uintptr_t)in->base + in->own_share == (uintptr_t)out->base + out->own_share;
+        return (uintptr_t)in->base + in->own_block == (uintptr_t)out->base + out->own_block;
     if (in->base != out->base)
         return false;
     for (int rank = 0; in->counts && rank < request->comm->size; rank++)

@@ -8,14 +8,14 @@
 typedef struct {
     const void *base;
     size_t bytes;                   /* to the end of its last share */
-    size_t own_share;               /* where this rank's starts, in bytes */
+    size_t own_block;               /* where this rank's starts, in bytes */
     const size_t *counts, *offsets; /* NULL where it has no gaps */
     bool in_order;                  /* each share is known to end before the next begins */
 } layout;
 
 /* For a buffer with offsets: sets `in_order`, and *elements to where its last share ends. Returns
  * false if that overflows. */
-bool layout_find_end(layout *buffer, size_t ranks, size_t *elements);
+bool host_map_find_end(layout *buffer, size_t ranks, size_t *elements);
 
 static inline bool layouts_meet(const layout *a, const layout *b)
 {

@@ -1,11 +1,11 @@
 /* Entry points that wait for, test and cancel requests. */
 #include "api/check.h"
 #include "api/outcome.h"
+#include "base/first_error.h"
+#include "fault/timeout.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
-#include "fault/timeout.h"
 #include "runtime/wait.h"
-#include "base/first_error.h"
 
 ferry_attachment *ferry_request_attachment(ferry_request *request)
 {
@@ -121,14 +121,14 @@ ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_message *go
     TRY(find_world("waitall", n, requests, &w));
     if (w)
         TRY(world_enter_anyway(w));
-    verdict first;
+    first_error first;
     first.status = FERRY_OK;
     for (size_t i = 0; i < n; i++) {
         ferry_message *const entry = got ? &got[i] : NULL;
-        verdict_add(&first, requests[i] ? retire(&requests[i], wait_for(requests[i]), entry)
-                                        : outcome_tell(NULL, FERRY_OK, entry));
+        first_error_add(&first, requests[i] ? retire(&requests[i], wait_for(requests[i]), entry)
+                                            : outcome_tell(NULL, FERRY_OK, entry));
     }
-    return w ? world_leave(w, verdict_give(&first)) : FERRY_OK;
+    return w ? world_leave(w, first_error_return(&first)) : FERRY_OK;
 }
 
 /* A test looks no further than it must, so it finds a request of another world only on the way. */
@@ -156,26 +156,26 @@ static INLINED ferry_status end_some(bool waits, size_t n, ferry_request **reque
     TRY(world_enter_anyway(w));
     if (waits)
         (void)wait_for_any(w, n, requests);
-    verdict first;
+    first_error first;
     first.status = FERRY_OK;
     poll_state polled = NOT_POLLED;
     size_t ended = 0;
     for (; i < n && ended < most; i++) {
         if (requests[i] && requests[i]->comm->world != w) {
-            verdict_add(&first, refuse_stranger(call, i));
+            first_error_add(&first, refuse_stranger(call, i));
             break;
         }
         if (!requests[i] || !(waits ? wait_peek : wait_look_out)(requests[i], &polled))
             continue;
-        verdict_add(&first,
-                    retire(&requests[i], request_outcome(requests[i]), got ? &got[ended] : NULL));
+        first_error_add(
+            &first, retire(&requests[i], request_outcome(requests[i]), got ? &got[ended] : NULL));
         if (indices)
             indices[ended] = (int32_t)i;
         ended++;
     }
     *count = ended;
-    return world_leave(w,
-                       ended == 0 && first.status == FERRY_OK ? FERRY_AGAIN : verdict_give(&first));
+    return world_leave(w, ended == 0 && first.status == FERRY_OK ? FERRY_AGAIN
+                                                                 : first_error_return(&first));
 }
 
 ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count, int32_t *indices,
@@ -224,8 +224,8 @@ ferry_status ferry_withdraw(ferry_request *request)
     world *const w = request->comm->world;
     TRY(world_enter_anyway(w));
     if (request->kind == REQUEST_SEND)
-        stall_note_unwanted(request);
+        timeout_note_unwanted(request);
     else if (withdraw(request))
-        lock_stir(&w->lock);
+        lock_wake(&w->lock);
     return world_leave(w, FERRY_OK);
 }

@@ -1,8 +1,8 @@
 /* ferry_run_threads(): a world whose ranks are threads. */
 #include "api/check.h"
+#include "base/first_error.h"
 #include "comm/options.h"
 #include "fault/thread_exit.h"
-#include "base/first_error.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ typedef struct {
     int arrived;     /* in the current round */
     uint64_t rounds; /* that all have been in */
     bool deserted;   /* a rank has failed to start, and will be in no more rounds */
-    verdict outcome;
+    first_error outcome;
 } job;
 
 struct worker {
@@ -72,14 +72,14 @@ static int exchange(const void *mine, void *all, size_t bytes, void *context)
 static void note(job *shared, ferry_status status)
 {
     (void)pthread_mutex_lock(&shared->mutex);
-    verdict_add(&shared->outcome, status);
+    first_error_add(&shared->outcome, status);
     (void)pthread_mutex_unlock(&shared->mutex);
 }
 
 static void desert(job *shared, ferry_status status)
 {
     (void)pthread_mutex_lock(&shared->mutex);
-    verdict_add(&shared->outcome, status);
+    first_error_add(&shared->outcome, status);
     shared->deserted = true;
     (void)pthread_cond_broadcast(&shared->changed);
     (void)pthread_mutex_unlock(&shared->mutex);
@@ -89,7 +89,7 @@ static void desert(job *shared, ferry_status status)
 static void lose_rank(void *argument)
 {
     worker *const self = argument;
-    note(self->shared, watch_lose(self->comm->world, "its body must return instead"));
+    note(self->shared, thread_watch_lose(self->comm->world, "its body must return instead"));
     (void)ferry_finalize(self->comm);
 }
 
@@ -170,5 +170,5 @@ ferry_status ferry_run_threads(int ranks, const ferry_options *options,
     shared.options.exchange = exchange;
     run_all(&shared);
     free(shared.workers);
-    return verdict_give(&shared.outcome);
+    return first_error_return(&shared.outcome);
 }

@@ -35,7 +35,7 @@ static ferry_status allocate(const char *call, ferry_comm *comm, const size_t *c
         return FERRY_OK;
     (void)error_set(FERRY_ERR_RESOURCE, "out of memory for a result of %zu %s", total,
                     ferry_type_name(type));
-    return together_or_fail(comm, call, FERRY_ERR_RESOURCE);
+    return fail_world_on_error(comm, call, FERRY_ERR_RESOURCE);
 }
 
 /* Sets *copy to a device communicator's input, in host memory that the caller frees. */

@@ -121,7 +121,7 @@ static INLINED void trim(const int32_t *counts, size_t stride, size_t *first, si
         *first += stride;
 }
 
-/* These two move the ends of all shares inwards, to the first and last that are not empty. */
+/* These two move the ends of all blocks inwards, to the first and last that are not empty. */
 typedef void trimmer(const int32_t *counts, size_t *first, size_t *last);
 
 static INLINED void trim_plainly(const int32_t *counts, size_t *first, size_t *last)

@@ -3,10 +3,10 @@
 #include "boot/boot.h"
 #include "comm/lifetime.h"
 #include "comm/options.h"
-#include "trace/describe.h"
+#include "fault/thread_exit.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
-#include "fault/thread_exit.h"
+#include "trace/describe.h"
 
 #define QUOTE(number) #number
 #define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
@@ -33,11 +33,11 @@ ferry_status ferry_watch_thread(ferry_comm *comm, bool watched)
     world *const w = comm->world;
     if (!watched) { /* it stays outside, since the next thread may be at work already */
         TRY(world_check_process(w));
-        watch_let_go(w);
+        thread_watch_let_go(w);
         return FERRY_OK;
     }
     TRY(world_enter_unwatched(w));
-    return world_leave(w, has_failed(w) ? w->failure.status : watch_begin(w));
+    return world_leave(w, has_failed(w) ? w->failure.status : thread_watch_begin(w));
 }
 
 ferry_status ferry_finalize(ferry_comm *comm)

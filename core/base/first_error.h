@@ -9,11 +9,11 @@
 typedef struct {
     ferry_status status;
     char text[ERROR_TEXT_BYTES];
-} verdict;
+} first_error;
 
 /* Returns whether the steps can go on. Running out of resources ends them, and outranks the rest
  * because callers expect no result after it. */
-static inline bool verdict_add(verdict *first, ferry_status status)
+static inline bool first_error_add(first_error *first, ferry_status status)
 {
     if (status != FERRY_OK && (first->status == FERRY_OK || status == FERRY_ERR_RESOURCE)) {
         first->status = status;
@@ -23,7 +23,7 @@ static inline bool verdict_add(verdict *first, ferry_status status)
 }
 
 /* Makes it this thread's last error again. */
-static inline ferry_status verdict_give(const verdict *first)
+static inline ferry_status first_error_return(const first_error *first)
 {
     if (first->status != FERRY_OK)
         (void)error_set(first->status, "%s", first->text);

@@ -52,13 +52,13 @@ void alltoall_pairwise(schedule *s);
 
 /* Combines everyone's `count` elements of input into `result`. */
 void allreduce_doubling_into(schedule *s, place result, size_t count);
-/* Combine everyone's input, and leave this rank's share of that in `result`. */
-void reduce_scatter_ring_into(schedule *s, shares all, place result);
-void reduce_scatter_pairwise_into(schedule *s, shares all, place result);
-/* Fills the output. This rank's share is at `mine`, which may be its place there. */
-void allgather_ring_of(schedule *s, shares all, place mine);
-/* Brings each rank's share, from `mine`, into the root's output. */
-void gather_direct_from(schedule *s, shares all, place mine);
+/* Combine everyone's input, and leave this rank's block of that in `result`. */
+void reduce_scatter_ring_into(schedule *s, blocks all, place result);
+void reduce_scatter_pairwise_into(schedule *s, blocks all, place result);
+/* Fills the output. This rank's block is at `mine`, which may be its place there. */
+void allgather_ring_of(schedule *s, blocks all, place mine);
+/* Brings each rank's block, from `mine`, into the root's output. */
+void gather_direct_from(schedule *s, blocks all, place mine);
 
 /* ---- The binomial tree, over ranks that are counted from its root --------------------------- */
 

@@ -1,4 +1,4 @@
-/* How a vector is cut into a share for each rank, and a share into pieces. */
+/* How a vector is cut into a block for each rank, and a block into pieces. */
 #ifndef COLLECTIVES_BLOCKS_H
 #define COLLECTIVES_BLOCKS_H
 
@@ -10,9 +10,9 @@ typedef struct {
 } span;
 
 typedef struct {
-    const size_t *counts, *offsets; /* or NULL: the shares lie one after another, and */
+    const size_t *counts, *offsets; /* or NULL: the blocks lie one after another, and */
     size_t count, longer;           /* have `count` elements, the first `longer` of them one more */
-} shares;
+} blocks;
 
 static inline size_t smaller(size_t a, size_t b)
 {
@@ -24,25 +24,25 @@ static inline size_t larger(size_t a, size_t b)
     return a > b ? a : b;
 }
 
-/* Cuts `count` elements into `parts` shares that differ by one element at most. */
-static inline shares shares_even(size_t count, size_t parts)
+/* Cuts `count` elements into `parts` blocks that differ by one element at most. */
+static inline blocks blocks_even(size_t count, size_t parts)
 {
-    return (shares){.count = count / parts, .longer = count % parts};
+    return (blocks){.count = count / parts, .longer = count % parts};
 }
 
-static inline span share_at(shares all, size_t index)
+static inline span block_at(blocks all, size_t index)
 {
-    if (all.counts) /* the offset of an empty share may be anything */
+    if (all.counts) /* the offset of an empty block may be anything */
         return (span){all.counts[index] > 0 ? all.offsets[index] : 0, all.counts[index]};
     return (span){index * all.count + smaller(index, all.longer), all.count + (index < all.longer)};
 }
 
-static inline span share_of(shares all, int rank)
+static inline span block_of(blocks all, int rank)
 {
-    return share_at(all, (size_t)rank);
+    return block_at(all, (size_t)rank);
 }
 
-static inline size_t shares_total(shares all, int ranks)
+static inline size_t blocks_total(blocks all, int ranks)
 {
     if (!all.counts)
         return (size_t)ranks * all.count + all.longer;
@@ -52,9 +52,9 @@ static inline size_t shares_total(shares all, int ranks)
     return total;
 }
 
-static inline size_t shares_longest(shares all, int ranks)
+static inline size_t blocks_longest(blocks all, int ranks)
 {
-    size_t longest = share_of(all, 0).count;
+    size_t longest = block_of(all, 0).count;
     for (int rank = 1; all.counts && rank < ranks; rank++)
         longest = larger(longest, all.counts[rank]);
     return longest;
@@ -63,7 +63,7 @@ static inline size_t shares_longest(shares all, int ranks)
 /* One of `pieces` even pieces. The first is the longest. */
 static inline span piece_of(span whole, size_t pieces, size_t index)
 {
-    const span piece = share_at(shares_even(whole.count, pieces), index);
+    const span piece = block_at(blocks_even(whole.count, pieces), index);
     return (span){whole.offset + piece.offset, piece.count};
 }
 

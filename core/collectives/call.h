@@ -35,7 +35,7 @@ static inline bool collective_reduces(ferry_collective collective)
     return collective >= FERRY_ALLREDUCE && collective <= FERRY_EXSCAN;
 }
 
-static inline bool collective_has_equal_shares(ferry_collective collective)
+static inline bool collective_has_equal_blocks(ferry_collective collective)
 {
     return !(ONLY(collective) &
              (ONLY(FERRY_REDUCE_SCATTERV) | ONLY(FERRY_ALLGATHERV) | ONLY(FERRY_GATHERV) |
@@ -65,7 +65,7 @@ static inline uint64_t call_signature(const ferry_call *call, int ranks)
                             op << OP_AT | (uint64_t)call->root << ROOT_AT |
                             (uint64_t)call->type << TYPE_AT;
     hash = hash_word(hash_word(hash, fields), call->sequence);
-    if (collective_has_equal_shares(call->collective))
+    if (collective_has_equal_blocks(call->collective))
         return hash_word(hash, call->count);
     if (call->collective == FERRY_REDUCE_SCATTERV)
         return hash_counts(hash, call->in_counts, ranks);

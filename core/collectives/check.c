@@ -51,29 +51,29 @@ static void compare_calls(schedule *s, place mine, place theirs)
     }
 }
 
-static bool has_share_for(const ferry_call *call, int from, int to)
+static bool has_block_for(const ferry_call *call, int from, int to)
 {
     if (call->collective == FERRY_GATHERV)
         return to == call->root;
     return call->collective == FERRY_ALLTOALLV || from == call->root;
 }
 
-/* For the collectives where only the two ends of a share know its count. */
-static void compare_shares(schedule *s, const ferry_call *call, place mine, place theirs)
+/* For the collectives where only the two ends of a block know its count. */
+static void compare_blocks(schedule *s, const ferry_call *call, place mine, place theirs)
 {
     for (int distance = 1; distance < s->size; distance++) {
         const int source = wrap(s, s->rank - distance);
         const int dest = wrap(s, s->rank + distance);
-        const bool receives = has_share_for(call, source, s->rank);
-        const bool sends = has_share_for(call, s->rank, dest);
+        const bool receives = has_block_for(call, source, s->rank);
+        const bool sends = has_block_for(call, s->rank, dest);
         if (receives)
             schedule_receive(s, theirs, 1, source);
         if (sends)
-            tell(s, mine, share_of(input_shares(call), dest).count, dest);
+            tell(s, mine, block_of(input_blocks(call), dest).count, dest);
         if (receives || sends)
             schedule_wait(s);
         if (receives)
-            compare(s, theirs, share_of(output_shares(call), source).count, source);
+            compare(s, theirs, block_of(output_blocks(call), source).count, source);
     }
 }
 
@@ -85,7 +85,7 @@ void check_build(const ferry_comm *comm, const ferry_call *call, schedule *s)
     compare_calls(s, mine, theirs);
     if (ONLY(call->collective) &
         (ONLY(FERRY_GATHERV) | ONLY(FERRY_SCATTERV) | ONLY(FERRY_ALLTOALLV))) {
-        compare_shares(s, call, mine, theirs);
+        compare_blocks(s, call, mine, theirs);
         barrier_dissemination(s);
     }
 }
@@ -169,7 +169,7 @@ void check_compare(const ferry_request *request, size_t count, int peer, const v
  * Every rank sends its description straight to every other, on the host communicator. The order of
  * the collectives there is the plugin's, so this cannot be one. */
 
-enum { TAG_CHECK = 2 }; /* a team's is 0, and the links' is 1 */
+enum { TAG_CHECK = 2 }; /* a bootstrap group's is 0, and the links' is 1 */
 
 typedef struct {
     ferry_request request; /* first, so that it leads here */

@@ -10,7 +10,7 @@ void check_build(const ferry_comm *comm, const ferry_call *call, schedule *s);
 
 /* Compares a call on a device with the other ranks', and fails the world if they differ. Only for a
  * blocking call does it wait; any other is compared as the ranks' descriptions arrive. It leaves
- * out the counts that only the two ends of a share know. */
+ * out the counts that only the two ends of a block know. */
 void check_on_device(ferry_request *request);
 /* Frees those that were still running when their world ended. */
 void check_abandon(list *comparisons);

@@ -19,10 +19,10 @@ void collectives_detach(ferry_comm *comm);
  * device, which start nothing. */
 ferry_status collective_start(ferry_request *request);
 
-/* For a plan, whose request lives long and whose call is FERRY_PERSISTENT. Keep, with the call at
- * its capacity, sets aside what collective_start() needs for this request, so that it allocates
+/* For a plan, whose request lives long and whose call is FERRY_PERSISTENT. Persist, with the call
+ * at its capacity, sets aside what collective_start() needs for this request, so that it allocates
  * nothing, and plans again only when the counts have changed. */
-ferry_status collective_keep(ferry_request *request);
+ferry_status collective_persist(ferry_request *request);
 void collective_forget(ferry_request *request);
 
 /* Says who would run the call, which has no buffers. */

@@ -229,7 +229,7 @@ ferry_status collectives_attach(ferry_comm *comm)
     e->forced = table_forced(comm->world->algorithms);
     if (comm->host_count == 1 || comm->host_count == comm->size)
         return FERRY_OK;
-    return layout_init(&e->map, comm->size, comm->hosts, comm->local_ranks, comm->host_count);
+    return host_map_init(&e->map, comm->size, comm->hosts, comm->local_ranks, comm->host_count);
 }
 
 void collectives_detach(ferry_comm *comm)
@@ -240,7 +240,7 @@ void collectives_detach(ferry_comm *comm)
     queue_free(&e->work);
     queue_free(&e->checks);
     check_abandon(&e->comparisons);
-    layout_free(&e->map);
+    host_map_free(&e->map);
     free(e);
     comm->engine = NULL;
 }

@@ -11,7 +11,7 @@ typedef struct engine {
     uint64_t agreed;  /* on a device, the signature of the last blocking call that was compared */
     list comparisons; /* those that are running for the device communicator above this one */
     queue checks, work;
-    layout map; /* zero where there cannot be two levels */
+    host_map map; /* zero where there cannot be two levels */
 } engine;
 
 /* As collective_start(), for a phase on a hidden communicator: its whole has been checked. */

@@ -1,8 +1,8 @@
 /* The phases and the packing that the two-level algorithms are made of. */
 #include "collectives/hierarchy.h"
 
-void levels_phase(schedule *s, level where, ferry_collective collective, place in, place out,
-                  size_t count, int root)
+void hierarchy_phase(schedule *s, level where, ferry_collective collective, place in, place out,
+                     size_t count, int root)
 {
     schedule_phase(s, (phase){.level = where,
                               .collective = collective,
@@ -12,7 +12,7 @@ void levels_phase(schedule *s, level where, ferry_collective collective, place i
                               .root = root});
 }
 
-/* A slice is long enough for the leaders to cut it into shares and pipeline those. */
+/* A slice is long enough for the leaders to cut it into blocks and pipeline those. */
 static size_t slice_length(const schedule *s)
 {
     size_t length = 0;
@@ -20,12 +20,12 @@ static size_t slice_length(const schedule *s)
     return __builtin_mul_overflow(s->segment, segments, &length) ? SIZE_MAX : length;
 }
 
-size_t levels_slices(const schedule *s)
+size_t hierarchy_slices(const schedule *s)
 {
     return s->call->count == 0 ? 1 : (s->call->count - 1) / slice_length(s) + 1;
 }
 
-span levels_slice(const schedule *s, size_t index)
+span hierarchy_slice(const schedule *s, size_t index)
 {
     const size_t offset = index * slice_length(s);
     return (span){offset, smaller(slice_length(s), s->call->count - offset)};
@@ -36,17 +36,17 @@ static bool widens(const schedule *s)
     return s->partial_bytes != s->call->element_bytes;
 }
 
-bool levels_finish_late(const schedule *s)
+bool hierarchy_finish_late(const schedule *s)
 {
     return widens(s) || s->call->op == FERRY_AVG;
 }
 
-place levels_scratch(schedule *s, size_t count)
+place hierarchy_scratch(schedule *s, size_t count)
 {
-    return levels_finish_late(s) ? schedule_partials(s, count) : schedule_scratch(s, count);
+    return hierarchy_finish_late(s) ? schedule_partials(s, count) : schedule_scratch(s, count);
 }
 
-place levels_input(schedule *s, place from, place room, size_t count)
+place hierarchy_input(schedule *s, place from, place room, size_t count)
 {
     if (!widens(s))
         return from;
@@ -54,7 +54,7 @@ place levels_input(schedule *s, place from, place room, size_t count)
     return room;
 }
 
-bool levels_are_packed(const schedule *s, shares all)
+bool hierarchy_are_packed(const schedule *s, blocks all)
 {
     size_t end = 0;
     for (int rank = 0; all.counts && rank < s->size; end += all.counts[rank++])
@@ -64,7 +64,7 @@ bool levels_are_packed(const schedule *s, shares all)
 }
 
 /* The elements of the ranks from one position in the hosts' order to another. */
-static size_t elements(const schedule *s, shares all, int first, int end)
+static size_t elements(const schedule *s, blocks all, int first, int end)
 {
     if (!all.counts)
         return (size_t)(end - first) * all.count;
@@ -74,31 +74,31 @@ static size_t elements(const schedule *s, shares all, int first, int end)
     return total;
 }
 
-span levels_host_span(const schedule *s, shares all, int host)
+span hierarchy_host_span(const schedule *s, blocks all, int host)
 {
     const int *first = s->map->first;
     return (span){elements(s, all, 0, first[host]), elements(s, all, first[host], first[host + 1])};
 }
 
-void levels_pack(schedule *s, shares all, place from, place packed)
+void hierarchy_pack(schedule *s, blocks all, place from, place packed)
 {
     for (int position = 0; position < s->size; position++) {
-        const span share = share_of(all, s->map->order[position]);
-        schedule_copy(s, at(s, from, share.offset), packed, share.count);
-        packed = at(s, packed, share.count);
+        const span block = block_of(all, s->map->order[position]);
+        schedule_copy(s, at(s, from, block.offset), packed, block.count);
+        packed = at(s, packed, block.count);
     }
 }
 
-void levels_unpack(schedule *s, shares all, place packed, place to)
+void hierarchy_unpack(schedule *s, blocks all, place packed, place to)
 {
     for (int position = 0; position < s->size; position++) {
-        const span share = share_of(all, s->map->order[position]);
-        schedule_copy(s, packed, at(s, to, share.offset), share.count);
-        packed = at(s, packed, share.count);
+        const span block = block_of(all, s->map->order[position]);
+        schedule_copy(s, packed, at(s, to, block.offset), block.count);
+        packed = at(s, packed, block.count);
     }
 }
 
-/* Turns a phase into its twin for `length` shares that differ. Returns their list, to be filled, or
+/* Turns a phase into its twin for `length` blocks that differ. Returns their list, to be filled, or
  * NULL if this rank has none. */
 static size_t *make_uneven(schedule *s, phase *next, size_t length, int own_position)
 {
@@ -111,33 +111,33 @@ static size_t *make_uneven(schedule *s, phase *next, size_t length, int own_posi
     return rooted && own_position != next->root ? NULL : schedule_list(s, next, length);
 }
 
-static void list_share(size_t *list, size_t length, size_t index, size_t count)
+static void list_block(size_t *list, size_t length, size_t index, size_t count)
 {
     size_t *offsets = list + length;
     list[index] = count;
     offsets[index] = index > 0 ? offsets[index - 1] + list[index - 1] : 0;
 }
 
-void levels_phase_of_ranks(schedule *s, shares all, phase next)
+void hierarchy_phase_of_ranks(schedule *s, blocks all, phase next)
 {
     const int *ranks = s->map->order + s->map->first[own_host(s)];
-    const size_t length = (size_t)layout_host_size(s->map, own_host(s));
+    const size_t length = (size_t)host_map_host_size(s->map, own_host(s));
     next.level = WITHIN_HOST;
-    next.count = share_of(all, s->rank).count;
+    next.count = block_of(all, s->rank).count;
     size_t *list = all.counts ? make_uneven(s, &next, length, s->map->local_ranks[s->rank]) : NULL;
     for (size_t i = 0; list && i < length; i++)
-        list_share(list, length, i, all.counts[ranks[i]]);
+        list_block(list, length, i, all.counts[ranks[i]]);
     schedule_phase(s, next);
 }
 
-void levels_phase_of_hosts(schedule *s, shares all, phase next)
+void hierarchy_phase_of_hosts(schedule *s, blocks all, phase next)
 {
     const int *first = s->map->first;
     const size_t length = (size_t)s->map->host_count;
     next.level = ACROSS_HOSTS;
-    next.count = levels_host_span(s, all, own_host(s)).count;
+    next.count = hierarchy_host_span(s, all, own_host(s)).count;
     size_t *list = all.counts || !s->map->even ? make_uneven(s, &next, length, own_host(s)) : NULL;
     for (size_t i = 0; list && i < length; i++)
-        list_share(list, length, i, elements(s, all, first[i], first[i + 1]));
+        list_block(list, length, i, elements(s, all, first[i], first[i + 1]));
     schedule_phase(s, next);
 }

@@ -12,19 +12,19 @@ typedef struct {
     bool contiguous;                /* `order` is 0, 1, 2 and so on */
     bool even;                      /* all hosts have the same number of ranks */
     bool subtrees; /* combining on each host and then over the hosts is promise 7's order */
-} layout;
+} host_map;
 
-ferry_status layout_init(layout *map, int size, const int *hosts, const int *local_ranks,
-                         int host_count);
-void layout_free(layout *map);
+ferry_status host_map_init(host_map *map, int size, const int *hosts, const int *local_ranks,
+                           int host_count);
+void host_map_free(host_map *map);
 
-static inline int layout_host_size(const layout *map, int host)
+static inline int host_map_host_size(const host_map *map, int host)
 {
     return map->first[host + 1] - map->first[host];
 }
 
 /* A host's leader is its lowest rank. */
-static inline int layout_leader(const layout *map, int host)
+static inline int host_map_leader(const host_map *map, int host)
 {
     return map->order[map->first[host]];
 }

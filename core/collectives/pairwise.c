@@ -1,4 +1,4 @@
-/* Brings each rank its share of all inputs, and combines those in promise 7's order. */
+/* Brings each rank its block of all inputs, and combines those in promise 7's order. */
 #include "collectives/pairwise.h"
 
 static place input_of(const schedule *s, span piece, place landing, int rank)
@@ -14,17 +14,17 @@ static void swap_inputs(schedule *s, const pairwise *p, size_t index)
     for (int distance = 1; distance < s->size; distance++) {
         const int source = wrap(s, s->rank - distance);
         const int dest = wrap(s, s->rank + distance);
-        const span theirs = piece_of(share_of(p->all, dest), p->pieces, index);
+        const span theirs = piece_of(block_of(p->all, dest), p->pieces, index);
         schedule_receive(s, input_of(s, own, landing, source), own.count, source);
         schedule_send(s, at(s, s->in, theirs.offset), theirs.count, dest);
     }
 }
 
-void pairwise_begin(schedule *s, pairwise *p, shares all)
+void pairwise_begin(schedule *s, pairwise *p, blocks all)
 {
     *p = (pairwise){.all = all,
-                    .own = share_of(all, s->rank),
-                    .pieces = schedule_pieces(s, shares_longest(all, s->size))};
+                    .own = block_of(all, s->rank),
+                    .pieces = schedule_pieces(s, blocks_longest(all, s->size))};
     p->room = smaller(p->own.count, s->segment);
     p->sums = schedule_partials(s, (bits_in(s->size) + 1) * p->room);
     for (size_t i = 0; i < PIPELINE_DEPTH; i++)

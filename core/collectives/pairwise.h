@@ -1,12 +1,12 @@
-/* The first half of the pairwise reductions: each rank gets its share of every input straight from
- * the source. Shares go in pieces, so that one can be worked on while the next travels. */
+/* The first half of the pairwise reductions: each rank gets its block of every input straight from
+ * the source. Blocks go in pieces, so that one can be worked on while the next travels. */
 #ifndef COLLECTIVES_PAIRWISE_H
 #define COLLECTIVES_PAIRWISE_H
 
 #include "collectives/algorithms.h"
 
 typedef struct {
-    shares all;
+    blocks all;
     span own;
     size_t pieces;
     size_t room; /* elements for one piece */
@@ -20,7 +20,7 @@ typedef struct {
     size_t height;
 } pairwise;
 
-void pairwise_begin(schedule *s, pairwise *p, shares all);
+void pairwise_begin(schedule *s, pairwise *p, blocks all);
 /* Waits for a piece of all inputs, and for every earlier action, and makes it the one at hand. */
 void pairwise_take(schedule *s, pairwise *p, size_t index);
 

@@ -4,10 +4,10 @@
 
 #include "collectives/run.h"
 
-typedef struct kept_schedule {
+typedef struct persistent_schedule {
     run *run;
     /* Those of its phases, taken in turn, since no algorithm has more at once on one level. */
-    struct kept_schedule *phases[LEVELS][PIPELINE_DEPTH];
-} kept_schedule;
+    struct persistent_schedule *phases[LEVELS][PIPELINE_DEPTH];
+} persistent_schedule;
 
 #endif

@@ -30,7 +30,7 @@ void queue_free(queue *q)
 
 static bool has_own_run(const queue *q, const ferry_request *request)
 {
-    return q->role->serves_plans && request->kept;
+    return q->role->serves_plans && request->persistent;
 }
 
 /* Two schedules with one tag never run together on a rank. So on both sides all messages of the
@@ -69,7 +69,7 @@ static run *admit(queue *q, ferry_request *request)
         request_complete(request, failure_report(w));
         return NULL;
     }
-    run *r = has_own_run(q, request) ? request->kept->run : spare_run(q);
+    run *r = has_own_run(q, request) ? request->persistent->run : spare_run(q);
     const ferry_status status = r ? run_plan(r, request, q->role->build) : FERRY_ERR_RESOURCE;
     if (status != FERRY_OK) {
         request_complete(request, status);

@@ -169,8 +169,8 @@ static ferry_status start_phase(run *r, ferry_request *request, const phase *p)
     const size_t turn = r->phases_left[p->level]-- % PIPELINE_DEPTH;
     request->comm = comm_of_level(r->request->comm, p->level);
     request->call = run_phase_call(r, p);
-    if (r->request->kept)
-        request->kept = r->request->kept->phases[p->level][turn];
+    if (r->request->persistent)
+        request->persistent = r->request->persistent->phases[p->level][turn];
     return collective_start_phase(request);
 }
 

@@ -8,10 +8,10 @@
 
 enum { SCRATCH_ALIGNMENT = 64, FIRST_CAPACITY = 16 };
 
-/* Whether `inner` is this rank's share of `whole`, which holds everyone's. */
-static bool lies_in(const schedule *s, const void *inner, const void *whole, shares all)
+/* Whether `inner` is this rank's block of `whole`, which holds everyone's. */
+static bool lies_in(const schedule *s, const void *inner, const void *whole, blocks all)
 {
-    const size_t offset = share_of(all, s->rank).offset * s->call->element_bytes;
+    const size_t offset = block_of(all, s->rank).offset * s->call->element_bytes;
     return inner && whole && (uintptr_t)inner == (uintptr_t)whole + offset;
 }
 
@@ -26,15 +26,15 @@ static void name_buffers(schedule *s)
     case FERRY_ALLGATHERV:
     case FERRY_GATHER:
     case FERRY_GATHERV:
-        if (lies_in(s, call->in, call->out, output_shares(call)))
-            s->in = at(s, s->out, share_of(output_shares(call), s->rank).offset);
+        if (lies_in(s, call->in, call->out, output_blocks(call)))
+            s->in = at(s, s->out, block_of(output_blocks(call), s->rank).offset);
         break;
     case FERRY_REDUCE_SCATTER:
     case FERRY_REDUCE_SCATTERV:
     case FERRY_SCATTER:
     case FERRY_SCATTERV:
-        if (lies_in(s, call->out, call->in, input_shares(call)))
-            s->out = at(s, s->in, share_of(input_shares(call), s->rank).offset);
+        if (lies_in(s, call->out, call->in, input_blocks(call)))
+            s->out = at(s, s->in, block_of(input_blocks(call), s->rank).offset);
         break;
     default:
         if (call->in && call->in == call->out)
@@ -42,7 +42,7 @@ static void name_buffers(schedule *s)
     }
 }
 
-void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const layout *map,
+void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const host_map *map,
                     size_t segment_bytes)
 {
     s->call = call;
@@ -161,7 +161,7 @@ void schedule_copy(schedule *s, place from, place to, size_t count)
 {
     if (count == 0 || same_place(from, to))
         return;
-    /* Shares that lie one after another on both sides become one copy. */
+    /* Blocks that lie one after another on both sides become one copy. */
     step *last = s->step_count > 0 ? &s->steps[s->step_count - 1] : NULL;
     if (last && last->kind == STEP_COPY && last->from.partial == from.partial &&
         from.buffer != to.buffer && same_place(at(s, last->from, last->count), from) &&

@@ -9,8 +9,8 @@
 #ifndef COLLECTIVES_SCHEDULE_H
 #define COLLECTIVES_SCHEDULE_H
 
-#include "collectives/host_map.h"
 #include "collectives/blocks.h"
+#include "collectives/host_map.h"
 
 #include <ferry/plugin.h>
 
@@ -64,14 +64,14 @@ typedef struct {
     size_t count;
     place in, out;
     size_t listed,
-        list_length; /* where shares differ: the counts and then the offsets in `lists` */
+        list_length; /* where blocks differ: the counts and then the offsets in `lists` */
 } phase;
 
 typedef struct {
     /* What is being planned. Where the call is in place, `in` and `out` name one buffer. */
     const ferry_call *call;
     int rank, size;
-    const layout *map;    /* NULL where there are no two levels */
+    const host_map *map;  /* NULL where there are no two levels */
     size_t segment;       /* how many elements of long data go in one message */
     size_t partial_bytes; /* of one element */
     place in, out;
@@ -89,7 +89,7 @@ typedef struct {
 } schedule;
 
 /* Empties a schedule, which is zeroed or has been used before. */
-void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const layout *map,
+void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const host_map *map,
                     size_t segment_bytes);
 void schedule_free(schedule *s);
 
@@ -124,14 +124,14 @@ place schedule_scratch_bytes(schedule *s, size_t count, size_t bytes_each);
 place schedule_scratch(schedule *s, size_t count);
 place schedule_partials(schedule *s, size_t count);
 
-static inline shares input_shares(const ferry_call *call)
+static inline blocks input_blocks(const ferry_call *call)
 {
-    return (shares){.counts = call->in_counts, .offsets = call->in_offsets, .count = call->count};
+    return (blocks){.counts = call->in_counts, .offsets = call->in_offsets, .count = call->count};
 }
 
-static inline shares output_shares(const ferry_call *call)
+static inline blocks output_blocks(const ferry_call *call)
 {
-    return (shares){.counts = call->out_counts, .offsets = call->out_offsets, .count = call->count};
+    return (blocks){.counts = call->out_counts, .offsets = call->out_offsets, .count = call->count};
 }
 
 /* ---- Steps ---------------------------------------------------------------------------------- */

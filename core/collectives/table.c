@@ -71,7 +71,7 @@ static const rule rules[] = {
     RULE(ALLGATHERS, ALLGATHER_SHORT, {"bruck", allgather_bruck, ANYWHERE}),
     RULE(ALLGATHERS, NO_LIMIT, {"ring", allgather_ring, ANYWHERE}),
 
-    /* Sent directly, each share crosses the network once as it is: levels save only messages. */
+    /* Sent directly, each block crosses the network once as it is: levels save only messages. */
     RULE(GATHER, GATHER_SHORT, {"two_levels", gather_two_levels, TWO_LEVELS}),
     RULE(GATHER, GATHER_SHORT, {"binomial", gather_binomial, ANYWHERE}),
     RULE(GATHERS, NO_LIMIT, {"direct", gather_direct, ANYWHERE}),
@@ -124,13 +124,13 @@ static size_t greatest_count(const rule *row, const setup *where, const ferry_ca
     return bytes / call->element_bytes;
 }
 
-/* Where all ranks know shares that differ, it is their mean. */
+/* Where all ranks know blocks that differ, it is their mean. */
 static size_t common_count(const ferry_call *call, int ranks)
 {
     if (call->collective == FERRY_ALLGATHERV)
-        return shares_total(output_shares(call), ranks) / (size_t)ranks;
+        return blocks_total(output_blocks(call), ranks) / (size_t)ranks;
     if (call->collective == FERRY_REDUCE_SCATTERV)
-        return shares_total(input_shares(call), ranks) / (size_t)ranks;
+        return blocks_total(input_blocks(call), ranks) / (size_t)ranks;
     return call->count;
 }
 
@@ -164,7 +164,7 @@ const algorithm *table_candidate(const setup *where, size_t row, ferry_call *cal
         return row == 0 ? fixed : NULL;
     if (!fits_but_for_length(&rules[row], where, call))
         return NULL;
-    if (collective_has_equal_shares(call->collective))
+    if (collective_has_equal_blocks(call->collective))
         call->count = smaller(call->count, greatest_count(&rules[row], where, call));
     return &rules[row].algorithm;
 }

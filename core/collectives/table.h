@@ -43,7 +43,7 @@ typedef struct algorithm_choices {
 typedef struct {
     const algorithm_choices *choices;
     int rank, size;
-    const layout *map; /* NULL where there are no two levels */
+    const host_map *map; /* NULL where there are no two levels */
     bool reproducible;
 } setup;
 

@@ -31,12 +31,12 @@ uint64_t agree_token(uint64_t token, const settings_section *section)
     return token;
 }
 
-static ferry_status compare(team *all, const settings_section *section, size_t index,
+static ferry_status compare(bootstrap_group *all, const settings_section *section, size_t index,
                             opinion *opinions)
 {
     opinion mine = {.hash = hash_value(0, section, index), .world_rank = all->world->rank};
     (void)snprintf(mine.text, sizeof mine.text, "%s", section->values[index].text);
-    TRY(team_allgather(all, &mine, opinions, sizeof mine));
+    TRY(bootstrap_allgather(all, &mine, opinions, sizeof mine));
     for (int rank = 1; rank < all->size; rank++)
         if (opinions[rank].hash != opinions[0].hash)
             return error_set(FERRY_ERR_MISMATCH,
@@ -49,7 +49,7 @@ static ferry_status compare(team *all, const settings_section *section, size_t i
     return FERRY_OK;
 }
 
-ferry_status agree_explain(team *all, const settings_section *section)
+ferry_status agree_explain(bootstrap_group *all, const settings_section *section)
 {
     /* Ranks whose declarations differ would not even make the same exchanges below. */
     uint64_t names = 0;
@@ -58,7 +58,7 @@ ferry_status agree_explain(team *all, const settings_section *section)
             names = hash_text(names, section->declarations[i].name);
     opinion *const opinions = calloc((size_t)all->size, sizeof *opinions);
     ferry_status status =
-        team_vote(all, opinions ? FERRY_OK : error_memory("comparing settings"), names);
+        bootstrap_vote(all, opinions ? FERRY_OK : error_memory("comparing settings"), names);
     if (status == FERRY_OK && !all->same_tokens)
         status = error_set(FERRY_ERR_MISMATCH, "the ranks have different releases of Ferry or of a "
                                                "plugin: install the same on all hosts");

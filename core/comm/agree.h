@@ -9,6 +9,6 @@ uint64_t agree_token(uint64_t token, const settings_section *section);
 
 /* Collective, after a vote whose tokens differed: FERRY_ERR_MISMATCH with the first of the
  * section's settings that differs, or FERRY_OK if none does. */
-ferry_status agree_explain(team *all, const settings_section *section);
+ferry_status agree_explain(bootstrap_group *all, const settings_section *section);
 
 #endif

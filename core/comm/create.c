@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "collectives/collectives.h"
-#include "comm/select_plugins.h"
 #include "comm/context.h"
+#include "comm/select_plugins.h"
 #include "runtime/failure.h"
 
 #include <stdio.h>
@@ -35,7 +35,7 @@ void comm_deallocate(ferry_comm *comm)
         comm->micro->destroy(comm->micro);
     if (comm->engine)
         collectives_detach(comm);
-    history_forget(&comm->world->history, comm);
+    recorder_forget(&comm->world->recorder, comm);
     context_release(comm);
     list_remove(&comm->link);
     free(comm->bindings);
@@ -54,7 +54,7 @@ static void destroy(ferry_comm *comm)
     if (comm->micro)
         comm->micro->destroy(comm->micro); /* its receives go before the transport does */
     comm->micro = NULL;
-    choose_undo(comm);
+    detach_plugins(comm);
     comm_deallocate(comm);
     for (int i = 0; i < 2; i++)
         if (levels[i])
@@ -121,20 +121,21 @@ static ferry_status derive_levels(ferry_comm *comm)
         return error_memory("a communicator");
 
     /* The votes bring an error on one host to all. */
-    team all = team_of(comm);
-    ferry_status status = team_vote(&all, derive_level(comm, false, ranks, &comm->within_host), 0);
+    bootstrap_group all = bootstrap_group_of(comm);
+    ferry_status status =
+        bootstrap_vote(&all, derive_level(comm, false, ranks, &comm->within_host), 0);
     if (status == FERRY_OK) {
         if (comm->local_ranks[comm->rank] == 0)
             status = derive_level(comm, true, ranks, &comm->across_hosts);
-        status = team_vote(&all, status, 0);
+        status = bootstrap_vote(&all, status, 0);
     }
     free(ranks);
     return status;
 }
 
-ferry_status comm_establish(team *all, ferry_comm *comm)
+ferry_status comm_establish(bootstrap_group *all, ferry_comm *comm)
 {
-    TRY(choose_plugins(all, comm, NULL, NULL));
+    TRY(select_plugins(all, comm, NULL, NULL));
     TRY(derive_levels(comm));
     return collectives_attach(comm);
 }
@@ -160,14 +161,14 @@ ferry_status comm_derive(ferry_comm *parent, int size, const int *ranks, const c
     ferry_comm *comm = NULL;
     ferry_status status = allocate_part(parent, size, ranks, name, &comm);
     if (status == FERRY_OK) {
-        team all = {.world = w,
-                    .rank = comm->rank,
-                    .size = size,
-                    .carrier = parent,
-                    .carrier_ranks = ranks};
+        bootstrap_group all = {.world = w,
+                               .rank = comm->rank,
+                               .size = size,
+                               .carrier = parent,
+                               .carrier_ranks = ranks};
         const uint32_t mine = comm->contexts[comm->rank];
         comm->hidden = hidden;
-        status = team_allgather(&all, &mine, comm->contexts, sizeof mine);
+        status = bootstrap_allgather(&all, &mine, comm->contexts, sizeof mine);
         if (status == FERRY_OK)
             status = comm_establish(&all, comm);
     }

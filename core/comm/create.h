@@ -8,7 +8,7 @@
 ferry_status comm_allocate(world *w, int size, const int *world_ranks, const char *name,
                            ferry_comm **created);
 /* Collective over `all`, who are its ranks: makes it ready for use on the host. */
-ferry_status comm_establish(team *all, ferry_comm *comm);
+ferry_status comm_establish(bootstrap_group *all, ferry_comm *comm);
 
 /* Collective over `ranks`, which are the parent's and include this one: both of the above. */
 ferry_status comm_derive(ferry_comm *parent, int size, const int *ranks, const char *name,

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "collectives/collectives.h"
-#include "comm/select_plugins.h"
 #include "comm/create.h"
+#include "comm/select_plugins.h"
 #include "runtime/failure.h"
 #include "runtime/registry.h"
 #include "runtime/wait.h"
@@ -18,7 +18,7 @@ static void close_plugin(resource *self)
     list_remove(&self->link);
     list_remove(&own->link);
     registry_withdraw(own);
-    choose_undo(comm);
+    detach_plugins(comm);
     instance_close(comm->world, own, has_failed(comm->world));
     instance_destroy(own);
 }
@@ -33,8 +33,8 @@ static void destroy(ferry_comm *comm)
 
 static ferry_status establish(ferry_comm *comm, ferry_comm *host, void *stream)
 {
-    team all = team_of(host);
-    const ferry_status chosen = choose_plugins(&all, comm, host, stream);
+    bootstrap_group all = bootstrap_group_of(host);
+    const ferry_status chosen = select_plugins(&all, comm, host, stream);
     if (!comm->transport)
         return chosen;
     comm->destroy = destroy;

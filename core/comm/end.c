@@ -2,18 +2,18 @@
 #include "comm/lifetime.h"
 
 #include "base/error.h"
+#include "base/first_error.h"
 #include "collectives/collectives.h"
-#include "comm/select_plugins.h"
 #include "comm/create.h"
-#include "runtime/progress_thread.h"
-#include "trace/describe.h"
+#include "comm/select_plugins.h"
+#include "fault/notice.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
-#include "fault/notice.h"
+#include "runtime/progress_thread.h"
 #include "runtime/registry.h"
-#include "trace/trace.h"
 #include "runtime/wait.h"
-#include "base/first_error.h"
+#include "trace/describe.h"
+#include "trace/trace.h"
 
 #include <stdlib.h>
 
@@ -71,7 +71,7 @@ static void abandon_requests(world *w)
         if (request->kind == REQUEST_RECEIVE)
             (void)message_cancel(request);
     LIST_EACH (ferry_comm, comm, &w->comms, link)
-        choose_undo(comm);
+        detach_plugins(comm);
     instance_close(w, NULL, has_failed(w));
     LIST_EACH (ferry_request, request, &w->pending, link) {
         request->status = FERRY_ERR_PEER_LOST;
@@ -101,14 +101,14 @@ static void free_all(world *w)
 
 ferry_status world_end(world *w)
 {
-    background_stop(w);
+    progress_thread_stop(w);
     LIST_EACH (ferry_comm, comm, &w->comms, link)
         (void)comm_retain(comm); /* from here on they are freed in one order, below */
 
-    verdict outcome = {0};
+    first_error outcome = {0};
     (void)progress(w);
     if (!has_failed(w))
-        verdict_add(&outcome, refuse_running_work(w));
+        first_error_add(&outcome, refuse_running_work(w));
     const bool had_failed = has_failed(w);
     (void)progress(w);
     finish_receives(w);
@@ -123,9 +123,9 @@ ferry_status world_end(world *w)
     if (has_failed(w)) {
         (void)progress(w);
         if (!had_failed && w->failure.rank == w->rank)
-            verdict_add(&outcome, failure_report(w));
+            first_error_add(&outcome, failure_report(w));
     }
     abandon_requests(w);
     free_all(w);
-    return verdict_give(&outcome);
+    return first_error_return(&outcome);
 }

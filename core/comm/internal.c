@@ -4,13 +4,13 @@
 #include "base/error.h"
 #include "collectives/collectives.h"
 #include "comm/device.h"
-#include "runtime/failure.h"
 #include "runtime/bootstrap.h"
+#include "runtime/failure.h"
 #include "runtime/wait.h"
 
 #include <stdlib.h>
 
-ferry_status together_run(ferry_comm *comm, ferry_call call)
+ferry_status internal_run(ferry_comm *comm, ferry_call call)
 {
     if (has_failed(comm->world))
         return failure_report(comm->world);
@@ -22,9 +22,9 @@ ferry_status together_run(ferry_comm *comm, ferry_call call)
     return wait_for(&request);
 }
 
-ferry_status together_barrier(ferry_comm *comm)
+ferry_status internal_barrier(ferry_comm *comm)
 {
-    return together_run(comm, (ferry_call){.collective = FERRY_BARRIER, .type = FERRY_BYTE});
+    return internal_run(comm, (ferry_call){.collective = FERRY_BARRIER, .type = FERRY_BYTE});
 }
 
 /* The order of the collectives on `host` is the device plugin's, so this must not be one. */
@@ -33,22 +33,22 @@ static ferry_status compare_by_messages(ferry_comm *host, uint64_t mine, uint64_
     uint64_t *const values = calloc((size_t)host->size, sizeof *values);
     if (!values)
         return error_memory("an exchange between ranks");
-    team all = team_of(host);
-    const ferry_status status = team_allgather(&all, &mine, values, sizeof mine);
+    bootstrap_group all = bootstrap_group_of(host);
+    const ferry_status status = bootstrap_allgather(&all, &mine, values, sizeof mine);
     for (int rank = 0; rank < host->size && *other == mine; rank++)
         *other = values[rank];
     free(values);
     return status;
 }
 
-ferry_status together_compare(ferry_comm *comm, uint64_t mine, uint64_t *other)
+ferry_status internal_compare(ferry_comm *comm, uint64_t mine, uint64_t *other)
 {
     *other = mine;
     if (comm->on_device)
         return compare_by_messages(comm_host(comm), mine, other);
 
     uint64_t extremes[2] = {mine, ~mine}; /* the greatest, and the complement of the least */
-    TRY(together_run(comm, (ferry_call){.collective = FERRY_ALLREDUCE,
+    TRY(internal_run(comm, (ferry_call){.collective = FERRY_ALLREDUCE,
                                         .type = FERRY_UINT64,
                                         .op = FERRY_MAX,
                                         .count = 2,
@@ -58,7 +58,7 @@ ferry_status together_compare(ferry_comm *comm, uint64_t mine, uint64_t *other)
     return FERRY_OK;
 }
 
-ferry_status together_or_fail(ferry_comm *comm, const char *call, ferry_status status)
+ferry_status fail_world_on_error(ferry_comm *comm, const char *call, ferry_status status)
 {
     world *const w = comm->world;
     /* A device plugin refuses all ranks alike, and has then started nothing. */

@@ -19,7 +19,7 @@
 /* The best trip counts, which leaves out connecting, first touches and a busy processor. */
 enum { EMPTY_TRIPS = 32, FULL_TRIPS = 5 };
 enum { TURNS = 3 };
-enum { TAG_LINKS = 1 }; /* a team's is 0 */
+enum { TAG_LINKS = 1 }; /* a bootstrap group's is 0 */
 
 typedef struct {
     ferry_comm *comm;   /* a host communicator */
@@ -97,7 +97,7 @@ static ferry_status time_shift(const survey *self, int shift)
     ferry_comm *const comm = self->comm;
     const int source = (comm->rank - shift + comm->size) % comm->size;
     for (int turn = 0; turn < TURNS; turn++) {
-        TRY(together_barrier(comm));
+        TRY(internal_barrier(comm));
         if (turn_of(comm->rank, shift, comm->size) == turn)
             TRY(time_link(self, true, (comm->rank + shift) % comm->size));
         else if (turn_of(source, shift, comm->size) == turn)
@@ -108,7 +108,7 @@ static ferry_status time_shift(const survey *self, int shift)
 
 static ferry_status share_rows(ferry_comm *comm, const double *row, double *matrix)
 {
-    return together_run(comm, (ferry_call){.collective = FERRY_ALLGATHER,
+    return internal_run(comm, (ferry_call){.collective = FERRY_ALLGATHER,
                                            .type = FERRY_FLOAT64,
                                            .count = (size_t)comm->size,
                                            .in = row,
@@ -123,7 +123,7 @@ static ferry_status run(survey *self, double *latency, double *bandwidth)
     if (self->device)
         TRY(device_await_stream(self->device));
     uint64_t other = 0;
-    TRY(together_compare(comm, self->bytes, &other));
+    TRY(internal_compare(comm, self->bytes, &other));
     if (other != self->bytes)
         return error_set(FERRY_ERR_MISMATCH,
                          "it times %zu bytes, but another rank %" PRIu64 "; all must give the same",
@@ -151,7 +151,7 @@ ferry_status links_measure(ferry_comm *comm, size_t bytes, double *latency, doub
                    .latency = latency + row,
                    .bandwidth = bandwidth + row};
     const ferry_status status =
-        together_or_fail(comm, "measure_links", run(&self, latency, bandwidth));
+        fail_world_on_error(comm, "measure_links", run(&self, latency, bandwidth));
     free(self.buffer);
     return status;
 }

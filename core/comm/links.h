@@ -4,7 +4,8 @@
 
 #include "runtime/comm.h"
 
-/* As ferry_measure_links(), with the world entered. Its errors are those of together_or_fail(). */
+/* As ferry_measure_links(), with the world entered. Its errors are those of fail_world_on_error().
+ */
 ferry_status links_measure(ferry_comm *comm, size_t bytes, double *latency, double *bandwidth);
 
 #endif

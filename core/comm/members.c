@@ -122,15 +122,16 @@ static ferry_status check_order(const world *w, const introduction *everyone)
     return FERRY_OK;
 }
 
-ferry_status members_exchange(team *all)
+ferry_status members_exchange(bootstrap_group *all)
 {
     world *const w = all->world;
     introduction mine;
     TRY(introduce(w, &mine));
     introduction *const everyone = calloc((size_t)w->size, sizeof *everyone);
     w->members = calloc((size_t)w->size, sizeof *w->members);
-    ferry_status status = everyone && w->members ? team_allgather(all, &mine, everyone, sizeof mine)
-                                                 : error_memory("the list of ranks");
+    ferry_status status = everyone && w->members
+                              ? bootstrap_allgather(all, &mine, everyone, sizeof mine)
+                              : error_memory("the list of ranks");
     if (status == FERRY_OK)
         status = check_order(w, everyone);
     if (status == FERRY_OK)

@@ -5,6 +5,6 @@
 #include "runtime/bootstrap.h"
 
 /* Collective: fills in the world's `members`, `threads` and `identity`. */
-ferry_status members_exchange(team *all);
+ferry_status members_exchange(bootstrap_group *all);
 
 #endif

@@ -6,10 +6,10 @@
 #include "collectives/collectives.h"
 #include "comm/device.h"
 #include "comm/internal.h"
-#include "trace/describe.h"
-#include "runtime/failure.h"
 #include "runtime/bootstrap.h"
+#include "runtime/failure.h"
 #include "runtime/wait.h"
+#include "trace/describe.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,8 +73,8 @@ static ferry_status explain_mismatch(const ferry_plan *self, uint64_t hash)
     summary *const plans = calloc((size_t)comm->size, sizeof *plans);
     if (!plans)
         return error_memory("comparing the ranks' plans");
-    team all = team_of(comm_host(comm));
-    ferry_status status = team_allgather(&all, &mine, plans, sizeof mine);
+    bootstrap_group all = bootstrap_group_of(comm_host(comm));
+    ferry_status status = bootstrap_allgather(&all, &mine, plans, sizeof mine);
     int rank = 0;
     while (rank < comm->size - 1 && plans[rank].hash == hash)
         rank++;
@@ -94,7 +94,7 @@ static ferry_status expect_same_plan(const ferry_plan *self)
     const uint64_t mine = hash_counts(call_signature(call, comm->size), self->capacities,
                                       self->capacities ? comm->size : 0);
     uint64_t other = 0;
-    TRY(together_compare(comm, mine, &other));
+    TRY(internal_compare(comm, mine, &other));
     return other == mine ? FERRY_OK : explain_mismatch(self, mine);
 }
 
@@ -123,19 +123,20 @@ static ferry_status establish(ferry_plan *self, const plan_outline *outline)
     TRY(find_memory(self, result_at + outline->result_bytes));
     call->in = self->memory.face.base;
     call->out = (char *)self->memory.face.base + result_at;
-    return collective_keep(&self->request);
+    return collective_persist(&self->request);
 }
 
 ferry_status plan_create(ferry_comm *comm, const plan_outline *outline, ferry_plan **created)
 {
     ferry_plan *const self = calloc(1, sizeof *self);
     if (!self)
-        return together_or_fail(comm, "making a plan", error_memory("a plan"));
+        return fail_world_on_error(comm, "making a plan", error_memory("a plan"));
     request_init(&self->request, comm_retain(comm));
     self->in_world.destroy = abandon;
     list_init(&self->in_world.link);
 
-    const ferry_status status = together_or_fail(comm, "making a plan", establish(self, outline));
+    const ferry_status status =
+        fail_world_on_error(comm, "making a plan", establish(self, outline));
     if (status != FERRY_OK) {
         destroy(self, false);
         return status;

@@ -24,7 +24,7 @@ typedef struct {
     size_t input_bytes, result_bytes;
 } plan_outline;
 
-/* As in ferry.h, with the world entered. The errors are those of together_or_fail(). */
+/* As in ferry.h, with the world entered. The errors are those of fail_world_on_error(). */
 ferry_status plan_create(ferry_comm *comm, const plan_outline *outline, ferry_plan **created);
 /* It is freed whatever this returns, in a failed world too, unless a device refuses the fence. */
 ferry_status plan_free(ferry_plan *self);

@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "comm/device.h"
 #include "comm/internal.h"
+#include "runtime/bootstrap.h"
 #include "runtime/failure.h"
 #include "runtime/registry.h"
-#include "runtime/bootstrap.h"
 #include "runtime/wait.h"
 
 #include <stdlib.h>
@@ -41,13 +41,13 @@ static void give_back(region *self, world *w, bool in_step)
 /* The answer is that of all ranks. */
 static ferry_status ask(region *self, binding *by, size_t bytes)
 {
-    team all = team_of(comm_host(by->comm));
+    bootstrap_group all = bootstrap_group_of(comm_host(by->comm));
     self->face = (ferry_region){.view = &by->view, .bytes = bytes};
-    team_begin_slot(&all, by);
+    bootstrap_begin_slot(&all, by);
     const ferry_status mine = by->slots->window_create(&self->face);
     if (mine == FERRY_OK)
         self->by = by;
-    return team_end_slot(by, mine);
+    return bootstrap_end_slot(by, mine);
 }
 
 static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
@@ -136,13 +136,13 @@ static ferry_status flush(region *self)
 static ferry_status meet(const region *self, ferry_comm *comm)
 {
     if (comm->on_device)
-        return together_barrier(comm);
+        return internal_barrier(comm);
     uint64_t other = 0;
-    TRY(together_compare(comm, self->identity, &other));
+    TRY(internal_compare(comm, self->identity, &other));
     if (other == self->identity)
         return FERRY_OK;
     (void)error_set(FERRY_ERR_MISMATCH, "some rank is in the fence of another window or plan");
-    return together_or_fail(comm, "fence", FERRY_ERR_MISMATCH);
+    return fail_world_on_error(comm, "fence", FERRY_ERR_MISMATCH);
 }
 
 ferry_status region_fence(region *self, ferry_comm *comm)

@@ -9,7 +9,7 @@
 
 enum { FIRST_CAPACITY = 64 };
 
-static void drop_ended(flight *self)
+static void drop_ended(request_set *self)
 {
     size_t kept = 0;
     for (size_t i = 0; i < self->count; i++) {
@@ -22,7 +22,7 @@ static void drop_ended(flight *self)
 }
 
 /* It leaves half the places free, so that a request costs constant time on average. */
-static ferry_status make_room(flight *self, world *w)
+static ferry_status make_room(request_set *self, world *w)
 {
     (void)progress(w);
     drop_ended(self);
@@ -37,7 +37,7 @@ static ferry_status make_room(flight *self, world *w)
     return FERRY_OK;
 }
 
-ferry_status flight_add(flight *self, ferry_comm *comm, ferry_request **added)
+ferry_status request_set_add(request_set *self, ferry_comm *comm, ferry_request **added)
 {
     if (self->count == self->capacity)
         TRY(make_room(self, comm->world));
@@ -51,7 +51,7 @@ ferry_status flight_add(flight *self, ferry_comm *comm, ferry_request **added)
 }
 
 /* Each is taken out before its wait, during which another thread may add more. */
-void flight_land(flight *self)
+void request_set_waitall(request_set *self)
 {
     while (self->count > 0) {
         ferry_request *const last = self->requests[--self->count];
@@ -60,7 +60,7 @@ void flight_land(flight *self)
     }
 }
 
-void flight_free(flight *self)
+void request_set_free(request_set *self)
 {
     while (self->count > 0)
         request_destroy(self->requests[--self->count]);

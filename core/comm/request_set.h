@@ -7,13 +7,13 @@
 typedef struct {
     ferry_request **requests;
     size_t count, capacity;
-} flight;
+} request_set;
 
 /* Adds a request for the caller to start at once. Those that have ended make room for it. */
-ferry_status flight_add(flight *self, ferry_comm *comm, ferry_request **added);
+ferry_status request_set_add(request_set *self, ferry_comm *comm, ferry_request **added);
 /* Waits for them all. An error in any is in the world's failure. */
-void flight_land(flight *self);
+void request_set_waitall(request_set *self);
 /* None may be running. */
-void flight_free(flight *self);
+void request_set_free(request_set *self);
 
 #endif

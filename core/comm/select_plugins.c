@@ -13,7 +13,7 @@
 
 /* One plugin's turn. */
 typedef struct {
-    team *all;
+    bootstrap_group *all;
     ferry_comm *comm;
     const plugin *plugin;
     binding *binding;
@@ -54,7 +54,7 @@ static ferry_status ask(offer *turn, uint64_t *token)
 
 static ferry_status open_fresh(const offer *turn)
 {
-    team_begin_slot(turn->all, turn->binding);
+    bootstrap_begin_slot(turn->all, turn->binding);
     /* A device plugin may wait in calls of ferry.h, where the program's operations run. */
     const bool marked = census_mark(!turn->comm->on_device);
     ferry_status status = turn->plugin->slots.open(&turn->binding->view);
@@ -63,7 +63,7 @@ static ferry_status open_fresh(const offer *turn)
     if (status == FERRY_OK)
         status = registry_introduce(turn->fresh);
     const bool introduced = status == FERRY_OK;
-    status = team_end_slot(turn->binding, status);
+    status = bootstrap_end_slot(turn->binding, status);
     if (status != FERRY_OK && introduced)
         registry_withdraw(turn->fresh);
     return status;
@@ -74,9 +74,9 @@ static ferry_status attach(const offer *turn)
     const ferry_plugin_descriptor *const slots = &turn->plugin->slots;
     if (!slots->attach)
         return FERRY_OK;
-    team_begin_slot(turn->all, turn->binding);
+    bootstrap_begin_slot(turn->all, turn->binding);
     const ferry_status mine = slots->attach(&turn->binding->view);
-    const ferry_status status = team_end_slot(turn->binding, mine);
+    const ferry_status status = bootstrap_end_slot(turn->binding, mine);
     if (status != FERRY_OK && mine == FERRY_OK && slots->detach)
         slots->detach(&turn->binding->view);
     if (status != FERRY_OK && turn->fresh)
@@ -89,11 +89,11 @@ static ferry_status negotiate(offer *turn, ferry_status found)
 {
     uint64_t token = 0;
     const ferry_status answer = found == FERRY_OK ? ask(turn, &token) : found;
-    TRY(team_vote(turn->all, answer, token));
+    TRY(bootstrap_vote(turn->all, answer, token));
     if (!turn->all->same_tokens) {
         TRY(agree_explain(turn->all, turn->plugin->settings));
         /* Another thread has just opened an instance that only some ranks know of yet. */
-        TRY(team_vote(turn->all, turn->fresh ? FERRY_OK : use_fresh_instance(turn), 0));
+        TRY(bootstrap_vote(turn->all, turn->fresh ? FERRY_OK : use_fresh_instance(turn), 0));
     }
     if (turn->fresh)
         TRY(open_fresh(turn));
@@ -137,7 +137,7 @@ static void reject_offer(const offer *turn)
 }
 
 /* `blank` is the binding before any plugin has had a say. */
-static ferry_status try_plugin(team *all, const binding *blank, const plugin *candidate,
+static ferry_status try_plugin(bootstrap_group *all, const binding *blank, const plugin *candidate,
                                ferry_status found)
 {
     ferry_comm *const comm = blank->comm;
@@ -151,7 +151,8 @@ static ferry_status try_plugin(team *all, const binding *blank, const plugin *ca
     return status;
 }
 
-static ferry_status try_listed(team *all, const binding *blank, plugin_role role, size_t index)
+static ferry_status try_listed(bootstrap_group *all, const binding *blank, plugin_role role,
+                               size_t index)
 {
     world *const w = all->world;
     const char *const name = plugin_list_name(w->plugins, role, index);
@@ -170,7 +171,7 @@ static ferry_status try_listed(team *all, const binding *blank, plugin_role role
     return status;
 }
 
-ferry_status choose_plugins(team *all, ferry_comm *comm, ferry_comm *host, void *stream)
+ferry_status select_plugins(bootstrap_group *all, ferry_comm *comm, ferry_comm *host, void *stream)
 {
     const plugin_role role = host ? PLUGINS_FOR_DEVICE : PLUGINS_FOR_HOST;
     const size_t count = plugin_list_count(comm->world->plugins, role);
@@ -205,7 +206,7 @@ ferry_status choose_plugins(team *all, ferry_comm *comm, ferry_comm *host, void 
                      comm->host_count == 1 ? "" : "s", bytes);
 }
 
-void choose_undo(ferry_comm *comm)
+void detach_plugins(ferry_comm *comm)
 {
     while (comm->binding_count > 0) {
         binding *const last = &comm->bindings[--comm->binding_count];

@@ -5,9 +5,9 @@
 #include "runtime/bootstrap.h"
 
 /* Collective over `all`, who are its ranks: gives `comm` its bindings. With a `host` it is a device
- * communicator. After an error it may have some, which choose_undo() takes. */
-ferry_status choose_plugins(team *all, ferry_comm *comm, ferry_comm *host, void *stream);
+ * communicator. After an error it may have some, which detach_plugins() takes. */
+ferry_status select_plugins(bootstrap_group *all, ferry_comm *comm, ferry_comm *host, void *stream);
 /* Detaches them. It may be called again. */
-void choose_undo(ferry_comm *comm);
+void detach_plugins(ferry_comm *comm);
 
 #endif

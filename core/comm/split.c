@@ -12,19 +12,19 @@
 
 typedef struct {
     int32_t color, key, rank;
-} wish;
+} split_entry;
 
 static int by_key_then_rank(const void *left, const void *right)
 {
-    const wish *const a = left;
-    const wish *const b = right;
+    const split_entry *const a = left;
+    const split_entry *const b = right;
     if (a->key != b->key)
         return a->key < b->key ? -1 : 1;
     return a->rank - b->rank;
 }
 
 /* An ordinary collective, so that a rank that calls something else is a mismatch. */
-static ferry_status gather_wishes(ferry_comm *comm, const wish *mine, wish *all)
+static ferry_status gather_entries(ferry_comm *comm, const split_entry *mine, split_entry *all)
 {
     ferry_request request;
     request_init(&request, comm);
@@ -38,37 +38,37 @@ static ferry_status gather_wishes(ferry_comm *comm, const wish *mine, wish *all)
     return wait_for(&request);
 }
 
-static ferry_status split_with(ferry_comm *comm, const wish *mine, wish *wishes, int *ranks,
-                               ferry_comm **part)
+static ferry_status split_with(ferry_comm *comm, const split_entry *mine, split_entry *entries,
+                               int *ranks, ferry_comm **part)
 {
     char name[2 * NAME_BYTES];
     (void)snprintf(name, sizeof name, "%s/%u", comm->name, ++comm->splits);
-    TRY(gather_wishes(comm, mine, wishes));
+    TRY(gather_entries(comm, mine, entries));
     if (mine->color == FERRY_NO_COLOR)
         return FERRY_OK;
 
     int size = 0;
     for (int rank = 0; rank < comm->size; rank++)
-        if (wishes[rank].color == mine->color)
-            wishes[size++] = wishes[rank];
-    qsort(wishes, (size_t)size, sizeof *wishes, by_key_then_rank);
+        if (entries[rank].color == mine->color)
+            entries[size++] = entries[rank];
+    qsort(entries, (size_t)size, sizeof *entries, by_key_then_rank);
     for (int rank = 0; rank < size; rank++)
-        ranks[rank] = wishes[rank].rank;
+        ranks[rank] = entries[rank].rank;
     return comm_derive(comm, size, ranks, name, false, part);
 }
 
 ferry_status comm_split(ferry_comm *comm, int color, int key, ferry_comm **part)
 {
     world *const w = comm->world;
-    const wish mine = {.color = color, .key = key, .rank = comm->rank};
-    wish *const wishes = calloc((size_t)comm->size, sizeof *wishes);
+    const split_entry mine = {.color = color, .key = key, .rank = comm->rank};
+    split_entry *const entries = calloc((size_t)comm->size, sizeof *entries);
     int *const ranks = calloc((size_t)comm->size, sizeof *ranks);
     *part = NULL;
     const ferry_status status =
-        wishes && ranks ? split_with(comm, &mine, wishes, ranks, part)
-                        : failure_raise(w, FERRY_ERR_RESOURCE, w->rank,
-                                        "rank %d is out of memory for a split", w->rank);
+        entries && ranks ? split_with(comm, &mine, entries, ranks, part)
+                         : failure_raise(w, FERRY_ERR_RESOURCE, w->rank,
+                                         "rank %d is out of memory for a split", w->rank);
     free(ranks);
-    free(wishes);
+    free(entries);
     return status;
 }

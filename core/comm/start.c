@@ -3,18 +3,18 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/first_error.h"
 #include "base/hash.h"
 #include "boot/boot.h"
 #include "collectives/collectives.h"
 #include "comm/agree.h"
 #include "comm/create.h"
 #include "comm/members.h"
-#include "runtime/progress_thread.h"
+#include "fault/thread_exit.h"
 #include "runtime/failure.h"
+#include "runtime/progress_thread.h"
 #include "runtime/services.h"
 #include "trace/trace.h"
-#include "fault/thread_exit.h"
-#include "base/first_error.h"
 
 /* What ranks must agree on, whichever plugins they use. */
 typedef struct {
@@ -25,10 +25,10 @@ typedef struct {
  */
 static ferry_status prepare(world *w, const ferry_options *options, common_settings *common)
 {
-    verdict first = {0};
-    verdict_add(&first, settings_load(options->settings, &w->settings));
+    first_error first = {0};
+    first_error_add(&first, settings_load(options->settings, &w->settings));
     if (!w->settings)
-        return verdict_give(&first);
+        return first_error_return(&first);
 
     common->core = settings_core(w->settings);
     const ferry_value *const values = common->core->values;
@@ -42,23 +42,24 @@ static ferry_status prepare(world *w, const ferry_options *options, common_setti
     w->adopt = options->adopt;
 
     const settings_section *boot_section = NULL;
-    verdict_add(&first, lock_init(&w->lock, options->thread_level == FERRY_THREAD_MULTIPLE ||
-                                                values[SETTING_PROGRESS].number));
-    world_issue_pass(w);
+    first_error_add(&first, lock_init(&w->lock, options->thread_level == FERRY_THREAD_MULTIPLE ||
+                                                    values[SETTING_PROGRESS].number));
+    world_take_ownership(w);
     lock_take(&w->lock);
-    verdict_add(&first, boot_declare(w->settings, &boot_section));
-    verdict_add(&first, collectives_declare(w->settings, &common->algorithms));
-    verdict_add(&first, plugin_list_create(w->settings, &w->log, &core_services, &w->plugins));
+    first_error_add(&first, boot_declare(w->settings, &boot_section));
+    first_error_add(&first, collectives_declare(w->settings, &common->algorithms));
+    first_error_add(&first, plugin_list_create(w->settings, &w->log, &core_services, &w->plugins));
     if (first.status == FERRY_OK)
-        verdict_add(&first, collectives_open(w));
-    return verdict_give(&first);
+        first_error_add(&first, collectives_open(w));
+    return first_error_return(&first);
 }
 
-static ferry_status agree(team *all, const verdict *prepared, const common_settings *common)
+static ferry_status agree(bootstrap_group *all, const first_error *prepared,
+                          const common_settings *common)
 {
     const uint64_t release = hash_word(FERRY_VERSION_MAJOR, FERRY_VERSION_MINOR);
     const uint64_t token = agree_token(agree_token(release, common->core), common->algorithms);
-    TRY(team_vote(all, verdict_give(prepared), token));
+    TRY(bootstrap_vote(all, first_error_return(prepared), token));
     if (all->same_tokens)
         return FERRY_OK;
     TRY(agree_explain(all, common->core));
@@ -70,24 +71,24 @@ static ferry_status agree(team *all, const verdict *prepared, const common_setti
 }
 
 /* What a rank does alone, once it knows who the others are. */
-static ferry_status furnish(team *all)
+static ferry_status init_locally(bootstrap_group *all)
 {
     world *const w = all->world;
     ferry_status status = trace_open(w);
     const bool only_caller =
         w->thread_level == FERRY_THREAD_SINGLE || w->thread_level == FERRY_THREAD_FUNNELED;
     if (status == FERRY_OK)
-        status = w->is_thread || only_caller ? watch_begin(w) : watch_enroll(w);
+        status = w->is_thread || only_caller ? thread_watch_begin(w) : thread_watch_enroll(w);
     if (status == FERRY_OK) /* its context is the first, and so the same on every rank */
         status = comm_allocate(w, w->size, NULL, "world", &w->comm);
     const int64_t since = clock_now();
-    TRY(team_vote(all, status, 0));
+    TRY(bootstrap_vote(all, status, 0));
     if (w->trace)
         trace_meeting(w, since);
     return FERRY_OK;
 }
 
-static ferry_status join(world *w, ferry_boot *boot, const verdict *prepared,
+static ferry_status join(world *w, ferry_boot *boot, const first_error *prepared,
                          const common_settings *common)
 {
     if (boot->size > 1 << FERRY_RANK_BITS)
@@ -95,33 +96,33 @@ static ferry_status join(world *w, ferry_boot *boot, const verdict *prepared,
                          1 << FERRY_RANK_BITS, boot->size);
     w->rank = w->log.rank = boot->rank;
     w->size = boot->size;
-    team all = {.world = w, .rank = w->rank, .size = w->size, .boot = boot};
+    bootstrap_group all = {.world = w, .rank = w->rank, .size = w->size, .boot = boot};
     TRY(agree(&all, prepared, common));
     TRY(members_exchange(&all));
-    TRY(furnish(&all));
+    TRY(init_locally(&all));
     TRY(comm_establish(&all, w->comm));
     if (w->members[w->rank].host == w->rank)
         plugin_list_warn_unknown(w->plugins);
-    return common->core->values[SETTING_PROGRESS].number ? background_start(w) : FERRY_OK;
+    return common->core->values[SETTING_PROGRESS].number ? progress_thread_start(w) : FERRY_OK;
 }
 
 static ferry_status build(world *w, const ferry_options *options)
 {
     common_settings common = {0};
-    verdict prepared = {0};
-    verdict_add(&prepared, prepare(w, options, &common));
+    first_error prepared = {0};
+    first_error_add(&prepared, prepare(w, options, &common));
     if (!common.core || !w->plugins)
-        return verdict_give(&prepared);
+        return first_error_return(&prepared);
 
     ferry_boot boot = {0};
-    verdict outcome = prepared; /* a rank's own fault explains more than what follows from it */
+    first_error outcome = prepared; /* a rank's own fault explains more than what follows from it */
     const ferry_status booted =
         boot_open(options, w->settings, w->plugins, &core_services, &w->log, &boot);
-    verdict_add(&outcome, booted == FERRY_OK ? join(w, &boot, &prepared, &common) : booted);
+    first_error_add(&outcome, booted == FERRY_OK ? join(w, &boot, &prepared, &common) : booted);
     if (booted == FERRY_OK && boot.close)
         boot.close(&boot);
     w->adopt = NULL;
-    return verdict_give(&outcome);
+    return first_error_return(&outcome);
 }
 
 ferry_status world_start(const ferry_options *options, ferry_comm **created)
@@ -129,14 +130,14 @@ ferry_status world_start(const ferry_options *options, ferry_comm **created)
     world *const w = world_create();
     if (!w)
         return FERRY_ERR_RESOURCE;
-    verdict outcome = {0};
-    verdict_add(&outcome, build(w, options));
+    first_error outcome = {0};
+    first_error_add(&outcome, build(w, options));
     if (outcome.status != FERRY_OK) {
         (void)failure_raise(w, outcome.status, w->rank, "rank %d could not start: %s", w->rank,
                             ferry_last_error());
-        watch_end(w);
+        thread_watch_end(w);
         (void)world_end(w);
-        return verdict_give(&outcome);
+        return first_error_return(&outcome);
     }
     *created = w->comm;
     return world_leave(w, FERRY_OK);

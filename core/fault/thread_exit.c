@@ -8,8 +8,8 @@
 #include "base/census.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "trace/describe.h"
 #include "runtime/failure.h"
+#include "trace/describe.h"
 
 #include <errno.h>
 
@@ -49,7 +49,7 @@ static void await_exit(const world *w)
         (void)pthread_cond_wait(&exit_ended, &mutex);
 }
 
-ferry_status watch_lose(world *w, const char *cure)
+ferry_status thread_watch_lose(world *w, const char *cure)
 {
     TRY(world_enter_anyway(w));
     char bytes[160];
@@ -82,7 +82,7 @@ static void lose_worlds(bool mine, const char *cure)
         w->watch.thread = pthread_self();
         w->watch.exiting = true;
         release_mutex();
-        (void)watch_lose(w, cure);
+        (void)thread_watch_lose(w, cure);
         take_mutex();
         w->watch.exiting = false;
         (void)pthread_cond_broadcast(&exit_ended);
@@ -152,7 +152,7 @@ static void start_afresh_in_child(void)
     has_lookout = false;
 }
 
-void watch_prepare(void)
+void thread_watch_prepare(void)
 {
     start_error = pthread_key_create(&key, thread_exits);
     (void)pthread_atfork(NULL, NULL, start_afresh_in_child);
@@ -174,17 +174,17 @@ static ferry_status enroll(world *w, bool on)
     return FERRY_OK;
 }
 
-ferry_status watch_enroll(world *w)
+ferry_status thread_watch_enroll(world *w)
 {
     return enroll(w, false);
 }
 
-ferry_status watch_begin(world *w)
+ferry_status thread_watch_begin(world *w)
 {
     return enroll(w, true);
 }
 
-void watch_let_go(world *w)
+void thread_watch_let_go(world *w)
 {
     take_mutex();
     if (is_mine(w))
@@ -192,18 +192,18 @@ void watch_let_go(world *w)
     release_mutex();
 }
 
-void watch_end(world *w)
+void thread_watch_end(world *w)
 {
     await_exit(w);
     forget(w);
     release_mutex();
 }
 
-void watch_admit(world *w)
+void thread_watch_admit(world *w)
 {
     await_exit(w);
     if (w->watch.on && !is_mine(w))
         lock_engage(&w->lock);
-    world_issue_pass(w);
+    world_take_ownership(w);
     release_mutex();
 }

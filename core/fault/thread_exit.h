@@ -6,24 +6,24 @@
 #include "runtime/world.h"
 
 /* Once, before any of the others. */
-void watch_prepare(void);
+void thread_watch_prepare(void);
 
 /* Has a new world fail once only helpers keep its process alive. */
-ferry_status watch_enroll(world *w);
+ferry_status thread_watch_enroll(world *w);
 /* Has the world, which this thread has entered, fail if this thread exits. */
-ferry_status watch_begin(world *w);
+ferry_status thread_watch_begin(world *w);
 /* Undoes that, unless another thread has taken its place. The world need not have been entered. */
-void watch_let_go(world *w);
+void thread_watch_let_go(world *w);
 /* Returns once no thread's exit can touch the world. Such an exit enters it, so the caller must not
  * hold its lock while another thread is watched. */
-void watch_end(world *w);
+void thread_watch_end(world *w);
 
 /* For a thread that is about to enter a world without a lock, and was not the last to. If another
  * is watched, that may exit in the middle of the call: so the world has a lock from now on. */
-void watch_admit(world *w);
+void thread_watch_admit(world *w);
 
 /* Fails a world, which it enters and leaves, because its rank's thread is exiting. Returns the
  * world's failure. */
-ferry_status watch_lose(world *w, const char *cure);
+ferry_status thread_watch_lose(world *w, const char *cure);
 
 #endif

@@ -2,8 +2,8 @@
 #include "fault/timeout.h"
 
 #include "fault/departure.h"
-#include "trace/describe.h"
 #include "runtime/failure.h"
+#include "trace/describe.h"
 
 enum {
     RANKS_NAMED = 4,
@@ -12,7 +12,7 @@ enum {
 
 static _Thread_local const char *entry_point;
 
-const char *stall_enter(const char *call)
+const char *timeout_enter(const char *call)
 {
     const char *const outer_call = entry_point;
     if (!outer_call)
@@ -20,7 +20,7 @@ const char *stall_enter(const char *call)
     return outer_call;
 }
 
-void stall_leave(const char *const *outer_call)
+void timeout_leave(const char *const *outer_call)
 {
     entry_point = *outer_call;
 }
@@ -90,11 +90,11 @@ static int describe_stall(text *to, const ferry_request *request, int64_t waited
     if (all.more)
         text_add(to, " and more");
     if (all.count > 0)
-        history_describe_sighting(to, &w->history, all.ranks[0]);
+        recorder_describe_sighting(to, &w->recorder, all.ranks[0]);
     return all.count > 0 ? all.ranks[0] : -1;
 }
 
-void stall_time_out(const ferry_request *request)
+void timeout_expire(const ferry_request *request)
 {
     world *const w = request->comm->world;
     char bytes[sizeof w->failure.text];
@@ -104,7 +104,7 @@ void stall_time_out(const ferry_request *request)
                         bytes);
 }
 
-bool stall_warn(const ferry_request *request)
+bool timeout_warn(const ferry_request *request)
 {
     /* A split or a fence waits for messages of the core's own. */
     const bool collective =
@@ -122,25 +122,25 @@ bool stall_warn(const ferry_request *request)
     return true;
 }
 
-attention *stall_attend(ferry_request *request)
+poll_time *timeout_poll_time(ferry_request *request)
 {
-    if (request->attended.number != request->number)
-        request->attended = (attention){.number = request->number};
-    return &request->attended;
+    if (request->polled.number != request->number)
+        request->polled = (poll_time){.number = request->number};
+    return &request->polled;
 }
 
-void stall_note_unwanted(ferry_request *send)
+void timeout_note_unwanted(ferry_request *send)
 {
     if (!send->unwanted) /* earlier tests may have used up their one chance to warn */
-        stall_attend(send)->total = 0;
+        timeout_poll_time(send)->total = 0;
     send->unwanted = true;
 }
 
-void stall_count_test(ferry_request *request)
+void timeout_count_test(ferry_request *request)
 {
     const int64_t timeout = request->comm->world->timeout;
     const int64_t limit = timeout > 0 ? timeout : STALL_WARNING;
-    attention *const spent = stall_attend(request);
+    poll_time *const spent = timeout_poll_time(request);
     if (spent->total >= limit)
         return;
     const int64_t now = clock_now();
@@ -149,7 +149,7 @@ void stall_count_test(ferry_request *request)
     spent->last_test = now;
     spent->total += pause < longest ? pause : longest;
     if (spent->total >= limit && timeout > 0)
-        stall_time_out(request);
+        timeout_expire(request);
     else if (spent->total >= limit)
-        (void)stall_warn(request);
+        (void)timeout_warn(request);
 }

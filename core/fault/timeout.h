@@ -10,21 +10,22 @@
 
 /* Until the end of the block, this thread's waits are steps of an entry point that has no request
  * of its own, and a stall names it. The outermost name holds. */
-#define WAITING_IN(call) \
-    __attribute__((cleanup(stall_leave), unused)) const char *const outer_call = stall_enter(call)
-const char *stall_enter(const char *call);
-void stall_leave(const char *const *outer_call);
+#define WAITING_IN(call)                                                           \
+    __attribute__((cleanup(timeout_leave), unused)) const char *const outer_call = \
+        timeout_enter(call)
+const char *timeout_enter(const char *call);
+void timeout_leave(const char *const *outer_call);
 
 /* Fails the world with FERRY_ERR_TIMEOUT. */
-void stall_time_out(const ferry_request *request);
+void timeout_expire(const ferry_request *request);
 /* Only logs it, and returns whether it has. A message from another rank may rightly take hours. */
-bool stall_warn(const ferry_request *request);
+bool timeout_warn(const ferry_request *request);
 
 /* The record of the tests of this run of the request. */
-attention *stall_attend(ferry_request *request);
+poll_time *timeout_poll_time(ferry_request *request);
 /* A test has found nothing to do. A loop of those is a wait, and times out or warns as one. */
-void stall_count_test(ferry_request *request);
+void timeout_count_test(ferry_request *request);
 /* The program would have withdrawn this send, so a long wait for it warns. */
-void stall_note_unwanted(ferry_request *send);
+void timeout_note_unwanted(ferry_request *send);
 
 #endif

@@ -76,14 +76,14 @@ ferry_status candidate_load(candidate *wanted, settings *all, const ferry_servic
 {
     if (!wanted->tried) {
         /* A load that succeeds leaves the caller's last error as it was. */
-        verdict earlier = {0};
-        (void)verdict_add(&earlier, FERRY_AGAIN);
+        first_error earlier = {0};
+        (void)first_error_add(&earlier, FERRY_AGAIN);
         wanted->problem.status = FERRY_OK;
-        wanted->tried = verdict_add(&wanted->problem, find_and_load(wanted, all, services));
-        (void)verdict_give(&earlier);
+        wanted->tried = first_error_add(&wanted->problem, find_and_load(wanted, all, services));
+        (void)first_error_return(&earlier);
     }
 
-    const verdict *problem = &wanted->problem;
+    const first_error *problem = &wanted->problem;
     if (problem->status == FERRY_OK)
         return FERRY_OK;
     if (!wanted->loaded.path || strcmp(wanted->path, wanted->name) == 0)

@@ -2,9 +2,9 @@
 #ifndef LOADER_CANDIDATE_H
 #define LOADER_CANDIDATE_H
 
+#include "base/first_error.h"
 #include "base/list.h"
 #include "loader/plugins.h"
-#include "base/first_error.h"
 
 #include <limits.h>
 
@@ -12,7 +12,7 @@ typedef struct {
     list link;
     plugin loaded; /* its path is NULL until it is found, and its kind 0 until it is read */
     bool tried;
-    verdict problem;
+    first_error problem;
     char path[PATH_MAX];
     char name[]; /* as it was asked for */
 } candidate;

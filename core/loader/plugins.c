@@ -103,11 +103,11 @@ static ferry_status end_with_transport(plugin_list *plugins, lineup *line)
     if (end == line->count)
         return FERRY_OK;
     candidate *late = line->listed[end];
-    (void)verdict_add(&late->problem,
-                      error_set(FERRY_ERR_PLUGIN,
-                                "an offload plugin after the last transport would never be used: "
-                                "in backend, list it before %s",
-                                line->listed[end - 1]->name));
+    (void)first_error_add(
+        &late->problem, error_set(FERRY_ERR_PLUGIN,
+                                  "an offload plugin after the last transport would never be used: "
+                                  "in backend, list it before %s",
+                                  line->listed[end - 1]->name));
     return load(plugins, late);
 }
 
@@ -121,19 +121,19 @@ ferry_status plugin_list_create(settings *all, const logger *log, const ferry_se
     *plugins = (plugin_list){.settings = all, .log = log, .services = services};
     list_init(&plugins->candidates);
 
-    verdict first = {0};
+    first_error first = {0};
     span rest = span_of(setting_text(plugins, SETTING_BACKEND)), name;
-    while (span_next(&rest, ",", &name) && verdict_add(&first, add_named(plugins, name))) {
+    while (span_next(&rest, ",", &name) && first_error_add(&first, add_named(plugins, name))) {
     }
-    (void)verdict_add(&first, end_with_transport(plugins, &plugins->roles[PLUGINS_FOR_HOST]));
+    (void)first_error_add(&first, end_with_transport(plugins, &plugins->roles[PLUGINS_FOR_HOST]));
     lineup *devices = &plugins->roles[PLUGINS_FOR_DEVICE];
     if (devices->count == 0)
-        (void)verdict_add(&first, add_defaults(plugins, devices, SETTING_DEFAULT_DEVICES));
+        (void)first_error_add(&first, add_defaults(plugins, devices, SETTING_DEFAULT_DEVICES));
     if (first.status != FERRY_ERR_RESOURCE)
         *created = plugins;
     else
         plugin_list_free(plugins);
-    return verdict_give(&first);
+    return first_error_return(&first);
 }
 
 void plugin_list_free(plugin_list *plugins)
@@ -228,10 +228,10 @@ ferry_status plugin_list_visit(plugin_list *plugins,
                                void (*visit)(const ferry_plugin_info *, void *arg), void *arg)
 {
     TRY(search_each(plugins->settings, add_found, plugins));
-    verdict first = {0};
+    first_error first = {0};
     LIST_EACH (candidate, each, &plugins->candidates, link) {
         const ferry_status status = load(plugins, each);
-        if (status != FERRY_ERR_PLUGIN && !verdict_add(&first, status))
+        if (status != FERRY_ERR_PLUGIN && !first_error_add(&first, status))
             break;
         const ferry_plugin_info info = {.name = each->name,
                                         .path = each->loaded.path,
@@ -239,5 +239,5 @@ ferry_status plugin_list_visit(plugin_list *plugins,
                                         .problem = status == FERRY_OK ? NULL : each->problem.text};
         visit(&info, arg);
     }
-    return verdict_give(&first);
+    return first_error_return(&first);
 }

@@ -9,8 +9,8 @@
 #include "rma/emulated.h"
 
 #include "base/error.h"
-#include "comm/request_set.h"
 #include "comm/internal.h"
+#include "comm/request_set.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
 
@@ -44,34 +44,34 @@ typedef struct {
     order_list taken;
 } partner;
 
-struct carried {
+struct emulated_window {
     ferry_comm *comm;
     char *base;
     uint64_t identity;
     partner *partners;
     heading *headings; /* those given to each rank, and then those taken from each */
-    flight lists, data;
+    request_set lists, data;
 };
 
-ferry_status carried_create(ferry_comm *comm, const region *memory, carried **created)
+ferry_status emulated_create(ferry_comm *comm, const region *memory, emulated_window **created)
 {
-    carried *const self = calloc(1, sizeof *self);
+    emulated_window *const self = calloc(1, sizeof *self);
     if (!self)
         return error_memory("a window");
-    *self = (carried){.comm = comm,
-                      .base = memory->face.base,
-                      .identity = memory->identity,
-                      .partners = calloc((size_t)comm->size, sizeof(partner)),
-                      .headings = calloc(2 * (size_t)comm->size, sizeof(heading))};
+    *self = (emulated_window){.comm = comm,
+                              .base = memory->face.base,
+                              .identity = memory->identity,
+                              .partners = calloc((size_t)comm->size, sizeof(partner)),
+                              .headings = calloc(2 * (size_t)comm->size, sizeof(heading))};
     if (!self->partners || !self->headings) {
-        carried_destroy(self);
+        emulated_destroy(self);
         return error_memory("a window");
     }
     *created = self;
     return FERRY_OK;
 }
 
-void carried_destroy(carried *self)
+void emulated_destroy(emulated_window *self)
 {
     if (!self)
         return;
@@ -80,8 +80,8 @@ void carried_destroy(carried *self)
         free(self->partners[rank].given.bytes);
         free(self->partners[rank].taken.bytes);
     }
-    flight_free(&self->lists);
-    flight_free(&self->data);
+    request_set_free(&self->lists);
+    request_set_free(&self->data);
     free(self->partners);
     free(self->headings);
     free(self);
@@ -104,7 +104,7 @@ static size_t enclosed_bytes(const order *entry)
     return entry->is_put && entry->bytes <= ENCLOSED_BYTES_MAX ? entry->bytes : 0;
 }
 
-ferry_status carried_note(carried *self, const window_access *access)
+ferry_status emulated_queue(emulated_window *self, const window_access *access)
 {
     if (access->rank == self->comm->rank) {
         char *const place = self->base + access->offset;
@@ -122,18 +122,18 @@ ferry_status carried_note(carried *self, const window_access *access)
     return FERRY_OK;
 }
 
-static ferry_status start_message(carried *self, bool sending, void *buffer, size_t bytes, int rank,
-                                  int tag)
+static ferry_status start_message(emulated_window *self, bool sending, void *buffer, size_t bytes,
+                                  int rank, int tag)
 {
     ferry_request *request = NULL;
-    TRY(flight_add(tag == TAG_ORDERS ? &self->lists : &self->data, self->comm, &request));
+    TRY(request_set_add(tag == TAG_ORDERS ? &self->lists : &self->data, self->comm, &request));
     const ferry_status status =
         sending ? message_send(request, TRAFFIC_WINDOW, buffer, bytes, rank, tag, false)
                 : message_receive(request, TRAFFIC_WINDOW, buffer, bytes, rank, tag);
     return status == FERRY_AGAIN ? FERRY_OK : status;
 }
 
-static ferry_status exchange_lists(carried *self)
+static ferry_status exchange_lists(emulated_window *self)
 {
     const int size = self->comm->size;
     for (int rank = 0; rank < size; rank++) {
@@ -143,7 +143,7 @@ static ferry_status exchange_lists(carried *self)
         with->noted = spare;
         self->headings[rank] = (heading){self->identity, with->given.length};
     }
-    TRY(together_run(self->comm, (ferry_call){.collective = FERRY_ALLTOALL,
+    TRY(internal_run(self->comm, (ferry_call){.collective = FERRY_ALLTOALL,
                                               .type = FERRY_UINT64,
                                               .count = sizeof(heading) / sizeof(uint64_t),
                                               .in = self->headings,
@@ -160,11 +160,12 @@ static ferry_status exchange_lists(carried *self)
         if (given->length > 0)
             TRY(start_message(self, true, given->bytes, given->length, rank, TAG_ORDERS));
     }
-    flight_land(&self->lists);
+    request_set_waitall(&self->lists);
     return has_failed(self->comm->world) ? failure_report(self->comm->world) : FERRY_OK;
 }
 
-static ferry_status carry_out(carried *self, const order_list *orders, int rank, bool as_origin)
+static ferry_status carry_out(emulated_window *self, const order_list *orders, int rank,
+                              bool as_origin)
 {
     order entry;
     for (size_t at = 0; at < orders->length; at += sizeof entry + enclosed_bytes(&entry)) {
@@ -179,7 +180,7 @@ static ferry_status carry_out(carried *self, const order_list *orders, int rank,
     return FERRY_OK;
 }
 
-ferry_status carried_fence(carried *self)
+ferry_status emulated_fence(emulated_window *self)
 {
     ferry_comm *const comm = self->comm;
     ferry_status status = exchange_lists(self);
@@ -188,8 +189,8 @@ ferry_status carried_fence(carried *self)
         if (status == FERRY_OK)
             status = carry_out(self, &self->partners[rank].taken, rank, false);
     }
-    (void)together_or_fail(comm, "fence", status);
-    flight_land(&self->lists);
-    flight_land(&self->data);
+    (void)fail_world_on_error(comm, "fence", status);
+    request_set_waitall(&self->lists);
+    request_set_waitall(&self->data);
     return has_failed(comm->world) ? failure_report(comm->world) : FERRY_OK;
 }

@@ -4,15 +4,15 @@
 
 #include "comm/region.h"
 
-typedef struct carried carried;
+typedef struct emulated_window emulated_window;
 
-ferry_status carried_create(ferry_comm *comm, const region *memory, carried **created);
+ferry_status emulated_create(ferry_comm *comm, const region *memory, emulated_window **created);
 /* NULL is ignored. */
-void carried_destroy(carried *self);
+void emulated_destroy(emulated_window *self);
 
 /* Local: keeps an access for the next fence. */
-ferry_status carried_note(carried *self, const window_access *access);
+ferry_status emulated_queue(emulated_window *self, const window_access *access);
 /* Collective. An error fails the world. */
-ferry_status carried_fence(carried *self);
+ferry_status emulated_fence(emulated_window *self);
 
 #endif

@@ -2,8 +2,8 @@
 #include "rma/window.h"
 
 #include "base/error.h"
-#include "rma/emulated.h"
 #include "comm/internal.h"
+#include "rma/emulated.h"
 #include "runtime/failure.h"
 
 #include <inttypes.h>
@@ -14,8 +14,8 @@ static void destroy(ferry_window *self, bool in_step)
     ferry_comm *const comm = self->comm;
     list_remove(&self->in_world.link);
     region_free(&self->memory, comm->world, in_step);
-    flight_free(&self->accesses);
-    carried_destroy(self->carried);
+    request_set_free(&self->accesses);
+    emulated_destroy(self->emulated);
     free(self);
     comm_release(comm);
 }
@@ -29,7 +29,7 @@ static ferry_status establish(ferry_window *self, size_t bytes)
 {
     ferry_comm *const comm = self->comm;
     uint64_t other = 0;
-    TRY(together_compare(comm, bytes, &other));
+    TRY(internal_compare(comm, bytes, &other));
     if (other != bytes)
         return error_set(FERRY_ERR_MISMATCH,
                          "it asks for %zu bytes, but another rank for %" PRIu64
@@ -37,19 +37,19 @@ static ferry_status establish(ferry_window *self, size_t bytes)
                          bytes, other);
     self->memory.identity = comm->sequence;
     TRY(region_share(&self->memory, comm, bytes));
-    return self->memory.by ? FERRY_OK : carried_create(comm, &self->memory, &self->carried);
+    return self->memory.by ? FERRY_OK : emulated_create(comm, &self->memory, &self->emulated);
 }
 
 ferry_status window_create(ferry_comm *comm, size_t bytes, ferry_window **created)
 {
     ferry_window *const self = calloc(1, sizeof *self);
     if (!self)
-        return together_or_fail(comm, "window_create", error_memory("a window"));
+        return fail_world_on_error(comm, "window_create", error_memory("a window"));
     self->comm = comm_retain(comm);
     self->in_world.destroy = abandon;
     list_init(&self->in_world.link);
 
-    const ferry_status status = together_or_fail(comm, "window_create", establish(self, bytes));
+    const ferry_status status = fail_world_on_error(comm, "window_create", establish(self, bytes));
     if (status != FERRY_OK) {
         destroy(self, false);
         return status;
@@ -62,10 +62,10 @@ ferry_status window_create(ferry_comm *comm, size_t bytes, ferry_window **create
 
 static ferry_status start(ferry_window *self, const window_access *access)
 {
-    if (self->carried)
-        return carried_note(self->carried, access);
+    if (self->emulated)
+        return emulated_queue(self->emulated, access);
     ferry_request *request = NULL;
-    TRY(flight_add(&self->accesses, self->comm, &request));
+    TRY(request_set_add(&self->accesses, self->comm, &request));
     return region_start(&self->memory, access, request);
 }
 
@@ -76,14 +76,14 @@ ferry_status window_start(ferry_window *self, const window_access *access)
     const ferry_status status = start(self, access);
     return status == FERRY_OK
                ? status
-               : together_or_fail(self->comm, access->is_put ? "put" : "get", status);
+               : fail_world_on_error(self->comm, access->is_put ? "put" : "get", status);
 }
 
 ferry_status window_fence(ferry_window *self)
 {
-    if (self->carried)
-        return carried_fence(self->carried);
-    flight_land(&self->accesses);
+    if (self->emulated)
+        return emulated_fence(self->emulated);
+    request_set_waitall(&self->accesses);
     return region_fence(&self->memory, self->comm);
 }
 

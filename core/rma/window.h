@@ -2,18 +2,18 @@
 #ifndef RMA_WINDOW_H
 #define RMA_WINDOW_H
 
-#include "comm/request_set.h"
 #include "comm/region.h"
+#include "comm/request_set.h"
 
 struct ferry_window {
     resource in_world;
     ferry_comm *comm;
     region memory;
-    flight accesses;         /* where a plugin gave the memory */
-    struct carried *carried; /* where none did */
+    request_set accesses;             /* where a plugin gave the memory */
+    struct emulated_window *emulated; /* where none did */
 };
 
-/* As in ferry.h, with the world entered. Their errors are those of together_or_fail(). */
+/* As in ferry.h, with the world entered. Their errors are those of fail_world_on_error(). */
 ferry_status window_create(ferry_comm *comm, size_t bytes, ferry_window **created);
 ferry_status window_start(ferry_window *self, const window_access *access);
 ferry_status window_fence(ferry_window *self);

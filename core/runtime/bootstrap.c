@@ -24,13 +24,14 @@ typedef struct {
     char text[448];
 } reason;
 
-static int carrier_rank(const team *all, int distance)
+static int carrier_rank(const bootstrap_group *all, int distance)
 {
     const int rank = (all->rank + distance + all->size) % all->size;
     return all->carrier_ranks ? all->carrier_ranks[rank] : rank;
 }
 
-static ferry_status shift(const team *all, const void *out, void *in, size_t bytes, int distance)
+static ferry_status shift(const bootstrap_group *all, const void *out, void *in, size_t bytes,
+                          int distance)
 {
     ferry_request send;
     ferry_request receive;
@@ -47,8 +48,8 @@ static ferry_status shift(const team *all, const void *out, void *in, size_t byt
 }
 
 /* Bruck's algorithm: a rank gathers the shares from its own onwards, doubling them each round. */
-static ferry_status allgather_by_messages(const team *all, const void *mine, char *everyones,
-                                          size_t bytes)
+static ferry_status allgather_by_messages(const bootstrap_group *all, const void *mine,
+                                          char *everyones, size_t bytes)
 {
     char *const turned = calloc((size_t)all->size, bytes);
     if (!turned)
@@ -67,7 +68,8 @@ static ferry_status allgather_by_messages(const team *all, const void *mine, cha
     return status;
 }
 
-ferry_status team_allgather(team *all, const void *mine, void *everyones, size_t bytes)
+ferry_status bootstrap_allgather(bootstrap_group *all, const void *mine, void *everyones,
+                                 size_t bytes)
 {
     if (all->size == 1) {
         memmove(everyones, mine, bytes);
@@ -84,7 +86,7 @@ static int weight(int32_t status)
 }
 
 /* Returns the rank whose objection counts, or -1. */
-static int tally(team *all, const ballot *ballots)
+static int tally(bootstrap_group *all, const ballot *ballots)
 {
     int objector = -1;
     all->in_favor = 0;
@@ -100,12 +102,13 @@ static int tally(team *all, const ballot *ballots)
     return objector;
 }
 
-static ferry_status share_objection(team *all, const reason *mine, int objector, ballot objection)
+static ferry_status share_objection(bootstrap_group *all, const reason *mine, int objector,
+                                    ballot objection)
 {
     reason *const reasons = calloc((size_t)all->size, sizeof *reasons);
     if (!reasons)
         return error_memory("a vote");
-    ferry_status status = team_allgather(all, mine, reasons, sizeof *mine);
+    ferry_status status = bootstrap_allgather(all, mine, reasons, sizeof *mine);
     if (status == FERRY_OK) {
         const int length = sizeof mine->text;
         status = (ferry_status)objection.status;
@@ -119,7 +122,7 @@ static ferry_status share_objection(team *all, const reason *mine, int objector,
     return status;
 }
 
-ferry_status team_vote(team *all, ferry_status status, uint64_t token)
+ferry_status bootstrap_vote(bootstrap_group *all, ferry_status status, uint64_t token)
 {
     if (all->size == 1) {
         all->in_favor = status == FERRY_OK;
@@ -134,7 +137,7 @@ ferry_status team_vote(team *all, ferry_status status, uint64_t token)
     if (!ballots)
         return error_memory("a vote");
 
-    ferry_status outcome = team_allgather(all, &mine, ballots, sizeof mine);
+    ferry_status outcome = bootstrap_allgather(all, &mine, ballots, sizeof mine);
     const int objector = outcome == FERRY_OK ? tally(all, ballots) : -1;
     if (objector >= 0)
         outcome = share_objection(all, &why, objector, ballots[objector]);
@@ -142,35 +145,36 @@ ferry_status team_vote(team *all, ferry_status status, uint64_t token)
     return outcome;
 }
 
-static ferry_status vote_in_slot(const binding *by, team *all, ferry_status status, uint64_t token)
+static ferry_status vote_in_slot(const binding *by, bootstrap_group *all, ferry_status status,
+                                 uint64_t token)
 {
-    if (all->verdict.status != FERRY_OK)
-        return error_set(all->verdict.status, "%s", all->verdict.text);
-    TRY(team_vote(all, status, token));
+    if (all->slot_error.status != FERRY_OK)
+        return error_set(all->slot_error.status, "%s", all->slot_error.text);
+    TRY(bootstrap_vote(all, status, token));
     if (!all->same_tokens)
         return error_set(FERRY_ERR_PLUGIN, "%s does not make the same exchanges on all ranks",
                          by->slots->name);
     return FERRY_OK;
 }
 
-void team_begin_slot(team *all, binding *by)
+void bootstrap_begin_slot(bootstrap_group *all, binding *by)
 {
-    all->verdict.status = FERRY_OK;
-    by->team = all;
+    all->slot_error.status = FERRY_OK;
+    by->group = all;
     (void)error_set(FERRY_OK, "it gave no reason");
 }
 
-ferry_status team_end_slot(binding *by, ferry_status status)
+ferry_status bootstrap_end_slot(binding *by, ferry_status status)
 {
-    team *const all = by->team;
-    by->team = NULL;
+    bootstrap_group *const all = by->group;
+    by->group = NULL;
     return vote_in_slot(by, all, status, SLOT_RETURNED);
 }
 
-ferry_status team_serve_allgather(ferry_view *view, const void *mine, void *all, size_t bytes)
+ferry_status bootstrap_serve_allgather(ferry_view *view, const void *mine, void *all, size_t bytes)
 {
     const binding *const by = binding_of(view);
-    team *const members = by->team;
+    bootstrap_group *const members = by->group;
     if (!members)
         return error_set(FERRY_ERR_PLUGIN,
                          "%s called allgather outside open, attach and window_create",
@@ -178,11 +182,11 @@ ferry_status team_serve_allgather(ferry_view *view, const void *mine, void *all,
     const bool marked = census_mark(false); /* the program's exchange or operations may run */
     ferry_status status = vote_in_slot(by, members, FERRY_OK, bytes);
     if (status == FERRY_OK && bytes > 0)
-        status = team_allgather(members, mine, all, bytes);
+        status = bootstrap_allgather(members, mine, all, bytes);
     (void)census_mark(marked);
     if (status != FERRY_OK) {
-        members->verdict.status = status;
-        (void)snprintf(members->verdict.text, sizeof members->verdict.text, "%s",
+        members->slot_error.status = status;
+        (void)snprintf(members->slot_error.text, sizeof members->slot_error.text, "%s",
                        ferry_last_error());
     }
     return status;

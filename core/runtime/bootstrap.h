@@ -7,7 +7,7 @@
 
 #include "runtime/request.h"
 
-typedef struct team {
+typedef struct bootstrap_group {
     world *world;
     int rank, size;
     /* They talk through the boot, or else by messages on `carrier`, where they have these ranks
@@ -20,25 +20,27 @@ typedef struct team {
     int in_favor;
     bool same_tokens;
     /* A vote inside the plugin's slot has already ended it, for this reason. */
-    ferry_failure verdict;
-} team;
+    ferry_failure slot_error;
+} bootstrap_group;
 
-static inline team team_of(ferry_comm *comm)
+static inline bootstrap_group bootstrap_group_of(ferry_comm *comm)
 {
-    return (team){.world = comm->world, .rank = comm->rank, .size = comm->size, .carrier = comm};
+    return (bootstrap_group){
+        .world = comm->world, .rank = comm->rank, .size = comm->size, .carrier = comm};
 }
 
-ferry_status team_allgather(team *all, const void *mine, void *everyones, size_t bytes);
+ferry_status bootstrap_allgather(bootstrap_group *all, const void *mine, void *everyones,
+                                 size_t bytes);
 
 /* FERRY_OK if every rank's status is. Else the first lack of resources, error or FERRY_DECLINED,
  * in that order, with that rank's ferry_last_error(). */
-ferry_status team_vote(team *all, ferry_status status, uint64_t token);
+ferry_status bootstrap_vote(bootstrap_group *all, ferry_status status, uint64_t token);
 
 /* Put these round a slot that may call the core's allgather: open, attach or window_create. The
  * second is given what the slot returned, and votes on it. */
-void team_begin_slot(team *all, binding *by);
-ferry_status team_end_slot(binding *by, ferry_status status);
+void bootstrap_begin_slot(bootstrap_group *all, binding *by);
+ferry_status bootstrap_end_slot(binding *by, ferry_status status);
 /* That service. */
-ferry_status team_serve_allgather(ferry_view *view, const void *mine, void *all, size_t bytes);
+ferry_status bootstrap_serve_allgather(ferry_view *view, const void *mine, void *all, size_t bytes);
 
 #endif

@@ -23,7 +23,8 @@ typedef struct {
     ferry_view view; /* first, so that a view leads to its binding */
     const ferry_plugin_descriptor *slots;
     ferry_comm *comm;
-    struct team *team; /* who takes part in the plugin's allgather, while it may call that */
+    struct bootstrap_group
+        *group; /* who takes part in the plugin's allgather, while it may call that */
 } binding;
 
 struct ferry_comm {

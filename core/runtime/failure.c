@@ -2,8 +2,8 @@
 #include "runtime/failure.h"
 
 #include "base/error.h"
-#include "trace/describe.h"
 #include "fault/notice.h"
+#include "trace/describe.h"
 #include "trace/trace.h"
 
 #include <string.h>
@@ -16,7 +16,7 @@ void failure_adopt(world *w, const ferry_failure *failure)
     w->failure.text[sizeof w->failure.text - 1] = '\0';
     if (failure->status <= FERRY_AGAIN || failure->status == FERRY_ERR_TRUNCATED)
         w->failure.status = FERRY_ERR_TRANSPORT; /* those three never stand for a failed world */
-    lock_stir(&w->lock);
+    lock_wake(&w->lock);
 }
 
 ferry_status failure_raise(world *w, ferry_status status, int rank, const char *format, ...)
@@ -53,8 +53,8 @@ ferry_status failure_report(const world *w)
  * to the error that it returns. */
 static void record_failure(world *w)
 {
-    const ferry_log_level level = w->history.count > 0 ? FERRY_LOG_WARNING : FERRY_LOG_INFO;
-    history_log(&w->history, &w->log, level);
+    const ferry_log_level level = w->recorder.count > 0 ? FERRY_LOG_WARNING : FERRY_LOG_INFO;
+    recorder_log(&w->recorder, &w->log, level);
     log_write(&w->log, level, "the world has failed: %s", w->failure.text);
     if (w->trace)
         trace_failure(w);

@@ -52,7 +52,7 @@ typedef struct {
     arrival *early;
 } channel;
 
-typedef struct streams {
+typedef struct framing {
     ferry_instance *face;
     ferry_stream_write write;
     ferry_stream_read read;
@@ -61,11 +61,11 @@ typedef struct streams {
     alignas(arrival) char spare_memory[SPARE_COUNT][sizeof(arrival) + SHORT_BYTES];
     char nowhere[SHORT_BYTES]; /* for a body that is not wanted */
     channel channels[];
-} streams;
+} framing;
 
-static streams *streams_of(const ferry_instance *face)
+static framing *framing_of(const ferry_instance *face)
 {
-    return instance_of(face)->streams;
+    return instance_of(face)->framing;
 }
 
 static size_t body_bytes(const header *head)
@@ -73,7 +73,7 @@ static size_t body_bytes(const header *head)
     return head->kind == FRAME_SHORT || head->kind == FRAME_DATA ? head->length : 0;
 }
 
-static arrival *arrival_create(streams *self, int peer, const header *head)
+static arrival *arrival_create(framing *self, int peer, const header *head)
 {
     const bool is_spare = self->spare_count > 0;
     arrival *const made =
@@ -86,7 +86,7 @@ static arrival *arrival_create(streams *self, int peer, const header *head)
     return made;
 }
 
-static void arrival_destroy(streams *self, arrival *message)
+static void arrival_destroy(framing *self, arrival *message)
 {
     if (message && message->is_spare)
         self->spares[self->spare_count++] = message;
@@ -94,11 +94,11 @@ static void arrival_destroy(streams *self, arrival *message)
         free(message);
 }
 
-ferry_status streams_open(ferry_instance *face, ferry_stream_write write, ferry_stream_read read)
+ferry_status framing_open(ferry_instance *face, ferry_stream_write write, ferry_stream_read read)
 {
     /* Not cleared, so that spares take no pages until they are used. */
     const size_t channel_bytes = (size_t)face->peer_count * sizeof(channel);
-    streams *const self = malloc(sizeof *self + channel_bytes);
+    framing *const self = malloc(sizeof *self + channel_bytes);
     if (!self)
         return error_memory("a transport's streams");
     memset(self->channels, 0, channel_bytes);
@@ -107,14 +107,14 @@ ferry_status streams_open(ferry_instance *face, ferry_stream_write write, ferry_
     self->read = read;
     for (self->spare_count = 0; self->spare_count < SPARE_COUNT; self->spare_count++)
         self->spares[self->spare_count] = (arrival *)(void *)self->spare_memory[self->spare_count];
-    instance_of(face)->streams = self;
+    instance_of(face)->framing = self;
     return FERRY_OK;
 }
 
 /* It reads no task, since after a failure those may be gone. */
-void streams_close(ferry_instance *face)
+void framing_close(ferry_instance *face)
 {
-    streams *const self = streams_of(face);
+    framing *const self = framing_of(face);
     if (!self)
         return;
     for (int peer = 0; peer < face->peer_count; peer++)
@@ -126,7 +126,7 @@ void streams_close(ferry_instance *face)
 
 /* ---- Writing -------------------------------------------------------------------------------- */
 
-static size_t write_parcel(const streams *self, int peer, parcel *p)
+static size_t write_parcel(const framing *self, int peer, parcel *p)
 {
     struct iovec parts[2];
     int count = 0;
@@ -139,7 +139,7 @@ static size_t write_parcel(const streams *self, int peer, parcel *p)
     return self->write(self->face, peer, parts, count);
 }
 
-static bool write_parcels(streams *self, int peer)
+static bool write_parcels(framing *self, int peer)
 {
     channel *const c = &self->channels[peer];
     bool moved = false;
@@ -157,7 +157,7 @@ static bool write_parcels(streams *self, int peer)
 }
 
 /* A transfer's next frame answers its last, so the room is free by then. */
-static void enqueue(streams *self, int peer, const ferry_transfer *owner, header head)
+static void enqueue(framing *self, int peer, const ferry_transfer *owner, header head)
 {
     channel *const c = &self->channels[peer];
     parcel *const p = owner->task.room;
@@ -168,17 +168,17 @@ static void enqueue(streams *self, int peer, const ferry_transfer *owner, header
         (void)write_parcels(self, peer);
 }
 
-ferry_status streams_send(ferry_transfer *send)
+ferry_status framing_send(ferry_transfer *send)
 {
     const bool waits = send->synchronous || send->bytes > SHORT_BYTES;
-    enqueue(streams_of(send->task.view->instance), send->peer, send,
+    enqueue(framing_of(send->task.view->instance), send->peer, send,
             (header){waits ? FRAME_OFFER : FRAME_SHORT, send->envelope, send->bytes, send, NULL});
     return FERRY_AGAIN;
 }
 
-bool streams_queued(const ferry_instance *face, int peer)
+bool framing_queued(const ferry_instance *face, int peer)
 {
-    return streams_of(face)->channels[peer].first != NULL;
+    return framing_of(face)->channels[peer].first != NULL;
 }
 
 /* ---- Reading -------------------------------------------------------------------------------- */
@@ -189,13 +189,13 @@ static size_t wanted_bytes(const ferry_transfer *receive)
     return receive->length <= receive->bytes ? receive->length : 0;
 }
 
-static void ask(streams *self, int peer, const header *offer, ferry_transfer *receive)
+static void ask(framing *self, int peer, const header *offer, ferry_transfer *receive)
 {
     enqueue(self, peer, receive,
             (header){FRAME_ASK, offer->envelope, wanted_bytes(receive), offer->send, receive});
 }
 
-static void deliver(streams *self, arrival *message, ferry_transfer *receive)
+static void deliver(framing *self, arrival *message, ferry_transfer *receive)
 {
     if (message->head.kind == FRAME_OFFER) {
         ask(self, message->peer, &message->head, receive);
@@ -207,15 +207,15 @@ static void deliver(streams *self, arrival *message, ferry_transfer *receive)
     arrival_destroy(self, message);
 }
 
-ferry_status streams_receive(ferry_transfer *receive)
+ferry_status framing_receive(ferry_transfer *receive)
 {
     ferry_early *const early = match_post(receive);
     if (early)
-        deliver(streams_of(receive->task.view->instance), (arrival *)early, receive);
+        deliver(framing_of(receive->task.view->instance), (arrival *)early, receive);
     return FERRY_AGAIN;
 }
 
-static bool give_up(const streams *self, int peer, ferry_status status, const char *why)
+static bool give_up(const framing *self, int peer, ferry_status status, const char *why)
 {
     const instance *const owner = instance_of(self->face);
     (void)failure_raise(owner->world, status, owner->world->rank,
@@ -226,7 +226,7 @@ static bool give_up(const streams *self, int peer, ferry_status status, const ch
 }
 
 /* Finds a place for the frame whose header has come, or fails the world and returns false. */
-static bool begin_frame(streams *self, int peer)
+static bool begin_frame(framing *self, int peer)
 {
     channel *const c = &self->channels[peer];
     const header *const head = &c->head;
@@ -247,7 +247,7 @@ static bool begin_frame(streams *self, int peer)
     return true;
 }
 
-static void end_frame(streams *self, int peer)
+static void end_frame(framing *self, int peer)
 {
     channel *const c = &self->channels[peer];
     header *const head = &c->head;
@@ -271,7 +271,7 @@ static void end_frame(streams *self, int peer)
 }
 
 /* Reads the frame's bytes from `start` to `end` into `part`, and returns whether all have come. */
-static bool read_part(streams *self, int peer, char *part, size_t start, size_t end)
+static bool read_part(framing *self, int peer, char *part, size_t start, size_t end)
 {
     channel *const c = &self->channels[peer];
     for (size_t bytes; c->read < end; c->read += bytes)
@@ -281,7 +281,7 @@ static bool read_part(streams *self, int peer, char *part, size_t start, size_t 
 }
 
 /* Reads up to the end of one frame, so that a busy peer cannot keep the caller here. */
-static bool read_frame(streams *self, int peer)
+static bool read_frame(framing *self, int peer)
 {
     channel *const c = &self->channels[peer];
     const size_t before = c->read;
@@ -293,9 +293,9 @@ static bool read_frame(streams *self, int peer)
     return true;
 }
 
-bool streams_progress(ferry_instance *face)
+bool framing_progress(ferry_instance *face)
 {
-    streams *const self = streams_of(face);
+    framing *const self = framing_of(face);
     bool moved = false;
     for (int peer = 0; peer < face->peer_count; peer++) {
         moved |= write_parcels(self, peer);

@@ -11,11 +11,11 @@
 
 typedef struct {
     ferry_request request; /* first, so that it leads here */
-    struct sharing *whole;
+    struct exchange *whole;
 } step;
 
 /* It frees itself once all its steps have ended, which they do in a failed world too. */
-typedef struct sharing {
+typedef struct exchange {
     world *world;
     ferry_request *call; /* not to be touched once the world has failed: the runtime ends it */
     ferry_gathered then;
@@ -23,9 +23,9 @@ typedef struct sharing {
     char *data;
     const void **all;
     step steps[]; /* for each rank a receive and a send */
-} sharing;
+} exchange;
 
-static void release(sharing *self)
+static void release(exchange *self)
 {
     if (--self->running > 0)
         return;
@@ -41,7 +41,7 @@ static void release(sharing *self)
 
 static void end_step(ferry_request *request)
 {
-    sharing *const self = ((step *)request)->whole;
+    exchange *const self = ((step *)request)->whole;
     const ferry_transfer *const moved = &request->transfer;
     if (!has_failed(self->world) && request->kind == REQUEST_RECEIVE &&
         moved->length != moved->bytes)
@@ -54,7 +54,7 @@ static void end_step(ferry_request *request)
     release(self);
 }
 
-static void start_step(sharing *self, request_kind kind, int rank, void *buffer, size_t bytes)
+static void start_step(exchange *self, request_kind kind, int rank, void *buffer, size_t bytes)
 {
     const int tag = (int)(self->call->call.sequence % (FERRY_TAG_MAX + 1));
     step *const next = &self->steps[2 * rank + (kind == REQUEST_SEND)];
@@ -72,13 +72,13 @@ static void start_step(sharing *self, request_kind kind, int rank, void *buffer,
         end_step(request);
 }
 
-ferry_status sharing_start(ferry_call *call, const void *mine, size_t bytes, ferry_gathered then)
+ferry_status iallgather_start(ferry_call *call, const void *mine, size_t bytes, ferry_gathered then)
 {
     ferry_request *const request = request_of(&call->task);
     const ferry_comm *const comm = request->comm;
     const size_t ranks = (size_t)comm->size;
     const size_t stride = (bytes / alignof(max_align_t) + 1) * alignof(max_align_t);
-    sharing *const self = malloc(sizeof *self + 2 * ranks * sizeof(step));
+    exchange *const self = malloc(sizeof *self + 2 * ranks * sizeof(step));
     char *const data = reallocarray(NULL, ranks, stride);
     const void **const all = calloc(ranks, sizeof *all);
     if (!self || !data || !all) {
@@ -87,7 +87,7 @@ ferry_status sharing_start(ferry_call *call, const void *mine, size_t bytes, fer
         free((void *)all);
         return error_memory("a plugin's allgather");
     }
-    *self = (sharing){comm->world, request, then, .running = 1, .data = data, .all = all};
+    *self = (exchange){comm->world, request, then, .running = 1, .data = data, .all = all};
 
     char *const own = data + (size_t)comm->rank * stride;
     if (bytes > 0)

@@ -5,6 +5,7 @@
 #include <ferry/plugin.h>
 
 /* The service iallgather() of plugin.h. */
-ferry_status sharing_start(ferry_call *call, const void *mine, size_t bytes, ferry_gathered then);
+ferry_status iallgather_start(ferry_call *call, const void *mine, size_t bytes,
+                              ferry_gathered then);
 
 #endif

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "runtime/services.h"
 #include "runtime/framing.h"
+#include "runtime/services.h"
 
 #include <stdlib.h>
 
@@ -55,7 +55,7 @@ ferry_status instance_create(const plugin *source, ferry_comm *home, instance **
 void instance_destroy(instance *self)
 {
     list_remove(&self->link);
-    streams_close(&self->face);
+    framing_close(&self->face);
     match_destroy(&self->queue);
     free(self->notices);
     free(self->presence);

@@ -20,7 +20,7 @@ typedef struct {
     unsigned char *presence; /* for each peer */
     char loss[160];          /* the reason that the last lost() gave */
     struct notices *notices; /* for a transport with no announce() */
-    struct streams *streams; /* for a transport that has asked for them */
+    struct framing *framing; /* for a transport that has asked for them */
     match_queue queue;
     list link;
 } instance;

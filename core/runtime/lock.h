@@ -29,7 +29,7 @@ void lock_take_mutex(world_lock *lock);
 void lock_kick(world_lock *lock);
 
 /* Says that something has changed which the sleeping threads may care about. */
-static inline void lock_stir(world_lock *lock)
+static inline void lock_wake(world_lock *lock)
 {
     if (lock->watched && !lock->kicked)
         lock_kick(lock);

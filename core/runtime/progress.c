@@ -31,6 +31,6 @@ INLINED bool progress(world *w)
         worked = true;
     }
     if (worked)
-        lock_stir(&w->lock);
+        lock_wake(&w->lock);
     return worked;
 }

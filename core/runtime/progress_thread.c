@@ -47,7 +47,7 @@ static void *run(void *argument)
     return NULL;
 }
 
-ferry_status background_start(world *w)
+ferry_status progress_thread_start(world *w)
 {
     struct progress_thread *const self = calloc(1, sizeof *self);
     if (!self)
@@ -65,14 +65,14 @@ ferry_status background_start(world *w)
     return FERRY_OK;
 }
 
-void background_stop(world *w)
+void progress_thread_stop(world *w)
 {
     struct progress_thread *const self = w->progress_thread;
     if (!self)
         return;
     self->stopping = true;
     (void)pthread_cond_signal(&self->needed);
-    lock_stir(&w->lock);
+    lock_wake(&w->lock);
     const unsigned depth = lock_suspend(&w->lock);
     (void)pthread_join(self->thread, NULL);
     lock_resume(&w->lock, depth);
@@ -81,7 +81,7 @@ void background_stop(world *w)
     w->progress_thread = NULL;
 }
 
-void background_offer(world *w)
+void progress_thread_wake(world *w)
 {
     struct progress_thread *const self = w->progress_thread;
     if (self->parked && is_needed(w)) {

@@ -5,10 +5,10 @@
 #include "runtime/world.h"
 
 /* Both are called with the lock held once. Stop does nothing where there is no such thread. */
-ferry_status background_start(world *w);
-void background_stop(world *w);
+ferry_status progress_thread_start(world *w);
+void progress_thread_stop(world *w);
 
 /* A call is returning: wakes the thread if it leaves work behind. */
-void background_offer(world *w);
+void progress_thread_wake(world *w);
 
 #endif

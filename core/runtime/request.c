@@ -2,8 +2,8 @@
 #include "runtime/request.h"
 
 #include "base/error.h"
-#include "trace/describe.h"
 #include "runtime/failure.h"
+#include "trace/describe.h"
 
 #include <stdlib.h>
 
@@ -136,7 +136,7 @@ void request_complete(ferry_request *request, ferry_status status)
     list_remove(&request->link);
     if (request->then)
         list_append(&w->ready, &request->link);
-    lock_stir(&w->lock);
+    lock_wake(&w->lock);
 }
 
 bool request_any_running(const world *w)

@@ -22,7 +22,7 @@ typedef enum {
 typedef struct {
     uint64_t number;
     int64_t last_test, total;
-} attention;
+} poll_time;
 
 struct ferry_request {
     union {              /* first, so that a task leads to its request */
@@ -36,7 +36,7 @@ struct ferry_request {
     ferry_status status; /* FERRY_AGAIN while it runs */
     bool awaited;        /* its caller starts it and at once waits */
     bool unwanted;       /* a send that the program would have withdrawn */
-    uint64_t number;     /* in the world's history while it runs, or 0 if it is not recorded */
+    uint64_t number; /* in the world's flight recorder while it runs, or 0 if it is not recorded */
 
     /* For the core's own requests; set them before the start. If the start returned FERRY_AGAIN,
      * `then` is called once after the end, failed or not, from progress and outside any plugin. It
@@ -47,9 +47,9 @@ struct ferry_request {
     list link;         /* in the world's pending or ready list */
     match_entry match; /* the matching queue's, with the number below */
     uint64_t match_order;
-    struct kept_schedule *kept; /* the collectives', for a plan */
-    size_t *arrays;             /* counts and offsets that the entry point made, or NULL */
-    attention attended;
+    struct persistent_schedule *persistent; /* the collectives', for a plan */
+    size_t *arrays; /* counts and offsets that the entry point made, or NULL */
+    poll_time polled;
     ferry_attachment attachment; /* once the program has the request */
     alignas(max_align_t) unsigned char room[FERRY_ROOM_BYTES];
 };
@@ -78,7 +78,7 @@ static inline void request_init(ferry_request *request, ferry_comm *comm)
     request->number = 0;
     request->then = NULL;
     request->parent = NULL;
-    request->kept = NULL;
+    request->persistent = NULL;
     request->arrays = NULL;
     request->awaited = request->unwanted = false;
     list_init(&request->link);
@@ -94,7 +94,7 @@ void request_destroy(ferry_request *request);
 ferry_status request_take_arrays(ferry_request *request);
 void request_give_arrays_back(ferry_request *request);
 
-/* These two put a request, unless it is hidden or a step of another, in the history and trace. */
+/* These two put a request, unless it is hidden or a step of another, in the recorder and trace. */
 static INLINED void request_record_start(ferry_request *request)
 {
     const ferry_comm *const comm = request->comm;
@@ -102,8 +102,8 @@ static INLINED void request_record_start(ferry_request *request)
     if (request->parent || comm->hidden)
         return;
     const bool is_call = request->kind == REQUEST_CALL;
-    past_call *const entry = history_add(&w->history, comm, (uint8_t)request->kind);
-    request->number = w->history.count;
+    recorded_call *const entry = recorder_add(&w->recorder, comm, (uint8_t)request->kind);
+    request->number = w->recorder.count;
     if (is_call) {
         entry->sequence = request->call.sequence;
         entry->collective = (uint8_t)request->call.collective;
@@ -128,8 +128,8 @@ static INLINED void request_record_end(ferry_request *request, bool cancelled)
     if (!request->number)
         return;
     world *const w = request->comm->world;
-    history_end(&w->history, request->number,
-                cancelled ? HISTORY_CANCELLED : (uint8_t)request->status);
+    recorder_end(&w->recorder, request->number,
+                 cancelled ? RECORDER_CANCELLED : (uint8_t)request->status);
     if (w->trace)
         trace_end(request, cancelled);
     request->number = 0;

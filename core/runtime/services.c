@@ -2,14 +2,14 @@
 #include "runtime/services.h"
 
 #include "base/error.h"
-#include "reduce/reduce.h"
 #include "fault/departure.h"
-#include "trace/describe.h"
-#include "runtime/failure.h"
-#include "runtime/instance.h"
-#include "runtime/iallgather.h"
-#include "runtime/framing.h"
+#include "reduce/reduce.h"
 #include "runtime/bootstrap.h"
+#include "runtime/failure.h"
+#include "runtime/framing.h"
+#include "runtime/iallgather.h"
+#include "runtime/instance.h"
+#include "trace/describe.h"
 
 static void serve_log(const ferry_instance *face, ferry_log_level level, const char *format, ...)
     FERRY_PRINTF(3);
@@ -74,7 +74,7 @@ const ferry_services core_services = {
     .error = error_set,
     .log = serve_log,
     .host_name = serve_host_name,
-    .allgather = team_serve_allgather,
+    .allgather = bootstrap_serve_allgather,
     .complete = serve_complete,
     .lost = departure_lost,
     .left = departure_left,
@@ -88,10 +88,10 @@ const ferry_services core_services = {
     .withdraw = match_withdraw,
     .leftover = match_leftover,
     .reduce = reduce_all,
-    .iallgather = sharing_start,
-    .streams_open = streams_open,
-    .streams_send = streams_send,
-    .streams_receive = streams_receive,
-    .streams_progress = streams_progress,
-    .streams_queued = streams_queued,
+    .iallgather = iallgather_start,
+    .streams_open = framing_open,
+    .streams_send = framing_send,
+    .streams_receive = framing_receive,
+    .streams_progress = framing_progress,
+    .streams_queued = framing_queued,
 };

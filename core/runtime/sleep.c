@@ -24,9 +24,9 @@ typedef struct {
     struct pollfd descriptors[DESCRIPTORS_MAX];
     nfds_t count;
     int64_t limit;
-} watch;
+} poll_set;
 
-static void watch_add(watch *all, ferry_wakeup wakeup)
+static void poll_set_add(poll_set *all, ferry_wakeup wakeup)
 {
     if (wakeup.descriptor >= 0 && all->count < DESCRIPTORS_MAX)
         all->descriptors[all->count++] = (struct pollfd){.fd = wakeup.descriptor, .events = POLLIN};
@@ -37,7 +37,7 @@ static void watch_add(watch *all, ferry_wakeup wakeup)
 }
 
 /* Returns false if a plugin has work now. */
-static bool watch_plugins(world *w, watch *all)
+static bool ask_plugins(world *w, poll_set *all)
 {
     LIST_EACH (instance, each, &w->instances, link) {
         const ferry_plugin_descriptor *const slots = &each->plugin->slots;
@@ -46,7 +46,7 @@ static bool watch_plugins(world *w, watch *all)
             return false;
         if (!slots->wait && slots->progress)
             wakeup.nanoseconds = NAP;
-        watch_add(all, wakeup);
+        poll_set_add(all, wakeup);
     }
     return list_is_empty(&w->ready) && !w->losses && !has_failed(w);
 }
@@ -61,10 +61,10 @@ void sleep_until_work(world *w, int64_t limit)
         return;
     }
 
-    watch all = {.limit = limit};
+    poll_set all = {.limit = limit};
     if (lock->needed)
-        watch_add(&all, (ferry_wakeup){.descriptor = lock->kick, .nanoseconds = -1});
-    if (!watch_plugins(w, &all)) {
+        poll_set_add(&all, (ferry_wakeup){.descriptor = lock->kick, .nanoseconds = -1});
+    if (!ask_plugins(w, &all)) {
         sleep_yield(w);
         return;
     }

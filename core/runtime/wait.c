@@ -2,11 +2,11 @@
 #include "runtime/wait.h"
 
 #include "fault/departure.h"
+#include "fault/notice.h"
+#include "fault/timeout.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
-#include "fault/notice.h"
 #include "runtime/sleep.h"
-#include "fault/timeout.h"
 #include "trace/trace.h"
 
 #define LONGEST_SLEEP SECOND
@@ -50,12 +50,12 @@ static int64_t check_deadlines(waiting *wait, int64_t now)
     }
     if (w->timeout > 0) {
         if (waited >= w->timeout && !has_failed(w))
-            stall_time_out(first_request(wait));
+            timeout_expire(first_request(wait));
         else if (w->timeout - waited < limit)
             limit = w->timeout - waited;
     } else if (waited >= STALL_WARNING && !wait->warned) {
         for (size_t i = 0; i < wait->n && !wait->warned; i++)
-            wait->warned = wait->requests[i] && stall_warn(wait->requests[i]);
+            wait->warned = wait->requests[i] && timeout_warn(wait->requests[i]);
     }
     return limit;
 }
@@ -136,11 +136,11 @@ size_t wait_for_any(world *w, size_t n, ferry_request *const *requests)
     bool traced = w->trace;
     for (size_t i = 0; traced && i < n; i++)
         if (requests[i])
-            traced = stall_attend(requests[i])->number != 0;
+            traced = timeout_poll_time(requests[i])->number != 0;
     const int64_t since = traced ? clock_now() : 0;
     const size_t ended = wait_any(w, n, requests);
     if (traced && w->trace)
-        trace_waited(w, requests[ended]->attended.number, since);
+        trace_waited(w, requests[ended]->polled.number, since);
     return ended;
 }
 
@@ -161,7 +161,7 @@ static bool poll_once(ferry_request *request, bool looks_out, poll_state *polled
         departure_check(w, looks_out ? 0 : 1, &request);
     /* A plugin polls its hidden communicator whether or not the program waits. */
     if (!looks_out && !request->comm->hidden && !has_failed(w))
-        stall_count_test(request);
+        timeout_count_test(request);
     if (has_failed(w))
         (void)progress(w);
     return has_ended(request);

@@ -2,10 +2,10 @@
 #include "runtime/world.h"
 
 #include "base/error.h"
-#include "runtime/progress_thread.h"
+#include "fault/thread_exit.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
-#include "fault/thread_exit.h"
+#include "runtime/progress_thread.h"
 
 #include <stdlib.h>
 
@@ -19,7 +19,7 @@ static void count_fork(void)
 
 static void prepare_process(void)
 {
-    watch_prepare();
+    thread_watch_prepare();
     (void)pthread_atfork(NULL, NULL, count_fork);
 }
 
@@ -45,7 +45,7 @@ world *world_create(void)
 
 /* Differs between threads, and between a thread and its copy in a child. So one comparison tells
  * that a call needs neither a lock nor a refusal. */
-static INLINED uintptr_t own_pass(void)
+static INLINED uintptr_t thread_token(void)
 {
 #if __GNUC__ >= 11 || (defined(__clang__) && __clang_major__ >= 14)
     return (uintptr_t)__builtin_thread_pointer() + forks;
@@ -54,9 +54,9 @@ static INLINED uintptr_t own_pass(void)
 #endif
 }
 
-void world_issue_pass(world *w)
+void world_take_ownership(world *w)
 {
-    w->pass = w->lock.needed ? 0 : own_pass();
+    w->owner = w->lock.needed ? 0 : thread_token();
 }
 
 ferry_status world_check_process(const world *w)
@@ -68,24 +68,24 @@ ferry_status world_check_process(const world *w)
                      "fork() cannot use it");
 }
 
-static OUT_OF_LINE ferry_status enter_without_pass(world *w)
+static OUT_OF_LINE ferry_status enter_as_other_thread(world *w)
 {
     TRY(world_check_process(w));
     if (!w->lock.needed)
-        watch_admit(w);
+        thread_watch_admit(w);
     lock_take(&w->lock);
     return FERRY_OK;
 }
 
 INLINED ferry_status world_enter_anyway(world *w)
 {
-    return __builtin_expect(w->pass == own_pass(), true) ? FERRY_OK : enter_without_pass(w);
+    return __builtin_expect(w->owner == thread_token(), true) ? FERRY_OK : enter_as_other_thread(w);
 }
 
 ferry_status world_enter_unwatched(world *w)
 {
     TRY(world_check_process(w));
-    watch_end(w);
+    thread_watch_end(w);
     return world_enter_anyway(w);
 }
 
@@ -105,9 +105,9 @@ static OUT_OF_LINE ferry_status tidy_up(world *w, ferry_status status)
     }
     if (w->lock.needed) {
         /* The call may have given a plugin something new to wake for. */
-        lock_stir(&w->lock);
+        lock_wake(&w->lock);
         if (w->progress_thread)
-            background_offer(w);
+            progress_thread_wake(w);
         lock_release(&w->lock);
     }
     return status;

@@ -5,8 +5,8 @@
 #include "base/inline.h"
 #include "base/list.h"
 #include "loader/plugins.h"
-#include "trace/flight_recorder.h"
 #include "runtime/lock.h"
+#include "trace/flight_recorder.h"
 
 enum { NAME_BYTES = 64 };
 
@@ -32,7 +32,8 @@ typedef struct world {
     int64_t last_departure; /* when a peer was last seen to finalize, or 0 */
 
     unsigned forks; /* how many forks lay behind this process when the world was made */
-    uintptr_t pass; /* of the thread that may enter without more ado, or 0 if there is a lock */
+    uintptr_t
+        owner; /* the token of the thread that enters with no check, or 0 if there is a lock */
     world_lock lock;
     struct {
         list link;        /* among the worlds that an exit could fail */
@@ -50,7 +51,7 @@ typedef struct world {
     unsigned polls;    /* counts the tests that found nothing to do */
     unsigned waiters;  /* the program's threads that are inside a wait */
 
-    history history;
+    flight_recorder recorder;
     struct trace *trace; /* NULL unless calls are being traced */
 
     int64_t timeout, spin, yield; /* nanoseconds */
@@ -90,7 +91,7 @@ ferry_status world_enter_anyway(world *w);
 /* The same, once no thread's exit can fail it any more. */
 ferry_status world_enter_unwatched(world *w);
 /* Has this thread enter by the short way from now on, unless the world has a lock. */
-void world_issue_pass(world *w);
+void world_take_ownership(world *w);
 
 /* An empty world that belongs to this process, or NULL with the error set. */
 world *world_create(void);

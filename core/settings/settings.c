@@ -1,11 +1,11 @@
 /* Gathers the assignments, and turns them into values as each section is declared. */
 #include "settings/settings.h"
 
+#include "base/first_error.h"
 #include "settings/lines.h"
 #include "settings/sources.h"
 #include "settings/table.h"
 #include "settings/value.h"
-#include "base/first_error.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,18 +55,18 @@ static ferry_status assign(settings *all, declared_section *in, size_t index,
 /* A bad value is an error even where a later one overrides it: it would strike on the next run. */
 static ferry_status parse_section(settings *all, declared_section *in)
 {
-    verdict first = {0};
+    first_error first = {0};
     for (size_t i = 0; i < in->section.count; i++) {
-        (void)verdict_add(&first, assign(all, in, i, NULL));
+        (void)first_error_add(&first, assign(all, in, i, NULL));
         LIST_EACH (assignment, given, &all->assignments, link) {
             if (strcmp(given->key, in->names[i].key) != 0)
                 continue;
             given->declared = true;
-            (void)verdict_add(&first, assign(all, in, i, given));
+            (void)first_error_add(&first, assign(all, in, i, given));
         }
     }
     in->parsed = first.status == FERRY_OK;
-    return verdict_give(&first);
+    return first_error_return(&first);
 }
 
 static declared_section *add_section(settings *all, const char *name,
@@ -135,18 +135,19 @@ ferry_status settings_load(const char *overrides, settings **loaded)
 
     const char *lines = overrides ? overrides : "";
     const settings_section *core = NULL;
-    verdict first = {0};
-    if (verdict_add(&first, sources_read_installed(all)) &&
-        verdict_add(&first, sources_read_user(all)) &&
-        verdict_add(&first, sources_read_named(all)) &&
-        verdict_add(&first, sources_read_environment(all)) &&
-        verdict_add(&first, lines_read(all, lines, strlen(lines), NULL)) &&
-        verdict_add(&first, settings_declare(all, "", table_declarations, SETTING_COUNT, &core)) &&
-        verdict_add(&first, table_tidy(all, core_section(all)->values)))
+    first_error first = {0};
+    if (first_error_add(&first, sources_read_installed(all)) &&
+        first_error_add(&first, sources_read_user(all)) &&
+        first_error_add(&first, sources_read_named(all)) &&
+        first_error_add(&first, sources_read_environment(all)) &&
+        first_error_add(&first, lines_read(all, lines, strlen(lines), NULL)) &&
+        first_error_add(&first,
+                        settings_declare(all, "", table_declarations, SETTING_COUNT, &core)) &&
+        first_error_add(&first, table_tidy(all, core_section(all)->values)))
         *loaded = all;
     else
         settings_free(all);
-    return verdict_give(&first);
+    return first_error_return(&first);
 }
 
 void settings_visit(const settings *all, void (*visit)(const ferry_setting_info *, void *arg),

@@ -6,19 +6,19 @@
 #include <inttypes.h>
 #include <string.h>
 
-void history_forget(history *past, const ferry_comm *comm)
+void recorder_forget(flight_recorder *past, const ferry_comm *comm)
 {
-    for (int i = 0; i < HISTORY_CALLS; i++)
+    for (int i = 0; i < RECORDER_CALLS; i++)
         if (past->calls[i].comm == comm)
             past->calls[i].comm = NULL;
 }
 
-static uint64_t oldest_kept(const history *past)
+static uint64_t oldest_kept(const flight_recorder *past)
 {
-    return past->count > HISTORY_CALLS ? past->count - HISTORY_CALLS + 1 : 1;
+    return past->count > RECORDER_CALLS ? past->count - RECORDER_CALLS + 1 : 1;
 }
 
-static void describe_past(text *to, const past_call *entry)
+static void describe_past(text *to, const recorded_call *entry)
 {
     if (entry->kind == REQUEST_CALL) {
         ferry_call call = {.collective = (ferry_collective)entry->collective,
@@ -37,7 +37,7 @@ static void describe_past(text *to, const past_call *entry)
                      entry->count);
     }
     text_add(to, " on %s", entry->comm ? entry->comm->name : "a communicator since freed");
-    if (entry->status == HISTORY_CANCELLED)
+    if (entry->status == RECORDER_CANCELLED)
         text_add(to, ": cancelled");
     else if (entry->status != FERRY_OK)
         text_add(to, ": %s",
@@ -45,18 +45,18 @@ static void describe_past(text *to, const past_call *entry)
                                               : ferry_status_name((ferry_status)entry->status));
 }
 
-void history_log(const history *past, const logger *log, ferry_log_level level)
+void recorder_log(const flight_recorder *past, const logger *log, ferry_log_level level)
 {
     for (uint64_t number = oldest_kept(past); number <= past->count; number++) {
         char bytes[256];
         text line = text_in(bytes, sizeof bytes);
-        describe_past(&line, &past->calls[number % HISTORY_CALLS]);
+        describe_past(&line, &past->calls[number % RECORDER_CALLS]);
         log_write(log, level, "call %" PRIu64 " of %" PRIu64 ": %s", number, past->count, bytes);
     }
 }
 
 /* Whether the call could not have ended here before rank `rank` of `comm` had begun its part. */
-static bool has_needed(const past_call *entry, const ferry_comm *comm, int rank)
+static bool has_needed(const recorded_call *entry, const ferry_comm *comm, int rank)
 {
     if (entry->kind != REQUEST_CALL)
         return entry->kind != REQUEST_SEND && entry->rank == rank;
@@ -79,7 +79,7 @@ static bool has_needed(const past_call *entry, const ferry_comm *comm, int rank)
     }
 }
 
-static bool is_sighting(const past_call *entry, const ferry_comm *comm, int world_rank)
+static bool is_sighting(const recorded_call *entry, const ferry_comm *comm, int world_rank)
 {
     /* A call on a device ends once it is queued, whoever has arrived. */
     if (!comm || comm->on_device || entry->status != FERRY_OK)
@@ -90,10 +90,10 @@ static bool is_sighting(const past_call *entry, const ferry_comm *comm, int worl
     return false;
 }
 
-void history_describe_sighting(text *to, const history *past, int rank)
+void recorder_describe_sighting(text *to, const flight_recorder *past, int rank)
 {
     for (uint64_t number = past->count; number >= oldest_kept(past); number--) {
-        const past_call *const entry = &past->calls[number % HISTORY_CALLS];
+        const recorded_call *const entry = &past->calls[number % RECORDER_CALLS];
         const ferry_comm *const comm = entry->comm;
         if (!is_sighting(entry, comm, rank))
             continue;

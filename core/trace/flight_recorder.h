@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 
-enum { HISTORY_CALLS = 8, HISTORY_CANCELLED = UINT8_MAX };
+enum { RECORDER_CALLS = 8, RECORDER_CANCELLED = UINT8_MAX };
 
 /* Its order keeps a compiler from copying two fields at once, which would stall: they were only
  * just stored, one by one. */
@@ -14,7 +14,7 @@ typedef struct {
     uint64_t sequence; /* of a collective */
     int rank;          /* the root, or a message's other side */
     uint8_t kind;      /* a request_kind */
-    uint8_t status;    /* a ferry_status, or HISTORY_CANCELLED */
+    uint8_t status;    /* a ferry_status, or RECORDER_CANCELLED */
     uint8_t collective, form;
     size_t count; /* of a message, in bytes */
     ferry_op op;
@@ -22,35 +22,36 @@ typedef struct {
     const ferry_comm *comm; /* NULL once it is freed */
     ferry_type type;
     char op_name[FERRY_OP_NAME_MAX + 1]; /* only if `op` is a user's */
-} past_call;
+} recorded_call;
 
 typedef struct {
-    uint64_t count;                 /* calls are numbered from 1 */
-    past_call calls[HISTORY_CALLS]; /* by their number, modulo the length */
-} history;
+    uint64_t count;                      /* calls are numbered from 1 */
+    recorded_call calls[RECORDER_CALLS]; /* by their number, modulo the length */
+} flight_recorder;
 
 /* Returns the entry for the caller to fill in. The call's number is the new `count`. */
-static inline past_call *history_add(history *past, const ferry_comm *comm, uint8_t kind)
+static inline recorded_call *recorder_add(flight_recorder *past, const ferry_comm *comm,
+                                          uint8_t kind)
 {
-    past_call *const entry = &past->calls[++past->count % HISTORY_CALLS];
+    recorded_call *const entry = &past->calls[++past->count % RECORDER_CALLS];
     entry->comm = comm;
     entry->kind = kind;
     entry->status = FERRY_AGAIN;
     return entry;
 }
 
-static inline void history_end(history *past, uint64_t number, uint8_t status)
+static inline void recorder_end(flight_recorder *past, uint64_t number, uint8_t status)
 {
-    if (past->count - number < HISTORY_CALLS)
-        past->calls[number % HISTORY_CALLS].status = status;
+    if (past->count - number < RECORDER_CALLS)
+        past->calls[number % RECORDER_CALLS].status = status;
 }
 
 /* The communicator is being freed. */
-void history_forget(history *past, const ferry_comm *comm);
+void recorder_forget(flight_recorder *past, const ferry_comm *comm);
 
-void history_log(const history *past, const logger *log, ferry_log_level level);
+void recorder_log(const flight_recorder *past, const logger *log, ferry_log_level level);
 /* Adds "; rank 3 is known to have reached bcast #41 on world", if a call shows that of a world
  * rank. */
-void history_describe_sighting(text *to, const history *past, int rank);
+void recorder_describe_sighting(text *to, const flight_recorder *past, int rank);
 
 #endif

@@ -1,9 +1,9 @@
-/* Allgather in log2(size) rounds (Bruck and others, 1997). A rank collects the shares from its own
+/* Allgather in log2(size) rounds (Bruck and others, 1997). A rank collects the blocks from its own
  * onwards, and doubles them each round with those of the rank where they end. */
 #include "collectives/algorithms.h"
 
-/* The elements in the shares of `ranks` ranks, from `first` on round the ring. */
-static size_t elements(const schedule *s, shares all, int first, int ranks)
+/* The elements in the blocks of `ranks` ranks, from `first` on round the ring. */
+static size_t elements(const schedule *s, blocks all, int first, int ranks)
 {
     if (!all.counts)
         return (size_t)ranks * all.count;
@@ -15,8 +15,8 @@ static size_t elements(const schedule *s, shares all, int first, int ranks)
 
 void allgather_bruck(schedule *s)
 {
-    const shares all = output_shares(s->call);
-    place collected = schedule_scratch(s, shares_total(all, s->size));
+    const blocks all = output_blocks(s->call);
+    place collected = schedule_scratch(s, blocks_total(all, s->size));
 
     schedule_copy(s, s->in, collected, s->call->count);
     for (int have = 1; have < s->size; have *= 2) {
@@ -28,8 +28,8 @@ void allgather_bruck(schedule *s)
         schedule_wait(s);
     }
     for (int i = 0; i < s->size; i++) {
-        const span share = share_of(all, wrap(s, s->rank + i));
-        schedule_copy(s, collected, at(s, s->out, share.offset), share.count);
-        collected = at(s, collected, share.count);
+        const span block = block_of(all, wrap(s, s->rank + i));
+        schedule_copy(s, collected, at(s, s->out, block.offset), block.count);
+        collected = at(s, collected, block.count);
     }
 }

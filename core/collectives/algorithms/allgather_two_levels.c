@@ -1,27 +1,27 @@
 /* Allgather in two levels: a gather to each leader, an allgather of the leaders, and a broadcast on
- * each host. The shares travel packed host by host. */
+ * each host. The blocks travel packed host by host. */
 #include "collectives/hierarchy.h"
 
 void allgather_two_levels(schedule *s)
 {
-    const shares all = output_shares(s->call);
-    const size_t total = shares_total(all, s->size);
+    const blocks all = output_blocks(s->call);
+    const size_t total = blocks_total(all, s->size);
     /* Offsets may differ between ranks, but the packed form is the same on all. */
-    const bool is_packed = levels_are_packed(s, all);
+    const bool is_packed = hierarchy_are_packed(s, all);
     const place packed = is_packed ? s->out : schedule_scratch(s, total);
-    const place of_host = at(s, packed, levels_host_span(s, all, own_host(s)).offset);
+    const place of_host = at(s, packed, hierarchy_host_span(s, all, own_host(s)).offset);
 
-    levels_phase_of_ranks(
+    hierarchy_phase_of_ranks(
         s, all,
         (phase){.collective = FERRY_GATHER, .in = s->in, .out = is_leader(s) ? of_host : NOWHERE});
     schedule_wait(s);
     if (is_leader(s)) {
-        levels_phase_of_hosts(s, all,
-                              (phase){.collective = FERRY_ALLGATHER, .in = of_host, .out = packed});
+        hierarchy_phase_of_hosts(
+            s, all, (phase){.collective = FERRY_ALLGATHER, .in = of_host, .out = packed});
         schedule_wait(s);
     }
-    levels_phase(s, WITHIN_HOST, FERRY_BCAST, packed, packed, total, 0);
+    hierarchy_phase(s, WITHIN_HOST, FERRY_BCAST, packed, packed, total, 0);
     schedule_wait(s);
     if (!is_packed)
-        levels_unpack(s, all, packed, s->out);
+        hierarchy_unpack(s, all, packed, s->out);
 }

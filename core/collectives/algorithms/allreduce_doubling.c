@@ -1,9 +1,9 @@
 /* Allreduce by recursive doubling. Blocks of 1, 2, 4, ... neighbours merge, which is promise 7's
- * order: each rank swaps its block's result with a partner in the other block, and both compute
+ * order: each rank swaps its group's result with a partner in the other group, and both compute
  * the same thing. */
 #include "collectives/algorithms.h"
 
-/* The upper block was short, so only the first `have` ranks of the lower had a partner. They pass
+/* The upper group was short, so only the first `have` ranks of the lower had a partner. They pass
  * the result on. Over all rounds this adds no more than log2(size) steps. */
 static void pass_on(schedule *s, place result, size_t count, int have, int length)
 {

@@ -1,20 +1,20 @@
-/* Allreduce by recursive halving and doubling, in binary blocks (Rabenseifner, 2004).
+/* Allreduce by recursive halving and doubling, in groups (the binary blocks of Rabenseifner, 2004).
  *
- * The ranks form blocks whose lengths are the powers of two in their number, longest first. Within
- * a block, partners split the vector between them again and again. Each block then hands its
+ * The ranks form groups whose lengths are the powers of two in their number, longest first. Within
+ * a group, partners split the vector between them again and again. Each group then hands its
  * result to the longer one before it, and the finished vector comes back the same way. Nearest
  * partners go first, so this is promise 7's order. */
 #include "collectives/algorithms.h"
 
 typedef struct {
     int first, length;
-    int index;           /* this rank's, within the block */
-    int ranks_after;     /* in all shorter blocks */
-    int shorter_partner; /* in the next block, if there is one */
+    int index;           /* this rank's, within the group */
+    int ranks_after;     /* in all shorter groups */
+    int shorter_partner; /* in the next group, if there is one */
     place sum, landing;
-} block;
+} group;
 
-/* What the rank at `index` of a block is left with once `length` ranks have shared the vector. */
+/* What the rank at `index` of a group is left with once `length` ranks have shared the vector. */
 static span part(const schedule *s, int index, int length)
 {
     span left = {0, s->call->count};
@@ -23,9 +23,9 @@ static span part(const schedule *s, int index, int length)
     return left;
 }
 
-static block own_block(schedule *s)
+static group own_group(schedule *s)
 {
-    block b = {.length = power_of_two_within(s->size)};
+    group b = {.length = power_of_two_within(s->size)};
     while (s->rank >= b.first + b.length) {
         b.first += b.length;
         b.length = power_of_two_within(s->size - b.first);
@@ -39,8 +39,8 @@ static block own_block(schedule *s)
     return b;
 }
 
-/* Returns the vector in which this rank's part of the block's result lies. */
-static place halve(schedule *s, const block *b)
+/* Returns the vector in which this rank's part of the group's result lies. */
+static place halve(schedule *s, const group *b)
 {
     place vector = s->in;
     for (int distance = 1; distance < b->length; distance *= 2) {
@@ -59,7 +59,7 @@ static place halve(schedule *s, const block *b)
     return vector;
 }
 
-static place add_shorter_blocks(schedule *s, const block *b, place vector)
+static place add_shorter_groups(schedule *s, const group *b, place vector)
 {
     const span own = part(s, b->index, b->length);
     const place theirs = holding(b->landing, b->ranks_after);
@@ -71,8 +71,8 @@ static place add_shorter_blocks(schedule *s, const block *b, place vector)
     return result;
 }
 
-/* Sends or receives this rank's part, which several ranks of the longer block share. */
-static void with_longer_block(schedule *s, const block *b, place vector,
+/* Sends or receives this rank's part, which several ranks of the longer group share. */
+static void with_longer_group(schedule *s, const group *b, place vector,
                               void (*transfer)(schedule *, place, size_t, int))
 {
     const int longer = b->first & -b->first;
@@ -83,7 +83,7 @@ static void with_longer_block(schedule *s, const block *b, place vector,
     schedule_wait(s);
 }
 
-static void double_up(schedule *s, const block *b)
+static void double_up(schedule *s, const group *b)
 {
     for (int distance = b->length / 2; distance > 0; distance /= 2) {
         const span mine = part(s, b->index, 2 * distance);
@@ -96,13 +96,13 @@ static void double_up(schedule *s, const block *b)
 
 void allreduce_halving(schedule *s)
 {
-    const block b = own_block(s);
+    const group b = own_group(s);
     place vector = halve(s, &b);
     if (b.ranks_after > 0)
-        vector = add_shorter_blocks(s, &b, vector);
+        vector = add_shorter_groups(s, &b, vector);
     if (b.first > 0) {
-        with_longer_block(s, &b, vector, schedule_send);
-        with_longer_block(s, &b, s->out, schedule_receive);
+        with_longer_group(s, &b, vector, schedule_send);
+        with_longer_group(s, &b, s->out, schedule_receive);
     }
     if (b.ranks_after > 0) {
         const span own = part(s, b.index, b.length);

@@ -4,8 +4,8 @@
 
 void allreduce_ring(schedule *s)
 {
-    const shares all = shares_even(s->call->count, (size_t)s->size);
-    const place mine = at(s, s->out, share_of(all, s->rank).offset);
+    const blocks all = blocks_even(s->call->count, (size_t)s->size);
+    const place mine = at(s, s->out, block_of(all, s->rank).offset);
     reduce_scatter_ring_into(s, all, mine);
     allgather_ring_of(s, all, mine);
 }

@@ -1,4 +1,4 @@
-/* Alltoall in log2(size) rounds (Bruck and others, 1997). Slot i holds a share that goes i ranks
+/* Alltoall in log2(size) rounds (Bruck and others, 1997). Slot i holds a block that goes i ranks
  * forward in all, and it makes a hop of each power of two in i. */
 #include "collectives/algorithms.h"
 

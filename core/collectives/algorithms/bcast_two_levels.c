@@ -8,22 +8,22 @@ static void spread(schedule *s, level where, span slice)
     const place data = at(s, s->out, slice.offset);
     if (where == WITHIN_HOST) {
         const int local_root = s->map->hosts[root] == own_host(s) ? s->map->local_ranks[root] : 0;
-        levels_phase(s, where, FERRY_BCAST, data, data, slice.count, local_root);
+        hierarchy_phase(s, where, FERRY_BCAST, data, data, slice.count, local_root);
     } else if (is_leader(s)) {
-        levels_phase(s, where, FERRY_BCAST, data, data, slice.count, s->map->hosts[root]);
+        hierarchy_phase(s, where, FERRY_BCAST, data, data, slice.count, s->map->hosts[root]);
     }
 }
 
 void bcast_two_levels(schedule *s)
 {
-    const size_t slices = levels_slices(s);
+    const size_t slices = hierarchy_slices(s);
     const bool has_root = s->map->hosts[s->call->root] == own_host(s);
 
     for (size_t i = 0; i <= slices; i++) {
         if (i < slices)
-            spread(s, has_root ? WITHIN_HOST : ACROSS_HOSTS, levels_slice(s, i));
+            spread(s, has_root ? WITHIN_HOST : ACROSS_HOSTS, hierarchy_slice(s, i));
         if (i > 0)
-            spread(s, has_root ? ACROSS_HOSTS : WITHIN_HOST, levels_slice(s, i - 1));
+            spread(s, has_root ? ACROSS_HOSTS : WITHIN_HOST, hierarchy_slice(s, i - 1));
         schedule_wait(s);
     }
 }

@@ -1,4 +1,4 @@
-/* Gather up a binomial tree: a rank collects the shares of its subtree and sends them as one. */
+/* Gather up a binomial tree: a rank collects the blocks of its subtree and sends them as one. */
 #include "collectives/algorithms.h"
 
 void gather_binomial(schedule *s)

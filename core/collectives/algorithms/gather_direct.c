@@ -1,16 +1,16 @@
-/* Gather with a message from each rank to the root, which moves every share once. */
+/* Gather with a message from each rank to the root, which moves every block once. */
 #include "collectives/algorithms.h"
 
-void gather_direct_from(schedule *s, shares all, place mine)
+void gather_direct_from(schedule *s, blocks all, place mine)
 {
-    const span own = share_of(all, s->rank);
+    const span own = block_of(all, s->rank);
     if (s->rank != s->call->root) {
         schedule_send(s, mine, own.count, s->call->root);
     } else {
         for (int distance = 1; distance < s->size; distance++) {
             const int source = wrap(s, s->rank + distance);
-            const span share = share_of(all, source);
-            schedule_receive(s, at(s, s->out, share.offset), share.count, source);
+            const span block = block_of(all, source);
+            schedule_receive(s, at(s, s->out, block.offset), block.count, source);
         }
         schedule_copy(s, mine, at(s, s->out, own.offset), own.count);
     }
@@ -19,5 +19,5 @@ void gather_direct_from(schedule *s, shares all, place mine)
 
 void gather_direct(schedule *s)
 {
-    gather_direct_from(s, output_shares(s->call), s->in);
+    gather_direct_from(s, output_blocks(s->call), s->in);
 }

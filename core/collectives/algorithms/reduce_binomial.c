@@ -1,5 +1,5 @@
 /* Reduce up a binomial tree. Blocks of 1, 2, 4, ... neighbours merge, which is promise 7's order
- * whichever rank is the root: a block's result lies with the root if that is in it, and else with
+ * whichever rank is the root: a group's result lies with the root if that is in it, and else with
  * its lowest rank. */
 #include "collectives/algorithms.h"
 

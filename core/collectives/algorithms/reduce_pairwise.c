@@ -4,8 +4,8 @@
 
 void reduce_pairwise(schedule *s)
 {
-    const shares all = shares_even(s->call->count, (size_t)s->size);
-    const span own = share_of(all, s->rank);
+    const blocks all = blocks_even(s->call->count, (size_t)s->size);
+    const span own = block_of(all, s->rank);
     const place result =
         s->rank == s->call->root ? at(s, s->out, own.offset) : schedule_scratch(s, own.count);
     reduce_scatter_pairwise_into(s, all, result);

@@ -1,8 +1,8 @@
-/* Reduce-scatter by pairwise exchange: each rank gets its share of every input, and combines them
+/* Reduce-scatter by pairwise exchange: each rank gets its block of every input, and combines them
  * in promise 7's order. */
 #include "collectives/pairwise.h"
 
-void reduce_scatter_pairwise_into(schedule *s, shares all, place result)
+void reduce_scatter_pairwise_into(schedule *s, blocks all, place result)
 {
     pairwise p;
     pairwise_begin(s, &p, all);
@@ -16,5 +16,5 @@ void reduce_scatter_pairwise_into(schedule *s, shares all, place result)
 
 void reduce_scatter_pairwise(schedule *s)
 {
-    reduce_scatter_pairwise_into(s, input_shares(s->call), s->out);
+    reduce_scatter_pairwise_into(s, input_blocks(s->call), s->out);
 }

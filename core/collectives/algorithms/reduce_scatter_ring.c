@@ -1,5 +1,5 @@
-/* Reduce-scatter on a ring. A share starts at the rank after its owner and goes once round, and
- * each rank adds its input to it. Shares go in pieces, a few at a time, so that one piece is
+/* Reduce-scatter on a ring. A block starts at the rank after its owner and goes once round, and
+ * each rank adds its input to it. Blocks go in pieces, a few at a time, so that one piece is
  * combined while the others travel. */
 #include "collectives/algorithms.h"
 
@@ -10,15 +10,15 @@ typedef struct {
 } lane;
 
 typedef struct {
-    shares all;
+    blocks all;
     size_t pieces;
     place result;
 } ring;
 
-/* After `hops` hops this rank holds a piece of the share of the rank that is hops + 1 before it. */
+/* After `hops` hops this rank holds a piece of the block of the rank that is hops + 1 before it. */
 static span piece_held(const schedule *s, const ring *r, size_t index, int hops)
 {
-    return piece_of(share_of(r->all, wrap(s, s->rank - hops - 1)), r->pieces, index);
+    return piece_of(block_of(r->all, wrap(s, s->rank - hops - 1)), r->pieces, index);
 }
 
 static void hop(schedule *s, const ring *r, lane *l, size_t index, int hops)
@@ -28,7 +28,7 @@ static void hop(schedule *s, const ring *r, lane *l, size_t index, int hops)
     place held = at(s, s->in, piece.offset);
     if (hops > 0) {
         const place sum =
-            is_home ? at(s, r->result, piece.offset - share_of(r->all, s->rank).offset) : l->sum;
+            is_home ? at(s, r->result, piece.offset - block_of(r->all, s->rank).offset) : l->sum;
         schedule_wait_for(s, l->actions);
         schedule_combine(s, holding(l->landing, hops), held, sum, piece.count, s->size);
         held = sum;
@@ -41,9 +41,9 @@ static void hop(schedule *s, const ring *r, lane *l, size_t index, int hops)
     }
 }
 
-void reduce_scatter_ring_into(schedule *s, shares all, place result)
+void reduce_scatter_ring_into(schedule *s, blocks all, place result)
 {
-    const size_t longest = shares_longest(all, s->size);
+    const size_t longest = blocks_longest(all, s->size);
     const ring r = {.all = all, .pieces = schedule_pieces(s, longest), .result = result};
     lane lanes[PIPELINE_DEPTH] = {0};
     for (size_t i = 0; i < smaller(PIPELINE_DEPTH, r.pieces); i++) {
@@ -59,5 +59,5 @@ void reduce_scatter_ring_into(schedule *s, shares all, place result)
 
 void reduce_scatter_ring(schedule *s)
 {
-    reduce_scatter_ring_into(s, input_shares(s->call), s->out);
+    reduce_scatter_ring_into(s, input_blocks(s->call), s->out);
 }

@@ -6,7 +6,7 @@
 static void deliver(schedule *s, span slice, place sum, place finished)
 {
     const int root = s->call->root;
-    const int leader = layout_leader(s->map, s->map->hosts[root]);
+    const int leader = host_map_leader(s->map, s->map->hosts[root]);
     const place out = at(s, s->out, slice.offset);
     if (s->rank == root && root != leader)
         schedule_receive(s, out, slice.count, leader);
@@ -14,7 +14,7 @@ static void deliver(schedule *s, span slice, place sum, place finished)
         return;
 
     place result = sum;
-    if (levels_finish_late(s)) {
+    if (hierarchy_finish_late(s)) {
         result = root == leader ? out : finished;
         schedule_convert(s, sum, result, slice.count, s->size);
     }
@@ -27,28 +27,28 @@ static void deliver(schedule *s, span slice, place sum, place finished)
 
 void reduce_two_levels(schedule *s)
 {
-    const size_t slices = levels_slices(s);
-    const size_t longest = levels_slice(s, 0).count;
+    const size_t slices = hierarchy_slices(s);
+    const size_t longest = hierarchy_slice(s, 0).count;
     const int root_host = s->map->hosts[s->call->root];
-    const place finished = schedule_scratch(s, levels_finish_late(s) ? longest : 0);
+    const place finished = schedule_scratch(s, hierarchy_finish_late(s) ? longest : 0);
     place sums[PIPELINE_DEPTH] = {{0}};
     for (size_t i = 0; i < smaller(PIPELINE_DEPTH, slices); i++)
-        sums[i] = levels_scratch(s, longest);
+        sums[i] = hierarchy_scratch(s, longest);
 
     for (size_t i = 0; i <= slices; i++) {
         if (i < slices) {
-            const span slice = levels_slice(s, i);
+            const span slice = hierarchy_slice(s, i);
             const place sum = sums[i % PIPELINE_DEPTH];
-            const place in = levels_input(s, at(s, s->in, slice.offset), sum, slice.count);
-            levels_phase(s, WITHIN_HOST, FERRY_REDUCE, in, is_leader(s) ? sum : NOWHERE,
-                         slice.count, 0);
+            const place in = hierarchy_input(s, at(s, s->in, slice.offset), sum, slice.count);
+            hierarchy_phase(s, WITHIN_HOST, FERRY_REDUCE, in, is_leader(s) ? sum : NOWHERE,
+                            slice.count, 0);
         }
         if (i > 0) {
-            const span slice = levels_slice(s, i - 1);
+            const span slice = hierarchy_slice(s, i - 1);
             const place sum = sums[(i - 1) % PIPELINE_DEPTH];
             if (is_leader(s))
-                levels_phase(s, ACROSS_HOSTS, FERRY_REDUCE, sum,
-                             own_host(s) == root_host ? sum : NOWHERE, slice.count, root_host);
+                hierarchy_phase(s, ACROSS_HOSTS, FERRY_REDUCE, sum,
+                                own_host(s) == root_host ? sum : NOWHERE, slice.count, root_host);
             schedule_wait(s);
             deliver(s, slice, sum, finished);
         }

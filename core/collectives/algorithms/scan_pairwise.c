@@ -1,5 +1,5 @@
-/* Scan and exscan by pairwise exchange. Each rank gets one share of every input, works out every
- * rank's result for that share in promise 7's order, and sends those back. So a rank sends the
+/* Scan and exscan by pairwise exchange. Each rank gets one block of every input, works out every
+ * rank's result for that block in promise 7's order, and sends those back. So a rank sends the
  * vector less than twice. */
 #include "collectives/pairwise.h"
 
@@ -23,7 +23,7 @@ static void swap_results(schedule *s, const pairwise *p, place results, size_t i
     for (int distance = 1; distance < s->size; distance++) {
         const int source = wrap(s, s->rank - distance);
         const int dest = wrap(s, s->rank + distance);
-        const span theirs = piece_of(share_of(p->all, source), p->pieces, index);
+        const span theirs = piece_of(block_of(p->all, source), p->pieces, index);
         if (gets_result)
             schedule_receive(s, at(s, s->out, theirs.offset), theirs.count, source);
         if (dest >= first_with_result(s))
@@ -34,7 +34,7 @@ static void swap_results(schedule *s, const pairwise *p, place results, size_t i
 void scan_pairwise(schedule *s)
 {
     pairwise p;
-    pairwise_begin(s, &p, shares_even(s->call->count, (size_t)s->size));
+    pairwise_begin(s, &p, blocks_even(s->call->count, (size_t)s->size));
     const place results = schedule_scratch(s, (size_t)s->size * p.room);
     for (size_t i = 0; i < p.pieces; i++) {
         pairwise_take(s, &p, i);

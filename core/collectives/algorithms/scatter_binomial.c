@@ -1,4 +1,4 @@
-/* Scatter down a binomial tree: a rank gets the shares of its subtree as one, and deals them out.
+/* Scatter down a binomial tree: a rank gets the blocks of its subtree as one, and deals them out.
  */
 #include "collectives/algorithms.h"
 

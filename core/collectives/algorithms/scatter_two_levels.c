@@ -1,20 +1,20 @@
-/* Scatter in two levels: the root hands all shares to its leader, which gives each leader those of
+/* Scatter in two levels: the root hands all blocks to its leader, which gives each leader those of
  * its host to deal out. They travel packed host by host. */
 #include "collectives/hierarchy.h"
 
 void scatter_two_levels(schedule *s)
 {
-    const shares all = input_shares(s->call);
-    const size_t total = shares_total(all, s->size);
+    const blocks all = input_blocks(s->call);
+    const size_t total = blocks_total(all, s->size);
     const int root = s->call->root;
     const int root_host = s->map->hosts[root];
-    const int dealer = layout_leader(s->map, root_host);
+    const int dealer = host_map_leader(s->map, root_host);
     const place packed =
         s->rank == dealer || s->rank == root ? schedule_scratch(s, total) : NOWHERE;
     place of_host = NOWHERE;
 
     if (s->rank == root)
-        levels_pack(s, all, s->in, packed);
+        hierarchy_pack(s, all, s->in, packed);
     if (s->rank == root && root != dealer)
         schedule_send(s, packed, total, dealer);
     if (s->rank == dealer && root != dealer)
@@ -22,16 +22,17 @@ void scatter_two_levels(schedule *s)
     schedule_wait(s);
 
     if (is_leader(s)) {
-        of_host = schedule_scratch(s, levels_host_span(s, all, own_host(s)).count);
-        levels_phase_of_hosts(
+        of_host = schedule_scratch(s, hierarchy_host_span(s, all, own_host(s)).count);
+        hierarchy_phase_of_hosts(
             s, all,
             (phase){.collective = FERRY_SCATTER, .in = packed, .out = of_host, .root = root_host});
         schedule_wait(s);
     }
     /* In place, the root's output lies in its input, which may be read-only. */
-    const span own = share_of(all, root);
+    const span own = block_of(all, root);
     const place out = s->rank == root ? schedule_scratch(s, own.count) : s->out;
     if (s->rank == root)
         schedule_copy(s, at(s, s->in, own.offset), s->out, own.count);
-    levels_phase_of_ranks(s, all, (phase){.collective = FERRY_SCATTER, .in = of_host, .out = out});
+    hierarchy_phase_of_ranks(s, all,
+                             (phase){.collective = FERRY_SCATTER, .in = of_host, .out = out});
 }

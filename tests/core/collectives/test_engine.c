@@ -259,7 +259,7 @@ static void planned(ferry_comm *comm)
                                 .count = CAPACITY,
                                 .in = in,
                                 .out = out};
-    EXPECT_OK(collective_keep(&request));
+    EXPECT_OK(collective_persist(&request));
     const size_t before = allocations;
     for (size_t run = 0; run < LENGTH(counts); run++) {
         for (size_t i = 0; i < CAPACITY; i++) {

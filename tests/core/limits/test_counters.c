@@ -95,7 +95,7 @@ static int wrap_sequence(ferry_comm *all, void *start)
 {
     ferry_request *requests[CALLS];
     int32_t values[CALLS];
-    all->sequence = all->world->history.count = *(const uint64_t *)start - CALLS / 2;
+    all->sequence = all->world->recorder.count = *(const uint64_t *)start - CALLS / 2;
     for (int i = 0; i < CALLS; i++) {
         values[i] = i + ferry_rank(all);
         CHECK(!ferry_iallreduce(all, &values[i], &values[i], 1, FERRY_INT32, FERRY_SUM,

@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     int size;
     algebra rules;
-    const layout *map;
+    const host_map *map;
     processor *ranks;
     int *runnable, runnable_count;
     size_t bytes_between_hosts; /* in messages, not in phases */
@@ -195,19 +195,19 @@ static void match(machine *m, int source, int dest)
 
 static int level_size(const machine *m, int rank, level where)
 {
-    return where == WITHIN_HOST ? layout_host_size(m->map, m->map->hosts[rank])
+    return where == WITHIN_HOST ? host_map_host_size(m->map, m->map->hosts[rank])
                                 : m->map->host_count;
 }
 
 static int level_member(const machine *m, int rank, level where, int index)
 {
     return where == WITHIN_HOST ? m->map->order[m->map->first[m->map->hosts[rank]] + index]
-                                : layout_leader(m->map, index);
+                                : host_map_leader(m->map, index);
 }
 
 static party party_of(const processor *p, const phase *ph)
 {
-    shares all = {.count = ph->count};
+    blocks all = {.count = ph->count};
     if (ph->list_length > 0) {
         all.counts = p->plan.lists + ph->listed;
         all.offsets = all.counts + ph->list_length;
@@ -240,11 +240,11 @@ static void bound_phase(machine *m, int rank, const phase *ph, flight *f)
     f->reads = region_at(p, ph->in, input_length(&own, index));
     f->writes = region_at(p, ph->out, output_length(&own, index));
 
-    const size_t share = share_of(parties[index].sent, index).offset * width_at(p, ph->in);
+    const size_t block = block_of(parties[index].sent, index).offset * width_at(p, ph->in);
     const bool in_place = ph->collective <= FERRY_REDUCE
                               ? f->reads.first == f->writes.first
-                              : f->reads.first == f->writes.first + share ||
-                                    f->writes.first == f->reads.first + share;
+                              : f->reads.first == f->writes.first + block ||
+                                    f->writes.first == f->reads.first + block;
     require(m, in_place || !overlap(f->reads, f->writes), "a phase's buffers overlap");
     require(m,
             ph->out.buffer == BUFFER_NONE || width_at(p, ph->in) == width_at(p, ph->out) ||
@@ -282,7 +282,7 @@ static void hold_phase(machine *m, int rank, level where)
             m,
             all.collective == ph->collective && all.root == ph->root &&
                 all.width == width_at(p, ph->in) &&
-                (ph->count == all.parties[0].count || !collective_has_equal_shares(ph->collective)),
+                (ph->count == all.parties[0].count || !collective_has_equal_blocks(ph->collective)),
             "phases differ");
         f->ended = true;
         wake(m, level_member(m, rank, where, i));

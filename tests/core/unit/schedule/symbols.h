@@ -6,8 +6,8 @@
 #ifndef TESTS_SCHEDULE_SYMBOLS_H
 #define TESTS_SCHEDULE_SYMBOLS_H
 
-#include "collectives/call.h"
 #include "collectives/blocks.h"
+#include "collectives/call.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +60,7 @@ typedef struct {
     const cell *in;
     cell *out;
     size_t count;
-    shares sent, received;
+    blocks sent, received;
 } party;
 
 typedef struct {
@@ -71,7 +71,7 @@ typedef struct {
     party *parties;
 } meeting;
 
-static size_t extent(shares all, int ranks)
+static size_t extent(blocks all, int ranks)
 {
     size_t end = all.counts ? 0 : (size_t)ranks * all.count;
     for (int rank = 0; all.counts && rank < ranks; rank++)
@@ -128,14 +128,14 @@ static void expect_reduction(const meeting *m, int rank)
     if (is_one_of(m, FERRY_SCAN, FERRY_EXSCAN))
         ranks = rank + (m->collective == FERRY_SCAN);
     const bool scatters = is_one_of(m, FERRY_REDUCE_SCATTER, FERRY_REDUCE_SCATTERV);
-    const size_t first = scatters ? share_of(p->sent, rank).offset : 0;
+    const size_t first = scatters ? block_of(p->sent, rank).offset : 0;
     const size_t length = output_length(m, rank);
     for (size_t i = 0; i < length; i++)
         store(p->out + i * m->width, m->width,
               finished(m->rules, tree(m, first + i, 0, ranks), ranks));
 }
 
-/* Returns whether each share has the same count at both ends. */
+/* Returns whether each block has the same count at both ends. */
 static bool expect_moves(const meeting *m, int rank)
 {
     const party *to = &m->parties[rank];
@@ -147,8 +147,8 @@ static bool expect_moves(const meeting *m, int rank)
     const int end = from_root ? m->root + 1 : m->size;
     for (int source = from_root ? m->root : 0; source < end; source++) {
         const party *from = &m->parties[source];
-        const span given = dealt ? share_of(from->sent, rank) : (span){0, from->count};
-        const span taken = from_root ? (span){0, to->count} : share_of(to->received, source);
+        const span given = dealt ? block_of(from->sent, rank) : (span){0, from->count};
+        const span taken = from_root ? (span){0, to->count} : block_of(to->received, source);
         if (given.count != taken.count)
             return false;
         for (size_t i = 0; i < given.count * m->width; i++)

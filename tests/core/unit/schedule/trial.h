@@ -12,7 +12,7 @@ typedef struct {
     ferry_collective collective;
     const algorithm *algorithm;
     int size, root;
-    size_t count; /* where shares differ, they have up to twice as many elements */
+    size_t count; /* where blocks differ, they have up to twice as many elements */
     ferry_type type;
     ferry_op op;
     placement placement;
@@ -37,8 +37,8 @@ static size_t uneven_count(const trial *t, int a, int b)
            (2 * t->count + 1);
 }
 
-/* Odd ranks lay their shares out backwards and with gaps, where a call has offsets. */
-static shares list_shares(const trial *t, int rank, size_t *counts)
+/* Odd ranks lay their blocks out backwards and with gaps, where a call has offsets. */
+static blocks list_shares(const trial *t, int rank, size_t *counts)
 {
     size_t *offsets = counts + t->size;
     const bool spread = rank % 2 == 1 && t->collective != FERRY_REDUCE_SCATTERV;
@@ -49,16 +49,16 @@ static shares list_shares(const trial *t, int rank, size_t *counts)
         offsets[owner] = end + spread;
         end = offsets[owner] + counts[owner];
     }
-    return (shares){.counts = counts, .offsets = offsets};
+    return (blocks){.counts = counts, .offsets = offsets};
 }
 
 static void describe(const trial *t, int rank, party *arguments, ferry_call *call)
 {
     const ferry_collective c = t->collective;
-    const shares equal = {.count = t->count};
+    const blocks equal = {.count = t->count};
     *arguments = (party){.count = t->count, .sent = equal, .received = equal};
     *call = (ferry_call){.collective = c, .type = t->type, .root = t->root};
-    if (!collective_has_equal_shares(c)) {
+    if (!collective_has_equal_blocks(c)) {
         arguments->count = c == FERRY_ALLTOALLV ? 0 : uneven_count(t, rank, 0);
         if (rank == t->root || (c != FERRY_GATHERV && c != FERRY_SCATTERV))
             arguments->sent = arguments->received =
@@ -83,7 +83,7 @@ static void point(const trial *t, const meeting *m, int rank, ferry_call *call)
     static char anywhere[1 << 20];
     const bool has_in = input_length(m, rank) > 0;
     const bool has_out = output_length(m, rank) > 0;
-    const size_t share = share_of(m->parties[rank].sent, rank).offset * call->element_bytes;
+    const size_t block = block_of(m->parties[rank].sent, rank).offset * call->element_bytes;
     char *in = anywhere + sizeof anywhere - 1;
     char *out = anywhere;
     if (t->collective == FERRY_BCAST) {
@@ -93,17 +93,17 @@ static void point(const trial *t, const meeting *m, int rank, ferry_call *call)
     if (has_in && has_out && (t->placement == IN_PLACE || (t->placement != APART && rank % 2))) {
         in = out;
         if (t->collective >= FERRY_ALLGATHER && t->collective <= FERRY_GATHERV)
-            in += share;
+            in += block;
         if (is_one_of(m, FERRY_SCATTER, FERRY_SCATTERV) ||
             is_one_of(m, FERRY_REDUCE_SCATTER, FERRY_REDUCE_SCATTERV))
-            out += share;
+            out += block;
     }
     call->in = has_in ? in : NULL;
     call->out = has_out ? out : NULL;
 }
 
 /* Gives a rank its buffers, and `expected` a copy of them to which its party then points. */
-static void furnish(const meeting *m, int rank, processor *p, cell **expected)
+static void init_locally(const meeting *m, int rank, processor *p, cell **expected)
 {
     const region in = region_at(p, p->plan.in, input_length(m, rank));
     const region out = region_at(p, p->plan.out, output_length(m, rank));
@@ -123,7 +123,7 @@ static void furnish(const meeting *m, int rank, processor *p, cell **expected)
     m->parties[rank].out = out.first < out.end ? expected[out.buffer] + out.first : NULL;
 }
 
-static void lay_out(const trial *t, int *hosts, layout *map)
+static void lay_out(const trial *t, int *hosts, host_map *map)
 {
     int *local_ranks = hosts + t->size;
     int *sizes = zeroed((size_t)t->size, sizeof *sizes);
@@ -134,7 +134,7 @@ static void lay_out(const trial *t, int *hosts, layout *map)
         host_count += local_ranks[rank] == 0;
     }
     free(sizes);
-    if (layout_init(map, t->size, hosts, local_ranks, host_count) != FERRY_OK)
+    if (host_map_init(map, t->size, hosts, local_ranks, host_count) != FERRY_OK)
         abort();
 }
 
@@ -155,7 +155,7 @@ static verdict judge(const trial *t)
 {
     const size_t size = (size_t)t->size;
     int *hosts = zeroed(2 * size, sizeof *hosts);
-    layout map = {0};
+    host_map map = {0};
     if (t->host_of)
         lay_out(t, hosts, &map);
     const requirement needs = t->algorithm->needs;
@@ -180,7 +180,7 @@ static verdict judge(const trial *t)
         const setup where = {.choices = &choices, .rank = rank, .size = t->size, .map = m.map};
         table_build(&where, &p->call, t->algorithm, &p->plan);
         require(&m, p->plan.status == FERRY_OK, "cannot be built");
-        furnish(&whole, rank, p, expected[rank]);
+        init_locally(&whole, rank, p, expected[rank]);
     }
     require(&m, meet(&whole), "the trial's counts differ");
     if (t->damage)
@@ -208,7 +208,7 @@ static verdict judge(const trial *t)
     free(expected);
     free(whole.parties);
     free(m.ranks);
-    layout_free(&map);
+    host_map_free(&map);
     free(hosts);
     return v;
 }
