@@ -1,5 +1,4 @@
 /* Start-up by a plugin: one that the user listed, or one that boot.plugins calls for. */
-#include "base/census.h"
 #include "base/error.h"
 #include "boot/source.h"
 
@@ -18,9 +17,7 @@ static ferry_status ask(const boot_request *request, const plugin *asked, bool m
                                      .adopt = request->options->adopt,
                                      .thread_level = request->options->thread_level};
     ferry_boot offer = {.timeout = boot->timeout, .may_start = may_start};
-    const bool marked = census_mark(true);
     const ferry_status status = asked->slots.boot(&instance, &offer);
-    (void)census_mark(marked);
     if (status != FERRY_OK)
         return status == FERRY_DECLINED ? FERRY_OK : status;
     if (!offer.allgather || offer.rank < 0 || offer.rank >= offer.size) {

@@ -1,7 +1,6 @@
 /* Walks the list of plugins for a new communicator: ask, vote, open, and vote again. */
 #include "comm/select_plugins.h"
 
-#include "base/census.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "comm/agree.h"
@@ -55,10 +54,7 @@ static ferry_status ask(offer *turn, uint64_t *token)
 static ferry_status open_fresh(const offer *turn)
 {
     bootstrap_begin_slot(turn->all, turn->binding);
-    /* A device plugin may wait in calls of ferry.h, where the program's operations run. */
-    const bool marked = census_mark(!turn->comm->on_device);
     ferry_status status = turn->plugin->slots.open(&turn->binding->view);
-    (void)census_mark(marked);
     turn->fresh->open = status == FERRY_OK;
     if (status == FERRY_OK)
         status = registry_introduce(turn->fresh);

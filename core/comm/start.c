@@ -36,6 +36,7 @@ static ferry_status prepare(world *w, const ferry_options *options, common_setti
     w->timeout = values[SETTING_TIMEOUT].number;
     w->spin = values[SETTING_SPIN].number;
     w->yield = values[SETTING_YIELD].number;
+    w->early_limit = (size_t)values[SETTING_EARLY_LIMIT].number;
     w->check = values[SETTING_CHECK].number;
     w->reproducible = values[SETTING_REPRODUCIBLE].number;
     w->thread_level = options->thread_level;
@@ -77,8 +78,8 @@ static ferry_status init_locally(bootstrap_group *all)
     ferry_status status = trace_open(w);
     const bool only_caller =
         w->thread_level == FERRY_THREAD_SINGLE || w->thread_level == FERRY_THREAD_FUNNELED;
-    if (status == FERRY_OK)
-        status = w->is_thread || only_caller ? thread_watch_begin(w) : thread_watch_enroll(w);
+    if (status == FERRY_OK && (w->is_thread || only_caller))
+        status = thread_watch_begin(w);
     if (status == FERRY_OK) /* its context is the first, and so the same on every rank */
         status = comm_allocate(w, w->size, NULL, "world", &w->comm);
     const int64_t since = clock_now();

@@ -1,10 +1,9 @@
 /* Peers that have gone, and the waits that they leave without hope. */
 #include "fault/departure.h"
 
-#include "base/census.h"
-#include "trace/describe.h"
 #include "runtime/failure.h"
 #include "runtime/instance.h"
+#include "trace/describe.h"
 
 #include <stdio.h>
 
@@ -59,12 +58,6 @@ static bool all_others_have_left(const ferry_comm *comm)
     return true;
 }
 
-/* A thread that listens for any rank is often stopped by a message from its own. */
-static bool another_thread_may_call(const world *w)
-{
-    return w->thread_level == FERRY_THREAD_MULTIPLE && census_take().program != 1;
-}
-
 /* A rank that has left, and without which the request cannot end; or -1. */
 static int missing_rank(const ferry_request *request)
 {
@@ -80,7 +73,9 @@ static int missing_rank(const ferry_request *request)
     if (request->transfer.rank != FERRY_ANY_SOURCE)
         return has_left(comm, request->transfer.rank) ? request->transfer.rank : -1;
 
-    if (comm->size == 1 || !all_others_have_left(comm) || another_thread_may_call(comm->world))
+    /* A thread that listens for any rank is often stopped by a message from its own. */
+    if (comm->size == 1 || !all_others_have_left(comm) ||
+        comm->world->thread_level == FERRY_THREAD_MULTIPLE)
         return -1;
     return comm->rank == 0 ? 1 : 0;
 }

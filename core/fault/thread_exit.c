@@ -1,19 +1,11 @@
-/* Notices when a rank's thread exits, and keeps that out of the way of other threads' calls.
- *
- * A world that no thread is watched for may be taken up by any. When the last of those exits, so
- * does the process, unless it has helpers. Nothing tells of that exit, since the thread may never
- * have called Ferry: so once a world's maker has gone, a lookout counts the threads. */
+/* Notices when a rank's thread exits, and keeps that out of the way of other threads' calls. */
 #include "fault/thread_exit.h"
 
-#include "base/census.h"
-#include "base/clock.h"
 #include "base/error.h"
 #include "runtime/failure.h"
 #include "trace/describe.h"
 
 #include <errno.h>
-
-#define LOOKOUT_PERIOD (200 * MILLISECOND)
 
 static pthread_key_t key; /* only for its destructor */
 static int start_error;
@@ -22,7 +14,6 @@ static int start_error;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t exit_ended = PTHREAD_COND_INITIALIZER;
 static list worlds = {&worlds, &worlds};
-static bool has_lookout;
 
 static _Thread_local bool exiting;
 
@@ -59,11 +50,10 @@ ferry_status thread_watch_lose(world *w, const char *cure)
                                         "%s is lost: its thread has exited; %s", bytes, cure));
 }
 
-/* One that this thread is watched for, or one that no thread is. */
-static world *find_world(bool mine)
+static world *find_watched_world(void)
 {
     LIST_EACH (world, w, &worlds, watch.link)
-        if (mine ? w->watch.on && is_mine(w) : !w->watch.on)
+        if (is_mine(w))
             return w;
     return NULL;
 }
@@ -75,55 +65,18 @@ static void forget(world *w)
 }
 
 /* It has the mutex, but not while it enters a world. */
-static void lose_worlds(bool mine, const char *cure)
+static void lose_worlds(void)
 {
-    for (world *w = find_world(mine); w; w = find_world(mine)) {
+    for (world *w = find_watched_world(); w; w = find_watched_world()) {
         forget(w);
-        w->watch.thread = pthread_self();
         w->watch.exiting = true;
         release_mutex();
-        (void)thread_watch_lose(w, cure);
+        (void)thread_watch_lose(w, "call ferry_finalize() first, or ferry_watch_thread() to hand "
+                                   "the world to another thread");
         take_mutex();
         w->watch.exiting = false;
         (void)pthread_cond_broadcast(&exit_ended);
     }
-}
-
-static void *look_out(void *unused)
-{
-    take_mutex();
-    while (find_world(false)) {
-        const census threads = census_take();
-        if (threads.helpers == 1) /* the process can end, and its exit handlers may finalize */
-            break;
-        if (threads.program == 0) {
-            lose_worlds(false, "the program has no other: call ferry_finalize() before the last "
-                               "thread exits");
-            break;
-        }
-        release_mutex();
-        const struct timespec period = clock_timespec(LOOKOUT_PERIOD);
-        (void)nanosleep(&period, NULL);
-        take_mutex();
-    }
-    has_lookout = false;
-    census_dismiss();
-    release_mutex();
-    return unused;
-}
-
-static void post_lookout(void)
-{
-    pthread_t lookout;
-    if (has_lookout || !find_world(false) || census_take().helpers == 0)
-        return;
-    has_lookout = census_start_helper(&lookout, look_out, NULL) == 0;
-    if (has_lookout)
-        (void)pthread_detach(lookout);
-    else
-        log_write(&find_world(false)->log, FERRY_LOG_WARNING,
-                  "cannot start a thread: if the program's last exits without ferry_finalize(), "
-                  "this rank will seem late and not lost");
 }
 
 static void thread_exits(void *value)
@@ -138,9 +91,7 @@ static void thread_exits(void *value)
     /* A cancellation that is still pending would strike with the mutex held. */
     (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     take_mutex();
-    lose_worlds(true, "call ferry_finalize() first, or ferry_watch_thread() to hand the world to "
-                      "another thread");
-    post_lookout();
+    lose_worlds();
     release_mutex();
 }
 
@@ -149,7 +100,6 @@ static void start_afresh_in_child(void)
     (void)pthread_mutex_init(&mutex, NULL);
     (void)pthread_cond_init(&exit_ended, NULL);
     list_init(&worlds);
-    has_lookout = false;
 }
 
 void thread_watch_prepare(void)
@@ -158,7 +108,7 @@ void thread_watch_prepare(void)
     (void)pthread_atfork(NULL, NULL, start_afresh_in_child);
 }
 
-static ferry_status enroll(world *w, bool on)
+ferry_status thread_watch_begin(world *w)
 {
     errno = start_error ? start_error : pthread_setspecific(key, &worlds);
     if (errno != 0)
@@ -167,28 +117,18 @@ static ferry_status enroll(world *w, bool on)
     if (!w->watch.exiting) { /* else the world is about to fail anyway */
         list_remove(&w->watch.link);
         list_append(&worlds, &w->watch.link);
-        w->watch.on = on;
+        w->watch.on = true;
         w->watch.thread = pthread_self();
     }
     release_mutex();
     return FERRY_OK;
 }
 
-ferry_status thread_watch_enroll(world *w)
-{
-    return enroll(w, false);
-}
-
-ferry_status thread_watch_begin(world *w)
-{
-    return enroll(w, true);
-}
-
 void thread_watch_let_go(world *w)
 {
     take_mutex();
-    if (is_mine(w))
-        w->watch.on = false;
+    if (w->watch.on && is_mine(w))
+        forget(w);
     release_mutex();
 }
 

@@ -1,5 +1,4 @@
-/* Notices when a rank's thread exits, or the program's last. Its process may live on, so no
- * transport would. */
+/* Notices when a rank's thread exits. Its process may live on, so no transport would. */
 #ifndef FAULT_THREAD_EXIT_H
 #define FAULT_THREAD_EXIT_H
 
@@ -8,8 +7,6 @@
 /* Once, before any of the others. */
 void thread_watch_prepare(void);
 
-/* Has a new world fail once only helpers keep its process alive. */
-ferry_status thread_watch_enroll(world *w);
 /* Has the world, which this thread has entered, fail if this thread exits. */
 ferry_status thread_watch_begin(world *w);
 /* Undoes that, unless another thread has taken its place. The world need not have been entered. */

@@ -1,7 +1,6 @@
 /* Exchanges and votes among the ranks that set something up. */
 #include "runtime/bootstrap.h"
 
-#include "base/census.h"
 #include "base/error.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
@@ -13,6 +12,7 @@
 
 /* The token of a rank whose slot has returned. One in the allgather gives its number of bytes. */
 #define SLOT_RETURNED UINT64_MAX
+#define SLOT_VOTES (UINT64_MAX - 1)
 
 typedef struct {
     uint64_t token;
@@ -171,23 +171,38 @@ ferry_status bootstrap_end_slot(binding *by, ferry_status status)
     return vote_in_slot(by, all, status, SLOT_RETURNED);
 }
 
+static ferry_status refuse_outside_slot(const binding *by, const char *service)
+{
+    return error_set(FERRY_ERR_PLUGIN, "%s called %s outside open, attach and window_create",
+                     by->slots->name, service);
+}
+
+/* The other ranks have left the slot, so it can make no more exchanges. */
+static ferry_status end_exchanges(bootstrap_group *members, ferry_status status)
+{
+    members->slot_error.status = status;
+    (void)snprintf(members->slot_error.text, sizeof members->slot_error.text, "%s",
+                   ferry_last_error());
+    return status;
+}
+
 ferry_status bootstrap_serve_allgather(ferry_view *view, const void *mine, void *all, size_t bytes)
 {
     const binding *const by = binding_of(view);
-    bootstrap_group *const members = by->group;
-    if (!members)
-        return error_set(FERRY_ERR_PLUGIN,
-                         "%s called allgather outside open, attach and window_create",
-                         by->slots->name);
-    const bool marked = census_mark(false); /* the program's exchange or operations may run */
-    ferry_status status = vote_in_slot(by, members, FERRY_OK, bytes);
+    if (!by->group)
+        return refuse_outside_slot(by, "allgather");
+    ferry_status status = vote_in_slot(by, by->group, FERRY_OK, bytes);
     if (status == FERRY_OK && bytes > 0)
-        status = bootstrap_allgather(members, mine, all, bytes);
-    (void)census_mark(marked);
-    if (status != FERRY_OK) {
-        members->slot_error.status = status;
-        (void)snprintf(members->slot_error.text, sizeof members->slot_error.text, "%s",
-                       ferry_last_error());
-    }
-    return status;
+        status = bootstrap_allgather(by->group, mine, all, bytes);
+    return status == FERRY_OK ? status : end_exchanges(by->group, status);
+}
+
+ferry_status bootstrap_serve_vote(ferry_view *view, ferry_status mine)
+{
+    const binding *const by = binding_of(view);
+    if (!by->group)
+        return refuse_outside_slot(by, "vote");
+    by->group->same_tokens = false;
+    const ferry_status status = vote_in_slot(by, by->group, mine, SLOT_VOTES);
+    return by->group->same_tokens ? status : end_exchanges(by->group, status);
 }

@@ -40,7 +40,8 @@ ferry_status bootstrap_vote(bootstrap_group *all, ferry_status status, uint64_t 
  * second is given what the slot returned, and votes on it. */
 void bootstrap_begin_slot(bootstrap_group *all, binding *by);
 ferry_status bootstrap_end_slot(binding *by, ferry_status status);
-/* That service. */
+/* The services allgather() and vote() of plugin.h. */
 ferry_status bootstrap_serve_allgather(ferry_view *view, const void *mine, void *all, size_t bytes);
+ferry_status bootstrap_serve_vote(ferry_view *view, ferry_status mine);
 
 #endif

@@ -2,13 +2,12 @@
  * not waiting itself, so that blocking calls never compete with it. */
 #include "runtime/progress_thread.h"
 
-#include "base/census.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "runtime/progress.h"
 #include "runtime/sleep.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 /* With nothing to do it still looks this often, for early messages and failures. */
@@ -43,7 +42,6 @@ static void *run(void *argument)
         }
     }
     lock_release(&w->lock);
-    census_dismiss();
     return NULL;
 }
 
@@ -54,12 +52,11 @@ ferry_status progress_thread_start(world *w)
         return error_memory("the progress thread");
     lock_condition_init(&self->needed);
 
-    const int failure = census_start_helper(&self->thread, run, w);
-    if (failure != 0) {
+    const ferry_status status = thread_start(&self->thread, "progress", run, w);
+    if (status != FERRY_OK) {
         (void)pthread_cond_destroy(&self->needed);
         free(self);
-        errno = failure;
-        return error_system(FERRY_ERR_RESOURCE, "cannot start the progress thread");
+        return status;
     }
     w->progress_thread = self;
     return FERRY_OK;

@@ -1,10 +1,13 @@
 /* The table of services that plugins are handed. */
 #include "runtime/services.h"
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "fault/departure.h"
 #include "reduce/reduce.h"
 #include "runtime/bootstrap.h"
+#include "runtime/descriptors.h"
 #include "runtime/failure.h"
 #include "runtime/framing.h"
 #include "runtime/iallgather.h"
@@ -94,4 +97,8 @@ const ferry_services core_services = {
     .streams_receive = framing_receive,
     .streams_progress = framing_progress,
     .streams_queued = framing_queued,
+    .now = clock_now,
+    .start_thread = thread_start,
+    .vote = bootstrap_serve_vote,
+    .share_descriptor = descriptors_share,
 };

@@ -55,6 +55,7 @@ typedef struct world {
     struct trace *trace; /* NULL unless calls are being traced */
 
     int64_t timeout, spin, yield; /* nanoseconds */
+    size_t early_limit;
     bool check, reproducible;
     bool threads;   /* some ranks share a process */
     bool is_thread; /* and this is one of them */

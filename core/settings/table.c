@@ -62,6 +62,12 @@ const ferry_setting table_declarations[SETTING_COUNT] = {
                                 "and between hosts",
                         .type = FERRY_SETTING_SWITCH,
                         .agreed = true},
+    [SETTING_EARLY_LIMIT] = {.name = "early_limit",
+                             .default_value = "64M",
+                             .help = "Once a rank holds this much of messages that came before "
+                                     "their receives, further sends to it wait for theirs; inmem "
+                                     "has a setting of its own",
+                             .type = FERRY_SETTING_BYTES},
     [SETTING_SPIN] =
         {.name = "spin",
          .default_value = "20us",

@@ -21,6 +21,7 @@
 
 #include <ferry/ferry.h>
 
+#include <pthread.h>
 #include <sys/uio.h>
 
 #ifdef __cplusplus
@@ -109,9 +110,9 @@ typedef struct {
 
 /* A context is below 2^FERRY_CONTEXT_BITS. The receiver chose it for one communicator and one kind
  * of traffic, and context % FERRY_TRAFFIC_KINDS is that kind: 0 for the program's own messages. The
- * kinds below FERRY_UNLIMITED_KINDS can pile up at a slow receiver, unless the transport holds
- * their senders back. The core never uses the last kind, which is for a plugin's own. Ranks are
- * below 2^FERRY_RANK_BITS, so that a whole envelope fits in 64 bits. */
+ * kinds below FERRY_UNLIMITED_KINDS can pile up at a slow receiver, so their senders are held back:
+ * see FERRY_HOLDS_SENDERS_BACK. The core never uses the last kind, which is for a plugin's own.
+ * Ranks are below 2^FERRY_RANK_BITS, so that a whole envelope fits in 64 bits. */
 enum {
     FERRY_CONTEXT_BITS = 24,
     FERRY_RANK_BITS = 21,
@@ -223,8 +224,8 @@ typedef enum {
     FERRY_LOG_DEBUG
 } ferry_log_level;
 
-/* A message that came before its receive. The plugin owns it, usually as the head of a struct that
- * also holds the data. */
+/* An unexpected message: one that came before its receive. The plugin owns it, usually as the head
+ * of a struct that also holds the data. */
 typedef struct {
     ferry_envelope envelope;
     size_t length;
@@ -322,6 +323,21 @@ struct ferry_services {
     /* For close() and wait(): whether bytes for this peer have yet to be written. Those for a lost
      * peer stay for ever. */
     bool (*streams_queued)(const ferry_instance *instance, int peer);
+
+    /* Nanoseconds on a clock that never goes back. Any thread may call it. */
+    int64_t (*now)(void);
+    /* Starts a thread that blocks all signals. `name` is for the error's text. */
+    ferry_status (*start_thread)(pthread_t *thread, const char *name, void *(*body)(void *),
+                                 void *argument);
+
+    /* These two are collective, and may be called where allgather() may. */
+    /* FERRY_OK if every rank's `mine` is. Else all get one rank's status, with the reason that it
+     * gave to error(), and the slot may go on to other exchanges. */
+    ferry_status (*vote)(ferry_view *view, ferry_status mine);
+    /* For a view on one host: gives every other rank a close-on-exec copy of the root's
+     * *descriptor. It declines if the ranks belong to different users. An error may be this rank's
+     * alone, so the slot returns it. */
+    ferry_status (*share_descriptor)(ferry_view *view, int root, int *descriptor);
 };
 
 /* ---- What a plugin does for the core -------------------------------------------------------- */
@@ -337,6 +353,17 @@ typedef enum {
  * count where shares are equal. Never on a pointer, on local state, or on the counts of gatherv and
  * its kin: the ranks would run different algorithms and hang. */
 typedef ferry_status (*ferry_collective_slot)(ferry_call *call);
+
+/* What a transport can say of itself, in its descriptor's `traits`. */
+enum {
+    /* It can carry the messages within each host of a communicator that it declines as a whole,
+     * beside another transport. For that it matches with the core's queue, goes by a transfer's
+     * `peer` and never its `rank`, and passes envelopes on without reading them. */
+    FERRY_ROUTES_BY_PEER = 1,
+    /* It bounds the unexpected messages that a rank holds. For any other transport the core does,
+     * by making sends synchronous. */
+    FERRY_HOLDS_SENDERS_BACK = 2
+};
 
 /* Every plugin but a boot plugin needs open and close. A transport or device plugin also needs
  * isend, irecv, probe, cancel and progress. Any that leaves a task pending, other than in
@@ -447,6 +474,15 @@ typedef struct {
     /* A collective of the view is not offered to it, since an offload plugin took it or its
      * algorithm is forced. So a rank that waits for it in this plugin has made another call. */
     void (*bypassed)(ferry_view *view, const ferry_call *call);
+
+    /* -- For a transport that works beside another -- */
+
+    /* Collective, and for a plugin with windows: as window_create, but over the memory at
+     * region->base, which stays the core's. On several hosts the core calls it in place of
+     * window_create, so that the ranks of one host can share memory as well. If it declines, puts
+     * and gets between hosts go as messages. */
+    ferry_status (*window_attach)(ferry_region *region);
+    uint64_t traits;
 } ferry_plugin_descriptor;
 
 /* What a plugin defines. */

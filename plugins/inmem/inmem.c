@@ -179,6 +179,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .size = sizeof(ferry_plugin_descriptor),
     .name = "inmem",
     .kind = FERRY_PLUGIN_TRANSPORT,
+    .traits = FERRY_ROUTES_BY_PEER | FERRY_HOLDS_SENDERS_BACK,
     .settings = settings,
     .setting_count = sizeof settings / sizeof *settings,
 

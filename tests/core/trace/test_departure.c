@@ -135,28 +135,6 @@ static ferry_comm *join(int rank, ferry_thread_level level)
     return world;
 }
 
-static void *come_and_go(void *unused)
-{
-    ferry_finalize(join(1, FERRY_THREAD_MULTIPLE));
-    return unused;
-}
-
-static void it_fails_once_there_is_no_other_thread(void **state)
-{
-    (void)state;
-#ifdef __SANITIZE_THREAD__
-    skip(); /* the sanitizer keeps a thread of its own */
-#endif
-    pthread_t other;
-    pthread_create(&other, NULL, come_and_go, NULL);
-    ferry_comm *const world = join(0, FERRY_THREAD_MULTIPLE);
-    assert_int_equal(ferry_recv(world, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, 0, NULL),
-                     FERRY_ERR_PEER_LOST);
-    assert_contains(ferry_last_error(), "which has finalized");
-    ferry_finalize(world);
-    pthread_join(other, NULL);
-}
-
 static int exit_the_thread(ferry_comm *world, void *noticed)
 {
     int lost;
@@ -440,7 +418,6 @@ int main(void)
         cmocka_unit_test(polling_for_that_rank_fails),
         cmocka_unit_test(looking_out_for_a_message_fails_only_once_it_waits),
         cmocka_unit_test(a_wait_that_another_thread_may_end_warns_and_goes_on),
-        cmocka_unit_test(it_fails_once_there_is_no_other_thread),
         cmocka_unit_test(a_rank_whose_thread_exits_is_lost),
         cmocka_unit_test(so_is_one_of_a_group_at_every_thread_level),
         cmocka_unit_test(it_may_exit_in_the_middle_of_another_threads_call),

@@ -15,7 +15,7 @@ endforeach()
 # kernel.c stands in for the kernel's calls, so the plugin must find its symbols.
 foreach(program copies failures limits mismatches routes slices)
   add_executable(inmem-${program} ${program}.c)
-  target_include_directories(inmem-${program} PRIVATE ..)
+  target_include_directories(inmem-${program} PRIVATE ../../system)
   target_link_libraries(inmem-${program} PRIVATE guest-ranks)
   set_target_properties(inmem-${program} PROPERTIES ENABLE_EXPORTS ON)
   ferry_add_test(inmem.${program} ENVIRONMENT FERRY_BACKEND=inmem COMMAND inmem-${program})

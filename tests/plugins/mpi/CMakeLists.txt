@@ -104,8 +104,6 @@ foreach(kind IN LISTS kinds)
   set_tests_properties(mpi.${kind}.huge mpi.${kind}.restart PROPERTIES RUN_SERIAL ON)
   mpi_scenarios(lifetime after-another-backend)
   mpi_ending(failure exit-without-finalize)
-  mpi_job(${kind}.deserted COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ends-job.sh
-                                   ${launch} $<TARGET_FILE:guest-deserted> lost default)
   mpi_ending(lifetime late-rank)
   mpi_lacking_library(${kind}.one-rank-lacks-the-library)
   mpi_refusal(${kind}.small-eager-limit CONFIG "give 1K to 16M"

@@ -28,29 +28,20 @@ foreach(denied all odd)
               messages.* collectives.long_data collectives.in_place programs.mixed_traffic)
 endforeach()
 
-# deserted(NAME SCENARIO THREAD_LEVEL ENVIRONMENT...): two ranks, of which one has no main thread.
+# Two ranks, of which one has no main thread.
 add_executable(guest-deserted deserted.c)
 target_link_libraries(guest-deserted PRIVATE ferry Threads::Threads)
-function(deserted name scenario level)
-  if(FERRY_SANITIZE MATCHES thread) # its own thread counts as the program's
+function(deserted name scenario)
+  if(FERRY_SANITIZE MATCHES thread) # its own thread keeps the process alive
     return()
   endif()
   ferry_add_test(guest.deserted.${name} TIMEOUT 30 ENVIRONMENT ${ARGN} COMMAND
-    ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 --grace 0.1 $<TARGET_FILE:guest-deserted>
-    ${scenario} ${level})
-  if(scenario MATCHES "lost|orphan")
-    set_tests_properties(guest.deserted.${name} PROPERTIES
-                         PASS_REGULAR_EXPRESSION "rank 0 exits" FAIL_REGULAR_EXPRESSION "expected")
-  endif()
+    ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 $<TARGET_FILE:guest-deserted> ${scenario})
 endfunction()
-deserted(exit_handler exit default FERRY_BACKEND=inmem)
-deserted(no_descriptor blind default FERRY_BACKEND=inmem)
-deserted(progress_thread lost default FERRY_BACKEND=inmem FERRY_PROGRESS=thread)
-deserted(heir heir default FERRY_BACKEND=inmem FERRY_PROGRESS=thread)
+deserted(exit_handler exit FERRY_BACKEND=inmem)
+deserted(heir heir FERRY_BACKEND=inmem FERRY_PROGRESS=thread)
 if(TARGET ferry-ucx)
-  deserted(ucx.lost lost default FERRY_BACKEND=ucx UCX_TLS=sm,self)
-  deserted(ucx.orphan orphan multiple FERRY_BACKEND=ucx UCX_TLS=tcp,self UCX_NET_DEVICES=lo)
-  deserted(ucx.heir heir default FERRY_BACKEND=ucx UCX_TLS=sysv,self)
+  deserted(ucx.heir heir FERRY_BACKEND=ucx UCX_TLS=sysv,self)
 endif()
 
 if(NOT TARGET cmocka)

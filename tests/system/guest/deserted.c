@@ -1,38 +1,15 @@
-/* Rank 1's main thread calls pthread_exit(), where threads that are not the program's keep its
- * process alive. The ranks come from a launcher, and the argument says what else rank 1 has:
- *
- *   lost    nothing
- *   heir    a line of threads, each of which starts the next and exits; the last takes up the world
- *   orphan  the same, but the last just exits
- *   exit    a handler that finalizes when the process ends; for a job with no such threads
- *   blind   the same, and no descriptor to read /proc with */
+/* Rank 1's main thread calls pthread_exit(), and the world goes on. The ranks come from a launcher,
+ * and the argument says who takes the world up: `heir`, another thread, or `exit`, a handler that
+ * runs when the process ends. */
 #include <ferry/ferry.h>
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <time.h>
-#include <unistd.h>
 
 static ferry_comm *world;
-static const char *scenario;
-static double deserted_at;
-
-static bool is(const char *name)
-{
-    return strcmp(scenario, name) == 0;
-}
-
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
+static pthread_t main_thread;
 
 static void expect(bool holds, const char *what)
 {
@@ -51,65 +28,28 @@ static void finish(void)
     expect(ferry_finalize(world) == FERRY_OK, "the world to end");
 }
 
-static void *pass_on(void *unused)
+static void *inherit(void *unused)
 {
-    pthread_t next;
-    if (seconds() < deserted_at + 0.45) {
-        expect(pthread_create(&next, NULL, pass_on, NULL) == 0, "a thread");
-        pthread_detach(next);
-    } else if (is("heir")) {
-        prctl(PR_MCE_KILL, PR_MCE_KILL_SET, PR_MCE_KILL_LATE, 0, 0); /* as Ferry marks helpers */
-        usleep(450000);
-        finish();
-        exit(0);
-    }
+    expect(pthread_join(main_thread, NULL) == 0, "the main thread to exit");
+    finish();
+    exit(0);
     return unused;
-}
-
-static void *just_exit(void *unused)
-{
-    pthread_exit(unused);
-}
-
-static void use_up_descriptors(void)
-{
-    pthread_t first; /* the first pthread_exit() loads a library */
-    expect(pthread_create(&first, NULL, just_exit, NULL) == 0 && pthread_join(first, NULL) == 0,
-           "a thread");
-    expect(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}) == 0, "a limit");
-    while (open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0)
-        continue;
 }
 
 int main(int argc, char **argv)
 {
-    expect(argc == 3, "a scenario and a thread level");
-    scenario = argv[1];
-    const ferry_options options = {.size = sizeof options,
-                                   .thread_level = strcmp(argv[2], "multiple") == 0
-                                                       ? FERRY_THREAD_MULTIPLE
-                                                       : FERRY_THREAD_DEFAULT};
-    expect(ferry_init(&options, &world) == FERRY_OK, "a world");
+    expect(argc == 2, "a scenario");
+    expect(ferry_init(NULL, &world) == FERRY_OK, "a world");
     expect(ferry_barrier(world) == FERRY_OK, "a barrier");
-    deserted_at = seconds();
-    if (ferry_rank(world) == 1) {
-        if (is("blind"))
-            use_up_descriptors();
-        if (is("exit") || is("blind"))
-            atexit(finish);
-        else if (!is("lost"))
-            pass_on(NULL);
-        pthread_exit(NULL);
-    }
-    if (!is("lost") && !is("orphan")) {
+    if (ferry_rank(world) == 0) {
         finish();
         return 0;
     }
-    int lost = -1;
-    expect(ferry_barrier(world) == FERRY_ERR_PEER_LOST, "a lost rank");
-    expect(ferry_comm_status(world, &lost) == FERRY_ERR_PEER_LOST && lost == 1, "it to be rank 1");
-    expect(strstr(ferry_last_error(), "the program has no other") != NULL, "the cause");
-    printf("rank 1 was lost after %.2f s\nrank 0 exits\n", seconds() - deserted_at);
-    fflush(stdout);
-    _Exit(3); /* so that the launcher ends the other */
+    pthread_t heir;
+    main_thread = pthread_self();
+    if (strcmp(argv[1], "exit") == 0)
+        atexit(finish);
+    else
+        expect(pthread_create(&heir, NULL, inherit, NULL) == 0, "a thread");
+    pthread_exit(NULL);
 }
