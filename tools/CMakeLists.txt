@@ -2,7 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB trace_sources CONFIGURE_DEPENDS trace/*.c)
 list(REMOVE_ITEM sources ${trace_sources})
-add_executable(ferry-command ${sources} ${PROJECT_SOURCE_DIR}/plugins/ucx/segments.c)
+add_executable(ferry-command ${sources})
 ferry_strict(ferry-command)
 target_include_directories(ferry-command PRIVATE .)
 target_link_libraries(ferry-command PRIVATE ferry Threads::Threads ${CMAKE_DL_LIBS} m)

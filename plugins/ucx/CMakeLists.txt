@@ -18,7 +18,7 @@ target_link_libraries(ferry-ucx-libraries INTERFACE ${UCX_UCP_LIBRARY} ${UCX_UCS
 ferry_add_plugin(ucx
   alarm.c blinded.c chatter.c doorman.c exchange.c greetings.c life.c lifeline.c linger.c memory.c
   mesh.c mesh_link.c messages.c operation.c patrol.c peers.c plugin.c ports.c progress.c roster.c
-  rounds.c routes.c segments.c settings.c shortage.c unshared.c watch.c windows.c worker.c)
+  rounds.c routes.c settings.c shortage.c unshared.c watch.c windows.c worker.c)
 ferry_optimize_whole(ferry-ucx)
 target_link_libraries(ferry-ucx PRIVATE ferry-ucx-libraries Threads::Threads)
 # The headers of current releases say `asm`.

@@ -9,7 +9,6 @@
 #include "operation.h"
 #include "peers.h"
 #include "progress.h"
-#include "segments.h"
 #include "windows.h"
 #include "worker.h"
 
@@ -86,9 +85,7 @@ static void stop(ferry_instance *instance)
 
 void life_abort(ferry_instance *instance)
 {
-    const transport *t = instance->state;
     stop(instance);
-    segments_remove_abandoned(t->host_pids, t->host_pid_count, t->opened);
 }
 
 static void destroy(ferry_instance *instance)

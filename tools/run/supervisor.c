@@ -1,7 +1,6 @@
 /* The parent of the ranks: starts them, watches them, and ends them. */
 #include "run/supervisor.h"
 
-#include "../../plugins/ucx/segments.h"
 #include "command.h"
 #include "run/orphans.h"
 #include "run/output.h"
@@ -29,7 +28,6 @@ typedef struct {
     const job *wanted;
     output *lines;
     ranks started;
-    time_t began;
     int running;
     stage stage;
     double deadline; /* of the stage, unless it is RUNNING */
@@ -99,8 +97,6 @@ static bool reap(supervisor *self, pid_t which)
 {
     int ending = 0;
     const pid_t pid = waitpid(which, &ending, WNOHANG);
-    if (pid > 0) /* an exit from a signal handler or another thread cuts in as a kill does */
-        segments_remove_abandoned(&pid, 1, self->began);
     for (int rank = 0; pid > 0 && rank < self->wanted->ranks; rank++)
         if (self->started.pids[rank] == pid)
             note_ending(self, rank, ending);
@@ -180,7 +176,7 @@ int supervisor_run(const job *wanted, const inheritance *given)
     (void)prctl(PR_SET_PDEATHSIG, SIGCHLD); /* only to wake watch(), which looks for the parent */
     (void)orphans_adopt();
     static supervisor self; /* the output's thread may outlast this call */
-    self = (supervisor){.wanted = wanted, .began = time(NULL), .running = wanted->ranks};
+    self = (supervisor){.wanted = wanted, .running = wanted->ranks};
     self.lines = output_create(wanted->ranks);
     if (!self.lines)
         return command_fail("cannot set up the ranks' output: %s", strerror(errno));
@@ -196,7 +192,6 @@ int supervisor_run(const job *wanted, const inheritance *given)
     watch(&self, given);
     signal_ranks(&self, SIGKILL);
     orphans_end();
-    segments_remove_abandoned(self.started.pids, wanted->ranks, self.began);
     output_end(self.lines, self.verdict);
     await_output(&self, given);
     return self.status;
