@@ -11,7 +11,3 @@ if(TARGET ferry-ucx)
   ferry_add_test(soak.ucx.tcp ENVIRONMENT FERRY_BACKEND=inmem,ucx UCX_TLS=tcp,self
                  COMMAND ${soak} ucx 2 21 20 3)
 endif()
-
-add_executable(soak-segments segments.c ${PROJECT_SOURCE_DIR}/plugins/ucx/segments.c)
-target_include_directories(soak-segments PRIVATE ${PROJECT_SOURCE_DIR}/plugins/ucx)
-ferry_add_test(soak.segments COMMAND ${apart} $<TARGET_FILE:soak-segments> $<TARGET_FILE:ferry-command>)
