@@ -26,7 +26,8 @@ function(ferry_add_test name)
                                           ENVIRONMENT "${arg_ENVIRONMENT}")
 endfunction()
 
-add_subdirectory(conformance) # first, since other folders add runs of it
+add_subdirectory(support)
+add_subdirectory(conformance) # early, since other folders add runs of it
 add_subdirectory(mpi)
 file(GLOB subjects CONFIGURE_DEPENDS core/*/CMakeLists.txt plugins/*/CMakeLists.txt
                                      system/*/CMakeLists.txt tools/*/CMakeLists.txt)

@@ -12,15 +12,13 @@ if(TARGET cmocka)
   endforeach()
 endif()
 
-# The rest stand in for malloc, which only gcc's AddressSanitizer lets a program do.
-if(FERRY_SANITIZE MATCHES "thread" OR (FERRY_SANITIZE AND NOT CMAKE_C_COMPILER_ID STREQUAL GNU))
+if(NOT TARGET fault-injection)
   return()
 endif()
-add_library(famine OBJECT famine.c)
 add_executable(starve starve.c tour.c)
 add_executable(cycles cycles.c)
 foreach(program starve cycles)
-  target_link_libraries(${program} PRIVATE famine ferry Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${program} PRIVATE fault-injection ferry Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
 endforeach()
 

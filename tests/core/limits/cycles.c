@@ -1,7 +1,7 @@
 /* Starts and ends a world again and again, and checks that nothing is left of any.
  *
  *     cycles COUNT [THREADS]    without THREADS, the ranks are the launcher's */
-#include "famine.h"
+#include "fault_injection.h"
 
 #include <ferry/ferry.h>
 
@@ -37,9 +37,9 @@ int main(int argc, char **argv)
     const int threads = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     if (count < 1 || !cycle(threads)) /* the first loads the plugins */
         return 1;
-    const holdings before = famine_holdings();
+    const resources before = resources_held();
     for (long i = 0; i < count; i++)
         if (!cycle(threads))
             return 1;
-    return !famine_holds_the_same(before);
+    return !resources_are_still(before);
 }

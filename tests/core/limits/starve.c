@@ -4,7 +4,7 @@
  *     starve BACKEND HOSTS KIND... -- FERRY  they are processes, which `FERRY run` starts
  *
  * The first and the last rank are the victim in turn. With 2 HOSTS, the last has one to itself. */
-#include "famine.h"
+#include "fault_injection.h"
 #include "tour.h"
 
 #include <stdio.h>
@@ -62,14 +62,14 @@ static int take_part(ferry_comm *world, void *argument)
 
 static bool run_threads(trial *t)
 {
-    const holdings before = famine_holdings();
-    famine_bequeath(t->victim, t->kind, t->allowed);
+    const resources before = resources_held();
+    injection_begin_in_thread(t->victim, t->kind, t->allowed);
     const ferry_status status = ferry_run_threads(TOUR_RANKS, NULL, take_part, t);
-    t->struck = famine_has_struck();
+    t->struck = injection_has_struck();
     for (int rank = 0; rank < TOUR_RANKS; rank++)
         if (!t->ranks[rank].started)
             note(&t->ranks[rank], status);
-    return famine_holds_the_same(before);
+    return resources_are_still(before);
 }
 
 static void limit_descriptors(int more)
@@ -84,13 +84,13 @@ static void limit_descriptors(int more)
 
 static int be_a_process(trial *t, int rank)
 {
-    const holdings before = famine_holdings();
+    const resources before = resources_held();
     if (t->hosts > 1 && rank == TOUR_RANKS - 1)
         setenv("FERRY_HOST", "apart", 1);
     if (rank == t->victim && t->kind == DESCRIPTOR_LIMIT)
         limit_descriptors(t->allowed);
     else if (rank == t->victim)
-        famine_begin(t->kind, t->allowed);
+        injection_begin(t->kind, t->allowed);
 
     ferry_comm *world;
     note(&t->ranks[rank], ferry_init(NULL, &world));
@@ -98,15 +98,15 @@ static int be_a_process(trial *t, int rank)
         take_part(world, t);
         note(&t->ranks[rank], ferry_finalize(world));
     }
-    famine_end();
+    injection_end();
     if (rank == t->victim) {
-        t->struck = t->kind == DESCRIPTOR_LIMIT ? t->ranks[rank].status : famine_has_struck();
+        t->struck = t->kind == DESCRIPTOR_LIMIT ? t->ranks[rank].status : injection_has_struck();
         if (t->kind == DESCRIPTOR_LIMIT)
             limit_descriptors(-1);
     }
     /* The loader keeps blocks for the plugins that it has mapped. */
-    return !famine_holds_the_same(
-        (holdings){famine_holdings().blocks, before.descriptors, before.shared_mappings});
+    return !resources_are_still(
+        (resources){resources_held().blocks, before.descriptors, before.shared_mappings});
 }
 
 static bool run_processes(const char *ferry, const char *self)

@@ -76,9 +76,9 @@ ferry_add_conformance(ucx.shared_memory.timeout BACKEND ucx THREADS 2 SETTINGS t
                       ENVIRONMENT ${shared_memory} ARGUMENTS --expect ucx messages.* windows.*)
 
 # The programs of tests/core/limits, where that folder could build them.
-if(TARGET famine)
+if(TARGET fault-injection)
   add_executable(ucx-starve spare_ucx.c ../../core/limits/starve.c ../../core/limits/tour.c)
-  target_link_libraries(ucx-starve PRIVATE famine ferry Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(ucx-starve PRIVATE fault-injection ferry Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(ucx-starve PROPERTIES ENABLE_EXPORTS ON)
   set(ferry $<TARGET_FILE:ferry-command>)
   set(on ENVIRONMENT FERRY_BACKEND=ucx FERRY_LOG=error)

@@ -1,6 +1,6 @@
 /* Turns the sweeps of tests/core/limits on the ucx plugin's own requests for memory and descriptors.
  * UCX ends the process at some refusals, and the core's requests are swept with other plugins. */
-#include "../../core/limits/famine.h"
+#include "fault_injection.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -16,7 +16,7 @@ __attribute__((constructor)) static void load_unwinder(void)
 }
 
 /* The nearest caller decides, libc apart. */
-bool famine_spares_caller(void)
+bool injection_spares_caller(void)
 {
     void *frames[FRAMES];
     const int count = backtrace(frames, FRAMES);

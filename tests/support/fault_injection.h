@@ -1,6 +1,6 @@
-/* Makes a thread run out of memory or descriptors, in Ferry, its plugins and libc alike. */
-#ifndef LIMITS_FAMINE_H
-#define LIMITS_FAMINE_H
+/* Fault injection: refuses a thread memory or descriptors, in Ferry, its plugins and libc alike. */
+#ifndef TESTS_FAULT_INJECTION_H
+#define TESTS_FAULT_INJECTION_H
 
 #include <stdbool.h>
 
@@ -9,26 +9,26 @@ typedef enum {
     ALL_ALLOCATIONS,
     ONE_DESCRIPTOR,
     ALL_DESCRIPTORS
-} famine_kind;
+} injection_kind;
 
 /* This thread gets `allowed` more, and then not the next one, or none at all. */
-void famine_begin(famine_kind kind, int allowed);
+void injection_begin(injection_kind kind, int allowed);
 /* The same for a thread that this one has yet to start: 0 is the next. */
-void famine_bequeath(int thread, famine_kind kind, int allowed);
-void famine_end(void);
+void injection_begin_in_thread(int thread, injection_kind kind, int allowed);
+void injection_end(void);
 /* Whether any thread was refused since the last call. */
-bool famine_has_struck(void);
+bool injection_has_struck(void);
 
 /* A program may define this, to let some requests through uncounted. */
-bool famine_spares_caller(void) __attribute__((weak));
+bool injection_spares_caller(void) __attribute__((weak));
 
 /* What the process holds. Blocks are not counted under AddressSanitizer, which finds leaks. */
 typedef struct {
     long blocks, descriptors, shared_mappings;
-} holdings;
+} resources;
 
-holdings famine_holdings(void);
+resources resources_held(void);
 /* Returns whether the process holds as much as it did, and else says on stderr what differs. */
-bool famine_holds_the_same(holdings before);
+bool resources_are_still(resources before);
 
 #endif

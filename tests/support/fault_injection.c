@@ -1,6 +1,6 @@
 /* Stands in for libc's functions: the program's own definitions come first for every library. */
 #undef _FORTIFY_SOURCE
-#include "famine.h"
+#include "fault_injection.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -32,32 +32,32 @@ void HEAP(free)(void *);
 
 typedef struct {
     bool begun;
-    famine_kind kind;
+    injection_kind kind;
     int allowed;
-} famine;
+} injection;
 
-static _Thread_local famine own, bequest;
+static _Thread_local injection own, for_heir;
 static _Thread_local int threads_before_heir;
 static atomic_bool struck;
 static atomic_long blocks;
 
-void famine_begin(famine_kind kind, int allowed)
+void injection_begin(injection_kind kind, int allowed)
 {
-    own = (famine){true, kind, allowed};
+    own = (injection){true, kind, allowed};
 }
 
-void famine_bequeath(int thread, famine_kind kind, int allowed)
+void injection_begin_in_thread(int thread, injection_kind kind, int allowed)
 {
-    bequest = (famine){true, kind, allowed};
+    for_heir = (injection){true, kind, allowed};
     threads_before_heir = thread;
 }
 
-void famine_end(void)
+void injection_end(void)
 {
     own.begun = false;
 }
 
-bool famine_has_struck(void)
+bool injection_has_struck(void)
 {
     return atomic_exchange(&struck, false);
 }
@@ -65,7 +65,7 @@ bool famine_has_struck(void)
 UNCHECKED static bool refuses(bool descriptor)
 {
     if (!own.begun || descriptor != (own.kind >= ONE_DESCRIPTOR) ||
-        (famine_spares_caller && famine_spares_caller()) || own.allowed-- > 0)
+        (injection_spares_caller && injection_spares_caller()) || own.allowed-- > 0)
         return false;
     own.begun = own.kind == ALL_ALLOCATIONS || own.kind == ALL_DESCRIPTORS;
     struck = true;
@@ -122,14 +122,14 @@ STAND_IN void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t o
 
 static struct {
     void *(*body)(void *);
-    famine inherited;
+    injection inherited;
 } heir;
 
 static void *run_heir(void *argument)
 {
     own = heir.inherited;
     void *const result = heir.body(argument);
-    famine_end();
+    injection_end();
     return result;
 }
 
@@ -138,10 +138,10 @@ STAND_IN int pthread_create(pthread_t *newthread, const pthread_attr_t *attr,
 {
     if (refuses(false))
         return EAGAIN;
-    if (bequest.begun && threads_before_heir-- == 0) {
+    if (for_heir.begun && threads_before_heir-- == 0) {
         heir.body = start_routine;
-        heir.inherited = bequest;
-        bequest.begun = false;
+        heir.inherited = for_heir;
+        for_heir.begun = false;
         start_routine = run_heir;
     }
     return NEXT(pthread_create)(newthread, attr, start_routine, arg);
@@ -194,9 +194,9 @@ STAND_IN int memfd_create(const char *name, unsigned flags)
 
 /* ---- Leaks ---------------------------------------------------------------------------------- */
 
-holdings famine_holdings(void)
+resources resources_held(void)
 {
-    holdings now = {0};
+    resources now = {0};
     DIR *const descriptors = opendir("/proc/self/fd");
     FILE *const maps = fopen("/proc/self/maps", "r");
     if (!descriptors || !maps)
@@ -214,9 +214,9 @@ holdings famine_holdings(void)
     return now;
 }
 
-bool famine_holds_the_same(holdings before)
+bool resources_are_still(resources before)
 {
-    const holdings now = famine_holdings();
+    const resources now = resources_held();
     if (memcmp(&now, &before, sizeof now) == 0)
         return true;
     fprintf(stderr, "leaked %ld blocks, %ld descriptors and %ld shared mappings\n",
