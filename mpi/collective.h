@@ -11,7 +11,7 @@ typedef struct {
     bool blocks;
     MPI_Request *place; /* for the request, if it does not block */
     communicator *comm;
-    holdings held;
+    request_resources held;
 } collective;
 
 INLINE collective blocking(MPI_Comm comm)
@@ -74,7 +74,7 @@ INLINE int collective_end(collective *call, const char *name, int class)
                             &call->held);
         return MPI_SUCCESS;
     }
-    holdings_release(&call->held, class == MPI_SUCCESS);
+    resources_release(&call->held, class == MPI_SUCCESS);
     if (call->place)
         *call->place = MPI_REQUEST_NULL;
     return finish(call->handle, name, class);

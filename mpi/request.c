@@ -31,11 +31,11 @@ int requests_failure(ferry_status status, bool many_statuses)
 }
 
 /* After MPI_Request_get_status, a request's end is given again. */
-void request_release_holdings(ferry_attachment *attachment, ferry_message *got)
+void request_release_resources(ferry_attachment *attachment, ferry_message *got)
 {
     request_notes *const notes = (request_notes *)attachment->room;
-    holdings_release(&notes->held, got->status == FERRY_OK);
-    notes->held = (holdings){0};
+    resources_release(&notes->held, got->status == FERRY_OK);
+    notes->held = (request_resources){0};
 }
 
 /* Another thread may be freeing the communicator. */
@@ -53,7 +53,7 @@ void request_raise_failure(ferry_attachment *attachment, ferry_message *got)
     const request_notes *const notes = (request_notes *)attachment->room;
     const int class = error_adopt(got->status);
     if (notes->kind == REQUEST_COLLECTIVE)
-        request_release_holdings(attachment, got);
+        request_release_resources(attachment, got);
     else if (got->bytes > notes->capacity)
         got->bytes = notes->capacity;
     attended.class = error_raise(handler_of(notes), attended.call, class);

@@ -14,7 +14,7 @@ typedef struct {
     /* A reduce_scatter in place leaves its result at `offset`, and MPI wants it at the start. */
     char *buffer;
     size_t offset, bytes;
-} holdings;
+} request_resources;
 
 typedef enum { REQUEST_SEND, REQUEST_RECEIVE, REQUEST_COLLECTIVE } request_kind;
 
@@ -27,7 +27,7 @@ typedef struct __attribute__((may_alias)) {
             size_t capacity; /* of a message's buffer */
             MPI_Request next_freed;
         };
-        holdings held;
+        request_resources held;
     };
 } request_notes;
 
@@ -46,7 +46,7 @@ INLINE void status_fill(MPI_Status *status, const ferry_message *got, size_t cap
     status->ferry_bytes = got->bytes < capacity ? got->bytes : capacity;
 }
 
-INLINE void holdings_release(const holdings *held, bool succeeded)
+INLINE void resources_release(const request_resources *held, bool succeeded)
 {
     if (held->bytes > 0 && succeeded)
         memmove(held->buffer, held->buffer + held->offset, held->bytes);
@@ -56,12 +56,12 @@ INLINE void holdings_release(const holdings *held, bool succeeded)
 
 /* The attachment's functions. The second ends the job if the error is fatal, so that a wait for
  * many requests need not outlast the rest. Otherwise it turns got->status into a class. */
-void request_release_holdings(ferry_attachment *attachment, ferry_message *got);
+void request_release_resources(ferry_attachment *attachment, ferry_message *got);
 void request_raise_failure(ferry_attachment *attachment, ferry_message *got);
 
 /* Makes a request that has just started the layer's. `held` is NULL for a message. */
 INLINE request_notes *request_adopt(MPI_Request request, request_kind kind, MPI_Comm handle,
-                                    const communicator *comm, const holdings *held)
+                                    const communicator *comm, const request_resources *held)
 {
     ferry_attachment *const attachment = ferry_request_attachment(request);
     request_notes *const notes = (request_notes *)attachment->room;
@@ -72,7 +72,7 @@ INLINE request_notes *request_adopt(MPI_Request request, request_kind kind, MPI_
     if (held) {
         notes->held = *held;
         if (held->binding || held->bytes > 0)
-            attachment->on_success = request_release_holdings;
+            attachment->on_success = request_release_resources;
     }
     return notes;
 }
