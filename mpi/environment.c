@@ -1,4 +1,4 @@
-/* The clock, names, versions and memory. */
+/* The clock, names, versions, memory and error codes. */
 #include "communicator.h"
 #include "process.h"
 
@@ -80,4 +80,14 @@ int MPI_Free_mem(void *base)
 {
     free(base);
     return MPI_SUCCESS;
+}
+
+int MPI_Error_class(int errorcode, int *errorclass)
+{
+    return finish(MPI_COMM_WORLD, __func__, error_classify(errorcode, errorclass));
+}
+
+int MPI_Error_string(int errorcode, char *string, int *resultlen)
+{
+    return finish(MPI_COMM_WORLD, __func__, error_describe(errorcode, string, resultlen));
 }

@@ -1,8 +1,6 @@
 /* Describes errors, and ends the job for those that are fatal. */
 #include "error.h"
 
-#include "communicator.h"
-#include "op.h"
 #include "process.h"
 
 #include <stdarg.h>
@@ -77,7 +75,7 @@ static _Noreturn void end_job(const char *call, const char *what, int status)
     (void)fflush(stderr);
 
     /* Where this thread may not call Ferry, the others learn of the end as of a lost rank. */
-    if (process.world && !op_is_running() &&
+    if (process.world && operations_running == 0 &&
         (process.level == MPI_THREAD_MULTIPLE || process_is_main_thread())) {
         char message[128];
         (void)snprintf(message, sizeof message, "in %s" EXIT_MARK "%d", call, status);
@@ -134,18 +132,13 @@ static int check_code(int code)
     return MPI_SUCCESS;
 }
 
-static int classify(int code, int *class)
+int error_classify(int code, int *class)
 {
     TRY(check_code(code));
     return give(class, "errorclass", code);
 }
 
-int MPI_Error_class(int errorcode, int *errorclass)
-{
-    return finish(MPI_COMM_WORLD, __func__, classify(errorcode, errorclass));
-}
-
-static int describe(int code, char *text, int *length)
+int error_describe(int code, char *text, int *length)
 {
     TRY(check_code(code));
     TRY(check_given(text, "string"));
@@ -154,9 +147,4 @@ static int describe(int code, char *text, int *length)
     else
         (void)snprintf(text, MPI_MAX_ERROR_STRING, "%s", classes[code]);
     return give(length, "resultlen", (int)strlen(text));
-}
-
-int MPI_Error_string(int errorcode, char *string, int *resultlen)
-{
-    return finish(MPI_COMM_WORLD, __func__, describe(errorcode, string, resultlen));
 }

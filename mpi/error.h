@@ -27,6 +27,9 @@ __attribute__((cold)) int error_adopt(ferry_status status);
 /* Returns `class`, or ends the job, as `handler` says. */
 __attribute__((cold)) int error_raise(MPI_Errhandler handler, const char *call, int class);
 
+int error_classify(int code, int *class);
+int error_describe(int code, char *text, int *length);
+
 INLINE int from_ferry(ferry_status status)
 {
     return status == FERRY_OK ? MPI_SUCCESS : error_adopt(status);

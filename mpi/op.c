@@ -87,24 +87,18 @@ typedef struct {
 } own_op;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for `users` and `kept` */
-static _Thread_local int running; /* functions: one may call another by MPI_Reduce_local */
-
-bool op_is_running(void)
-{
-    return running > 0;
-}
 
 static void apply(const void *left, void *right, size_t count, ferry_type type, void *context)
 {
     const op_binding *const binding = context;
-    running++;
+    operations_running++;
     for (size_t done = 0; done < count; done += INT_MAX) {
         const size_t offset = done == 0 ? 0 : done * ferry_type_size(type);
         int length = count - done < INT_MAX ? (int)(count - done) : INT_MAX;
         MPI_Datatype told = binding->type;
         binding->function((char *)left + offset, (char *)right + offset, &length, &told);
     }
-    running--;
+    operations_running--;
 }
 
 static void drop(op_binding *binding)

@@ -43,7 +43,4 @@ INLINE int op_find(MPI_Op op, MPI_Datatype type, reduction *found, op_binding **
     return MPI_SUCCESS;
 }
 
-/* Whether this thread is in a program's function, and so inside Ferry. */
-bool op_is_running(void);
-
 #endif

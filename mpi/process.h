@@ -11,17 +11,22 @@ typedef struct {
     ferry_comm *world; /* NULL before and after */
     int level;         /* MPI_THREAD_SINGLE and so on */
     pthread_t main_thread;
-    int *zeros; /* one for each rank of the world */
+    _Atomic enum { NOT_STARTED, RUNNING, FINALIZED } stage; /* any thread may ask at any time */
+    int *zeros;                                             /* one for each rank of the world */
 } process_state;
 
 extern process_state process;
 
-/* Says why there is no world. */
-__attribute__((cold)) void process_explain_absence(void);
+/* The program's operations that this thread is in, and so inside Ferry. One may call another by
+ * MPI_Reduce_local. */
+extern _Thread_local int operations_running;
 
 INLINE int process_check_running(void)
 {
-    return process.world ? MPI_SUCCESS : (process_explain_absence(), MPI_ERR_OTHER);
+    if (process.world)
+        return MPI_SUCCESS;
+    return FAIL(MPI_ERR_OTHER, process.stage == FINALIZED ? "MPI_Finalize has been called already"
+                                                          : "MPI_Init has not been called");
 }
 
 INLINE bool process_is_main_thread(void)
