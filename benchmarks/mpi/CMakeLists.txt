@@ -3,7 +3,6 @@
 add_executable(mpi-bench bench.c bench_requests.c)
 add_executable(mpi-bench-arrays bench_arrays.c)
 foreach(benchmark mpi-bench mpi-bench-arrays)
-  ferry_strict(${benchmark})
   target_link_libraries(${benchmark} PRIVATE Ferry::mpi m)
 endforeach()
 
