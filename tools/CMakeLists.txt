@@ -1,6 +1,7 @@
 # The ferry command, which uses the public interface alone.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB trace_sources CONFIGURE_DEPENDS trace/*.c)
+list(REMOVE_ITEM trace_sources ${CMAKE_CURRENT_SOURCE_DIR}/trace/trace.c)
 list(REMOVE_ITEM sources ${trace_sources})
 add_executable(ferry-command ${sources})
 ferry_strict(ferry-command)

@@ -3,8 +3,12 @@
 #define TOOLS_COMMAND_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, COMMAND_NAME_BYTES = 32 };
+
+/* What messages begin with, such as "ferry run". */
+extern char command_name[COMMAND_NAME_BYTES];
 
 /* Each takes the arguments from its own name on, and returns the exit status. */
 int command_run(int argc, char **argv);
@@ -24,5 +28,7 @@ int command_bad_option(int option, char **argv);
 
 /* Reads a whole number from `least` to `most`. */
 bool command_number(const char *text, long least, long most, long *number);
+/* Reads a number of bytes, such as 8, 64K or 1MiB, and 1024G at most. */
+bool command_bytes(const char *text, size_t *bytes);
 
 #endif

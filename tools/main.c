@@ -4,8 +4,6 @@
 #include <ferry/ferry.h>
 
 #include <errno.h>
-#include <getopt.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,52 +23,6 @@ static const struct {
 };
 
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
-
-static char speaker[32] = "ferry";
-
-__attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments)
-{
-    char line[2048];
-    (void)vsnprintf(line, sizeof line, format, arguments);
-    (void)fflush(stdout);
-    (void)fprintf(stderr, "%s: %s\n", speaker, line);
-}
-
-int command_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    complain(format, arguments);
-    va_end(arguments);
-    return EXIT_FAILURE;
-}
-
-int command_misuse(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    complain(format, arguments);
-    va_end(arguments);
-    (void)fprintf(stderr, "See '%s --help'.\n", speaker);
-    return EXIT_USAGE;
-}
-
-int command_bad_option(int option, char **argv)
-{
-    if (option == ':')
-        return command_misuse("%s needs a value", argv[optind - 1]);
-    if (optopt != 0 && strncmp(argv[optind - 1], "--", 2) != 0)
-        return command_misuse("there is no option -%c", optopt);
-    return command_misuse("there is no option %s", argv[optind - 1]);
-}
-
-bool command_number(const char *text, long least, long most, long *number)
-{
-    char *end = NULL;
-    errno = 0;
-    *number = strtol(text, &end, 10);
-    return errno == 0 && end != text && *end == '\0' && *number >= least && *number <= most;
-}
 
 static int show_help(FILE *to)
 {
@@ -96,7 +48,7 @@ static int dispatch(int argc, char **argv)
     }
     for (size_t i = 0; i < COMMAND_COUNT; i++) {
         if (strcmp(argv[1], commands[i].name) == 0) {
-            (void)snprintf(speaker, sizeof speaker, "ferry %s", commands[i].name);
+            (void)snprintf(command_name, sizeof command_name, "ferry %s", commands[i].name);
             return commands[i].run(argc - 1, argv + 1);
         }
     }

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "boot/deadline.h"
-#include "boot/process.h"
 #include "boot/source.h"
 
 #include <string.h>
@@ -47,6 +46,26 @@ static ferry_status alone_open(ferry_boot *boot)
     boot->rank = 0;
     boot->size = 1;
     boot->allgather = alone_allgather;
+    return FERRY_OK;
+}
+
+static ferry_status exchange_allgather(ferry_boot *boot, const void *mine, void *all, size_t bytes)
+{
+    const ferry_options *options = boot->state;
+    const int result = options->exchange(mine, all, bytes, options->exchange_context);
+    if (result != 0)
+        return error_set(FERRY_ERR_TRANSPORT,
+                         "start-up: the options' exchange function returned %d on rank %d", result,
+                         boot->rank);
+    return FERRY_OK;
+}
+
+static ferry_status exchange_open(const ferry_options *options, ferry_boot *boot)
+{
+    boot->rank = options->rank;
+    boot->size = options->ranks;
+    boot->state = (void *)options; /* only read, and only during ferry_init() */
+    boot->allgather = exchange_allgather;
     return FERRY_OK;
 }
 
@@ -196,7 +215,7 @@ static ferry_status open_in_turn(const boot_request *request, ferry_boot *boot)
 }
 
 /* Whoever bounds every wait means this one too. But ranks take longer to start than to answer. */
-static int64_t patience(const settings *all, const settings_section *section)
+static int64_t start_timeout(const settings *all, const settings_section *section)
 {
     const int64_t least = 10 * SECOND;
     const int64_t own = section->values[BOOT_TIMEOUT].number;
@@ -220,7 +239,7 @@ ferry_status boot_open(const ferry_options *options, settings *all, plugin_list 
                                   .log = log,
                                   .token = section->values[BOOT_TOKEN].text,
                                   .hints = section->values[BOOT_PLUGINS].text};
-    *boot = (ferry_boot){.timeout = patience(all, section)};
+    *boot = (ferry_boot){.timeout = start_timeout(all, section)};
     if (options->group)
         return group_open(options, boot);
     if (options->exchange)

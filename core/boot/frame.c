@@ -1,4 +1,4 @@
-/* The frames of a rendezvous, as they travel. */
+/* Encodes and decodes the frames of a rendezvous. */
 #include "boot/frame.h"
 
 #include "base/error.h"
@@ -53,7 +53,7 @@ bool frame_decode(const unsigned char wire[FRAME_BYTES], frame *head)
         return head->length == 0 && head->rank > 0 && head->rank < head->size;
     case FRAME_WELCOME:
     case FRAME_READY:
-    case FRAME_IMPATIENT:
+    case FRAME_TIMEOUT:
         return head->length == 0 && head->timeout <= INT64_MAX;
     case FRAME_DATA:
         return true;
@@ -66,15 +66,15 @@ bool frame_decode(const unsigned char wire[FRAME_BYTES], frame *head)
 }
 
 /* A short frame goes in one piece, so that its reader wakes once. */
-stream_result frame_send(int socket, const frame *head, const void *body, int64_t deadline)
+socket_result frame_send(int socket, const frame *head, const void *body, int64_t deadline)
 {
     unsigned char wire[FRAME_BYTES + SHORT_BODY_BYTES];
     const size_t attached = head->length <= SHORT_BODY_BYTES ? head->length : 0;
     frame_encode(head, wire);
     if (attached > 0)
         memcpy(wire + FRAME_BYTES, body, attached);
-    const stream_result result = stream_send(socket, wire, FRAME_BYTES + attached, deadline);
-    if (result != STREAM_DONE || attached == head->length)
+    const socket_result result = socket_send(socket, wire, FRAME_BYTES + attached, deadline);
+    if (result != SOCKET_DONE || attached == head->length)
         return result;
-    return stream_send(socket, body, head->length, deadline);
+    return socket_send(socket, body, head->length, deadline);
 }

@@ -1,14 +1,14 @@
-/* What rank 0, the hub, and the other ranks, its spokes, say to each other at a rendezvous:
+/* The frames that a rendezvous's server, rank 0, and its clients send each other:
  *
- *   spoke: HELLO    hub: WELCOME, then READY once all have come
- *   spoke: DATA     hub: DATA, everyone's; and so on for each allgather
+ *   client: HELLO    server: WELCOME, then READY once all have come
+ *   client: DATA     server: DATA, everyone's; and so on for each allgather
  *
- * The hub may say FAILURE in place of any answer. A spoke whose deadline has passed says IMPATIENT,
- * and the hub, which alone knows who is missing, then fails them all. */
+ * The server may say FAILURE in place of any answer. A client whose deadline has passed says
+ * TIMEOUT, and the server, which alone knows who is missing, then fails them all. */
 #ifndef BOOT_FRAME_H
 #define BOOT_FRAME_H
 
-#include "boot/stream.h"
+#include "boot/sockets.h"
 
 #include <stdbool.h>
 
@@ -17,7 +17,7 @@ typedef enum {
     FRAME_WELCOME,
     FRAME_READY,
     FRAME_DATA,
-    FRAME_IMPATIENT,
+    FRAME_TIMEOUT,
     FRAME_FAILURE
 } frame_kind;
 
@@ -26,7 +26,7 @@ typedef struct {
     uint32_t rank, size; /* HELLO */
     uint32_t status;     /* FAILURE */
     uint64_t job;        /* HELLO: the hash of the job's token */
-    uint64_t timeout;    /* IMPATIENT: how long the spoke has waited, in nanoseconds */
+    uint64_t timeout;    /* TIMEOUT: how long the client has waited, in nanoseconds */
     uint64_t length;     /* of what follows: DATA's bytes, FAILURE's sentence */
 } frame;
 
@@ -38,6 +38,6 @@ void frame_encode(const frame *head, unsigned char wire[FRAME_BYTES]);
 bool frame_decode(const unsigned char wire[FRAME_BYTES], frame *head);
 
 /* Sends a frame and the head->length bytes that follow it. */
-stream_result frame_send(int socket, const frame *head, const void *body, int64_t deadline);
+socket_result frame_send(int socket, const frame *head, const void *body, int64_t deadline);
 
 #endif

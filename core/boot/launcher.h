@@ -39,4 +39,8 @@ bool launcher_parse_number(const char *digits, int least, int most, int *number)
 /* Whether the variable holds just this number. */
 bool launcher_says(const char *name, int expected);
 
+/* The first host of a list such as "rack[1-2]n[07-09,12],login". False if the list is malformed or
+ * the name does not fit. */
+bool slurm_first_host(const char *hosts, char *name, size_t capacity);
+
 #endif

@@ -3,9 +3,8 @@
 #include "base/text.h"
 #include "boot/deadline.h"
 #include "boot/pmi_reply.h"
-#include "boot/process.h"
+#include "boot/sockets.h"
 #include "boot/source.h"
-#include "boot/stream.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -30,20 +29,20 @@ static struct {
 } server;
 
 /* A server speaks only when asked, and one line at a time, so all that has come is the reply. */
-static stream_result receive_reply(int64_t deadline)
+static socket_result receive_reply(int64_t deadline)
 {
     size_t length = 0;
     while (length == 0 || server.reply[length - 1] != '\n') {
         if (length == LINE_BYTES)
-            return STREAM_CLOSED;
-        const stream_result result =
-            stream_receive(server.socket, server.reply, length + 1, &length, deadline);
-        if (result != STREAM_DONE)
+            return SOCKET_CLOSED;
+        const socket_result result =
+            socket_receive(server.socket, server.reply, length + 1, &length, deadline);
+        if (result != SOCKET_DONE)
             return result;
-        (void)stream_receive(server.socket, server.reply, LINE_BYTES, &length, AT_ONCE);
+        (void)socket_receive(server.socket, server.reply, LINE_BYTES, &length, AT_ONCE);
     }
     server.reply[length - 1] = '\0';
-    return STREAM_DONE;
+    return SOCKET_DONE;
 }
 
 /* Sends a line and reads the reply, which must be a successful `answer`. */
@@ -60,15 +59,15 @@ static ferry_status ask(int64_t timeout, const char *answer, const char *format,
 
     const int64_t deadline = deadline_after(timeout);
     server.broken = true;
-    stream_result result = stream_send(server.socket, line.bytes, line.length, deadline);
-    if (result == STREAM_DONE)
+    socket_result result = socket_send(server.socket, line.bytes, line.length, deadline);
+    if (result == SOCKET_DONE)
         result = receive_reply(deadline);
-    if (result == STREAM_LATE)
+    if (result == SOCKET_TIMED_OUT)
         return error_set(FERRY_ERR_TIMEOUT,
                          "start-up: not all ranks have arrived after %g s, and the launcher's PMI "
                          "does not say which (no %s); " DEADLINE_CURE,
                          deadline_seconds(timeout), answer);
-    if (result == STREAM_CLOSED)
+    if (result == SOCKET_CLOSED)
         return error_set(FERRY_ERR_PEER_LOST,
                          "start-up: the launcher has closed PMI_FD, as it does when a rank has "
                          "died or this process has finalized MPI");

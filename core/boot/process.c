@@ -1,5 +1,5 @@
-/* A launcher's rank is one process, which makes one world at a time. */
-#include "boot/process.h"
+/* Keeps a launcher's rank to one process, which makes one world at a time. */
+#include "boot/source.h"
 
 #include "base/error.h"
 #include "base/hash.h"

@@ -1,12 +1,10 @@
 /* Works out where ranks meet: at FERRY_RENDEZVOUS, or where their launcher implies. */
+#include "boot/rendezvous.h"
 #include "base/error.h"
 #include "base/hash.h"
-#include "boot/deadline.h"
-#include "boot/meeting.h"
-#include "boot/slurm.h"
+#include "boot/launcher.h"
 #include "boot/source.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -17,36 +15,13 @@
  * torch's own. The first is no multiple of the count, so no port maps to itself. */
 enum { FIRST_PORT = 20000, PORT_COUNT = 9000, TORCH_PORT = 29500, PORTS_A_SLURM_JOB = 97 };
 
-ferry_status meeting_check_news(const meeting *place)
-{
-    char news[256];
-    const int file = place->news ? open(place->news, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (file < 0)
-        return FERRY_OK;
-    const ssize_t bytes = read(file, news, sizeof news);
-    (void)close(file);
-    if (bytes <= 0)
-        return FERRY_OK;
-    return error_set(FERRY_ERR_PEER_LOST, "start-up: %.*s before the world was made", (int)bytes,
-                     news);
-}
-
-ferry_status meeting_lose(const meeting *place, int rank)
-{
-    const int64_t deadline = deadline_after(SECOND / 2);
-    while (place->news && meeting_check_news(place) == FERRY_OK && clock_now() < deadline)
-        (void)deadline_poll(NULL, 0, deadline_after(MILLISECOND));
-    return error_set(FERRY_ERR_PEER_LOST, "start-up: rank %d was lost before the world was made",
-                     rank);
-}
-
 static uint64_t mixed(uint64_t hash, const char *variable)
 {
     const char *value = launcher_variable(variable);
     return hash_text(hash, value ? value : "");
 }
 
-static ferry_status meet_on_network(meeting *place, const char *variable, const char *host,
+static ferry_status meet_on_network(rendezvous *place, const char *variable, const char *host,
                                     uint64_t number)
 {
     char written[sizeof place->at.shown];
@@ -60,14 +35,14 @@ static ferry_status meet_on_network(meeting *place, const char *variable, const 
 }
 
 /* Ranks that share a host need no port. */
-static void meet_locally(meeting *place, uint64_t number)
+static void meet_locally(rendezvous *place, uint64_t number)
 {
     char written[64];
     (void)snprintf(written, sizeof written, "@ferry-%u-%016" PRIx64, (unsigned)geteuid(), number);
     (void)address_parse(written, &place->at);
 }
 
-static ferry_status locate_by_torchrun(meeting *place, const announcement *ranks)
+static ferry_status locate_by_torchrun(rendezvous *place, const announcement *ranks)
 {
     const char *host = launcher_variable("MASTER_ADDR");
     int port = TORCH_PORT;
@@ -80,7 +55,7 @@ static ferry_status locate_by_torchrun(meeting *place, const announcement *ranks
     return FERRY_OK;
 }
 
-static ferry_status locate_by_slurm(meeting *place)
+static ferry_status locate_by_slurm(rendezvous *place)
 {
     int job = 0;
     int step = 0;
@@ -110,7 +85,7 @@ static bool is_open_mpi_on_one_host(const announcement *ranks)
 }
 
 /* Open MPI 4's names for jobs repeat, but not at one server's address. */
-static ferry_status locate_by_open_mpi(meeting *place)
+static ferry_status locate_by_open_mpi(rendezvous *place)
 {
     meet_locally(place, mixed(mixed(0, "PMIX_NAMESPACE"), "PMIX_SERVER_URI2"));
     return FERRY_OK;
@@ -121,7 +96,7 @@ bool rendezvous_is_implied(const announcement *ranks)
     return launcher_is_srun(ranks) || is_open_mpi_on_one_host(ranks);
 }
 
-static ferry_status locate(meeting *place, const announcement *ranks)
+static ferry_status locate(rendezvous *place, const announcement *ranks)
 {
     const char *written = launcher_variable("FERRY_RENDEZVOUS");
     if (written && address_parse(written, &place->at))
@@ -145,13 +120,13 @@ static ferry_status locate(meeting *place, const announcement *ranks)
 ferry_status rendezvous_open(const boot_request *request, const announcement *ranks,
                              ferry_boot *boot)
 {
-    meeting place = {.job = hash_text(0, request->token),
-                     .news = launcher_variable("FERRY_RUN"),
-                     .log = request->log};
+    rendezvous place = {.job = hash_text(0, request->token),
+                        .exits = launcher_variable("FERRY_RUN"),
+                        .log = request->log};
     TRY(locate(&place, ranks));
     boot->rank = ranks->rank;
     boot->size = ranks->size;
     log_write(request->log, FERRY_LOG_DEBUG, "start-up: rank %d of %d meets the others at %s",
               boot->rank, boot->size, place.at.shown);
-    return boot->rank == 0 ? hub_open(&place, boot) : spoke_open(&place, boot);
+    return boot->rank == 0 ? server_open(&place, boot) : client_open(&place, boot);
 }

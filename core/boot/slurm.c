@@ -1,8 +1,7 @@
 /* Reads Slurm's lists of hosts and its topology. */
-#include "boot/slurm.h"
+#include "boot/launcher.h"
 
 #include "boot/boot.h"
-#include "boot/launcher.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -18,9 +18,6 @@ typedef struct {
 /* The threads of this process that pass one name. It returns once all have come. */
 ferry_status group_open(const ferry_options *options, ferry_boot *boot);
 
-/* The caller's own allgather. */
-ferry_status exchange_open(const ferry_options *options, ferry_boot *boot);
-
 /* Ranks that meet at rank 0's address. It returns once all have come. */
 ferry_status rendezvous_open(const boot_request *request, const announcement *ranks,
                              ferry_boot *boot);
@@ -40,5 +37,16 @@ ferry_status delegate_open(const boot_request *request, ferry_boot *boot, unaske
 
 /* The PMI-1 server at PMI_FD. */
 ferry_status pmi_open(const announcement *ranks, ferry_boot *boot);
+
+/* ---- process.c: a launcher's rank is one process, which makes one world at a time ---- */
+
+/* The turn orders threads that make worlds at once, whose exchanges would otherwise mix. */
+bool process_try_turn(void);
+void process_take_turn(void);
+void process_end_turn(void);
+
+/* Claims the rank for this process until it exits or execs. Children inherit the launcher's
+ * variables and connections, and would otherwise speak in their parent's name. Needs the turn. */
+ferry_status process_claim_rank(const announcement *ranks, const char *token);
 
 #endif

@@ -1,10 +1,7 @@
 /* Takes a plugin from its name to a table that is ready to be opened. */
-#include "loader/candidate.h"
+#include "loader/loader.h"
 
 #include "base/text.h"
-#include "loader/descriptor.h"
-#include "loader/search.h"
-#include "loader/signals.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Opens a plugin's file and checks its descriptor. */
-#include "loader/descriptor.h"
+#include "loader/loader.h"
 
 #include "base/error.h"
 #include "settings/value.h"

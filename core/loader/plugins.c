@@ -1,9 +1,7 @@
 /* Turns the `backend` setting and the defaults into an ordered list for each role. */
 #include "loader/plugins.h"
 
-#include "loader/candidate.h"
-#include "loader/descriptor.h"
-#include "loader/search.h"
+#include "loader/loader.h"
 #include "settings/spelling.h"
 
 #include <stdlib.h>

@@ -1,9 +1,8 @@
 /* Finds plugins' files. The current directory is searched only where a setting names it. */
-#include "loader/search.h"
+#include "loader/loader.h"
 
 #include "base/error.h"
 #include "base/text.h"
-#include "settings/sources.h"
 #include "settings/spelling.h"
 
 #include <dirent.h>
@@ -26,7 +25,7 @@ typedef struct {
 static void walk_start(walk *over, const settings *all)
 {
     over->rest = span_of(settings_core(all)->values[SETTING_PLUGIN_PATH].text);
-    over->library_folder = sources_library_folder();
+    over->library_folder = settings_library_folder();
 }
 
 static bool walk_next(walk *over)

@@ -1,5 +1,5 @@
 /* Saves and restores the signal handlers, and this thread's signal mask and signal stack. */
-#include "loader/signals.h"
+#include "loader/loader.h"
 
 #include <dlfcn.h>
 #include <link.h>

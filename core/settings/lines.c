@@ -1,5 +1,5 @@
 /* Reads `name = value` lines under optional [section] headings. */
-#include "settings/lines.h"
+#include "settings/store.h"
 
 #include "base/error.h"
 #include "settings/spelling.h"

@@ -2,9 +2,7 @@
 #include "settings/settings.h"
 
 #include "base/first_error.h"
-#include "settings/lines.h"
-#include "settings/sources.h"
-#include "settings/table.h"
+#include "settings/store.h"
 #include "settings/value.h"
 
 #include <stdlib.h>

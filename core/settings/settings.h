@@ -60,6 +60,9 @@ void settings_warn_unknown(const settings *all, const logger *log,
  * line that is added at the end of a file falls under its last heading. */
 bool settings_may_have_strayed(const settings *all, const char *section);
 
+/* The folder that libferry was loaded from, or NULL if that cannot be told. */
+const char *settings_library_folder(void);
+
 /* Visits every setting declared so far. */
 void settings_visit(const settings *all, void (*visit)(const ferry_setting_info *, void *arg),
                     void *arg);

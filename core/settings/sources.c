@@ -1,9 +1,8 @@
 /* Reads the three config files and the environment. A set-user-ID program ignores the environment,
  * since settings name code to load. */
-#include "settings/sources.h"
+#include "settings/store.h"
 
 #include "base/error.h"
-#include "settings/lines.h"
 #include "settings/spelling.h"
 
 #include <dlfcn.h>
@@ -27,7 +26,7 @@ __attribute__((constructor)) static void find_library_folder(void)
         library_folder[0] = '\0';
 }
 
-const char *sources_library_folder(void)
+const char *settings_library_folder(void)
 {
     return library_folder[0] ? library_folder : NULL;
 }

@@ -51,4 +51,27 @@ ferry_status store_add(settings *all, const assignment *given);
 enum { PLACE_BYTES = 512 };
 const char *store_place(const assignment *given, char place[PLACE_BYTES]);
 
+/* ---- sources.c ---- */
+
+/* Each adds its assignments. They are listed from the weakest to the strongest. */
+ferry_status sources_read_installed(settings *all);
+ferry_status sources_read_user(settings *all);
+ferry_status sources_read_named(settings *all);
+ferry_status sources_read_environment(settings *all);
+
+/* ---- lines.c: the config file's format ---- */
+
+enum { LINES_BYTES_MAX = 1 << 20 };
+
+/* Adds the assignments in `content`, which is the file at `path`, or with NULL the options' text.
+ * It stops at the first line that cannot be read. */
+ferry_status lines_read(settings *all, const char *content, size_t bytes, const char *path);
+
+/* ---- table.c: the core's own settings ---- */
+
+extern const ferry_setting table_declarations[SETTING_COUNT];
+
+/* Rewrites the lists of plugins and the folders in their usual form. */
+ferry_status table_tidy(settings *all, ferry_value values[SETTING_COUNT]);
+
 #endif

@@ -1,9 +1,8 @@
 /* Declares the core's own settings. */
-#include "settings/table.h"
+#include "settings/store.h"
 
 #include "base/error.h"
 #include "settings/spelling.h"
-#include "settings/store.h"
 #include "settings/value.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The little of the CUDA driver that timing device memory needs. Its calls return 0 on success. */
-#include "bench/gpu.h"
+#include "bench/timer.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

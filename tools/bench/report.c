@@ -1,5 +1,5 @@
 /* Prints a benchmark's results as a table with the backends side by side, or as CSV or JSON. */
-#include "bench/report.h"
+#include "bench/bench.h"
 
 #include <stdio.h>
 

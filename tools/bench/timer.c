@@ -2,8 +2,6 @@
  * clock starts and checked after it stops. */
 #include "bench/timer.h"
 
-#include "bench/gpu.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -30,4 +30,14 @@ enum { SITES_MAX = 2 };
 ferry_status time_cell(const bench_site *sites, int count, bench_cell cell, double duration,
                        double *seconds);
 
+/* ---- gpu.c: the CUDA driver, loaded at run time ---- */
+
+/* Gives this thread a GPU, by its local rank, and a stream on it. Returns why not, or NULL. */
+const char *gpu_open(int local_rank, void **stream);
+
+/* Each waits for the stream. */
+bool gpu_upload(void *stream, void *device, const void *host, size_t bytes);
+bool gpu_download(void *stream, void *host, const void *device, size_t bytes);
+bool gpu_wait(void *stream);
+
 #endif

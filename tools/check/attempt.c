@@ -35,8 +35,8 @@ static void write_job(FILE *to, const check *c, const char *name, long ranks, lo
     shell_word(to, c->suite);
     shell_options(to, "--set", &c->settings);
     write_option(to, "--backend", c->backend);
-    if (c->specimen.slots.kind != FERRY_PLUGIN_BOOT)
-        write_option(to, "--serves", c->specimen.name);
+    if (c->tested.slots.kind != FERRY_PLUGIN_BOOT)
+        write_option(to, "--serves", c->tested.name);
     write_option(to, "--memory", c->memory ? c->memory_path : NULL);
     for (long host = 0; host < c->hosts; host++)
         (void)fprintf(to, "%s%ld", host ? "," : " --hosts ", host);

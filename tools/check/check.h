@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     char name[128], path[PATH_MAX];
     ferry_plugin_descriptor slots; /* another process's: compare its pointers with NULL only */
-} specimen;
+} plugin_under_test;
 
 typedef struct {
     /* From the command line. */
@@ -31,7 +31,7 @@ typedef struct {
     char command[PATH_MAX], suite[PATH_MAX + 32]; /* this program, and the conformance suite */
     char backend[2 * PATH_MAX];                   /* the list of plugins for the ranks */
     char memory_path[PATH_MAX];
-    specimen specimen;
+    plugin_under_test tested;
 } check;
 
 /* ---- promises.c ----------------------------------------------------------------------------- */
@@ -39,18 +39,19 @@ typedef struct {
 /* Runs the cases and prints the report. Returns the exit status. */
 int promises_check(const check *c);
 
-/* ---- specimen.c ----------------------------------------------------------------------------- */
+/* ---- plugin_under_test.c------------------------------------------------------------------------
+ */
 
 /* Loads the plugin in a child, which may crash or hang. Returns false once it has said why not. */
-bool specimen_examine(const check *c, specimen *found);
-void specimen_show(const specimen *s);
+bool tested_examine(const check *c, plugin_under_test *found);
+void tested_show(const plugin_under_test *s);
 
-/* ---- vet.c ---------------------------------------------------------------------------------- */
+/* ---- validate.c----------------------------------------------------------------------------- */
 
 /* Returns false once it has said what is wrong with --set or --transport. */
-bool vet_command_line(const check *c);
+bool validate_command_line(const check *c);
 /* For a child: the lines of --set, and then the list of plugins. */
-char *vet_settings(const check *c, const char *backend);
+char *settings_for_child(const check *c, const char *backend);
 
 /* ---- child.c -------------------------------------------------------------------------------- */
 

@@ -1,4 +1,4 @@
-/* Goes through the promises, runs the cases of each, and prints its verdict. */
+/* Goes through the promises, runs the cases of each, and prints its result. */
 #include "check/check.h"
 #include "command.h"
 
@@ -132,7 +132,7 @@ int promises_check(const check *c)
     char *const cases = list_cases(c);
     if (!cases)
         return EXIT_FAILURE;
-    specimen_show(&c->specimen);
+    tested_show(&c->tested);
     tally total = {0};
     bool ran = true;
     for (int i = 1; ran && i <= PROMISES + 1; i++)
@@ -142,7 +142,7 @@ int promises_check(const check *c)
         return EXIT_FAILURE;
     if (!total.passed && !total.failed)
         return command_fail("no selected case can run on these ranks");
-    (void)printf("\n%s %s: ", c->specimen.name, total.failed ? "fails" : "passes");
+    (void)printf("\n%s %s: ", c->tested.name, total.failed ? "fails" : "passes");
     show_tally(&total);
     if (c->memory)
         (void)puts("Cases that need host memory were not run: -v names them.");

@@ -1,5 +1,5 @@
 /* Divides the cores among the ranks, with the topology from hwloc where it is installed. */
-#include "run/cores.h"
+#include "run/run.h"
 
 #include <stdbool.h>
 #include <stdio.h>

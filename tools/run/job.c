@@ -2,11 +2,9 @@
  *
  * There are two because either can be killed outright. The one that is left then ends the ranks,
  * with all that they have started. */
-#include "run/job.h"
+#include "run/run.h"
 
 #include "command.h"
-#include "run/orphans.h"
-#include "run/supervisor.h"
 
 #include <errno.h>
 #include <fcntl.h>

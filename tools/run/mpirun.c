@@ -1,6 +1,6 @@
 /* Hands a job over to the launcher of the MPI library that the mpi plugin was built for. */
 #include "command.h"
-#include "run/job.h"
+#include "run/run.h"
 
 #include <ferry/ferry.h>
 

@@ -1,5 +1,5 @@
 /* Ends all of a process's descendants, however they have detached themselves. */
-#include "run/orphans.h"
+#include "run/run.h"
 
 #include "command.h"
 

@@ -1,8 +1,7 @@
 /* Starts the ranks' processes, each with its variables, descriptors and cores. */
-#include "run/spawn.h"
+#include "run/run.h"
 
 #include "command.h"
-#include "run/cores.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +42,7 @@ static bool set_path(const char *name, int descriptor)
     return descriptor >= 0 && setenv(name, path, 1) == 0;
 }
 
-static bool announce(int size, const ranks *started)
+static bool announce(int size, const rank_processes *started)
 {
     char rendezvous[64];
     uint64_t name = 0;
@@ -51,7 +50,7 @@ static bool announce(int size, const ranks *started)
         return false;
     (void)snprintf(rendezvous, sizeof rendezvous, "@ferry-run-%016" PRIx64, name);
     return set_number("FERRY_SIZE", size) && setenv("FERRY_RENDEZVOUS", rendezvous, 1) == 0 &&
-           set_path("FERRY_RUN", started->news) && set_path("FERRY_RUN_ABORTS", started->aborts);
+           set_path("FERRY_RUN", started->exits) && set_path("FERRY_RUN_ABORTS", started->aborts);
 }
 
 /* The supervisor holds two descriptors a rank. The ranks keep the user's limit, which select() may
@@ -121,13 +120,13 @@ static int await_execs(const launch *all)
     return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-int spawn_ranks(const job *wanted, const sigset_t *mask, output *lines, ranks *started)
+int spawn_ranks(const job *wanted, const sigset_t *mask, output *lines, rank_processes *started)
 {
     launch all = {.wanted = wanted, .mask = mask, .supervisor = getpid()};
     if (!raise_descriptor_limit(wanted->ranks, &all.descriptors))
         return EXIT_FAILURE;
     started->pids = calloc((size_t)wanted->ranks, sizeof *started->pids);
-    started->news = memfd_create("ferry-run", MFD_CLOEXEC);
+    started->exits = memfd_create("ferry-run", MFD_CLOEXEC);
     started->aborts = memfd_create("ferry-aborts", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (!started->pids || !announce(wanted->ranks, started) ||
         fcntl(started->aborts, F_ADD_SEALS, F_SEAL_SHRINK) != 0 ||

@@ -1,10 +1,8 @@
 /* The parent of the ranks: starts them, watches them, and ends them. */
-#include "run/supervisor.h"
+#include "run/run.h"
 
 #include "command.h"
-#include "run/orphans.h"
 #include "run/output.h"
-#include "run/spawn.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -27,14 +25,14 @@ typedef enum {
 typedef struct {
     const job *wanted;
     output *lines;
-    ranks started;
+    rank_processes started;
     int running;
     stage stage;
     double deadline; /* of the stage, unless it is RUNNING */
-    bool has_news, was_signalled;
+    bool has_told_exit, was_signalled;
     int status;
-    char verdict[160]; /* who failed first, or "" */
-    int aborter;       /* who had called ferry_abort() by the time of the first verdict, or -1 */
+    char first_failure[160]; /* who failed first, or "" */
+    int aborter; /* who had called ferry_abort() by the time of the first failure, or -1 */
 } supervisor;
 
 static double now(void)
@@ -69,25 +67,26 @@ static int read_aborter(const supervisor *self)
 
 static void note_ending(supervisor *self, int rank, int ending)
 {
-    char news[128];
+    char text[128];
     const int pid = self->started.pids[rank];
     const int status = WIFEXITED(ending) ? WEXITSTATUS(ending) : EXIT_SIGNALLED + WTERMSIG(ending);
     if (WIFEXITED(ending))
-        (void)snprintf(news, sizeof news, "rank %d (pid %d) exited with status %d", rank, pid,
+        (void)snprintf(text, sizeof text, "rank %d (pid %d) exited with status %d", rank, pid,
                        status);
     else
-        (void)snprintf(news, sizeof news, "rank %d (pid %d) was killed by signal %d (%s)", rank,
+        (void)snprintf(text, sizeof text, "rank %d (pid %d) was killed by signal %d (%s)", rank,
                        pid, WTERMSIG(ending), strsignal(WTERMSIG(ending)));
     self->started.pids[rank] = 0;
     self->running--;
 
-    /* Ranks that wait for this one in ferry_init() read the news, and give up. */
-    if (!self->has_news)
-        self->has_news = write(self->started.news, news, strlen(news)) > 0;
-    if (status == 0 || self->stage == TERMINATING || (self->verdict[0] && rank != self->aborter))
+    /* Ranks that wait for this one in ferry_init() read this file, and give up. */
+    if (!self->has_told_exit)
+        self->has_told_exit = write(self->started.exits, text, strlen(text)) > 0;
+    if (status == 0 || self->stage == TERMINATING ||
+        (self->first_failure[0] && rank != self->aborter))
         return;
     self->aborter = read_aborter(self);
-    (void)snprintf(self->verdict, sizeof self->verdict, "%s%s", news,
+    (void)snprintf(self->first_failure, sizeof self->first_failure, "%s%s", text,
                    self->wanted->ranks > 1 ? ", and was the first to fail" : "");
     self->status = status;
     begin_grace(self);
@@ -151,7 +150,7 @@ static void watch(supervisor *self, const inheritance *given)
         if (sigtimedwait(&given->handled, &signal, self->stage == RUNNING ? NULL : &limit) > 0)
             handle(self, &signal);
     }
-    if (!self->verdict[0] && self->stage != TERMINATING)
+    if (!self->first_failure[0] && self->stage != TERMINATING)
         self->status = EXIT_SUCCESS;
 }
 
@@ -192,7 +191,7 @@ int supervisor_run(const job *wanted, const inheritance *given)
     watch(&self, given);
     signal_ranks(&self, SIGKILL);
     orphans_end();
-    output_end(self.lines, self.verdict);
+    output_end(self.lines, self.first_failure);
     await_output(&self, given);
     return self.status;
 }

@@ -1,6 +1,4 @@
 /* Reads a folder's timelines, sorts them into worlds, and writes and prints what they show. */
-#include "trace/merge.h"
-
 #include "command.h"
 #include "trace/timeline.h"
 

@@ -55,6 +55,9 @@ size_t world_collective_size(const world *self, size_t first);
 bool summary_print(const world *self);
 bool perfetto_write(FILE *to, const world *worlds, size_t count);
 
+/* Reads a folder, prints its summary and writes `output`. Returns the exit status. */
+int merge_folder(const char *folder, const char *output);
+
 static inline bool is_collective(const call *made)
 {
     return made->sequence > 0;

@@ -1,9 +1,9 @@
 /* Fuzzes what a rendezvous parses. The input is an address, a list of hosts, a frame, and all that
- * one connection sends to a real hub, which listens on a local socket of this process's own. */
+ * one connection sends to a real server, which listens on a local socket of this process's own. */
 #include "boot/deadline.h"
 #include "boot/frame.h"
-#include "boot/meeting.h"
-#include "boot/slurm.h"
+#include "boot/launcher.h"
+#include "boot/rendezvous.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -35,11 +35,11 @@ static void parse(const uint8_t *data, size_t size)
     }
 }
 
-/* Its connections end, so the hub must never have to wait for its deadline: it has none. */
-static void *run_hub(void *place)
+/* Its connections end, so the server must never have to wait for its deadline: it has none. */
+static void *run_server(void *place)
 {
     ferry_boot boot = {.size = 2};
-    if (hub_open(place, &boot) != FERRY_OK)
+    if (server_open(place, &boot) != FERRY_OK)
         return NULL;
     char all[8];
     while (boot.allgather(&boot, "mine", all, 4) == FERRY_OK)
@@ -49,36 +49,36 @@ static void *run_hub(void *place)
     return NULL;
 }
 
-/* Sends the bytes, and waits for the hub to hang up. */
+/* Sends the bytes, and waits for the server to hang up. */
 static void call(int connection, const void *data, size_t size)
 {
     char answers[4096];
-    (void)stream_send(connection, data, size, NEVER);
+    (void)socket_send(connection, data, size, NEVER);
     (void)shutdown(connection, SHUT_WR);
-    (void)stream_receive(connection, answers, sizeof answers, &(size_t){0}, NEVER);
+    (void)socket_receive(connection, answers, sizeof answers, &(size_t){0}, NEVER);
     (void)close(connection);
 }
 
 static void converse(const uint8_t *data, size_t size)
 {
     const logger quiet = {FERRY_LOG_ERROR, 0};
-    meeting place = {.log = &quiet};
+    rendezvous place = {.log = &quiet};
     char name[64];
     (void)snprintf(name, sizeof name, "@ferry-fuzz-%d", getpid());
-    pthread_t hub;
-    if (!address_parse(name, &place.at) || pthread_create(&hub, NULL, run_hub, &place) != 0)
+    pthread_t server;
+    if (!address_parse(name, &place.at) || pthread_create(&server, NULL, run_server, &place) != 0)
         abort();
     int connection = -1;
     while (address_connect(&place.at, NEVER, &connection) != FERRY_OK)
         (void)sched_yield();
     call(connection, data, size);
 
-    /* If that was a stray, the hub still admits a true rank. */
+    /* If that was a stray, the server still admits a true rank. */
     unsigned char hello[FRAME_BYTES];
     frame_encode(&(frame){.kind = FRAME_HELLO, .rank = 1, .size = 2}, hello);
     if (address_connect(&place.at, NEVER, &connection) == FERRY_OK)
         call(connection, hello, sizeof hello);
-    (void)pthread_join(hub, NULL);
+    (void)pthread_join(server, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

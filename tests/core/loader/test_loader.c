@@ -1,8 +1,8 @@
 /* The loader: which plugins it lists, what it refuses and why, and what it leaves alone. */
 #include "base/error.h"
 #include "base/text.h"
+#include "loader/loader.h"
 #include "loader/plugins.h"
-#include "loader/signals.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* Addresses, and Slurm's lists of hosts and its topology. */
 #include "attempt.h"
 
-#include "boot/address.h"
 #include "boot/boot.h"
-#include "boot/slurm.h"
+#include "boot/launcher.h"
+#include "boot/sockets.h"
 
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 #include "attempt.h"
 
 #include "base/hash.h"
-#include "boot/address.h"
 #include "boot/deadline.h"
 #include "boot/frame.h"
+#include "boot/sockets.h"
 
 #include <netinet/in.h>
 #include <stdio.h>
@@ -49,7 +49,7 @@ static attempt with(const char *settings)
     return (attempt){.options.settings = settings};
 }
 
-static int call_hub(void)
+static int call_server(void)
 {
     int connection = -1;
     for (const int64_t deadline = deadline_after(30 * SECOND);
@@ -62,18 +62,18 @@ static frame hear(int connection)
 {
     unsigned char wire[FRAME_BYTES];
     frame head;
-    assert_int_equal(stream_receive(connection, wire, sizeof wire, &(size_t){0}, NEVER),
-                     STREAM_DONE);
+    assert_int_equal(socket_receive(connection, wire, sizeof wire, &(size_t){0}, NEVER),
+                     SOCKET_DONE);
     assert_true(frame_decode(wire, &head));
     return head;
 }
 
-/* Plays a rank, so that a test knows when the hub has it. */
-static int greet_hub(uint32_t rank, uint32_t size, frame_kind answer)
+/* Plays a rank, so that a test knows when the server has it. */
+static int greet_server(uint32_t rank, uint32_t size, frame_kind answer)
 {
-    const int connection = call_hub();
+    const int connection = call_server();
     const frame hello = {.kind = FRAME_HELLO, .rank = rank, .size = size, .job = hash_text(0, "")};
-    assert_int_equal(frame_send(connection, &hello, NULL, NEVER), STREAM_DONE);
+    assert_int_equal(frame_send(connection, &hello, NULL, NEVER), SOCKET_DONE);
     assert_int_equal(hear(connection).kind, answer);
     return connection;
 }
@@ -105,7 +105,7 @@ static void shares_may_outgrow_the_sockets(void **state)
         attempt_expect(ranks[i], FERRY_OK, "");
 }
 
-static void more_ranks_than_places_for_strangers(void **state)
+static void more_ranks_than_pending_slots(void **state)
 {
     (void)state;
     attempt *ranks[70];
@@ -118,11 +118,11 @@ static void more_ranks_than_places_for_strangers(void **state)
 static void the_first_deadline_names_the_missing_to_all(void **state)
 {
     (void)state;
-    attempt *hub = start(0, 6, with(NULL));
-    const int second = greet_hub(2, 6, FRAME_WELCOME);
+    attempt *server = start(0, 6, with(NULL));
+    const int second = greet_server(2, 6, FRAME_WELCOME);
     attempt *hasty = start(4, 6, with("boot.timeout = 1s"));
     attempt_expect(hasty, FERRY_ERR_TIMEOUT, "ranks 1, 3, 5 of 6 have not arrived");
-    attempt_expect(hub, FERRY_ERR_TIMEOUT, "ranks 1, 3, 5 of 6 have not arrived");
+    attempt_expect(server, FERRY_ERR_TIMEOUT, "ranks 1, 3, 5 of 6 have not arrived");
     assert_int_equal(hear(second).status, FERRY_ERR_TIMEOUT);
     close(second);
 }
@@ -160,11 +160,11 @@ static void a_rank_that_dies_is_named(void **state)
 static void a_rank_is_taken_once_and_lost_while_others_are_awaited(void **state)
 {
     (void)state;
-    attempt *hub = start(0, 3, with(NULL));
-    const int first = greet_hub(1, 3, FRAME_WELCOME);
+    attempt *server = start(0, 3, with(NULL));
+    const int first = greet_server(1, 3, FRAME_WELCOME);
     attempt_expect(start(1, 3, with(NULL)), FERRY_ERR_MISMATCH, "it has one already");
     close(first);
-    attempt_expect(hub, FERRY_ERR_PEER_LOST, "rank 1 was lost");
+    attempt_expect(server, FERRY_ERR_PEER_LOST, "rank 1 was lost");
 }
 
 static void strays_and_other_jobs_do_no_harm(void **state)
@@ -172,19 +172,19 @@ static void strays_and_other_jobs_do_no_harm(void **state)
     (void)state;
     static const char request[] = "GET /health HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n";
     const attempt ours = with("boot.token = ours");
-    attempt *hub = start(0, 2, ours);
+    attempt *server = start(0, 2, ours);
     int strays[80];
     for (int i = 0; i < 80; i++) {
         const size_t lengths[] = {0, 5, sizeof request - 1};
-        strays[i] = call_hub();
-        stream_send(strays[i], request, lengths[i % 3], NEVER);
+        strays[i] = call_server();
+        socket_send(strays[i], request, lengths[i % 3], NEVER);
     }
-    close(call_hub());
+    close(call_server());
     attempt_expect(start(1, 2, with("boot.token = theirs")), FERRY_ERR_CONFIG, "of another job");
     attempt_expect(start(1, 2, with(NULL)), FERRY_ERR_CONFIG, "of another job");
     attempt_expect(start(7, 8, ours), FERRY_ERR_MISMATCH, "of 8, since its own job has 2 ranks");
     attempt_expect(start(1, 2, ours), FERRY_OK, "");
-    attempt_expect(hub, FERRY_OK, "");
+    attempt_expect(server, FERRY_OK, "");
     for (int i = 0; i < 80; i++)
         close(strays[i]);
 }
@@ -198,7 +198,7 @@ static void a_port_that_serves_something_else_is_reported(void **state)
     attempt_expect(start(0, 2, with(NULL)), FERRY_ERR_CONFIG, "another program");
     attempt *caller = start(1, 2, with(NULL));
     const int connection = accept(reservation, NULL, NULL);
-    stream_send(connection, answer, sizeof answer, NEVER);
+    socket_send(connection, answer, sizeof answer, NEVER);
     attempt_expect(caller, FERRY_ERR_CONFIG, "is not rank 0 of a Ferry job");
     close(connection);
     attempt_expect(start(1, 2, with("boot.timeout = 100ms")), FERRY_ERR_TIMEOUT, "rank 0");
@@ -211,7 +211,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(ranks_come_in_any_order_again_and_again),
         TEST(shares_may_outgrow_the_sockets),
-        TEST(more_ranks_than_places_for_strangers),
+        TEST(more_ranks_than_pending_slots),
         TEST(the_first_deadline_names_the_missing_to_all),
         TEST(a_rank_alone_names_who_is_missing),
         TEST(a_rank_that_stalls_is_named),

@@ -1,0 +1,70 @@
+/* What the subcommands share: their error messages, and the reading of options and numbers. */
+#include "command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+char command_name[COMMAND_NAME_BYTES] = "ferry";
+
+__attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments)
+{
+    char line[2048];
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    (void)fflush(stdout);
+    (void)fprintf(stderr, "%s: %s\n", command_name, line);
+}
+
+int command_fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    return EXIT_FAILURE;
+}
+
+int command_misuse(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    (void)fprintf(stderr, "See '%s --help'.\n", command_name);
+    return EXIT_USAGE;
+}
+
+int command_bad_option(int option, char **argv)
+{
+    if (option == ':')
+        return command_misuse("%s needs a value", argv[optind - 1]);
+    if (optopt != 0 && strncmp(argv[optind - 1], "--", 2) != 0)
+        return command_misuse("there is no option -%c", optopt);
+    return command_misuse("there is no option %s", argv[optind - 1]);
+}
+
+bool command_number(const char *text, long least, long most, long *number)
+{
+    char *end = NULL;
+    errno = 0;
+    *number = strtol(text, &end, 10);
+    return errno == 0 && end != text && *end == '\0' && *number >= least && *number <= most;
+}
+
+bool command_bytes(const char *text, size_t *bytes)
+{
+    static const char *const units[][2] = {{"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}};
+    char *unit = NULL;
+    const unsigned long long number = strtoull(text, &unit, 10);
+    for (int i = 0; i < 4 && *text >= '0' && *text <= '9'; i++) {
+        if (strcasecmp(unit, units[i][0]) == 0 || strcasecmp(unit, units[i][1]) == 0) {
+            *bytes = (size_t)number << 10 * i;
+            return number <= 1ULL << (40 - 10 * i);
+        }
+    }
+    return false;
+}

@@ -1,0 +1,77 @@
+/* A job of `ferry run`, and the parts that run it. */
+#ifndef TOOLS_RUN_RUN_H
+#define TOOLS_RUN_RUN_H
+
+#include "run/output.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdbool.h>
+
+/* As shells give them. */
+enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+
+typedef struct {
+    int ranks;
+    char **command; /* ends with NULL */
+    bool binds;
+    double grace_seconds;
+    const char *mpirun; /* or NULL */
+} job;
+
+/* Runs the ranks as descendants of this process, and returns the exit status. */
+int job_run(const job *wanted);
+
+/* Whether FERRY_BACKEND lists the mpi plugin, which serves only ranks of MPI's own launcher. */
+bool mpirun_is_needed(void);
+/* Replaces this process with that launcher, or returns the exit status of the failure to. */
+int mpirun_hand_over(const job *wanted);
+
+/* ---- supervisor.c ---- */
+
+/* What the supervisor gets from the process in front of it. */
+typedef struct {
+    pid_t front;
+    sigset_t handled; /* blocked, to be waited for */
+    sigset_t mask;    /* as it was before, for the ranks */
+} inheritance;
+
+/* Returns the job's exit status, once no descendant is left. */
+int supervisor_run(const job *wanted, const inheritance *given);
+
+/* The terminal sends these to the whole process group, so they need no passing on. */
+static inline bool signal_is_from_keyboard(const siginfo_t *signal)
+{
+    return signal->si_code == SI_KERNEL &&
+           (signal->si_signo == SIGINT || signal->si_signo == SIGQUIT);
+}
+
+/* ---- spawn.c ---- */
+
+typedef struct {
+    pid_t *pids; /* by rank; 0 once it is reaped */
+    int exits;   /* the file that FERRY_RUN names: it is to say which rank ended first, and how */
+    int aborts;  /* the file that FERRY_RUN_ABORTS names: a rank that aborts adds its number */
+} rank_processes;
+
+/* Returns 0, or the exit status of a failure that it has reported. The ranks get `mask`. Call it
+ * while the process has one thread. */
+int spawn_ranks(const job *wanted, const sigset_t *mask, output *lines, rank_processes *started);
+
+/* ---- cores.c ---- */
+
+/* An even share of whole, neighbouring cores for each rank, so that its threads have room too. NULL
+ * if there is one rank, if cores are too few, or if it takes hwloc to tell and that is missing. The
+ * caller frees it. */
+cpu_set_t *cores_share(int ranks);
+
+/* ---- orphans.c ---- */
+
+/* Makes this process the parent of any descendant that loses its own. It refuses if there are
+ * children already: those came through exec, and are somebody else's. */
+bool orphans_adopt(void);
+
+/* Kills and reaps the children, and those that this makes children, until none is left. */
+void orphans_end(void);
+
+#endif
