@@ -89,6 +89,8 @@ void job_meet(void);
 void job_signal(int event);
 void job_await(int event, int times);
 bool job_has_happened(int event);
+/* Whether a captured job has written these words to the standard error so far. */
+bool job_has_logged(const char *words);
 /* Returns once that rank has returned, exited or died. */
 void job_await_end(int rank);
 

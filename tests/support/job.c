@@ -198,10 +198,22 @@ static void begin_capture(capture *stream)
     CHECK(file && dup2(fileno(file), stream->descriptor) >= 0 && fclose(file) == 0);
 }
 
-static void end_capture(capture *stream)
+static void read_capture(capture *stream)
 {
     const ssize_t length = pread(stream->descriptor, stream->text, sizeof stream->text - 1, 0);
     stream->text[length > 0 ? length : 0] = '\0';
+}
+
+bool job_has_logged(const char *words)
+{
+    capture copy = {.descriptor = STDERR_FILENO};
+    read_capture(&copy);
+    return strstr(copy.text, words) != NULL;
+}
+
+static void end_capture(capture *stream)
+{
+    read_capture(stream);
     dup2(stream->saved, stream->descriptor);
     close(stream->saved);
 }

@@ -1,6 +1,6 @@
 /* Takes the place of malloc() and its kin, to watch and to fail what libferry asks of them. */
-#ifndef FEATURES_ALLOCATIONS_H
-#define FEATURES_ALLOCATIONS_H
+#ifndef TESTS_API_ALLOCATIONS_H
+#define TESTS_API_ALLOCATIONS_H
 
 #include <stddef.h>
 

@@ -1,13 +1,9 @@
 #!/usr/bin/env bash
 # links.sh FERRY KNOWN_LINKS SLOW_SENDER: `ferry links` reports rightly, and finds a slow link.
-set -euo pipefail
+# shellcheck source=tests/support/harness.sh
+. "$(dirname "$0")/../../support/harness.sh"
 export LC_ALL=C FERRY_BACKEND=socket FERRY_SOCKET_INTERFACE=lo
 ferry=$1 known_links=$2 slow_sender=$3
-
-fail() {
-    printf '%s\n' "$@"
-    exit 1
-}
 
 # known ARGUMENTS...: four ranks on three simulated hosts, under two switches.
 known() {
@@ -51,16 +47,13 @@ Slow links, 3 times worse than their median:
 END
 [[ $(known --slow 6.5) == *$'median:\n  none' ]] || fail "--slow 6.5 still finds slow links"
 
-report=$("$ferry" run -n 3 env LD_PRELOAD="$slow_sender" "$ferry" links --bytes 7777)
-for to in 0 1; do
-    grep -q "^  rank 2 (.*) to rank $to " <<<"$report" || fail "2 to $to is not slow in" "$report"
-done
+expect 0 "$ferry" run -n 3 env LD_PRELOAD="$slow_sender" "$ferry" links --bytes 7777
+says out '^  rank 2 \(.*\) to rank [01] ' 2
 
 # refuses STATUS WORDS ARGUMENTS...
 refuses() {
-    local status=0 said
-    said=$("$ferry" links "${@:3}" 2>&1) || status=$?
-    [[ $status == "$1" && $said == *"$2"* ]] || fail "links ${*:3} gives $status and" "$said"
+    expect "$1" "$ferry" links "${@:3}"
+    says err "$2"
 }
 refuses 1 "one rank has no links"
 refuses 1 "one rank has no links" --bytes 64K

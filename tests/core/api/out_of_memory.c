@@ -1,9 +1,10 @@
 /* Fails each of one rank's allocations in turn, in calls that all ranks make together. Then either
  * all ranks get the right result, or the world fails on all of them; nobody hangs. */
 #include "allocations.h"
-#include "expect.h"
+#include "harness.h"
 
-#include <string.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 enum { RANKS = 3, VICTIM = 1, BYTES = 600 };
 
@@ -21,7 +22,7 @@ static ferry_status use_window(ferry_comm *world)
     TRY(ferry_window_create(world, BYTES, &window));
     TRY(ferry_put(window, data, BYTES, (ferry_rank(world) + 1) % RANKS, 0));
     TRY(ferry_fence(window));
-    EXPECT(strcmp(ferry_window_base(window), data) == 0);
+    CHECK(strcmp(ferry_window_base(window), data) == 0);
     return ferry_window_free(window);
 }
 
@@ -32,7 +33,7 @@ static ferry_status use_plan(ferry_comm *world)
     *(char *)ferry_plan_input(plan) = "abc"[ferry_rank(world)];
     TRY(ferry_plan_start(plan));
     TRY(ferry_plan_wait(plan));
-    EXPECT(memcmp(ferry_plan_result(plan), "abc", RANKS) == 0);
+    CHECK(memcmp(ferry_plan_result(plan), "abc", RANKS) == 0);
     return ferry_plan_free(plan);
 }
 
@@ -47,7 +48,7 @@ static ferry_status use_unknown_lengths(ferry_comm *world)
             : call == 1 ? ferry_allgather_alloc(world, mine, 1, &out, counts, FERRY_BYTE)
                         : ferry_gather_alloc(world, mine, 1, &out, counts, FERRY_BYTE, VICTIM);
         const bool gets = status == FERRY_OK && (call < 2 || ferry_rank(world) == VICTIM);
-        EXPECT(gets ? memcmp(out, "abc", RANKS) == 0 : !out);
+        CHECK(gets ? memcmp(out, "abc", RANKS) == 0 : !out);
         free(out);
         TRY(status);
     }
@@ -68,8 +69,8 @@ static ferry_status use_micro_messages(ferry_comm *world)
         if (sent < 3)
             sent += ferry_micro_send(world, &sent, sizeof sent, (rank + 1) % RANKS) == FERRY_OK;
         if (ferry_micro_recv(world, &number, sizeof number, NULL) == FERRY_OK)
-            EXPECT(number == read++);
-        EXPECT_OK(ferry_comm_status(world, NULL));
+            CHECK(number == read++);
+        CHECK_OK(ferry_comm_status(world, NULL));
     }
     return FERRY_OK;
 }
@@ -83,7 +84,7 @@ static ferry_status use_early_messages(ferry_comm *world)
         TRY(ferry_send(world, &i, 1, FERRY_INT32, VICTIM, i));
     for (int i = EARLY, number = -1; rank == VICTIM && i-- > 0;) {
         TRY(ferry_recv(world, &number, 1, FERRY_INT32, 0, i, NULL));
-        EXPECT(number == i);
+        CHECK(number == i);
     }
     return FERRY_OK;
 }
@@ -106,8 +107,8 @@ static int run_rank(ferry_comm *world, void *argument)
     allocations.failing = 0;
     if (status == FERRY_OK)
         status = ferry_barrier(world);
-    EXPECT(status == FERRY_OK || status == FERRY_ERR_RESOURCE);
-    EXPECT(status == FERRY_OK || ferry_comm_status(world, NULL) == FERRY_ERR_RESOURCE);
+    CHECK(status == FERRY_OK || status == FERRY_ERR_RESOURCE);
+    CHECK(status == FERRY_OK || ferry_comm_status(world, NULL) == FERRY_ERR_RESOURCE);
     return 0;
 }
 
@@ -118,15 +119,15 @@ int main(void)
     ferry_status (*const uses[])(ferry_comm *) = {use_window,          use_plan,
                                                   use_unknown_lengths, use_links,
                                                   use_micro_messages,  use_early_messages};
-    for (size_t i = 0; i < sizeof uses / sizeof *uses; i++) {
+    for (size_t i = 0; i < LENGTH(uses); i++) {
         attempt next = {.use = uses[i]};
         do {
             next.failing++;
             const ferry_status status = ferry_run_threads(RANKS, &options, run_rank, &next);
-            EXPECT(status == FERRY_OK || (status == FERRY_ERR_RESOURCE && next.failed));
+            CHECK(status == FERRY_OK || (status == FERRY_ERR_RESOURCE && next.failed));
         } while (next.failed);
         printf("use %zu: %ld allocations\n", i, next.failing - 1);
-        EXPECT(next.failing > 1);
+        CHECK(next.failing > 1);
     }
-    return EXIT_SUCCESS;
+    return 0;
 }

@@ -1,9 +1,7 @@
 /* From its first run on, a plan makes the core allocate nothing, whatever its size. On inmem nobody
  * else does either; the libraries under other transports are their own masters. */
 #include "allocations.h"
-#include "expect.h"
-
-#include <string.h>
+#include "harness.h"
 
 enum { CAPACITY = 1 << 17, MOST_RANKS = 16, PLANS = 6 };
 
@@ -18,9 +16,9 @@ int main(void)
 {
     allocations_find_core();
     ferry_comm *world;
-    EXPECT_OK(ferry_init(NULL, &world));
+    CHECK_OK(ferry_init(NULL, &world));
     const int size = ferry_size(world);
-    EXPECT(size > 1 && size <= MOST_RANKS);
+    CHECK(size > 1 && size <= MOST_RANKS);
     size_t counts[MOST_RANKS];
     for (int rank = 0; rank < size; rank++)
         counts[rank] = CAPACITY;
@@ -28,28 +26,28 @@ int main(void)
     ferry_op op;
     ferry_plan *plans[PLANS];
     const long before_creating = allocations.by_core;
-    EXPECT_OK(ferry_op_create("add", add, NULL, &op));
-    EXPECT_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_FLOAT32, FERRY_SUM, &plans[0]));
-    EXPECT_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_BFLOAT16, FERRY_AVG, &plans[1]));
-    EXPECT_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_OPAQUE(8), op, &plans[2]));
-    EXPECT_OK(ferry_plan_allgather(world, CAPACITY, FERRY_INT32, &plans[3]));
-    EXPECT_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_FLOAT64, FERRY_SUM, &plans[4]));
-    EXPECT_OK(ferry_plan_allgatherv(world, counts, FERRY_INT32, &plans[5]));
-    EXPECT(allocations.by_core > before_creating); /* the counting works */
+    CHECK_OK(ferry_op_create("add", add, NULL, &op));
+    CHECK_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_FLOAT32, FERRY_SUM, &plans[0]));
+    CHECK_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_BFLOAT16, FERRY_AVG, &plans[1]));
+    CHECK_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_OPAQUE(8), op, &plans[2]));
+    CHECK_OK(ferry_plan_allgather(world, CAPACITY, FERRY_INT32, &plans[3]));
+    CHECK_OK(ferry_plan_allreduce(world, CAPACITY, FERRY_FLOAT64, FERRY_SUM, &plans[4]));
+    CHECK_OK(ferry_plan_allgatherv(world, counts, FERRY_INT32, &plans[5]));
+    CHECK(allocations.by_core > before_creating); /* the counting works */
 
     const struct allocations before = allocations;
     for (size_t count = 0; count <= CAPACITY; count = count == 0 ? 2 : count * 4) {
         for (int rank = 0; rank < size; rank++)
             counts[rank] = count >> rank;
         for (int i = 0; i < PLANS; i++) {
-            EXPECT_OK(i < PLANS - 1 ? ferry_plan_resize(plans[i], count)
-                                    : ferry_plan_resizev(plans[i], counts));
-            EXPECT_OK(ferry_plan_start(plans[i]));
-            EXPECT_OK(ferry_plan_wait(plans[i]));
+            CHECK_OK(i < PLANS - 1 ? ferry_plan_resize(plans[i], count)
+                                   : ferry_plan_resizev(plans[i], counts));
+            CHECK_OK(ferry_plan_start(plans[i]));
+            CHECK_OK(ferry_plan_wait(plans[i]));
         }
-        EXPECT(allocations.by_core == before.by_core);
+        CHECK(allocations.by_core == before.by_core);
     }
-    EXPECT(strcmp(ferry_backend(world), "inmem") != 0 || allocations.by_anyone == before.by_anyone);
-    EXPECT_OK(ferry_finalize(world));
-    return EXIT_SUCCESS;
+    CHECK(strcmp(ferry_backend(world), "inmem") != 0 || allocations.by_anyone == before.by_anyone);
+    CHECK_OK(ferry_finalize(world));
+    return 0;
 }

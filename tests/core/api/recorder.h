@@ -1,6 +1,6 @@
 /* What the recorder plugin writes down, at the address that its `ledger` setting gives. */
-#ifndef FEATURES_RECORDER_H
-#define FEATURES_RECORDER_H
+#ifndef TESTS_API_RECORDER_H
+#define TESTS_API_RECORDER_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,10 +1,11 @@
 /* A plugin beside the transport is told of registered buffers, windows and plans, and of their
  * ends. It runs on 2 ranks or more. */
-#include "expect.h"
+#include "harness.h"
 #include "recorder.h"
 
 #include <inttypes.h>
-#include <string.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 enum { BYTES = 1 << 20 };
 
@@ -24,26 +25,26 @@ static bool is_held(const void *memory, size_t bytes)
 static void test_buffers(ferry_comm *world)
 {
     const int rank = ferry_rank(world), size = ferry_size(world);
-    EXPECT_OK(ferry_register(world, buffers, sizeof buffers));
-    EXPECT(book.range_count == 1 && is_held(buffers, sizeof buffers));
+    CHECK_OK(ferry_register(world, buffers, sizeof buffers));
+    CHECK(book.range_count == 1 && is_held(buffers, sizeof buffers));
     for (int round = 1; round <= 2; round++) {
         ferry_request *send;
         memset(buffers[0], round + rank, BYTES);
-        EXPECT_OK(ferry_isend(world, buffers[0], BYTES, FERRY_BYTE, (rank + 1) % size, 0, &send));
-        EXPECT_OK(
+        CHECK_OK(ferry_isend(world, buffers[0], BYTES, FERRY_BYTE, (rank + 1) % size, 0, &send));
+        CHECK_OK(
             ferry_recv(world, buffers[1], BYTES, FERRY_BYTE, (rank + size - 1) % size, 0, NULL));
-        EXPECT_OK(ferry_wait(&send, NULL));
+        CHECK_OK(ferry_wait(&send, NULL));
         memset(buffers[0], round + ((rank + size - 1) % size), BYTES);
-        EXPECT(memcmp(buffers[0], buffers[1], BYTES) == 0);
+        CHECK(memcmp(buffers[0], buffers[1], BYTES) == 0);
     }
-    EXPECT_OK(ferry_deregister(world, buffers));
-    EXPECT(book.range_count == 0);
-    EXPECT(ferry_deregister(world, buffers) == FERRY_ERR_ARGUMENT);
+    CHECK_OK(ferry_deregister(world, buffers));
+    CHECK(book.range_count == 0);
+    CHECK(ferry_deregister(world, buffers) == FERRY_ERR_ARGUMENT);
 
     book.refuses_ranges = true;
-    EXPECT(ferry_register(world, buffers, BYTES) == FERRY_ERR_RESOURCE);
-    EXPECT(strstr(ferry_last_error(), "the ledger is full"));
-    EXPECT(ferry_deregister(world, buffers) == FERRY_ERR_ARGUMENT);
+    CHECK(ferry_register(world, buffers, BYTES) == FERRY_ERR_RESOURCE);
+    CHECK_CONTAINS(ferry_last_error(), "the ledger is full");
+    CHECK(ferry_deregister(world, buffers) == FERRY_ERR_ARGUMENT);
     book.refuses_ranges = false;
 }
 
@@ -52,50 +53,50 @@ static void test_window(ferry_comm *world)
     const int rank = ferry_rank(world), size = ferry_size(world);
     ferry_window *window;
     book.makes_windows = rank == 1; /* so it is the transport's, or the core's */
-    EXPECT_OK(ferry_window_create(world, 5000, &window));
+    CHECK_OK(ferry_window_create(world, 5000, &window));
     book.makes_windows = false;
-    EXPECT(book.windows == 0);
+    CHECK(book.windows == 0);
     int *const base = ferry_window_base(window);
-    EXPECT(book.range_count == 1 && is_held(base, 5000));
-    EXPECT(ferry_deregister(world, base) == FERRY_ERR_ARGUMENT);
-    EXPECT_OK(ferry_put(window, &rank, sizeof rank, (rank + 1) % size, 0));
-    EXPECT_OK(ferry_fence(window));
-    EXPECT(*base == (rank + size - 1) % size);
-    EXPECT_OK(ferry_window_free(window));
-    EXPECT(book.range_count == 0);
+    CHECK(book.range_count == 1 && is_held(base, 5000));
+    CHECK(ferry_deregister(world, base) == FERRY_ERR_ARGUMENT);
+    CHECK_OK(ferry_put(window, &rank, sizeof rank, (rank + 1) % size, 0));
+    CHECK_OK(ferry_fence(window));
+    CHECK(*base == (rank + size - 1) % size);
+    CHECK_OK(ferry_window_free(window));
+    CHECK(book.range_count == 0);
 }
 
 static void test_plan(ferry_comm *world)
 {
     ferry_plan *plan;
-    EXPECT_OK(ferry_plan_allgather(world, 1000, FERRY_INT64, &plan));
-    EXPECT(is_held(ferry_plan_input(plan), 8000));
-    EXPECT(is_held(ferry_plan_result(plan), 8000 * ferry_size(world)));
-    EXPECT_OK(ferry_plan_free(plan));
-    EXPECT(book.range_count == 0);
+    CHECK_OK(ferry_plan_allgather(world, 1000, FERRY_INT64, &plan));
+    CHECK(is_held(ferry_plan_input(plan), 8000));
+    CHECK(is_held(ferry_plan_result(plan), 8000 * ferry_size(world)));
+    CHECK_OK(ferry_plan_free(plan));
+    CHECK(book.range_count == 0);
 }
 
 int main(void)
 {
     char settings[4096];
-    EXPECT(getenv("FERRY_BACKEND"));
+    CHECK(getenv("FERRY_BACKEND"));
     snprintf(settings, sizeof settings, "backend = %s,%s\n[recorder]\nledger = %" PRIuPTR, RECORDER,
              getenv("FERRY_BACKEND"), (uintptr_t)&book);
     ferry_comm *world;
-    EXPECT_OK(
+    CHECK_OK(
         ferry_init(&(ferry_options){.size = sizeof(ferry_options), .settings = settings}, &world));
-    EXPECT(ferry_size(world) > 1);
+    CHECK(ferry_size(world) > 1);
     test_buffers(world);
     test_window(world);
     test_plan(world);
 
     ferry_window *window;
     ferry_plan *plan;
-    EXPECT_OK(ferry_register(world, buffers, BYTES));
-    EXPECT_OK(ferry_window_create(world, 1, &window));
-    EXPECT_OK(ferry_plan_allgather(world, 1, FERRY_BYTE, &plan));
-    EXPECT(book.range_count == 3);
-    EXPECT_OK(ferry_finalize(world));
-    EXPECT(book.range_count == 0 && book.strays == 0);
-    return EXIT_SUCCESS;
+    CHECK_OK(ferry_register(world, buffers, BYTES));
+    CHECK_OK(ferry_window_create(world, 1, &window));
+    CHECK_OK(ferry_plan_allgather(world, 1, FERRY_BYTE, &plan));
+    CHECK(book.range_count == 3);
+    CHECK_OK(ferry_finalize(world));
+    CHECK(book.range_count == 0 && book.strays == 0);
+    return 0;
 }

@@ -1,5 +1,5 @@
 # The collectives' dispatch and engine, on thread ranks over the socket transport.
-if(NOT TARGET cmocka OR NOT TARGET ferry-socket)
+if(NOT TARGET ferry-socket)
   return()
 endif()
 
@@ -10,13 +10,14 @@ endforeach()
 target_compile_definitions(ferry-witness_device PRIVATE WITNESS_DEVICE)
 
 foreach(name dispatch engine)
-  add_executable(test_collective_${name} test_${name}.c job.c)
-  target_link_libraries(test_collective_${name} PRIVATE ferry-core cmocka)
+  ferry_add_test_program(test_collective_${name} INTERNAL test_${name}.c)
   add_dependencies(test_collective_${name} ferry-socket ferry-witness ferry-witness_device)
   ferry_add_test(collectives.${name} LABELS asan COMMAND test_collective_${name}
-    ENVIRONMENT FERRY_PLUGIN_PATH=${CMAKE_CURRENT_BINARY_DIR}:$<TARGET_FILE_DIR:ferry-socket>)
+    ENVIRONMENT FERRY_BACKEND=socket
+                FERRY_PLUGIN_PATH=${CMAKE_CURRENT_BINARY_DIR}:$<TARGET_FILE_DIR:ferry-socket>)
 endforeach()
 
+target_link_libraries(test_collective_dispatch PRIVATE test-clock)
 # So that the test can count the core's allocations, and make one fail.
 target_link_options(test_collective_engine PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=aligned_alloc)

@@ -1,8 +1,6 @@
 /* Who gets a collective, and what happens where the ranks' calls differ. */
-#include "job.h"
+#include "clock.h"
 #include "witness.h"
-
-#include <unistd.h>
 
 static bool is_run_by(ferry_comm *comm, size_t count, const char *plugin, const char *algorithm)
 {
@@ -17,73 +15,82 @@ static int32_t sum_of_ones(ferry_comm *comm, size_t count)
 {
     const int32_t in[] = {1, 1};
     int32_t out[2] = {0};
-    EXPECT_OK(ferry_allreduce(comm, in, out, count, FERRY_INT32, FERRY_SUM));
+    CHECK_OK(ferry_allreduce(comm, in, out, count, FERRY_INT32, FERRY_SUM));
     return out[0];
 }
 
 static void offloaded(ferry_comm *comm)
 {
-    EXPECT(sum_of_ones(comm, 1) == MARK && is_run_by(comm, 1, "witness", ""));
-    EXPECT(sum_of_ones(comm, 2) == 4 && is_run_by(comm, 2, "core", "doubling"));
+    CHECK(sum_of_ones(comm, 1) == MARK && is_run_by(comm, 1, "witness", ""));
+    CHECK(sum_of_ones(comm, 2) == 4 && is_run_by(comm, 2, "core", "doubling"));
 }
 
 static void forced(ferry_comm *comm)
 {
-    EXPECT(sum_of_ones(comm, 1) == 4 && is_run_by(comm, 1, "core", "ring"));
+    CHECK(sum_of_ones(comm, 1) == 4 && is_run_by(comm, 1, "core", "ring"));
 }
 
-static void a_call_goes_to_the_first_plugin_that_takes_it_unless_forced(void **state)
+static void a_call_goes_to_the_first_plugin_that_takes_it_unless_forced(void)
 {
-    (void)state;
-    run_job("aaaa", "backend = witness,socket", offloaded);
-    run_job("aaaa", "backend = witness,socket\n[algorithm]\nallreduce = ring", forced);
+    job_run((job){.hosts = "aaaa",
+                  .body = offloaded,
+                  .settings = "backend = witness,socket",
+                  .threads = true});
+    job_run((job){.hosts = "aaaa",
+                  .body = forced,
+                  .settings = "backend = witness,socket\n[algorithm]\nallreduce = ring",
+                  .threads = true});
 }
 
 static void on_device(ferry_comm *comm)
 {
     ferry_comm *device = NULL;
     int32_t data[2] = {0};
-    EXPECT_OK(ferry_comm_on_device(comm, NULL, &device));
-    EXPECT_ERROR(ferry_bcast(device, data, 1, FERRY_INT32, 0), FERRY_ERR_UNSUPPORTED, "bcast");
-    EXPECT_ERROR(ferry_allreduce(device, data, data, 2, FERRY_INT32, FERRY_SUM),
-                 FERRY_ERR_UNSUPPORTED, "it takes one int32");
+    CHECK_OK(ferry_comm_on_device(comm, NULL, &device));
+    CHECK_ERROR(ferry_bcast(device, data, 1, FERRY_INT32, 0), FERRY_ERR_UNSUPPORTED, "bcast");
+    CHECK_ERROR(ferry_allreduce(device, data, data, 2, FERRY_INT32, FERRY_SUM),
+                FERRY_ERR_UNSUPPORTED, "it takes one int32");
     if (ferry_rank(comm) == 0)
-        EXPECT_ERROR(ferry_allreduce(device, data, data, 1, FERRY_INT32, FERRY_SUM),
-                     FERRY_ERR_ARGUMENT, "not in place");
-    EXPECT(!is_run_by(device, 2, "core", "ring"));
+        CHECK_ERROR(ferry_allreduce(device, data, data, 1, FERRY_INT32, FERRY_SUM),
+                    FERRY_ERR_ARGUMENT, "not in place");
+    CHECK(!is_run_by(device, 2, "core", "ring"));
     /* The witness would fail these if a refusal had used up a sequence number. */
-    EXPECT_OK(ferry_barrier(device));
-    EXPECT(sum_of_ones(device, 1) == MARK);
-    EXPECT(sum_of_ones(comm, 1) == 2);
+    CHECK_OK(ferry_barrier(device));
+    CHECK(sum_of_ones(device, 1) == MARK);
+    CHECK(sum_of_ones(comm, 1) == 2);
 }
 
-static void what_a_device_refuses_falls_to_nobody_and_does_no_harm(void **state)
+static void what_a_device_refuses_falls_to_nobody_and_does_no_harm(void)
 {
-    (void)state;
-    run_job("aa", "backend = witness_device,socket\n[algorithm]\nallreduce = ring", on_device);
+    job_run((job){.hosts = "aa",
+                  .body = on_device,
+                  .settings = "backend = witness_device,socket\n[algorithm]\nallreduce = ring",
+                  .threads = true});
 }
 
 static void checked_on_device(ferry_comm *comm)
 {
     ferry_comm *device = NULL;
     int32_t data[2] = {0};
-    EXPECT_OK(ferry_comm_on_device(comm, NULL, &device));
-    EXPECT_ERROR(ferry_bcast(device, data, 1, FERRY_INT32, 0), FERRY_ERR_UNSUPPORTED, "bcast");
+    CHECK_OK(ferry_comm_on_device(comm, NULL, &device));
+    CHECK_ERROR(ferry_bcast(device, data, 1, FERRY_INT32, 0), FERRY_ERR_UNSUPPORTED, "bcast");
     if (ferry_rank(comm) == 0)
-        EXPECT_ERROR(ferry_allreduce(device, data, data, 1, FERRY_INT32, FERRY_SUM),
-                     FERRY_ERR_ARGUMENT, "not in place");
-    EXPECT(sum_of_ones(device, 1) == MARK);
+        CHECK_ERROR(ferry_allreduce(device, data, data, 1, FERRY_INT32, FERRY_SUM),
+                    FERRY_ERR_ARGUMENT, "not in place");
+    CHECK(sum_of_ones(device, 1) == MARK);
     (void)ferry_barrier(comm); /* the failure that follows may overtake this, but nothing before */
-    EXPECT_ERROR(ferry_allreduce(device, data, data + 1, 1, FERRY_INT32,
-                                 ferry_rank(comm) == 0 ? FERRY_MAX : FERRY_SUM),
-                 FERRY_ERR_MISMATCH, "allreduce #2 of 1 int32 with max");
-    EXPECT(data[1] != MARK);
+    CHECK_ERROR(ferry_allreduce(device, data, data + 1, 1, FERRY_INT32,
+                                ferry_rank(comm) == 0 ? FERRY_MAX : FERRY_SUM),
+                FERRY_ERR_MISMATCH, "allreduce #2 of 1 int32 with max");
+    CHECK(data[1] != MARK);
 }
 
-static void check_comes_before_the_device_and_lets_a_refused_call_be_repeated(void **state)
+static void check_comes_before_the_device_and_lets_a_refused_call_be_repeated(void)
 {
-    (void)state;
-    run_job("aaa", "backend = witness_device,socket\ncheck = on", checked_on_device);
+    job_run((job){.hosts = "aaa",
+                  .body = checked_on_device,
+                  .settings = "backend = witness_device,socket\ncheck = on",
+                  .threads = true});
 }
 
 /* Each rank makes its calls, and frees the communicator, before the next makes any. */
@@ -92,21 +99,21 @@ static void take_turns_on_device(ferry_comm *comm, int calls, ferry_op last_op)
     const int rank = ferry_rank(comm);
     ferry_comm *device = NULL;
     int32_t data[2] = {0};
-    EXPECT_OK(ferry_comm_on_device(comm, NULL, &device));
+    CHECK_OK(ferry_comm_on_device(comm, NULL, &device));
     if (rank > 0)
-        EXPECT_OK(ferry_recv(comm, NULL, 0, FERRY_BYTE, rank - 1, 0, NULL));
+        CHECK_OK(ferry_recv(comm, NULL, 0, FERRY_BYTE, rank - 1, 0, NULL));
     ferry_request *request = NULL;
     if (rank == 0)
-        EXPECT_ERROR(ferry_iallreduce(device, data, data, 1, FERRY_INT32, FERRY_MIN, &request),
-                     FERRY_ERR_ARGUMENT, "not in place");
+        CHECK_ERROR(ferry_iallreduce(device, data, data, 1, FERRY_INT32, FERRY_MIN, &request),
+                    FERRY_ERR_ARGUMENT, "not in place");
     for (int left = calls; left > 0; left--) {
-        EXPECT_OK(ferry_iallreduce(device, data, data + 1, 1, FERRY_INT32,
-                                   left == 1 ? last_op : FERRY_SUM, &request));
-        EXPECT_OK(ferry_wait(&request, NULL));
+        CHECK_OK(ferry_iallreduce(device, data, data + 1, 1, FERRY_INT32,
+                                  left == 1 ? last_op : FERRY_SUM, &request));
+        CHECK_OK(ferry_wait(&request, NULL));
     }
-    EXPECT_OK(ferry_comm_free(device));
+    CHECK_OK(ferry_comm_free(device));
     if (rank + 1 < ferry_size(comm))
-        EXPECT_OK(ferry_send(comm, NULL, 0, FERRY_BYTE, rank + 1, 0));
+        CHECK_OK(ferry_send(comm, NULL, 0, FERRY_BYTE, rank + 1, 0));
 }
 
 static void agree_in_turns(ferry_comm *comm)
@@ -117,25 +124,25 @@ static void agree_in_turns(ferry_comm *comm)
 static void agree_in_turns_and_meet(ferry_comm *comm)
 {
     agree_in_turns(comm);
-    EXPECT_OK(ferry_barrier(comm));
+    CHECK_OK(ferry_barrier(comm));
 }
 
 static void differ_in_turns(ferry_comm *comm)
 {
     take_turns_on_device(comm, 3, ferry_rank(comm) == 0 ? FERRY_MAX : FERRY_SUM);
     while (ferry_comm_status(comm, NULL) == FERRY_OK)
-        (void)usleep(1000);
-    EXPECT_ERROR(ferry_barrier(comm), FERRY_ERR_MISMATCH, "allreduce #3 of 1 int32 with max");
-    EXPECT(strstr(ferry_last_error(), "allreduce #3 of 1 int32 with sum"));
+        pause_for(0.001);
+    CHECK_ERROR(ferry_barrier(comm), FERRY_ERR_MISMATCH, "allreduce #3 of 1 int32 with max");
+    CHECK_CONTAINS(ferry_last_error(), "allreduce #3 of 1 int32 with sum");
 }
 
-static void check_on_a_device_never_blocks_a_start_and_outlives_the_communicator(void **state)
+static void check_on_a_device_never_blocks_a_start_and_outlives_the_communicator(void)
 {
-    (void)state;
     const char *const settings = "backend = witness_device,socket\ncheck = on\ntimeout = 20s";
-    run_job("aaa", settings, agree_in_turns);
-    run_job("aaa", settings, agree_in_turns_and_meet);
-    run_job("aa", settings, differ_in_turns);
+    job_run((job){.hosts = "aaa", .body = agree_in_turns, .settings = settings, .threads = true});
+    job_run((job){
+        .hosts = "aaa", .body = agree_in_turns_and_meet, .settings = settings, .threads = true});
+    job_run((job){.hosts = "aa", .body = differ_in_turns, .settings = settings, .threads = true});
 }
 
 static void many_checked(ferry_comm *comm)
@@ -147,22 +154,24 @@ static void many_checked(ferry_comm *comm)
     /* Each rank starts all its calls before the next starts any: so no start waits for a check. */
     const int rank = ferry_rank(comm);
     if (rank > 0)
-        EXPECT_OK(ferry_recv(comm, NULL, 0, FERRY_BYTE, rank - 1, 0, NULL));
+        CHECK_OK(ferry_recv(comm, NULL, 0, FERRY_BYTE, rank - 1, 0, NULL));
     for (size_t i = 0; i < CALLS; i++)
-        EXPECT_OK(
+        CHECK_OK(
             ferry_iallreduce(comm, ones, sums[i], 1 + i % 2, FERRY_INT32, FERRY_SUM, &requests[i]));
     if (rank + 1 < ferry_size(comm))
-        EXPECT_OK(ferry_send(comm, NULL, 0, FERRY_BYTE, rank + 1, 0));
+        CHECK_OK(ferry_send(comm, NULL, 0, FERRY_BYTE, rank + 1, 0));
     for (size_t i = CALLS; i-- > 0;) {
-        EXPECT_OK(ferry_wait(&requests[i], NULL));
-        EXPECT(sums[i][0] == (i % 2 == 0 ? MARK : 5));
+        CHECK_OK(ferry_wait(&requests[i], NULL));
+        CHECK(sums[i][0] == (i % 2 == 0 ? MARK : 5));
     }
 }
 
-static void checked_calls_start_at_once_and_reach_plugins_in_order(void **state)
+static void checked_calls_start_at_once_and_reach_plugins_in_order(void)
 {
-    (void)state;
-    run_job("aaaaa", "backend = witness,socket\ncheck = on", many_checked);
+    job_run((job){.hosts = "aaaaa",
+                  .body = many_checked,
+                  .settings = "backend = witness,socket\ncheck = on",
+                  .threads = true});
 }
 
 typedef enum {
@@ -223,15 +232,14 @@ static void differ(ferry_comm *comm)
                               odd && differing == OP ? FERRY_MAX : FERRY_SUM,
                               odd && differing == ROOT ? 2 : 0);
     }
-    EXPECT_ERROR(status, FERRY_ERR_MISMATCH, words[differing]);
-    EXPECT(memcmp(out, (int32_t[8]){0}, sizeof out) == 0);
+    CHECK_ERROR(status, FERRY_ERR_MISMATCH, words[differing]);
+    CHECK(memcmp(out, (int32_t[8]){0}, sizeof out) == 0);
 }
 
-static void check_stops_every_rank_where_one_call_differs(void **state)
+static void check_stops_every_rank_where_one_call_differs(void)
 {
-    (void)state;
     for (differing = 0; differing < DIFFERENCES; differing++)
-        run_job("aabbb", "check = on", differ);
+        job_run((job){.hosts = "aabbb", .body = differ, .settings = "check = on", .threads = true});
 }
 
 static void keep_right(const void *left, void *right, size_t count, ferry_type type, void *context)
@@ -246,35 +254,34 @@ static void agree(ferry_comm *comm)
     const int32_t in[] = {rank, rank};
     int32_t out[3] = {0};
     ferry_op own = 0;
-    EXPECT_OK(ferry_op_create("keep right", keep_right, NULL, &own));
-    EXPECT_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, own));
-    EXPECT(out[0] == 2);
-    EXPECT_OK(ferry_op_free(own));
-    EXPECT_OK(ferry_gatherv(comm, in, counts[rank], out, counts, NULL, FERRY_INT32, 0));
-    EXPECT(rank > 0 || (out[0] == 1 && out[1] == 2 && out[2] == 2));
+    CHECK_OK(ferry_op_create("keep right", keep_right, NULL, &own));
+    CHECK_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, own));
+    CHECK(out[0] == 2);
+    CHECK_OK(ferry_op_free(own));
+    CHECK_OK(ferry_gatherv(comm, in, counts[rank], out, counts, NULL, FERRY_INT32, 0));
+    CHECK(rank > 0 || (out[0] == 1 && out[1] == 2 && out[2] == 2));
 }
 
-static void check_lets_through_what_may_differ(void **state)
+static void check_lets_through_what_may_differ(void)
 {
-    (void)state;
-    run_job("aaa", "check = on", agree);
+    job_run((job){.hosts = "aaa", .body = agree, .settings = "check = on", .threads = true});
 }
 
 static void user_against_built_in(ferry_comm *comm)
 {
     int32_t value = 1;
     ferry_op own = 0;
-    EXPECT_OK(ferry_op_create("keep right", keep_right, NULL, &own));
-    EXPECT_ERROR(ferry_allreduce(comm, &value, &value, 1, FERRY_INT32,
-                                 ferry_rank(comm) == 0 ? own : FERRY_SUM),
-                 FERRY_ERR_MISMATCH, "with user");
-    EXPECT_OK(ferry_op_free(own));
+    CHECK_OK(ferry_op_create("keep right", keep_right, NULL, &own));
+    CHECK_ERROR(ferry_allreduce(comm, &value, &value, 1, FERRY_INT32,
+                                ferry_rank(comm) == 0 ? own : FERRY_SUM),
+                FERRY_ERR_MISMATCH, "with user");
+    CHECK_OK(ferry_op_free(own));
 }
 
-static void check_tells_a_user_operation_from_a_built_in_one(void **state)
+static void check_tells_a_user_operation_from_a_built_in_one(void)
 {
-    (void)state;
-    run_job("aa", "check = on", user_against_built_in);
+    job_run((job){
+        .hosts = "aa", .body = user_against_built_in, .settings = "check = on", .threads = true});
 }
 
 static size_t other_count;
@@ -283,73 +290,73 @@ static void wrong_length(ferry_comm *comm)
 {
     int32_t data[4] = {1, 1, 1, 1};
     const size_t count = ferry_rank(comm) == 0 ? 2 : other_count;
-    EXPECT_ERROR(ferry_allreduce(comm, data, data, count, FERRY_INT32, FERRY_SUM),
-                 FERRY_ERR_MISMATCH, "check = on");
-    EXPECT(memcmp(data, (int32_t[]){1, 1, 1, 1}, sizeof data) == 0);
+    CHECK_ERROR(ferry_allreduce(comm, data, data, count, FERRY_INT32, FERRY_SUM),
+                FERRY_ERR_MISMATCH, "check = on");
+    CHECK(memcmp(data, (int32_t[]){1, 1, 1, 1}, sizeof data) == 0);
 }
 
-static void a_wrong_length_is_a_mismatch_without_check(void **state)
+static void a_wrong_length_is_a_mismatch_without_check(void)
 {
-    (void)state;
     const size_t counts[] = {0, 1, 4};
     for (size_t i = 0; i < LENGTH(counts); i++) {
         other_count = counts[i];
-        run_job("aa", "", wrong_length);
+        job_run((job){.hosts = "aa", .body = wrong_length, .threads = true});
     }
 }
 
-/* Only rank 0 makes the call, and the other waits to hear of its failure. */
-#define EXPECT_TIMEOUT(call, words)                                                \
-    do {                                                                           \
-        while (ferry_rank(comm) > 0 && ferry_comm_status(comm, NULL) == FERRY_OK)  \
-            (void)usleep(1000);                                                    \
-        EXPECT_ERROR(call, FERRY_ERR_TIMEOUT, words);                              \
-        EXPECT(strstr(ferry_last_error(), "rank 0 has waited 700 ms for rank 1")); \
+/* Only rank 0 makes the call. The other moves the clock on, until it hears of the failure. */
+#define CHECK_TIMEOUT(call, words)                                                \
+    do {                                                                          \
+        job_meet();                                                               \
+        while (ferry_rank(comm) > 0 && ferry_comm_status(comm, NULL) == FERRY_OK) \
+            clock_skip(0.1);                                                      \
+        CHECK_ERROR(call, FERRY_ERR_TIMEOUT, words);                              \
+        CHECK_CONTAINS(ferry_last_error(), "rank 0 has waited 50 s for rank 1");  \
     } while (false)
 
 static void lone_fence(ferry_comm *comm)
 {
     ferry_window *window = NULL;
-    EXPECT_OK(ferry_window_create(comm, 8, &window));
-    EXPECT_TIMEOUT(ferry_fence(window), "fence, at alltoall #2 on world: ");
+    CHECK_OK(ferry_window_create(comm, 8, &window));
+    CHECK_TIMEOUT(ferry_fence(window), "fence, at alltoall #2 on world: ");
 }
 
 static void lone_dup(ferry_comm *comm)
 {
     ferry_comm *copy = NULL;
-    EXPECT_TIMEOUT(ferry_comm_dup(comm, &copy), "comm_dup, at allgather #1 on world: ");
+    CHECK_TIMEOUT(ferry_comm_dup(comm, &copy), "comm_dup, at allgather #1 on world: ");
 }
 
 static void lone_call_on_device(ferry_comm *comm)
 {
     ferry_comm *device = NULL;
-    EXPECT_OK(ferry_comm_on_device(comm, NULL, &device));
-    EXPECT_TIMEOUT(ferry_barrier(device), "barrier #1 on world/1/device: ");
-    EXPECT(!strstr(ferry_last_error(), "comm_on_device"));
+    CHECK_OK(ferry_comm_on_device(comm, NULL, &device));
+    CHECK_TIMEOUT(ferry_barrier(device), "barrier #1 on world/1/device: ");
+    CHECK(!error_says("comm_on_device"));
 }
 
-static void a_timeout_names_the_call_that_the_program_made(void **state)
+static void a_timeout_names_the_call_that_the_program_made(void)
 {
-    (void)state;
-    run_job("aa", "timeout = 700ms", lone_fence);
-    run_job("aa", "timeout = 700ms", lone_dup);
-    run_job("aa", "timeout = 700ms\nbackend = witness_device,socket\ncheck = on",
-            lone_call_on_device);
+    clock_job((job){.hosts = "aa", .body = lone_fence, .settings = "timeout = 50s"});
+    clock_job((job){.hosts = "aa", .body = lone_dup, .settings = "timeout = 50s"});
+    clock_job((job){.hosts = "aa",
+                    .body = lone_call_on_device,
+                    .settings = "timeout = 50s\nbackend = witness_device,socket\ncheck = on"});
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_call_goes_to_the_first_plugin_that_takes_it_unless_forced),
-        cmocka_unit_test(what_a_device_refuses_falls_to_nobody_and_does_no_harm),
-        cmocka_unit_test(check_comes_before_the_device_and_lets_a_refused_call_be_repeated),
-        cmocka_unit_test(check_on_a_device_never_blocks_a_start_and_outlives_the_communicator),
-        cmocka_unit_test(checked_calls_start_at_once_and_reach_plugins_in_order),
-        cmocka_unit_test(check_stops_every_rank_where_one_call_differs),
-        cmocka_unit_test(check_lets_through_what_may_differ),
-        cmocka_unit_test(check_tells_a_user_operation_from_a_built_in_one),
-        cmocka_unit_test(a_wrong_length_is_a_mismatch_without_check),
-        cmocka_unit_test(a_timeout_names_the_call_that_the_program_made),
+    const test_case tests[] = {
+        TEST(a_call_goes_to_the_first_plugin_that_takes_it_unless_forced),
+        TEST(what_a_device_refuses_falls_to_nobody_and_does_no_harm),
+        TEST(check_comes_before_the_device_and_lets_a_refused_call_be_repeated),
+        TEST(check_on_a_device_never_blocks_a_start_and_outlives_the_communicator),
+        TEST(checked_calls_start_at_once_and_reach_plugins_in_order),
+        TEST(check_stops_every_rank_where_one_call_differs),
+        TEST(check_lets_through_what_may_differ),
+        TEST(check_tells_a_user_operation_from_a_built_in_one),
+        TEST(a_wrong_length_is_a_mismatch_without_check),
+        TEST(a_timeout_names_the_call_that_the_program_made),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,5 +1,5 @@
 /* Running schedules: many at once, in two levels, without allocating, and in a world that fails. */
-#include "job.h"
+#include "harness.h"
 
 #include "collectives/collectives.h"
 #include "runtime/wait.h"
@@ -45,12 +45,12 @@ static void start_call(ferry_comm *comm, size_t number, pending_call *call)
     for (int i = 0; i < WIDTH; i++)
         call->data[i] = (int32_t)number + rank;
     if (number % 3 == 0)
-        EXPECT_OK(ferry_iallreduce(comm, call->data, call->data, WIDTH, FERRY_INT32, FERRY_SUM,
-                                   &call->request));
+        CHECK_OK(ferry_iallreduce(comm, call->data, call->data, WIDTH, FERRY_INT32, FERRY_SUM,
+                                  &call->request));
     else if (number % 3 == 1)
-        EXPECT_OK(ferry_ibcast(comm, call->data, WIDTH, FERRY_INT32, root, &call->request));
+        CHECK_OK(ferry_ibcast(comm, call->data, WIDTH, FERRY_INT32, root, &call->request));
     else
-        EXPECT_OK(
+        CHECK_OK(
             ferry_iallgather(comm, call->data + rank, call->data, 1, FERRY_INT32, &call->request));
 }
 
@@ -58,11 +58,11 @@ static void finish_call(ferry_comm *comm, size_t number, pending_call *call)
 {
     const int size = ferry_size(comm);
     const int32_t base = (int32_t)number;
-    EXPECT_OK(ferry_wait(&call->request, NULL));
+    CHECK_OK(ferry_wait(&call->request, NULL));
     for (int i = 0; i < (number % 3 == 2 ? size : WIDTH); i++) {
         const int32_t results[] = {size * base + size * (size - 1) / 2, base + base % size,
                                    base + i};
-        EXPECT(call->data[i] == results[number % 3]);
+        CHECK(call->data[i] == results[number % 3]);
     }
 }
 
@@ -84,19 +84,20 @@ static void outstanding(ferry_comm *comm)
     free(calls);
 }
 
-static void a_hundred_thousand_collectives_may_be_outstanding(void **state)
+static void a_hundred_thousand_collectives_may_be_outstanding(void)
 {
-    (void)state;
     call_count = 100000;
-    run_job("aa", "", outstanding);
+    job_run((job){.hosts = "aa", .body = outstanding, .threads = true});
 }
 
-static void phases_keep_their_order_whatever_is_outstanding(void **state)
+static void phases_keep_their_order_whatever_is_outstanding(void)
 {
-    (void)state;
     call_count = 120;
-    run_job("abacab", "", outstanding);
-    run_job("aabbb", "[algorithm]\nsegment = 4\nallreduce_short = 0\nsmall_share = 0", outstanding);
+    job_run((job){.hosts = "abacab", .body = outstanding, .threads = true});
+    job_run((job){.hosts = "aabbb",
+                  .body = outstanding,
+                  .settings = "[algorithm]\nsegment = 4\nallreduce_short = 0\nsmall_share = 0",
+                  .threads = true});
 }
 
 /* Rank 0 has both calls under way and rank 1 has one after the other, so if they shared their tag
@@ -113,13 +114,15 @@ static void same_tag(ferry_comm *comm)
     finish_call(comm, 0, &calls[0]);
 }
 
-static void calls_whose_tags_have_wrapped_stay_apart(void **state)
+static void calls_whose_tags_have_wrapped_stay_apart(void)
 {
-    (void)state;
-    run_job("aa", "[algorithm]\nallreduce = ring", same_tag);
+    job_run((job){.hosts = "aa",
+                  .body = same_tag,
+                  .settings = "[algorithm]\nallreduce = ring",
+                  .threads = true});
 }
 
-/* ---- Promises 6 and 7 in two levels --------------------------------------------------------- */
+/* ---- Rounding and order in two levels ------------------------------------------------------- */
 
 /* In bfloat16, 256 + 1 is 256: a host that rounded its own sum would lose the ones. */
 static void narrow_sum(ferry_comm *comm)
@@ -130,24 +133,23 @@ static void narrow_sum(ferry_comm *comm)
     const uint16_t in[] = {mine, mine, mine, mine};
     uint16_t out[3] = {0};
     ferry_choice choice;
-    EXPECT_OK(ferry_explain(comm, FERRY_ALLREDUCE, 1, FERRY_BFLOAT16, FERRY_SUM, &choice));
-    EXPECT(strcmp(choice.algorithm, "two_levels") == 0);
-    EXPECT_OK(ferry_allreduce(comm, in, &out[0], 1, FERRY_BFLOAT16, FERRY_SUM));
-    EXPECT_OK(ferry_reduce_scatter(comm, in, &out[1], 1, FERRY_BFLOAT16, FERRY_SUM));
-    EXPECT_OK(ferry_reduce(comm, in, &out[2], 1, FERRY_BFLOAT16, FERRY_SUM, 3));
-    EXPECT(out[0] == N258 && out[1] == N258 && (ferry_rank(comm) != 3 || out[2] == N258));
+    CHECK_OK(ferry_explain(comm, FERRY_ALLREDUCE, 1, FERRY_BFLOAT16, FERRY_SUM, &choice));
+    CHECK(strcmp(choice.algorithm, "two_levels") == 0);
+    CHECK_OK(ferry_allreduce(comm, in, &out[0], 1, FERRY_BFLOAT16, FERRY_SUM));
+    CHECK_OK(ferry_reduce_scatter(comm, in, &out[1], 1, FERRY_BFLOAT16, FERRY_SUM));
+    CHECK_OK(ferry_reduce(comm, in, &out[2], 1, FERRY_BFLOAT16, FERRY_SUM, 3));
+    CHECK(out[0] == N258 && out[1] == N258 && (ferry_rank(comm) != 3 || out[2] == N258));
 
     /* Hosts that averaged for themselves would give 0. */
     int32_t value = (const int32_t[]){1, 0, 1, 2}[ferry_rank(comm)];
-    EXPECT_OK(ferry_allreduce(comm, &value, &value, 1, FERRY_INT32, FERRY_AVG));
-    EXPECT(value == 1);
+    CHECK_OK(ferry_allreduce(comm, &value, &value, 1, FERRY_INT32, FERRY_AVG));
+    CHECK(value == 1);
 }
 
-static void two_levels_round_and_average_once(void **state)
+static void two_levels_round_and_average_once(void)
 {
-    (void)state;
-    run_job("aabb", "", narrow_sum);
-    run_job("abaa", "", narrow_sum);
+    job_run((job){.hosts = "aabb", .body = narrow_sum, .threads = true});
+    job_run((job){.hosts = "abaa", .body = narrow_sum, .threads = true});
 }
 
 static uint64_t bracket(uint64_t left, uint64_t right)
@@ -166,18 +168,17 @@ static void ordered(ferry_comm *comm)
 {
     uint64_t value = (uint64_t)ferry_rank(comm) + 1;
     ferry_op op = 0;
-    EXPECT_OK(ferry_op_create("brackets", brackets, NULL, &op));
-    EXPECT_OK(ferry_allreduce(comm, &value, &value, 1, FERRY_UINT64, op));
-    EXPECT(value == bracket(bracket(bracket(1, 2), bracket(3, 4)), bracket(5, 6)));
-    EXPECT_OK(ferry_op_free(op));
+    CHECK_OK(ferry_op_create("brackets", brackets, NULL, &op));
+    CHECK_OK(ferry_allreduce(comm, &value, &value, 1, FERRY_UINT64, op));
+    CHECK(value == bracket(bracket(bracket(1, 2), bracket(3, 4)), bracket(5, 6)));
+    CHECK_OK(ferry_op_free(op));
 }
 
-static void a_user_operation_keeps_its_order_on_any_hosts(void **state)
+static void a_user_operation_keeps_its_order_on_any_hosts(void)
 {
-    (void)state;
     const char *const placings[] = {"aabbcc", "aaaabb", "aaabbb", "ababab", "aabbbb"};
     for (size_t i = 0; i < LENGTH(placings); i++)
-        run_job(placings[i], "", ordered);
+        job_run((job){.hosts = placings[i], .body = ordered, .threads = true});
 }
 
 /* ---- Memory --------------------------------------------------------------------------------- */
@@ -191,14 +192,13 @@ static void repeated(ferry_comm *comm)
         start_call(comm, i, &call);
         finish_call(comm, i, &call);
     }
-    EXPECT(allocations == warm);
+    CHECK(allocations == warm);
 }
 
-static void a_repeated_call_allocates_nothing(void **state)
+static void a_repeated_call_allocates_nothing(void)
 {
-    (void)state;
-    run_job("aaaaa", "", repeated);
-    run_job("aaaaa", "check = on", repeated);
+    job_run((job){.hosts = "aaaaa", .body = repeated, .threads = true});
+    job_run((job){.hosts = "aaaaa", .body = repeated, .settings = "check = on", .threads = true});
 }
 
 /* Each call is like the one before but for one thing, so it must not get that one's schedule. */
@@ -209,37 +209,36 @@ static void nearly_repeated(ferry_comm *comm)
     const size_t counts[] = {1, 1, 1};
     size_t offsets[] = {0, 1, 2};
     int32_t out[3] = {0};
-    EXPECT_OK(ferry_allgatherv(comm, in, 1, out, counts, offsets, FERRY_INT32));
+    CHECK_OK(ferry_allgatherv(comm, in, 1, out, counts, offsets, FERRY_INT32));
     offsets[0] = 2;
     offsets[2] = 0;
-    EXPECT_OK(ferry_allgatherv(comm, in, 1, out, counts, offsets, FERRY_INT32));
-    EXPECT(out[0] == 3 && out[2] == 1);
+    CHECK_OK(ferry_allgatherv(comm, in, 1, out, counts, offsets, FERRY_INT32));
+    CHECK(out[0] == 3 && out[2] == 1);
 
     for (int root = 0; root < 3; root++) {
         out[0] = rank;
-        EXPECT_OK(ferry_bcast(comm, out, 1, FERRY_INT32, root));
-        EXPECT(out[0] == root);
+        CHECK_OK(ferry_bcast(comm, out, 1, FERRY_INT32, root));
+        CHECK(out[0] == root);
     }
 
     out[0] = 0;
-    EXPECT_OK(ferry_allreduce(comm, out, out, 1, FERRY_INT32, FERRY_SUM));
-    EXPECT_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, FERRY_SUM));
-    EXPECT(out[0] == 6);
-    EXPECT_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, FERRY_AVG));
-    EXPECT(out[0] == 2);
+    CHECK_OK(ferry_allreduce(comm, out, out, 1, FERRY_INT32, FERRY_SUM));
+    CHECK_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, FERRY_SUM));
+    CHECK(out[0] == 6);
+    CHECK_OK(ferry_allreduce(comm, in, out, 1, FERRY_INT32, FERRY_AVG));
+    CHECK(out[0] == 2);
     out[1] = 0;
-    EXPECT_OK(ferry_allreduce(comm, in, out, 2, FERRY_INT32, FERRY_AVG));
-    EXPECT(out[1] == 2);
+    CHECK_OK(ferry_allreduce(comm, in, out, 2, FERRY_INT32, FERRY_AVG));
+    CHECK(out[1] == 2);
     out[1] = 0;
-    EXPECT_OK(ferry_allreduce(comm, in, out, 2, FERRY_INT16, FERRY_AVG));
-    EXPECT(out[0] == 2 && out[1] == 0);
+    CHECK_OK(ferry_allreduce(comm, in, out, 2, FERRY_INT16, FERRY_AVG));
+    CHECK(out[0] == 2 && out[1] == 0);
 }
 
-static void a_schedule_is_used_again_only_for_a_like_call(void **state)
+static void a_schedule_is_used_again_only_for_a_like_call(void)
 {
-    (void)state;
-    run_job("aaa", "", nearly_repeated);
-    run_job("aab", "", nearly_repeated);
+    job_run((job){.hosts = "aaa", .body = nearly_repeated, .threads = true});
+    job_run((job){.hosts = "aab", .body = nearly_repeated, .threads = true});
 }
 
 /* A plan's request, run at counts on all sides of the thresholds. */
@@ -259,7 +258,7 @@ static void planned(ferry_comm *comm)
                                 .count = CAPACITY,
                                 .in = in,
                                 .out = out};
-    EXPECT_OK(collective_persist(&request));
+    CHECK_OK(collective_persist(&request));
     const size_t before = allocations;
     for (size_t run = 0; run < LENGTH(counts); run++) {
         for (size_t i = 0; i < CAPACITY; i++) {
@@ -267,23 +266,22 @@ static void planned(ferry_comm *comm)
             out[i] = -1;
         }
         request.call.count = counts[run];
-        EXPECT_OK(world_enter(comm->world));
+        CHECK_OK(world_enter(comm->world));
         (void)collective_start(&request);
-        EXPECT_OK(world_leave(comm->world, wait_for(&request)));
+        CHECK_OK(world_leave(comm->world, wait_for(&request)));
         for (size_t i = 0; i < CAPACITY; i++)
-            EXPECT(out[i] == (i < counts[run] ? (int32_t)(run + i) + ferry_size(comm) - 1 : -1));
+            CHECK(out[i] == (i < counts[run] ? (int32_t)(run + i) + ferry_size(comm) - 1 : -1));
     }
-    EXPECT(allocations == before);
+    CHECK(allocations == before);
     collective_forget(&request);
 }
 
-static void a_plan_allocates_nothing_at_any_count(void **state)
+static void a_plan_allocates_nothing_at_any_count(void)
 {
-    (void)state;
     const char *const lines = "check = on\n[algorithm]\nallreduce_short = 32\nreduce_short = 32\n"
                               "bcast_short = 32\nsmall_share = 32\nsegment = 64";
-    run_job("aaaaa", lines, planned);
-    run_job("aaabbc", lines, planned);
+    job_run((job){.hosts = "aaaaa", .body = planned, .settings = lines, .threads = true});
+    job_run((job){.hosts = "aaabbc", .body = planned, .settings = lines, .threads = true});
 }
 
 static size_t starved_at;
@@ -295,22 +293,20 @@ static void starved(ferry_comm *comm)
     const ferry_status status = ferry_allreduce(comm, data, data, 64, FERRY_INT32, FERRY_AVG);
     if (ferry_rank(comm) == 0) {
         const bool was_reached = allocations >= failing_allocation;
-        EXPECT(status == (was_reached ? FERRY_ERR_RESOURCE : FERRY_OK));
+        CHECK(status == (was_reached ? FERRY_ERR_RESOURCE : FERRY_OK));
         starved_at = was_reached ? starved_at + 1 : 0;
     }
     failing_allocation = 0;
     const ferry_status later = status == FERRY_OK ? ferry_barrier(comm) : status;
-    EXPECT(later == FERRY_OK ||
-           (later == FERRY_ERR_RESOURCE && strstr(ferry_last_error(), "memory")));
+    CHECK(later == FERRY_OK || (later == FERRY_ERR_RESOURCE && error_says("memory")));
 }
 
-static void running_out_of_memory_at_any_allocation_fails_the_world(void **state)
+static void running_out_of_memory_at_any_allocation_fails_the_world(void)
 {
-    (void)state;
     int runs = 0;
     for (starved_at = 1; starved_at > 0; runs++)
-        run_job("aab", "check = on", starved);
-    assert_in_range(runs, 10, 100);
+        job_run((job){.hosts = "aab", .body = starved, .settings = "check = on", .threads = true});
+    CHECK(runs >= 10 && runs <= 100);
 }
 
 /* ---- Failure -------------------------------------------------------------------------------- */
@@ -321,8 +317,8 @@ static void abandoned(ferry_comm *comm)
     const int last = ferry_size(comm) - 1;
     if (ferry_rank(comm) == last) {
         for (int rank = 0; rank < last; rank++)
-            EXPECT_OK(ferry_recv(comm, NULL, 0, FERRY_BYTE, rank, 0, NULL));
-        EXPECT_OK(ferry_abort(comm, "enough"));
+            CHECK_OK(ferry_recv(comm, NULL, 0, FERRY_BYTE, rank, 0, NULL));
+        CHECK_OK(ferry_abort(comm, "enough"));
         return;
     }
     pending_call calls[CALLS];
@@ -330,30 +326,29 @@ static void abandoned(ferry_comm *comm)
         start_call(comm, 3 * i, &calls[i]);
     (void)ferry_send(comm, NULL, 0, FERRY_BYTE, last, 0);
     for (size_t i = CALLS; i-- > 0;)
-        EXPECT_ERROR(ferry_wait(&calls[i].request, NULL), FERRY_ERR_ABORTED, "enough");
+        CHECK_ERROR(ferry_wait(&calls[i].request, NULL), FERRY_ERR_ABORTED, "enough");
 }
 
-static void a_failure_ends_running_held_and_queued_calls(void **state)
+static void a_failure_ends_running_held_and_queued_calls(void)
 {
-    (void)state;
-    run_job("aaaa", "", abandoned);
-    run_job("aabb", "", abandoned);
-    run_job("aabb", "check = on", abandoned);
+    job_run((job){.hosts = "aaaa", .body = abandoned, .threads = true});
+    job_run((job){.hosts = "aabb", .body = abandoned, .threads = true});
+    job_run((job){.hosts = "aabb", .body = abandoned, .settings = "check = on", .threads = true});
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_hundred_thousand_collectives_may_be_outstanding),
-        cmocka_unit_test(phases_keep_their_order_whatever_is_outstanding),
-        cmocka_unit_test(calls_whose_tags_have_wrapped_stay_apart),
-        cmocka_unit_test(two_levels_round_and_average_once),
-        cmocka_unit_test(a_user_operation_keeps_its_order_on_any_hosts),
-        cmocka_unit_test(a_repeated_call_allocates_nothing),
-        cmocka_unit_test(a_schedule_is_used_again_only_for_a_like_call),
-        cmocka_unit_test(a_plan_allocates_nothing_at_any_count),
-        cmocka_unit_test(running_out_of_memory_at_any_allocation_fails_the_world),
-        cmocka_unit_test(a_failure_ends_running_held_and_queued_calls),
+    const test_case tests[] = {
+        TEST(a_hundred_thousand_collectives_may_be_outstanding),
+        TEST(phases_keep_their_order_whatever_is_outstanding),
+        TEST(calls_whose_tags_have_wrapped_stay_apart),
+        TEST(two_levels_round_and_average_once),
+        TEST(a_user_operation_keeps_its_order_on_any_hosts),
+        TEST(a_repeated_call_allocates_nothing),
+        TEST(a_schedule_is_used_again_only_for_a_like_call),
+        TEST(a_plan_allocates_nothing_at_any_count),
+        TEST(running_out_of_memory_at_any_allocation_fails_the_world),
+        TEST(a_failure_ends_running_held_and_queued_calls),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

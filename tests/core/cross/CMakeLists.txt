@@ -5,7 +5,6 @@ endif()
 
 ferry_add_test(cross.neon COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/neon.sh ${PROJECT_SOURCE_DIR}
                                   ${CMAKE_CURRENT_BINARY_DIR}/test_reduce_kernels)
-set_tests_properties(cross.neon PROPERTIES SKIP_RETURN_CODE 77)
 
 if(TARGET cmocka AND NOT FERRY_SANITIZE)
   set(test ${PROJECT_SOURCE_DIR}/tests/core/unit/test_reduce_kernels.c)
@@ -14,5 +13,4 @@ if(TARGET cmocka AND NOT FERRY_SANITIZE)
   set_property(SOURCE ${test} PROPERTY COMPILE_DEFINITIONS reduce_usable_sets=emulated_sets)
   set_property(SOURCE avx512.c PROPERTY COMPILE_OPTIONS -O1 -g0 -mavx2 -mf16c -Wno-psabi)
   ferry_add_test(cross.avx512 COMMAND cross-avx512)
-  set_tests_properties(cross.avx512 PROPERTIES SKIP_RETURN_CODE 77)
 endif()

@@ -1,129 +1,124 @@
-/* Which polls and waits a rank that has finalized leaves without hope. Rank 1 finalizes at once. */
-#include "job.h"
+/* Which polls and waits fail once rank 1 has finalized, and when a thread's exit loses its rank. */
+#include "clock.h"
 
-#include <glob.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <string.h>
 
-/* With this haste, each poll is 20 ms after the last, and all of them far outlast the grace. */
-enum { HASTE = 20, POLLS = 100 };
+/* The polls are 20 ms apart, and all of them far outlast the grace. */
+enum { POLLS = 100 };
+static const double POLL_SECONDS = 0.02;
 
-static int poll_in_vain(ferry_comm *world, ferry_request *request)
+static void poll_in_vain(ferry_comm *world, ferry_request *request)
 {
     ferry_status status;
     int lost;
     while ((status = ferry_test(&request, NULL)) == FERRY_AGAIN)
-        nap(1);
-    CHECK(status == FERRY_ERR_PEER_LOST && strstr(ferry_last_error(), "which has finalized"));
+        clock_skip(POLL_SECONDS);
+    CHECK(status == FERRY_ERR_PEER_LOST && error_says("which has finalized"));
     CHECK(ferry_comm_status(world, &lost) == FERRY_ERR_PEER_LOST && lost == 1);
-    return 0;
 }
 
-static int poll_a_receive(ferry_comm *world)
+static void poll_a_receive(ferry_comm *world)
 {
     ferry_request *request;
     if (ferry_rank(world) == 1)
-        return 0;
-    CHECK(!ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &request));
-    return poll_in_vain(world, request);
+        return;
+    CHECK_OK(ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &request));
+    poll_in_vain(world, request);
 }
 
-static int poll_a_collective(ferry_comm *world)
+static void poll_a_collective(ferry_comm *world)
 {
     ferry_request *request;
     if (ferry_rank(world) == 1)
-        return 0;
-    CHECK(!ferry_ibarrier(world, &request));
-    return poll_in_vain(world, request);
+        return;
+    CHECK_OK(ferry_ibarrier(world, &request));
+    poll_in_vain(world, request);
 }
 
-static int peek_at_a_collective(ferry_comm *world)
+static void peek_at_a_collective(ferry_comm *world)
 {
     ferry_request *request;
     if (ferry_rank(world) == 1)
-        return 0;
-    CHECK(!ferry_ibarrier(world, &request));
+        return;
+    CHECK_OK(ferry_ibarrier(world, &request));
     while (!ferry_peek(request))
-        nap(1);
-    return poll_in_vain(world, request);
+        clock_skip(POLL_SECONDS);
+    poll_in_vain(world, request);
 }
 
-static int reap_a_send(ferry_comm *world)
+static void reap_a_send(ferry_comm *world)
 {
     ferry_request *both[2];
     if (ferry_rank(world) == 1)
-        return 0;
-    CHECK(!ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &both[0]));
-    CHECK(!ferry_issend(world, NULL, 0, FERRY_BYTE, 1, 0, &both[1]));
-    for (int i = 0; i < POLLS; i++, nap(1))
+        return;
+    CHECK_OK(ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &both[0]));
+    CHECK_OK(ferry_issend(world, NULL, 0, FERRY_BYTE, 1, 0, &both[1]));
+    for (int i = 0; i < POLLS; i++, clock_skip(POLL_SECONDS))
         CHECK(!ferry_peek(both[1]));
     ferry_status status;
     while ((status = ferry_reap(2, both, &(size_t){2}, NULL, NULL)) == FERRY_AGAIN)
-        nap(1);
-    CHECK(status == FERRY_ERR_PEER_LOST && strstr(ferry_last_error(), "send to rank 1"));
-    return 0;
+        clock_skip(POLL_SECONDS);
+    CHECK(status == FERRY_ERR_PEER_LOST && error_says("send to rank 1"));
 }
 
-static void polling_for_that_rank_fails(void **state)
+static void polling_for_that_rank_fails(void)
 {
-    (void)state;
-    job_run((job){2, poll_a_receive, .haste = HASTE});
-    job_run((job){2, poll_a_collective, .haste = HASTE});
-    job_run((job){2, peek_at_a_collective, .haste = HASTE});
-    job_run((job){2, reap_a_send, .haste = HASTE});
+    clock_job((job){.ranks = 2, .body = poll_a_receive});
+    clock_job((job){.ranks = 2, .body = poll_a_collective});
+    clock_job((job){.ranks = 2, .body = peek_at_a_collective});
+    clock_job((job){.ranks = 2, .body = reap_a_send});
 }
 
-static int look_out(ferry_comm *world)
+static void look_out(ferry_comm *world)
 {
     ferry_request *from_any, *untested;
     if (ferry_rank(world) == 1)
-        return 0;
-    CHECK(!ferry_irecv(world, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, 0, &from_any));
-    CHECK(!ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &untested));
+        return;
+    CHECK_OK(ferry_irecv(world, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, 0, &from_any));
+    CHECK_OK(ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, 0, &untested));
     for (int i = 0; i < POLLS; i++) {
         CHECK(ferry_test(&from_any, NULL) == FERRY_AGAIN);
         CHECK(ferry_iprobe(world, 1, 0, NULL) == FERRY_AGAIN);
-        nap(1);
+        clock_skip(POLL_SECONDS);
     }
-    CHECK(!ferry_cancel(&untested));
+    CHECK_OK(ferry_cancel(&untested));
     CHECK(ferry_wait(&from_any, NULL) == FERRY_ERR_PEER_LOST);
-    return 0;
 }
 
-static void looking_out_for_a_message_fails_only_once_it_waits(void **state)
+static void looking_out_for_a_message_fails_only_once_it_waits(void)
 {
-    (void)state;
-    job_run((job){2, look_out, .haste = HASTE});
+    clock_job((job){.ranks = 2, .body = look_out});
 }
 
 static void *stop_the_listener(void *world)
 {
-    nap(600);
+    while (!job_has_logged("no other rank can match it"))
+        clock_skip(1);
+    for (int second = 0; second < 180; second++) /* in which it must not warn again */
+        clock_skip(1);
     ferry_send(world, NULL, 0, FERRY_BYTE, 0, 0);
     return NULL;
 }
 
-static int listen_to_the_end(ferry_comm *world)
+static void listen_to_the_end(ferry_comm *world)
 {
     pthread_t other;
     ferry_message got;
     if (ferry_rank(world) == 1)
-        return 0;
+        return;
     pthread_create(&other, NULL, stop_the_listener, world);
     ferry_recv(world, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, 0, &got);
     pthread_join(other, NULL);
     CHECK(got.status == FERRY_OK && got.source == 0);
-    return 0;
 }
 
-static void a_wait_that_another_thread_may_end_warns_and_goes_on(void **state)
+static void a_wait_that_another_thread_may_end_warns_and_goes_on(void)
 {
-    (void)state;
-    const char *const log =
-        job_run((job){2, listen_to_the_end, .haste = 2000, .thread_level = FERRY_THREAD_MULTIPLE});
-    assert_int_equal(count_of("has waited 60 s; no other rank can match it any more", log), 1);
+    const char *const log = clock_job(
+        (job){.ranks = 2, .body = listen_to_the_end, .thread_level = FERRY_THREAD_MULTIPLE});
+    CHECK_EQUAL(count_of("has waited 60 s; no other rank can match it any more", log), 1);
 }
 
 static ferry_comm *join(int rank, ferry_thread_level level)
@@ -145,13 +140,12 @@ static int exit_the_thread(ferry_comm *world, void *noticed)
     return 0;
 }
 
-static void a_rank_whose_thread_exits_is_lost(void **state)
+static void a_rank_whose_thread_exits_is_lost(void)
 {
-    (void)state;
     bool noticed = false;
-    assert_int_equal(ferry_run_threads(2, NULL, exit_the_thread, &noticed), FERRY_ERR_PEER_LOST);
-    assert_contains(ferry_last_error(), "is lost: its thread has exited");
-    assert_true(noticed);
+    CHECK_EQUAL(ferry_run_threads(2, NULL, exit_the_thread, &noticed), FERRY_ERR_PEER_LOST);
+    CHECK_CONTAINS(ferry_last_error(), "is lost: its thread has exited");
+    CHECK(noticed);
 }
 
 /* Rank 1, whose thread makes its world, does `before_exit` if there is one, and exits. */
@@ -188,7 +182,7 @@ static ferry_comm *join_with(leaver *other)
     pthread_create(&other->thread, NULL, join_and_exit, other);
     ferry_comm *const world = join(0, other->level);
     await_both(other);
-    assert_true(world && other->world);
+    CHECK(world && other->world);
     return world;
 }
 
@@ -201,34 +195,33 @@ static void see_off(leaver *other)
 static void linger(leaver *self)
 {
     while (!self->may_exit)
-        nap(1);
+        pause_for(0.001);
 }
 
 static void expect_loss(ferry_comm *world, leaver *other)
 {
     int lost;
-    assert_int_equal(ferry_barrier(world), FERRY_ERR_PEER_LOST);
-    assert_contains(ferry_last_error(), "is lost: its thread has exited");
-    assert_contains(ferry_last_error(), "ferry_watch_thread()");
-    assert_int_equal(ferry_comm_status(world, &lost), FERRY_ERR_PEER_LOST);
-    assert_int_equal(lost, 1);
-    assert_int_equal(ferry_watch_thread(other->world, true), FERRY_ERR_PEER_LOST);
-    assert_int_equal(ferry_finalize(world), FERRY_OK);
-    assert_int_equal(ferry_finalize(other->world), FERRY_OK);
+    CHECK_EQUAL(ferry_barrier(world), FERRY_ERR_PEER_LOST);
+    CHECK_CONTAINS(ferry_last_error(), "is lost: its thread has exited");
+    CHECK_CONTAINS(ferry_last_error(), "ferry_watch_thread()");
+    CHECK_EQUAL(ferry_comm_status(world, &lost), FERRY_ERR_PEER_LOST);
+    CHECK_EQUAL(lost, 1);
+    CHECK_EQUAL(ferry_watch_thread(other->world, true), FERRY_ERR_PEER_LOST);
+    CHECK_OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(other->world));
 }
 
 static void expect_no_loss(ferry_comm *world, leaver *other)
 {
-    assert_int_equal(ferry_send(other->world, NULL, 0, FERRY_BYTE, 0, 0), FERRY_OK);
-    assert_int_equal(ferry_recv(world, NULL, 0, FERRY_BYTE, 1, 0, NULL), FERRY_OK);
-    assert_int_equal(ferry_comm_status(world, NULL), FERRY_OK);
-    assert_int_equal(ferry_finalize(world), FERRY_OK);
-    assert_int_equal(ferry_finalize(other->world), FERRY_OK);
+    CHECK_OK(ferry_send(other->world, NULL, 0, FERRY_BYTE, 0, 0));
+    CHECK_OK(ferry_recv(world, NULL, 0, FERRY_BYTE, 1, 0, NULL));
+    CHECK_OK(ferry_comm_status(world, NULL));
+    CHECK_OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(other->world));
 }
 
-static void so_is_one_of_a_group_at_every_thread_level(void **state)
+static void so_is_one_of_a_group_at_every_thread_level(void)
 {
-    (void)state;
     for (ferry_thread_level level = FERRY_THREAD_DEFAULT; level <= FERRY_THREAD_MULTIPLE; level++) {
         leaver other = {.level = level};
         ferry_comm *const world = join_with(&other);
@@ -240,19 +233,17 @@ static void so_is_one_of_a_group_at_every_thread_level(void **state)
 static void exit_soon(leaver *self)
 {
     linger(self);
-    nap(20);
+    pause_for(0.02);
 }
 
 /* At the default level too, where calls take no lock: the thread sanitizer would see a race. */
-static void it_may_exit_in_the_middle_of_another_threads_call(void **state)
+static void it_may_exit_in_the_middle_of_another_threads_call(void)
 {
-    (void)state;
     for (int round = 0; round < 20; round++) {
         leaver other = {.before_exit = round == 0 ? exit_soon : round % 2 ? linger : NULL};
         ferry_comm *const world = join_with(&other);
         other.may_exit = true;
-        assert_int_equal(ferry_recv(other.world, NULL, 0, FERRY_BYTE, 0, 0, NULL),
-                         FERRY_ERR_PEER_LOST);
+        CHECK_EQUAL(ferry_recv(other.world, NULL, 0, FERRY_BYTE, 0, 0, NULL), FERRY_ERR_PEER_LOST);
         see_off(&other);
         expect_loss(world, &other);
     }
@@ -263,22 +254,20 @@ static void let_go(leaver *self)
     ferry_watch_thread(self->world, false);
 }
 
-static void the_old_thread_may_hand_its_world_over(void **state)
+static void the_old_thread_may_hand_its_world_over(void)
 {
-    (void)state;
     leaver other = {.before_exit = let_go};
     ferry_comm *const world = join_with(&other);
     see_off(&other);
     expect_no_loss(world, &other);
 }
 
-static void the_new_thread_may_take_it_over(void **state)
+static void the_new_thread_may_take_it_over(void)
 {
-    (void)state;
     leaver other = {.before_exit = linger};
     ferry_comm *const world = join_with(&other);
-    assert_int_equal(ferry_watch_thread(NULL, true), FERRY_ERR_ARGUMENT);
-    assert_int_equal(ferry_watch_thread(other.world, true), FERRY_OK);
+    CHECK_EQUAL(ferry_watch_thread(NULL, true), FERRY_ERR_ARGUMENT);
+    CHECK_OK(ferry_watch_thread(other.world, true));
     see_off(&other);
     expect_no_loss(world, &other);
 }
@@ -289,9 +278,8 @@ static void *take_over_and_exit(void *world)
     return NULL;
 }
 
-static void then_it_is_the_new_threads_exit_that_counts(void **state)
+static void then_it_is_the_new_threads_exit_that_counts(void)
 {
-    (void)state;
     leaver other = {.before_exit = let_go};
     ferry_comm *const world = join_with(&other);
     see_off(&other);
@@ -314,15 +302,14 @@ static void *take_over_and_outlast(void *argument)
     return NULL;
 }
 
-static void the_old_thread_lets_go_only_of_its_own_watch(void **state)
+static void the_old_thread_lets_go_only_of_its_own_watch(void)
 {
-    (void)state;
     leaver other = {.before_exit = let_go_late};
     ferry_comm *const world = join_with(&other);
     pthread_t heir;
     pthread_create(&heir, NULL, take_over_and_outlast, &other);
     pthread_join(heir, NULL);
-    assert_int_equal(ferry_comm_status(world, NULL), FERRY_ERR_PEER_LOST);
+    CHECK_EQUAL(ferry_comm_status(world, NULL), FERRY_ERR_PEER_LOST);
     expect_loss(world, &other);
 }
 
@@ -334,58 +321,43 @@ static void *start_alone(void *argument)
     return NULL;
 }
 
-static void a_process_is_lost_with_the_only_thread_that_may_call(void **state)
+static void a_process_is_lost_with_the_only_thread_that_may_call(void)
 {
-    (void)state;
     for (ferry_thread_level level = FERRY_THREAD_DEFAULT; level <= FERRY_THREAD_MULTIPLE; level++) {
         leaver only = {.level = level};
         pthread_create(&only.thread, NULL, start_alone, &only);
         see_off(&only);
         const bool alone = level == FERRY_THREAD_SINGLE || level == FERRY_THREAD_FUNNELED;
-        assert_int_equal(ferry_comm_status(only.world, NULL),
-                         alone ? FERRY_ERR_PEER_LOST : FERRY_OK);
-        assert_int_equal(ferry_finalize(only.world), FERRY_OK);
+        CHECK_EQUAL(ferry_comm_status(only.world, NULL), alone ? FERRY_ERR_PEER_LOST : FERRY_OK);
+        CHECK_OK(ferry_finalize(only.world));
     }
 }
 
-static size_t count_threads(void)
-{
-    glob_t found;
-    assert_int_equal(glob("/proc/self/task/*", 0, NULL, &found), 0);
-    const size_t count = found.gl_pathc;
-    globfree(&found);
-    return count;
-}
-
 /* It blocks all signals, so only SIGKILL would end a process that had no other. */
-static void the_progress_thread_ends_with_a_lost_rank(void **state)
+static void the_progress_thread_ends_with_a_lost_rank(void)
 {
-    (void)state;
     const ferry_options options = {.size = sizeof options, .settings = "progress = thread"};
     ferry_comm *world;
-    assert_int_equal(ferry_init(&options, &world), FERRY_OK);
-    const size_t before = count_threads();
+    CHECK_OK(ferry_init(&options, &world));
+    const int before = count_threads();
     pthread_t heir;
     pthread_create(&heir, NULL, take_over_and_exit, world);
     pthread_join(heir, NULL);
-    for (int naps = 0; count_threads() >= before && naps < 1000; naps++)
-        nap(10);
-    assert_true(count_threads() < before);
-    assert_int_equal(ferry_finalize(world), FERRY_OK);
+    EVENTUALLY(count_threads() < before);
+    CHECK_OK(ferry_finalize(world));
 }
 
 /* In the later rounds the first thread exits meanwhile, and either may win. */
-static void another_thread_may_finalize_while_the_first_lives(void **state)
+static void another_thread_may_finalize_while_the_first_lives(void)
 {
-    (void)state;
     for (int round = 0; round < 20; round++) {
         leaver other = {.before_exit = round == 0 ? linger : NULL};
         ferry_comm *const world = join_with(&other);
-        assert_int_equal(ferry_finalize(other.world), FERRY_OK);
+        CHECK_OK(ferry_finalize(other.world));
         see_off(&other);
         const ferry_status status = ferry_comm_status(world, NULL);
-        assert_true(status == FERRY_OK || (round > 0 && status == FERRY_ERR_PEER_LOST));
-        assert_int_equal(ferry_finalize(world), FERRY_OK);
+        CHECK(status == FERRY_OK || (round > 0 && status == FERRY_ERR_PEER_LOST));
+        CHECK_OK(ferry_finalize(world));
     }
 }
 
@@ -399,35 +371,33 @@ static void finalize(void *world)
     ferry_finalize(world);
 }
 
-static void a_thread_may_finalize_in_a_destructor(void **state)
+static void a_thread_may_finalize_in_a_destructor(void)
 {
-    (void)state;
     leaver other = {.before_exit = leave_it_to_the_destructor};
     /* It is made after the library's key, so that its destructor runs later. */
-    assert_int_equal(pthread_key_create(&other.finalizer, finalize), 0);
+    CHECK_EQUAL(pthread_key_create(&other.finalizer, finalize), 0);
     ferry_comm *const world = join_with(&other);
     see_off(&other);
-    assert_int_equal(ferry_comm_status(world, NULL), FERRY_OK);
-    assert_int_equal(ferry_finalize(world), FERRY_OK);
+    CHECK_OK(ferry_comm_status(world, NULL));
+    CHECK_OK(ferry_finalize(world));
     pthread_key_delete(other.finalizer);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(polling_for_that_rank_fails),
-        cmocka_unit_test(looking_out_for_a_message_fails_only_once_it_waits),
-        cmocka_unit_test(a_wait_that_another_thread_may_end_warns_and_goes_on),
-        cmocka_unit_test(a_rank_whose_thread_exits_is_lost),
-        cmocka_unit_test(so_is_one_of_a_group_at_every_thread_level),
-        cmocka_unit_test(it_may_exit_in_the_middle_of_another_threads_call),
-        cmocka_unit_test(the_old_thread_may_hand_its_world_over),
-        cmocka_unit_test(the_new_thread_may_take_it_over),
-        cmocka_unit_test(then_it_is_the_new_threads_exit_that_counts),
-        cmocka_unit_test(the_old_thread_lets_go_only_of_its_own_watch),
-        cmocka_unit_test(a_process_is_lost_with_the_only_thread_that_may_call),
-        cmocka_unit_test(the_progress_thread_ends_with_a_lost_rank),
-        cmocka_unit_test(another_thread_may_finalize_while_the_first_lives),
-        cmocka_unit_test(a_thread_may_finalize_in_a_destructor)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const test_case tests[] = {TEST(polling_for_that_rank_fails),
+                               TEST(looking_out_for_a_message_fails_only_once_it_waits),
+                               TEST(a_wait_that_another_thread_may_end_warns_and_goes_on),
+                               TEST(a_rank_whose_thread_exits_is_lost),
+                               TEST(so_is_one_of_a_group_at_every_thread_level),
+                               TEST(it_may_exit_in_the_middle_of_another_threads_call),
+                               TEST(the_old_thread_may_hand_its_world_over),
+                               TEST(the_new_thread_may_take_it_over),
+                               TEST(then_it_is_the_new_threads_exit_that_counts),
+                               TEST(the_old_thread_lets_go_only_of_its_own_watch),
+                               TEST(a_process_is_lost_with_the_only_thread_that_may_call),
+                               TEST(the_progress_thread_ends_with_a_lost_rank),
+                               TEST(another_thread_may_finalize_while_the_first_lives),
+                               TEST(a_thread_may_finalize_in_a_destructor)};
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,16 +1,13 @@
 # Running out of memory and descriptors, leaks, and counters that wrap.
 set(ferry $<TARGET_FILE:ferry-command>)
 
-if(TARGET cmocka)
-  add_executable(test_counters test_counters.c ${PROJECT_SOURCE_DIR}/plugins/inmem/inbox.c
-                               ${PROJECT_SOURCE_DIR}/plugins/inmem/stream.c)
-  target_include_directories(test_counters PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
-  target_link_libraries(test_counters PRIVATE ferry-core cmocka)
-  foreach(backend inmem socket)
-    ferry_add_test(limits.counters.${backend} LABELS asan COMMAND test_counters
-      ENVIRONMENT FERRY_BACKEND=${backend} FERRY_PLUGIN_PATH=$<TARGET_FILE_DIR:ferry-inmem>)
-  endforeach()
-endif()
+ferry_add_test_program(test_counters INTERNAL test_counters.c
+  ${PROJECT_SOURCE_DIR}/plugins/inmem/inbox.c ${PROJECT_SOURCE_DIR}/plugins/inmem/stream.c)
+target_include_directories(test_counters PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
+foreach(backend inmem socket)
+  ferry_add_test(limits.counters.${backend} LABELS asan COMMAND test_counters
+    ENVIRONMENT FERRY_BACKEND=${backend} FERRY_PLUGIN_PATH=$<TARGET_FILE_DIR:ferry-inmem>)
+endforeach()
 
 if(NOT TARGET fault-injection)
   return()

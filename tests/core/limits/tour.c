@@ -1,9 +1,9 @@
 /* A program that uses a little of everything. */
 #include "tour.h"
 
-#include <stdio.h>
+#include "harness.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 #define TRY(call)                           \
     do {                                    \
@@ -11,8 +11,6 @@
         if (status != FERRY_OK)             \
             return status;                  \
     } while (0)
-#define EXPECT(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "tour.c:%d: wrong result\n", __LINE__), abort()))
 
 /* More requests than the pool's first block holds, and more data than is sent eagerly. */
 enum { MESSAGES = 40, LONG = 20000, SUM = TOUR_RANKS * (TOUR_RANKS - 1) / 2 };
@@ -34,7 +32,7 @@ static ferry_status messages(ferry_comm *world, int next, int previous)
         TRY(ferry_isend(world, in, tag < MESSAGES ? 1 : LONG, FERRY_INT32, next, tag, &sends[tag]));
     for (int tag = MESSAGES; tag >= 0; tag--) /* so that most come early */
         TRY(ferry_recv(world, out, LONG, FERRY_INT32, previous, tag, NULL));
-    EXPECT(out[0] == previous && out[LONG - 1] == previous + LONG - 1);
+    CHECK(out[0] == previous && out[LONG - 1] == previous + LONG - 1);
     TRY(ferry_waitall(MESSAGES + 1, sends, NULL));
 
     ferry_status taken = FERRY_AGAIN;
@@ -42,7 +40,7 @@ static ferry_status messages(ferry_comm *world, int next, int previous)
     out[0] = -1;
     while (taken == FERRY_AGAIN)
         taken = ferry_micro_recv(world, out, sizeof *out, NULL);
-    EXPECT(taken != FERRY_OK || out[0] == previous);
+    CHECK(taken != FERRY_OK || out[0] == previous);
     return taken;
 }
 
@@ -52,14 +50,14 @@ static ferry_status collectives(ferry_comm *world)
     ferry_request *request;
     TRY(ferry_iallreduce(world, in, out, LONG, FERRY_INT32, FERRY_SUM, &request));
     TRY(ferry_wait(&request, NULL));
-    EXPECT(out[0] == SUM && out[LONG - 1] == SUM + TOUR_RANKS * (LONG - 1));
+    CHECK(out[0] == SUM && out[LONG - 1] == SUM + TOUR_RANKS * (LONG - 1));
     TRY(ferry_alltoallv(world, in, counts, NULL, out, counts, NULL, FERRY_INT32));
-    EXPECT(out[2] == 2 + ferry_rank(world));
+    CHECK(out[2] == 2 + ferry_rank(world));
 
     void *all;
     size_t lengths[TOUR_RANKS];
     TRY(ferry_allgather_alloc(world, in, 1, &all, lengths, FERRY_INT32));
-    EXPECT(((int32_t *)all)[2] == 2);
+    CHECK(((int32_t *)all)[2] == 2);
     free(all);
     return FERRY_OK;
 }
@@ -70,7 +68,7 @@ static ferry_status split(ferry_comm *world)
     ferry_comm *part;
     TRY(ferry_comm_split(world, color, 0, &part));
     TRY(ferry_allreduce(part, in, out, 1, FERRY_INT32, FERRY_SUM));
-    EXPECT(out[0] == (color ? 1 : 2));
+    CHECK(out[0] == (color ? 1 : 2));
     return ferry_comm_free(part);
 }
 
@@ -81,7 +79,7 @@ static ferry_status window(ferry_comm *world, int next, int previous)
     TRY(ferry_window_create(world, sizeof in, &made));
     TRY(ferry_put(made, in, sizeof in, next, 0));
     TRY(ferry_fence(made));
-    EXPECT(((int32_t *)ferry_window_base(made))[LONG - 1] == previous + LONG - 1);
+    CHECK(((int32_t *)ferry_window_base(made))[LONG - 1] == previous + LONG - 1);
     return ferry_window_free(made);
 }
 
@@ -92,7 +90,7 @@ static ferry_status plan(ferry_comm *world)
     memcpy(ferry_plan_input(made), in, 100 * sizeof *in);
     TRY(ferry_plan_start(made));
     TRY(ferry_plan_wait(made));
-    EXPECT(*(const int32_t *)ferry_plan_result(made) == SUM);
+    CHECK(*(const int32_t *)ferry_plan_result(made) == SUM);
     return ferry_plan_free(made);
 }
 

@@ -1,4 +1,5 @@
-# Ferry as its host program sees it: promises 8 and 10, thread groups, and FERRY_TYPE_OF.
+# Ferry as its host program sees it: the plugins that it asked for, its process left as it was,
+# thread groups, and FERRY_TYPE_OF.
 
 # The test compiles this itself. The target puts it among the files that the linter knows.
 add_executable(guest-type-of EXCLUDE_FROM_ALL type_of.c)
@@ -28,9 +29,14 @@ foreach(denied all odd)
               messages.* collectives.long_data collectives.in_place programs.mixed_traffic)
 endforeach()
 
+include(../examples/backends.cmake)
+ferry_add_test_program(guest-freedoms freedoms.c)
+foreach(freedom seccomp dup_and_close)
+  test_on_each_backend(guest.${freedom} RANKS 3 COMMAND $<TARGET_FILE:guest-freedoms> ${freedom})
+endforeach()
+
 # Two ranks, of which one has no main thread.
-add_executable(guest-deserted deserted.c)
-target_link_libraries(guest-deserted PRIVATE ferry Threads::Threads)
+ferry_add_test_program(guest-deserted deserted.c)
 function(deserted name scenario)
   if(FERRY_SANITIZE MATCHES thread) # its own thread keeps the process alive
     return()
@@ -44,15 +50,13 @@ if(TARGET ferry-ucx)
   deserted(ucx.heir heir FERRY_BACKEND=ucx UCX_TLS=sysv,self)
 endif()
 
-if(NOT TARGET cmocka)
-  return()
+if(TARGET cmocka)
+  add_library(guest-ranks STATIC ranks.c)
+  target_link_libraries(guest-ranks PUBLIC ferry cmocka Threads::Threads)
 endif()
 
-add_library(guest-ranks STATIC ranks.c)
-target_link_libraries(guest-ranks PUBLIC ferry cmocka Threads::Threads)
 foreach(program manners choosing groups socket offload)
-  add_executable(guest-${program} ${program}.c)
-  target_link_libraries(guest-${program} PRIVATE guest-ranks)
+  ferry_add_test_program(guest-${program} ${program}.c)
   add_dependencies(guest-${program} ferry-socket)
 endforeach()
 

@@ -1,9 +1,8 @@
-/* Promise 8: a world gets the plugins, ranks and settings that were asked for, or an error on every
+/* A world gets the plugins, ranks and settings that were asked for, or an error on every
  * rank. PLUGINS is the folder of the test's own plugins. */
-#include "ranks.h"
+#include "harness.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define FINDS_PLUGINS "plugin_path = " PLUGINS "\n"
 
@@ -11,7 +10,7 @@ enum { MARK = 4711 };
 
 static void check_refused(const char *settings, ferry_status wanted, const char *cause)
 {
-    const ferry_options options = ranks_options(settings);
+    const ferry_options options = job_options(settings);
     ferry_comm *world = (ferry_comm *)&world;
     CHECK(ferry_init(&options, &world) == wanted);
     CHECK(error_says(cause) && world == NULL);
@@ -19,7 +18,7 @@ static void check_refused(const char *settings, ferry_status wanted, const char 
 
 static void check_served_by(const char *settings, const char *backend)
 {
-    ferry_comm *world = ranks_join(settings);
+    ferry_comm *world = job_join(settings);
     CHECK(strcmp(ferry_backend(world), ferry_size(world) > 1 ? backend : "self") == 0);
     exercise(world);
     CHECK_OK(ferry_finalize(world));
@@ -61,8 +60,8 @@ static void some_transport_must_accept(int rank)
 
 static void each_communicator_gets_the_first_that_accepts(int rank)
 {
-    ferry_comm *world = ranks_join(rank % 2 ? "backend = inmem,socket\nhost = odd\nswitch = top"
-                                            : "backend = inmem,socket\nhost = even\nswitch = top");
+    ferry_comm *world = job_join(rank % 2 ? "backend = inmem,socket\nhost = odd\nswitch = top"
+                                          : "backend = inmem,socket\nhost = even\nswitch = top");
     ferry_comm *part;
     CHECK(ferry_host_count(world) == 2 && strcmp(ferry_backend(world), "socket") == 0);
     CHECK(strcmp(ferry_host_name(world, 1), "odd") == 0);
@@ -84,7 +83,7 @@ static int32_t count_ranks(ferry_comm *comm)
 
 static void an_offload_plugin_goes_first(int rank)
 {
-    ferry_comm *world = ranks_join(FINDS_PLUGINS "backend = marker,socket"), *pair, *copy;
+    ferry_comm *world = job_join(FINDS_PLUGINS "backend = marker,socket"), *pair, *copy;
     ferry_choice choice;
     CHECK(strcmp(ferry_backend(world), "socket") == 0);
     CHECK(count_ranks(world) == MARK);
@@ -132,7 +131,7 @@ static void announced_ranks_never_run_alone(int rank)
                                                {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}};
     const ferry_options options = {.size = sizeof options, .settings = "backend = socket"};
     ferry_comm *world;
-    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++) {
+    for (size_t i = 0; i < LENGTH(launchers); i++) {
         CHECK(clearenv() == 0 && setenv(launchers[i][0], "0", 1) == 0 &&
               setenv(launchers[i][1], "2", 1) == 0);
         CHECK(ferry_init(&options, &world) == FERRY_ERR_CONFIG && error_says(launchers[i][1]));
@@ -143,22 +142,22 @@ static void announced_ranks_never_run_alone(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(1, a_named_plugin_must_load),
-        IN_RANKS(3, a_named_plugin_must_load),
-        IN_RANKS(3, a_named_plugin_must_load_on_every_rank),
-        IN_RANKS(3, a_default_that_one_rank_lacks_is_skipped_by_all),
-        IN_RANKS(3, a_failed_open_is_not_passed_over),
-        IN_RANKS(3, some_transport_must_accept),
-        IN_RANKS(3, each_communicator_gets_the_first_that_accepts),
-        IN_RANKS(4, an_offload_plugin_goes_first),
-        IN_RANKS(2, an_offload_plugin_listed_last_is_an_error),
-        IN_RANKS(3, settings_must_agree),
-        IN_RANKS(3, one_ranks_bad_setting_reaches_all),
-        IN_RANKS(1, announced_ranks_never_run_alone),
+    const test_case tests[] = {
+        TEST_PROGRAM(a_named_plugin_must_load, .ranks = 1),
+        TEST_PROGRAM(a_named_plugin_must_load, .ranks = 3),
+        TEST_PROGRAM(a_named_plugin_must_load_on_every_rank, .ranks = 3),
+        TEST_PROGRAM(a_default_that_one_rank_lacks_is_skipped_by_all, .ranks = 3),
+        TEST_PROGRAM(a_failed_open_is_not_passed_over, .ranks = 3),
+        TEST_PROGRAM(some_transport_must_accept, .ranks = 3),
+        TEST_PROGRAM(each_communicator_gets_the_first_that_accepts, .ranks = 3),
+        TEST_PROGRAM(an_offload_plugin_goes_first, .ranks = 4),
+        TEST_PROGRAM(an_offload_plugin_listed_last_is_an_error, .ranks = 2),
+        TEST_PROGRAM(settings_must_agree, .ranks = 3),
+        TEST_PROGRAM(one_ranks_bad_setting_reaches_all, .ranks = 3),
+        TEST_PROGRAM(announced_ranks_never_run_alone, .ranks = 1),
     };
     unsetenv("FERRY_BACKEND");
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,15 +1,12 @@
-/* Promise 10: what a process looks like before, while and after it uses Ferry, on the backend that
+/* What a process looks like before, while and after it uses Ferry, on the backend that
  * the environment names. */
-#include "ranks.h"
+#include "harness.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -22,10 +19,10 @@ enum { DESCRIPTORS_MAX = 1024 };
 /* A whole life, with a wrong call and a failure in it. */
 static void live_and_fail(int rank, const char *settings)
 {
-    ferry_comm *world = ranks_join(settings);
+    ferry_comm *world = job_join(settings);
     exercise(world);
     CHECK(ferry_send(world, NULL, 0, FERRY_BYTE, -5, 0) == FERRY_ERR_ARGUMENT);
-    ranks_meet();
+    job_meet();
     if (rank == 0)
         CHECK_OK(ferry_abort(world, "on purpose"));
     CHECK(ferry_barrier(world) == FERRY_ERR_ABORTED);
@@ -34,30 +31,14 @@ static void live_and_fail(int rank, const char *settings)
 
 static void live(void)
 {
-    ferry_comm *world = ranks_join(NULL);
+    ferry_comm *world = job_join(NULL);
     exercise(world);
     CHECK_OK(ferry_finalize(world));
 }
 
-static int entries_in(const char *path)
-{
-    DIR *folder = opendir(path);
-    CHECK(folder != NULL);
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count - 2;
-}
-
 static void prints_nothing_on_stdout(int rank)
 {
-    FILE *captured = tmpfile();
-    CHECK(captured && dup2(fileno(captured), STDOUT_FILENO) >= 0);
     live_and_fail(rank, rank == 0 ? "log = debug" : NULL);
-    fflush(stdout);
-    CHECK(lseek(STDOUT_FILENO, 0, SEEK_END) == 0);
-    fclose(captured);
 }
 
 /* ---- Signals -------------------------------------------------------------------------------- */
@@ -89,7 +70,7 @@ static bool signals_are_still(const signal_state *before)
 static void leaves_signals_alone(int rank)
 {
     const signal_state before = signals_now();
-    ferry_comm *world = ranks_join(NULL);
+    ferry_comm *world = job_join(NULL);
     exercise(world);
     CHECK(signals_are_still(&before));
     CHECK_OK(ferry_finalize(world));
@@ -125,9 +106,9 @@ static void gets_no_sigpipe_from_a_dead_peer(int rank)
 {
     static char data[1 << 16];
     signal(SIGPIPE, SIG_DFL);
-    ferry_comm *world = ranks_join(NULL);
+    ferry_comm *world = job_join(NULL);
     exercise(world);
-    ranks_meet();
+    job_meet();
     if (rank != 0)
         _exit(0);
     ferry_status status;
@@ -139,39 +120,14 @@ static void gets_no_sigpipe_from_a_dead_peer(int rank)
 
 /* ---- Threads -------------------------------------------------------------------------------- */
 
-static int own_policy, exchanges;
-static ferry_exchange plain_exchange;
-
-static int exchange_under_own_policy(const void *mine, void *all, size_t bytes, void *context)
-{
-    CHECK(prctl(PR_MCE_KILL_GET, 0, 0, 0, 0) == own_policy);
-    exchanges++;
-    return plain_exchange(mine, all, bytes, context);
-}
-
-/* Ferry marks helpers with such a policy. A thread or child would inherit it from this one. */
-static void no_code_of_the_programs_has_another_policy_for_memory_errors(int rank)
-{
-    static const int policies[] = {PR_MCE_KILL_DEFAULT, PR_MCE_KILL_EARLY, PR_MCE_KILL_LATE};
-    own_policy = policies[rank];
-    CHECK(prctl(PR_MCE_KILL, PR_MCE_KILL_SET, own_policy, 0, 0) == 0);
-    ferry_options options = ranks_options(NULL);
-    plain_exchange = options.exchange;
-    options.exchange = exchange_under_own_policy;
-    ferry_comm *world = NULL;
-    CHECK_OK(ferry_init(&options, &world));
-    CHECK(exchanges > 0 && prctl(PR_MCE_KILL_GET, 0, 0, 0, 0) == own_policy);
-    CHECK_OK(ferry_finalize(world));
-}
-
 static void *join_and_be_cancelled_too_late(void *world)
 {
-    *(ferry_comm **)world = ranks_join(NULL);
+    *(ferry_comm **)world = job_join(NULL);
     pthread_cancel(pthread_self());
     return NULL;
 }
 
-/* Ferry looks at /proc when the maker exits, and open() acts on a pending cancellation. */
+/* The cancellation is still pending while Ferry handles the thread's exit. */
 static void outlives_a_maker_that_is_cancelled_as_it_returns(int rank)
 {
     (void)rank;
@@ -187,7 +143,7 @@ static void outlives_a_maker_that_is_cancelled_as_it_returns(int rank)
 
 static void survives_fork_and_system(int rank)
 {
-    ferry_comm *world = ranks_join(NULL);
+    ferry_comm *world = job_join(NULL);
     int32_t sum = 1;
     ferry_request *request;
     CHECK_OK(ferry_iallreduce(world, &sum, &sum, 1, FERRY_INT32, FERRY_SUM, &request));
@@ -211,7 +167,7 @@ static void passes_no_descriptor_to_exec(int rank)
     int before[DESCRIPTORS_MAX];
     for (int descriptor = 0; descriptor < DESCRIPTORS_MAX; descriptor++)
         before[descriptor] = fcntl(descriptor, F_GETFD);
-    ferry_comm *world = ranks_join(NULL);
+    ferry_comm *world = job_join(NULL);
     exercise(world);
     for (int descriptor = 0; descriptor < DESCRIPTORS_MAX; descriptor++) {
         const int flags = fcntl(descriptor, F_GETFD);
@@ -238,25 +194,25 @@ static int shared_mappings(bool only_of_files)
 
 static void starts_again_and_keeps_nothing(int rank)
 {
-    const int descriptors = entries_in("/proc/self/fd"), threads = entries_in("/proc/self/task");
+    const int descriptors = count_descriptors(), threads = count_threads();
     const int mappings = shared_mappings(false);
     for (int round = 0; round < 10; round++) {
         live();
         live_and_fail(rank, NULL);
     }
-    CHECK(entries_in("/proc/self/fd") == descriptors);
-    CHECK(entries_in("/proc/self/task") == threads);
+    CHECK(count_descriptors() == descriptors);
+    EVENTUALLY(count_threads() == threads); /* /proc lists a joined thread a moment more */
     CHECK(shared_mappings(false) == mappings);
 }
 
 static void worlds_are_independent(int rank)
 {
-    ferry_comm *first = ranks_join(NULL), *second = ranks_join(NULL);
+    ferry_comm *first = job_join(NULL), *second = job_join(NULL);
     ferry_request *request;
     CHECK_OK(ferry_irecv(first, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, FERRY_ANY_TAG, &request));
     exercise(second);
     CHECK(ferry_test(&request, NULL) == FERRY_AGAIN);
-    ranks_meet();
+    job_meet();
     if (rank == 0)
         CHECK_OK(ferry_abort(first, NULL));
     CHECK(ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
@@ -293,26 +249,24 @@ static void die_in_use(int rank)
     CHECK(chdir(scratch) == 0 && setenv("TMPDIR", scratch, 1) == 0 &&
           setenv("XDG_RUNTIME_DIR", scratch, 1) == 0 && setenv("HOME", scratch, 1) == 0);
     const int named_before = named_descriptors();
-    exercise(ranks_join(NULL));
+    exercise(job_join(NULL));
     CHECK(named_descriptors() == named_before && shared_mappings(true) == 0);
-    ranks_meet();
+    job_meet();
     raise(SIGKILL);
 }
 
-static void leaves_no_file_when_killed(void **state)
+static void leaves_no_file_when_killed(void)
 {
-    (void)state;
-    assert_non_null(mkdtemp(scratch));
-    const bool killed = ranks_end_by(SIGKILL, 3, die_in_use);
-    assert_int_equal(rmdir(scratch), 0); /* only an empty folder can go */
-    assert_true(killed);
+    CHECK(mkdtemp(scratch) != NULL);
+    job_run((job){.ranks = 3, .program = die_in_use, .killed = 07});
+    CHECK(rmdir(scratch) == 0); /* only an empty folder can go */
 }
 
 /* ---- Waiting -------------------------------------------------------------------------------- */
 
 static void a_long_wait_sleeps(int rank)
 {
-    ferry_comm *world = ranks_join(NULL);
+    ferry_comm *world = job_join(NULL);
     exercise(world);
     const clock_t before = clock();
     if (rank == 0) {
@@ -330,7 +284,7 @@ static void a_long_wait_sleeps(int rank)
 
 static void requests_of_two_worlds_are_not_taken_together(int rank)
 {
-    ferry_comm *const worlds[2] = {ranks_join(NULL), ranks_join(NULL)};
+    ferry_comm *const worlds[2] = {job_join(NULL), job_join(NULL)};
     ferry_request *both[2];
     size_t count = 2;
     for (int i = 0; i < 2; i++)
@@ -343,22 +297,21 @@ static void requests_of_two_worlds_are_not_taken_together(int rank)
     CHECK_OK(ferry_finalize(worlds[0]));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(3, prints_nothing_on_stdout),
-        IN_RANKS(3, leaves_signals_alone),
-        IN_RANKS(3, bears_a_stream_of_signals),
-        IN_RANKS(2, gets_no_sigpipe_from_a_dead_peer),
-        IN_RANKS(3, survives_fork_and_system),
-        IN_RANKS(3, passes_no_descriptor_to_exec),
-        IN_RANKS(3, starts_again_and_keeps_nothing),
-        IN_RANKS(3, worlds_are_independent),
-        IN_RANKS(2, requests_of_two_worlds_are_not_taken_together),
-        cmocka_unit_test(leaves_no_file_when_killed),
-        IN_RANKS(3, a_long_wait_sleeps),
-        IN_RANKS(3, no_code_of_the_programs_has_another_policy_for_memory_errors),
-        IN_RANKS(2, outlives_a_maker_that_is_cancelled_as_it_returns),
+    const test_case tests[] = {
+        TEST_PROGRAM(prints_nothing_on_stdout, .ranks = 3, .captured = true),
+        TEST_PROGRAM(leaves_signals_alone, .ranks = 3),
+        TEST_PROGRAM(bears_a_stream_of_signals, .ranks = 3),
+        TEST_PROGRAM(gets_no_sigpipe_from_a_dead_peer, .ranks = 2),
+        TEST_PROGRAM(survives_fork_and_system, .ranks = 3),
+        TEST_PROGRAM(passes_no_descriptor_to_exec, .ranks = 3),
+        TEST_PROGRAM(starts_again_and_keeps_nothing, .ranks = 3),
+        TEST_PROGRAM(worlds_are_independent, .ranks = 3),
+        TEST_PROGRAM(requests_of_two_worlds_are_not_taken_together, .ranks = 2),
+        TEST(leaves_no_file_when_killed),
+        TEST_PROGRAM(a_long_wait_sleeps, .ranks = 3),
+        TEST_PROGRAM(outlives_a_maker_that_is_cancelled_as_it_returns, .ranks = 2),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,5 +1,5 @@
 /* How a call ends that an offload plugin has begun with the core's iallgather(). */
-#include "ranks.h"
+#include "harness.h"
 
 #define ON_CARD "plugin_path = " PLUGINS "\nbackend = card,socket\n"
 
@@ -15,7 +15,7 @@ static ferry_status sum(ferry_comm *world, size_t count)
 static void the_plugin_completes_it_later(int rank)
 {
     (void)rank;
-    ferry_comm *world = ranks_join(ON_CARD);
+    ferry_comm *world = job_join(ON_CARD);
     for (size_t count = 0; count <= 2; count++)
         CHECK_OK(sum(world, count));
     exercise(world);
@@ -24,25 +24,25 @@ static void the_plugin_completes_it_later(int rank)
 
 static void other_lengths_are_a_mismatch(int rank)
 {
-    ferry_comm *world = ranks_join(ON_CARD);
+    ferry_comm *world = job_join(ON_CARD);
     CHECK(sum(world, rank == 1 ? 2 : 1) == FERRY_ERR_MISMATCH && error_says(" gave 8"));
     CHECK_OK(ferry_finalize(world));
 }
 
 static void it_gives_up_on_a_finalized_rank(int rank)
 {
-    ferry_comm *world = ranks_join(ON_CARD);
+    ferry_comm *world = job_join(ON_CARD);
     if (rank != 1)
         CHECK(sum(world, 1) == FERRY_ERR_PEER_LOST && error_says("for rank 1"));
     CHECK_OK(ferry_finalize(world));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(3, the_plugin_completes_it_later),
-        IN_RANKS(3, other_lengths_are_a_mismatch),
-        IN_RANKS(3, it_gives_up_on_a_finalized_rank),
+    const test_case tests[] = {
+        TEST_PROGRAM(the_plugin_completes_it_later, .ranks = 3),
+        TEST_PROGRAM(other_lengths_are_a_mismatch, .ranks = 3),
+        TEST_PROGRAM(it_gives_up_on_a_finalized_rank, .ranks = 3),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,6 +1,6 @@
 /* What the socket plugin does beyond the conformance suite: where it listens, whom it lets in, and
  * what it delivers as it closes. */
-#include "ranks.h"
+#include "harness.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -35,12 +35,12 @@ static int exchange_with_strangers(const void *mine, void *all, size_t bytes, vo
         CHECK(send(stranger, zeros, 8 * (size_t)stranger_count, 0) >= 0);
         strangers[stranger_count++] = stranger;
     }
-    return ranks_options(NULL).exchange(mine, all, bytes, context);
+    return job_options(NULL).exchange(mine, all, bytes, context);
 }
 
 static void listens_on_loopback_and_drops_strangers(int rank)
 {
-    ferry_options options = ranks_options(rank ? "host = not-resolvable" : "host = nor-this");
+    ferry_options options = job_options(rank ? "host = not-resolvable" : "host = nor-this");
     ferry_comm *world;
     struct sockaddr_in address;
     options.exchange = exchange_with_strangers;
@@ -57,10 +57,10 @@ static void delivers_what_it_sent_before_closing(int rank)
 {
     enum { COUNT = 1024 }; /* short enough not to wait for its receive */
     static uint32_t words[COUNT];
-    ferry_comm *world = ranks_join(NULL);
+    ferry_comm *world = job_join(NULL);
     if (rank == 1)
         CHECK_OK(ferry_send(world, words, 1, FERRY_UINT32, 0, 0));
-    ranks_meet();
+    job_meet();
     if (rank == 1)
         usleep(100000);
     for (uint32_t i = 1; i <= 256; i++) {
@@ -76,7 +76,7 @@ static void delivers_what_it_sent_before_closing(int rank)
 static void a_long_message_waits_for_its_receive(int rank)
 {
     static char data[100000];
-    ferry_comm *world = ranks_join(NULL);
+    ferry_comm *world = job_join(NULL);
     ferry_request *send = NULL;
     data[sizeof data - 1] = (char)(rank == 0);
     if (rank == 0)
@@ -84,7 +84,7 @@ static void a_long_message_waits_for_its_receive(int rank)
     CHECK_OK(ferry_barrier(world));
     CHECK_OK(ferry_barrier(world));
     CHECK(rank == 1 || ferry_test(&send, NULL) == FERRY_AGAIN);
-    ranks_meet();
+    job_meet();
     CHECK_OK(rank == 0 ? ferry_wait(&send, NULL)
                        : ferry_recv(world, data, sizeof data, FERRY_BYTE, 0, 0, NULL));
     CHECK(data[sizeof data - 1] == 1);
@@ -95,7 +95,7 @@ static void a_long_message_waits_for_its_receive(int rank)
 static void ranks_that_flood_each_other_can_finalize(int rank)
 {
     static const char data[16000];
-    ferry_comm *world = ranks_join("timeout = 60s");
+    ferry_comm *world = job_join("timeout = 60s");
     for (int i = 0; i < 1000; i++)
         CHECK_OK(ferry_send(world, data, sizeof data, FERRY_BYTE, 1 - rank, 0));
     CHECK_OK(ferry_barrier(world));
@@ -105,20 +105,20 @@ static void ranks_that_flood_each_other_can_finalize(int rank)
 static void names_an_interface_that_is_missing(int rank)
 {
     const ferry_options options =
-        ranks_options(rank ? "socket.interface = absent9" : "socket.interface = lo");
+        job_options(rank ? "socket.interface = absent9" : "socket.interface = lo");
     ferry_comm *world;
     CHECK(ferry_init(&options, &world) == FERRY_ERR_CONFIG && error_says("absent9"));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(2, listens_on_loopback_and_drops_strangers),
-        IN_RANKS(2, delivers_what_it_sent_before_closing),
-        IN_RANKS(2, a_long_message_waits_for_its_receive),
-        IN_RANKS(2, ranks_that_flood_each_other_can_finalize),
-        IN_RANKS(2, names_an_interface_that_is_missing),
+    const test_case tests[] = {
+        TEST_PROGRAM(listens_on_loopback_and_drops_strangers, .ranks = 2),
+        TEST_PROGRAM(delivers_what_it_sent_before_closing, .ranks = 2),
+        TEST_PROGRAM(a_long_message_waits_for_its_receive, .ranks = 2),
+        TEST_PROGRAM(ranks_that_flood_each_other_can_finalize, .ranks = 2),
+        TEST_PROGRAM(names_an_interface_that_is_missing, .ranks = 2),
     };
     setenv("FERRY_BACKEND", "socket", 1);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

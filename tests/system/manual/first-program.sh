@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # first-program.sh README BUILD_FOLDER runs the README's commands on its program, from the install on.
-set -euo pipefail
+# shellcheck source=tests/support/harness.sh
+. "$(dirname "$0")/../../support/harness.sh"
 readme=$1
-HOME=$(mktemp -d)
-trap 'rm -rf "$HOME"' EXIT
+HOME=$scratch
 cd "$HOME"
 ln -s "$2" build
 
