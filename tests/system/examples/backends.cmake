@@ -1,6 +1,6 @@
 # test_on_each_backend(NAME RANKS n [LABELS ...] [BEFORE command...] COMMAND program...) adds the
 # test NAME.BACKEND for each backend that is built, and for each MPI. It starts the program with that
-# backend's launcher, behind the BEFORE command. The labels are for inmem and socket alone.
+# backend's launcher, behind the BEFORE command. The labels are not for the MPIs.
 function(test_on_each_backend name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" RANKS "LABELS;BEFORE;COMMAND")
   get_property(mpi_kinds GLOBAL PROPERTY FERRY_MPI_KINDS)
@@ -19,8 +19,6 @@ function(test_on_each_backend name)
       set(labels mpi)
     elseif(NOT TARGET ferry-${kind})
       continue()
-    elseif(kind STREQUAL "ucx")
-      set(labels)
     endif()
     ferry_add_test(${name}.${kind} LABELS ${labels} ENVIRONMENT ${environment} ${loopback_only}
                    COMMAND ${arg_BEFORE} ${launch} -n ${arg_RANKS} ${arg_COMMAND})

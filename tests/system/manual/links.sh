@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# links.sh FOLDER checks that every link leads to a file, and that the README there names every page.
+# links.sh FOLDER checks that every link leads to a file, and that the README there names every page
+# of docs/.
 set -euo pipefail
 cd "$1"
 failed=0
-for page in README.md docs/*.md; do
+for page in *.md docs/*.md; do
     while read -r target; do
         [[ -e $(dirname "$page")/$target ]] || { echo "$page links to $target" && failed=1; }
     done < <(grep -oE '\]\([^)#: ]+[)#]' "$page" | sed 's/^](//; s/.$//')
-    [[ $page == README.md ]] || grep -qF "($page)" README.md ||
+    [[ $page != docs/* ]] || grep -qF "($page)" README.md ||
         { echo "the README does not name $page" && failed=1; }
 done
 exit "$failed"
