@@ -1,6 +1,8 @@
-ferry_add_plugin(inmem board.c collective.c combine.c copy.c doorbell.c inbox.c inmem.c message.c
-                       move.c outbox.c pace.c presence.c process.c reach.c segment.c
-                       slices_direct.c slices_pieces.c slices_staged.c stream.c window.c)
+ferry_add_plugin(inmem autotune.c doorbell.c eager.c liveness.c nontemporal.c outbox.c plugin.c
+                       process.c queue.c rendezvous.c segment.c single_copy.c window.c
+                       collectives/engine.c collectives/move.c collectives/reduce.c
+                       collectives/reduce_direct.c collectives/reduce_large.c
+                       collectives/reduce_staged.c collectives/rounds.c)
 target_link_libraries(ferry-inmem PRIVATE Threads::Threads)
 ferry_optimize_whole(ferry-inmem)
 if(FERRY_X86_64) # where a processor lacks the instruction, it does nothing

@@ -1,4 +1,4 @@
-/* What every file of the plugin uses. */
+/* Declares the small helpers that every file of the plugin uses. */
 #ifndef INMEM_COMMON_H
 #define INMEM_COMMON_H
 
@@ -44,6 +44,27 @@ static inline void copy_bytes(void *to, const void *from, size_t bytes)
         memcpy(to, from, bytes);
 }
 
+#ifdef __SSE2__
+enum { HAS_NONTEMPORAL = true };
+#else
+enum { HAS_NONTEMPORAL = false }; /* copy_nontemporal() is a plain copy */
+#endif
+
+/* The least that is worth a flag of its own. */
+#define NONTEMPORAL_PIECE (16 * KIB)
+
+/* As copy_bytes(), but past the cache: it does not first fetch the lines that it overwrites. That
+ * suits a buffer which is too large to stay there, or which another core reads. */
+void copy_nontemporal(void *to, const void *from, size_t bytes);
+
+static inline void copy_as(bool nontemporal, void *to, const void *from, size_t bytes)
+{
+    if (nontemporal)
+        copy_nontemporal(to, from, bytes);
+    else
+        copy_bytes(to, from, bytes);
+}
+
 /* Takes the lines that a next call of this length would write from their last readers, while the
  * program has its turn. Long calls gain nothing. */
 static inline void prefetch_to_write(const char *start, size_t bytes)
@@ -60,7 +81,7 @@ static inline int64_t clock_read(clockid_t clock)
 }
 
 /* The system has refused what `doing` names, for the reason in errno. */
-static inline ferry_status refused(const ferry_instance *instance, const char *doing)
+static inline ferry_status system_error(const ferry_instance *instance, const char *doing)
 {
     char meaning[128];
     (void)instance->core->error(FERRY_ERR_RESOURCE, "inmem cannot %s: %s", doing,

@@ -1,5 +1,6 @@
-/* Datagram sockets that wake a rank or pass it a descriptor. */
-#include "doorbell.h"
+/* Wakes a sleeping rank. Each sleeps on a datagram socket with an abstract name, which leaves no
+ * file, and needs no descriptor for each peer that it wakes. */
+#include "inmem.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>

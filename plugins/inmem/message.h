@@ -1,13 +1,107 @@
-/* Messages: starts them, and acts on the cells in this rank's inbox. */
+/* Messages move by one of three protocols.
+ *
+ *   eager                EAGER ->
+ *   rendezvous, direct   RTS ->   <- HELP (if it pays)   both copy   <- FIN
+ *   rendezvous, staged   RTS ->   <- CTS   FRAGMENT -> FRAGMENT -> ...
+ *
+ * A synchronous send goes by rendezvous. A receive that wants no data answers an RTS with FIN. */
 #ifndef INMEM_MESSAGE_H
 #define INMEM_MESSAGE_H
 
-#include "hub.h"
+#include "single_copy.h"
+
+/* A cell's kind. */
+typedef enum { EAGER, RTS, HELP, FIN, CTS, FRAGMENT } cell_kind;
+
+/* The payload of RTS, HELP, FIN and CTS. A pointer means something only to the rank whose it is.
+ */
+typedef struct {
+    ferry_transfer *send;
+    uintptr_t address; /* of the buffer of whoever wrote this; in a CTS, of the receive itself */
+    size_t length;
+    bool awaited;     /* of an RTS: its sender stays until the end, and so could send FRAGMENTs */
+    bool nontemporal; /* of a HELP or a CTS: the sender is to write past the cache */
+} rendezvous_header;
+
+/* A transfer's place in the queue for a peer's inbox. */
+struct outgoing {
+    outgoing *next;
+    ferry_transfer *transfer;
+    cell_kind kind;
+    int peer;
+    rendezvous_header control;
+    size_t moved; /* the bytes of a message in FRAGMENTs so far, on either side */
+};
+
+/* What a transfer keeps in its room. */
+typedef struct request_state {
+    outgoing out;
+    sample timing;
+    /* Of a long receive, which is copied directly. */
+    struct request_state *next;
+    uintptr_t source;
+    int copy; /* which of the mailbox's, or -1 if it copies alone */
+    uint32_t chunks, chunks_read;
+} request_state;
+
+_Static_assert(sizeof(request_state) <= FERRY_ROOM_BYTES, "the state fits a task's room");
+
+static inline request_state *state_of(const ferry_transfer *transfer)
+{
+    return transfer->task.room;
+}
+
+/* ---- eager.c ---- */
 
 ferry_status inmem_isend(ferry_transfer *send);
 ferry_status inmem_irecv(ferry_transfer *receive);
 
 /* Reads the inbox, which is not empty. */
-void message_progress(hub *self);
+void eager_progress(inmem *self);
+
+/* ---- rendezvous.c ---- */
+
+/* The receiver's side. The first takes an RTS that `receive` has matched. */
+void rendezvous_answer(inmem *self, ferry_transfer *receive, int peer,
+                       const rendezvous_header *rts);
+void rendezvous_take_fragment(const inmem *self, const cell_header *header, const void *payload);
+bool rendezvous_progress(inmem *self);
+
+/* The sender's side, on a HELP and on a CTS. */
+void rendezvous_help(inmem *self, const cell_header *header, const rendezvous_header *control);
+void rendezvous_send_fragments(inmem *self, const rendezvous_header *cts);
+
+/* ---- outbox.c ---- */
+
+/* Sends what `out` describes, now or later. If that is its transfer's last part (EAGER, the
+ * FRAGMENTs or FIN) the transfer is then completed. */
+void outbox_send(inmem *self, outgoing *out);
+
+/* Sends one cell now, ahead of any that wait, or returns false. */
+static inline bool outbox_try(const inmem *self, int peer, cell_header header, const void *payload)
+{
+    header.peer = self->instance->peer;
+    if (!inbox_put(&mailbox_of(self, peer)->inbox, &header, payload))
+        return false;
+    wake_peer(self, peer);
+    return true;
+}
+
+/* Sends what waits and now has room, and returns whether that was anything. */
+bool outbox_progress(inmem *self);
+
+/* Asks to be woken when there is room, and returns whether any such request is new. */
+bool outbox_arm(const inmem *self);
+
+/* A FRAGMENT has no envelope, and carries the address of its receive in that place. */
+ferry_transfer *outbox_receive_of(const cell_header *piece);
+
+/* A receiver that holds too much gets messages by rendezvous, which holds the sender back and
+ * cannot deadlock as a closed inbox would. */
+static inline bool outbox_holds_back(const inmem *self, const ferry_transfer *send)
+{
+    return send->envelope.context % FERRY_TRAFFIC_KINDS < FERRY_UNLIMITED_KINDS &&
+           atomic_load_explicit(&mailbox_of(self, send->peer)->over_limit, memory_order_relaxed);
+}
 
 #endif

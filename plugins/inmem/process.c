@@ -1,12 +1,12 @@
-/* Reaches another process through its threads. */
-#include "process.h"
+/* Copies to and from another process, and asks whether it is stopped. Both go through its threads,
+ * since its main thread may have exited: its pid then names a thread that has no memory and never
+ * stops. */
+#include "single_copy.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -1,8 +1,6 @@
 /* Shares memory: rank 0 makes a memfd and hands it to the others. Nobody can ask for it, and it
  * goes only to ranks of the same user. */
-#include "segment.h"
-
-#include "doorbell.h"
+#include "inmem.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -129,7 +127,7 @@ static ferry_status create(const ferry_instance *instance, size_t bytes, int *de
     TRY(check_file_limit(instance, bytes));
     *descriptor = memfd_create("ferry", MFD_CLOEXEC);
     if (*descriptor < 0 || ftruncate(*descriptor, (off_t)bytes) != 0)
-        return refused(instance, "make shared memory");
+        return system_error(instance, "make shared memory");
     return FERRY_OK;
 }
 
@@ -153,12 +151,12 @@ static ferry_status hand_round(ferry_view *view, int own, const applicant *all, 
         const int end = first + HANDED_AT_ONCE < view->size ? first + HANDED_AT_ONCE : view->size;
         for (int rank = first; view->rank == 0 && rank < end; rank++)
             if (!doorbell_give(own, &all[rank].name, all[0].secret, *descriptor))
-                return refused(instance, "hand its shared memory to another rank");
+                return system_error(instance, "hand its shared memory to another rank");
         TRY(instance->core->allgather(view, NULL, NULL, 0));
         if (view->rank >= first && view->rank < end) {
             *descriptor = doorbell_take(own, all[0].secret);
             if (*descriptor < 0)
-                return refused(instance, "take the shared memory from rank 0");
+                return system_error(instance, "take the shared memory from rank 0");
         }
     }
     return FERRY_OK;
@@ -170,10 +168,10 @@ static ferry_status obtain(ferry_view *view, applicant *mine, applicant *all, in
     if (view->rank == 0)
         TRY(create(instance, mine->bytes, descriptor));
     if (!draw(&mine->secret))
-        return refused(instance, "draw a random number");
+        return system_error(instance, "draw a random number");
     const int own = doorbell_open(&mine->name);
     if (own < 0)
-        return refused(instance, "open a local socket");
+        return system_error(instance, "open a local socket");
 
     ferry_status status = instance->core->allgather(view, mine, all, sizeof *mine);
     if (status == FERRY_OK)
@@ -191,13 +189,13 @@ ferry_status segment_share_open(ferry_view *view, size_t bytes, bool keep_descri
     applicant mine = {.bytes = bytes, .user = geteuid()};
     applicant *const all = calloc((size_t)view->size, sizeof *all);
     if (!all)
-        return refused(view->instance, "list the ranks");
+        return system_error(view->instance, "list the ranks");
 
     ferry_status status = obtain(view, &mine, all, descriptor);
     if (status == FERRY_OK) {
         *shared = map(*descriptor, &all[0], keep_descriptor);
         if (!*shared)
-            status = refused(view->instance, SEGMENT_MAPPING);
+            status = system_error(view->instance, SEGMENT_MAPPING);
     }
     free(all);
     return status;

@@ -1,12 +1,11 @@
-/* Windows: one segment, with a part for each rank and then a flag for each.
+/* Makes windows, which every rank maps, so that a put or a get is a plain copy. A window is one
+ * segment, with a part for each rank and then a flag for each.
  *
  * A peer may be stopped in the middle of a copy when the world fails. So each rank keeps a private
  * mapping of its part, which costs only addresses, and can then put that in the shared one's place.
  * Nothing is copied or lost, even if other threads are at work in the window: a page shows the
  * shared memory until it is first written, and is this process's alone from then on. */
-#include "window.h"
-
-#include "reach.h"
+#include "single_copy.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -23,7 +22,7 @@ typedef struct {
 
 typedef struct window {
     struct window *next;
-    hub *hub;
+    inmem *inmem;
     segment *segment;
     size_t bytes, stride;
     char *spare;  /* the private mapping; NULL once it is in place, or if all ranks are threads */
@@ -40,7 +39,7 @@ static char *find_in(const window *each, int peer, uintptr_t address, size_t byt
                : NULL;
 }
 
-void *window_find(const hub *self, int peer, uintptr_t address, size_t bytes)
+void *window_find(const inmem *self, int peer, uintptr_t address, size_t bytes)
 {
     char *found = NULL;
     for (const window *each = self->windows; each && !found; each = each->next)
@@ -48,7 +47,7 @@ void *window_find(const hub *self, int peer, uintptr_t address, size_t bytes)
     return found;
 }
 
-bool window_is_shared(const hub *self, const ferry_view *view, const void *buffer, size_t bytes)
+bool window_is_shared(const inmem *self, const ferry_view *view, const void *buffer, size_t bytes)
 {
     const window *each = self->windows;
     while (each && !find_in(each, self->instance->peer, (uintptr_t)buffer, bytes))
@@ -88,7 +87,7 @@ static void copy_pages(const window *each, char *own, const part *theirs, uintpt
         (void)__atomic_fetch_add((volatile char *)own + offset, 0, __ATOMIC_RELAXED);
 }
 
-bool window_withdraw(const hub *self, int peer, uintptr_t claim)
+bool window_withdraw(const inmem *self, int peer, uintptr_t claim)
 {
     for (window *each = self->windows; each; each = each->next) {
         char *const own = each->parts[self->instance->peer].here;
@@ -105,11 +104,11 @@ static ferry_status map(window *made, ferry_view *view)
     ferry_status status =
         segment_share_open(view, (size_t)view->size * (made->stride + sizeof(atomic_bool)), false,
                            &made->segment, &descriptor);
-    if (status == FERRY_OK && !made->hub->one_process) {
+    if (status == FERRY_OK && !made->inmem->one_process) {
         char *const spare = mmap(NULL, made->stride, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE,
                                  descriptor, (off_t)(made->stride * (size_t)view->rank));
         if (spare == MAP_FAILED)
-            status = refused(view->instance, SEGMENT_MAPPING);
+            status = system_error(view->instance, SEGMENT_MAPPING);
         else
             made->spare = spare;
     }
@@ -151,16 +150,16 @@ static ferry_status lay_out(window *made, ferry_view *view, uintptr_t *addresses
 ferry_status inmem_window_create(ferry_region *region)
 {
     ferry_view *const view = region->view;
-    hub *const self = view->instance->state;
+    inmem *const self = view->instance->state;
     window *const made =
         calloc(1, sizeof *made + (size_t)view->instance->peer_count * sizeof(part));
     if (!made)
-        return refused(view->instance, "describe a window");
-    made->hub = self;
+        return system_error(view->instance, "describe a window");
+    made->inmem = self;
     made->bytes = region->bytes;
     uintptr_t *const addresses = calloc((size_t)view->size, sizeof *addresses);
-    const ferry_status status =
-        addresses ? lay_out(made, view, addresses) : refused(view->instance, "describe a window");
+    const ferry_status status = addresses ? lay_out(made, view, addresses)
+                                          : system_error(view->instance, "describe a window");
     free(addresses);
     if (status != FERRY_OK) {
         destroy(made);
@@ -176,7 +175,7 @@ ferry_status inmem_window_create(ferry_region *region)
 void inmem_window_free(ferry_region *region, bool failed)
 {
     (void)failed; /* the peers keep their own mappings */
-    hub *const self = region->view->instance->state;
+    inmem *const self = region->view->instance->state;
     window *const gone = region->state;
     window **link = &self->windows;
     while (*link != gone)
@@ -190,19 +189,20 @@ void inmem_window_free(ferry_region *region, bool failed)
 static inline ferry_status move(const ferry_access *access, bool puts)
 {
     const window *const target = access->region->state;
-    hub *const self = target->hub;
+    inmem *const self = target->inmem;
     char *const theirs =
         target->parts[access->region->view->peers[access->rank]].here + access->offset;
     char *const to = puts ? theirs : access->buffer;
     const char *const from = puts ? access->buffer : theirs;
     if (access->bytes > CLAIM_BYTES && access->rank != access->region->view->rank)
-        return reach_copy(self, to, from, access->bytes, puts, access->bytes > self->cached_limit)
+        return copy_by_pointer(self, to, from, access->bytes, puts,
+                               access->bytes > self->cached_limit)
                    ? FERRY_OK
                    : FERRY_AGAIN;
-    if (!reach_claim_window(self, puts ? (uintptr_t)to : READING_CLAIM))
+    if (!claim_take_for_window(self, puts ? (uintptr_t)to : READING_CLAIM))
         return FERRY_AGAIN;
     memmove(to, from, access->bytes); /* within one rank they may overlap */
-    reach_release(self);
+    claim_release(self);
     return FERRY_OK;
 }
 

@@ -3,9 +3,9 @@ if(NOT TARGET cmocka)
   return()
 endif()
 
-foreach(part inbox pace)
+foreach(part autotune queue)
   add_executable(inmem-${part} ${part}.c ${PROJECT_SOURCE_DIR}/plugins/inmem/${part}.c
-                               ${PROJECT_SOURCE_DIR}/plugins/inmem/stream.c)
+                               ${PROJECT_SOURCE_DIR}/plugins/inmem/nontemporal.c)
   target_include_directories(inmem-${part} PRIVATE ${PROJECT_SOURCE_DIR}/include
                                                    ${PROJECT_SOURCE_DIR}/plugins)
   target_link_libraries(inmem-${part} PRIVATE cmocka Threads::Threads)

@@ -1,28 +1,28 @@
-/* Learns by which route long data moves fastest.
+/* The autotuner learns by which route long data moves fastest.
  *
  * None always wins. Between cores that share a cache, staging saves the kernel's work on every
  * page. Between cores that do not, a line that is overwritten must first be taken from its last
  * reader, and it is faster to write it past the cache. Topology cannot tell these apart where ranks
  * migrate or the machine is virtual, so the calls themselves are timed. All routes give the same
  * bits. */
-#ifndef INMEM_PACE_H
-#define INMEM_PACE_H
+#ifndef INMEM_AUTOTUNE_H
+#define INMEM_AUTOTUNE_H
 
 #include "common.h"
 
-/* DIRECT or STAGED, and with STREAMED, what a rank writes for another goes past the cache. */
+/* DIRECT or STAGED, and with NONTEMPORAL, what a rank writes for another goes past the cache. */
 typedef unsigned route;
-enum { DIRECT = 0, STAGED = 1, STREAMED = 2, ROUTES = 4 };
+enum { DIRECT = 0, STAGED = 1, NONTEMPORAL = 2, ROUTES = 4 };
 
 /* A bit for each route. It is never empty. */
 typedef unsigned route_set;
 #define ONLY(way) (1U << (way))
 
 /* Shorter calls take the first route of a set, untimed. */
-#define PACED_FROM (16 * KIB)
+#define AUTOTUNED_FROM (16 * KIB)
 
 /* Of lengths below 64 KiB, below 256 KiB, and so on; the last has all from 16 MiB. */
-enum { PACE_CLASSES = 6 };
+enum { LENGTH_CLASSES = 6 };
 
 typedef struct {
     /* The last two, in nanoseconds a byte. The shorter counts, so that neither a cold cache nor an
@@ -34,32 +34,32 @@ typedef struct {
 
 /* Of calls of one kind. It starts as zeros. */
 typedef struct {
-    route_record records[PACE_CLASSES][ROUTES];
-} pace;
+    route_record records[LENGTH_CLASSES][ROUTES];
+} autotuner;
 
 /* One call that is being timed. */
 typedef struct {
-    pace *of; /* NULL if it is not */
+    autotuner *of; /* NULL if it is not */
     size_t bytes;
     route_set open;
     route taken;
     int64_t start;
-} lap;
+} sample;
 
-route pace_choose(const pace *self, size_t bytes, route_set open);
-void pace_note(const lap *call, int64_t nanoseconds);
+route autotune_choose(const autotuner *self, size_t bytes, route_set open);
+void autotune_record(const sample *call, int64_t nanoseconds);
 
-static inline lap lap_start(pace *of, size_t bytes, route_set open, route taken)
+static inline sample sample_start(autotuner *of, size_t bytes, route_set open, route taken)
 {
-    if (bytes < PACED_FROM || open == ONLY(taken))
-        return (lap){.taken = taken};
-    return (lap){of, bytes, open, taken, clock_read(CLOCK_MONOTONIC)};
+    if (bytes < AUTOTUNED_FROM || open == ONLY(taken))
+        return (sample){.taken = taken};
+    return (sample){of, bytes, open, taken, clock_read(CLOCK_MONOTONIC)};
 }
 
-static inline void lap_end(lap *self)
+static inline void sample_end(sample *self)
 {
     if (self->of)
-        pace_note(self, clock_read(CLOCK_MONOTONIC) - self->start);
+        autotune_record(self, clock_read(CLOCK_MONOTONIC) - self->start);
     self->of = NULL;
 }
 

@@ -1,5 +1,5 @@
 /* Keeps to the fastest route, and now and then tries each of the others again. */
-#include "pace.h"
+#include "autotune.h"
 
 /* A trial is two calls. With this many others for each call's worth of time that a route loses,
  * its trials cost 1%. The first come sooner, since their times include page faults. */
@@ -8,7 +8,7 @@ enum { CALLS_A_LOSS = 200, CALLS_MIN = 16, DOUBLINGS = 8 };
 static unsigned class_of(size_t bytes)
 {
     unsigned length_class = 0;
-    while (length_class < PACE_CLASSES - 1 && bytes >= 4 * PACED_FROM << 2 * length_class)
+    while (length_class < LENGTH_CLASSES - 1 && bytes >= 4 * AUTOTUNED_FROM << 2 * length_class)
         length_class++;
     return length_class;
 }
@@ -18,10 +18,10 @@ static float time_of(const route_record *record)
     return record->times[0] < record->times[1] ? record->times[0] : record->times[1];
 }
 
-route pace_choose(const pace *self, size_t bytes, route_set open)
+route autotune_choose(const autotuner *self, size_t bytes, route_set open)
 {
     route best = (route)__builtin_ctz(open);
-    if (bytes < PACED_FROM)
+    if (bytes < AUTOTUNED_FROM)
         return best;
     const route_record *const records = self->records[class_of(bytes)];
     for (route way = 0; way < ROUTES; way++)
@@ -40,7 +40,7 @@ static void pass_over(route_record *record, float best)
     *record = (route_record){.trials = (uint16_t)smaller(record->trials + 1U, DOUBLINGS)};
 }
 
-void pace_note(const lap *call, int64_t nanoseconds)
+void autotune_record(const sample *call, int64_t nanoseconds)
 {
     route_record *const records = call->of->records[class_of(call->bytes)];
     route_record *const taken = &records[call->taken];
@@ -48,7 +48,7 @@ void pace_note(const lap *call, int64_t nanoseconds)
     taken->times[0] = (float)(nanoseconds + 1) / (float)call->bytes;
     taken->waited = 0;
 
-    const route best = pace_choose(call->of, call->bytes, call->open);
+    const route best = autotune_choose(call->of, call->bytes, call->open);
     for (route way = 0; way < ROUTES && time_of(&records[best]) > 0; way++)
         if (call->open & ONLY(way) && way != best)
             pass_over(&records[way], time_of(&records[best]));

@@ -9,12 +9,7 @@
  * not inside the system call, and copies nothing when it goes on. A copy by pointer cannot be
  * revoked. But another process reaches only windows that way, and those a failed rank can withdraw:
  * see window.c. A thread of its own process is never stopped alone, and is waited for. */
-#include "reach.h"
-
-#include "presence.h"
-#include "process.h"
-#include "stream.h"
-#include "window.h"
+#include "single_copy.h"
 
 #include <linux/membarrier.h>
 #include <stdlib.h>
@@ -25,99 +20,78 @@
 /* Nanoseconds, after which a peer that holds a claim is taken to be stopped. */
 #define CLAIM_PATIENCE INT64_C(50000000)
 
-bool reach_claim(const hub *self, uintptr_t claim)
-{
-    atomic_store(&self->own->claim, claim);
-    if (!(atomic_load(&self->shared->news) & NEWS_FAILING))
-        return true;
-    reach_release(self);
-    return false;
-}
-
 static void *as_pointer(uintptr_t address)
 {
     return (void *)address; /* NOLINT(performance-no-int-to-ptr): it came from another rank */
 }
 
-void *reach_pointer(const hub *self, remote theirs)
+void *single_copy_pointer(const inmem *self, remote theirs)
 {
     if (self->peers[theirs.peer].same_process && self->single_copy)
         return as_pointer(theirs.address);
     return window_find(self, theirs.peer, theirs.address, theirs.bytes);
 }
 
-reach reach_offer(const hub *self, const ferry_view *view, const void *buffer, size_t bytes,
-                  reach at_best)
+access_method single_copy_offer(const inmem *self, const ferry_view *view, const void *buffer,
+                                size_t bytes, access_method at_best)
 {
-    if (at_best == OUT_OF_REACH || bytes == 0 || (self->single_copy && self->one_process) ||
+    if (at_best == NO_ACCESS || bytes == 0 || (self->single_copy && self->one_process) ||
         window_is_shared(self, view, buffer, bytes))
         return at_best;
-    return self->single_copy ? BY_KERNEL : OUT_OF_REACH;
+    return self->single_copy ? BY_KERNEL : NO_ACCESS;
 }
 
-route_set reach_routes(const hub *self, reach how)
+route_set single_copy_routes(const inmem *self, access_method how)
 {
-    const route_set staged = ONLY(STAGED) | (CAN_STREAM ? ONLY(STAGED | STREAMED) : 0);
+    const route_set staged = ONLY(STAGED) | (HAS_NONTEMPORAL ? ONLY(STAGED | NONTEMPORAL) : 0);
     if (how == BY_POINTER)
-        return ONLY(DIRECT) | (CAN_STREAM ? ONLY(DIRECT | STREAMED) : 0);
-    return how == OUT_OF_REACH ? staged : ONLY(DIRECT) | (self->paced ? staged : 0);
+        return ONLY(DIRECT) | (HAS_NONTEMPORAL ? ONLY(DIRECT | NONTEMPORAL) : 0);
+    return how == NO_ACCESS ? staged : ONLY(DIRECT) | (self->autotuned ? staged : 0);
 }
 
-static ssize_t kernel_copy(const hub *self, int peer, void *local, size_t bytes, bool writing)
+static ssize_t kernel_copy(const inmem *self, int peer, void *local, size_t bytes, bool writing)
 {
     return process_copy(self->peers[peer].pid, (struct iovec){local, bytes}, &self->own->claimed,
                         writing);
 }
 
-static void report(hub *self, remote theirs, int cause)
+static void report(inmem *self, remote theirs, int cause)
 {
     char meaning[128];
     const int *const ranks = self->instance->world_ranks;
     if (cause == ESRCH && !atomic_load(&mailbox_of(self, theirs.peer)->left))
-        presence_lose(self, theirs.peer);
+        liveness_lose(self, theirs.peer);
     else if (cause == ESRCH)
-        presence_fail(self, FERRY_ERR_PEER_LOST, theirs.peer,
-                      "rank %d ended before its last message had been copied", ranks[theirs.peer]);
+        inmem_fail(self, FERRY_ERR_PEER_LOST, theirs.peer,
+                   "rank %d ended before its last message had been copied", ranks[theirs.peer]);
     else
-        presence_fail(self, FERRY_ERR_TRANSPORT, theirs.peer,
-                      "rank %d cannot copy between its buffer and that of rank %d: %s; if both are "
-                      "valid, set inmem.single_copy = off",
-                      ranks[self->instance->peer], ranks[theirs.peer],
-                      strerror_r(cause, meaning, sizeof meaning));
+        inmem_fail(self, FERRY_ERR_TRANSPORT, theirs.peer,
+                   "rank %d cannot copy between its buffer and that of rank %d: %s; if both are "
+                   "valid, set inmem.single_copy = off",
+                   ranks[self->instance->peer], ranks[theirs.peer],
+                   strerror_r(cause, meaning, sizeof meaning));
 }
 
-static bool copy_by_kernel(hub *self, char *local, remote theirs, bool writing)
+static bool copy_by_kernel(inmem *self, char *local, remote theirs, bool writing)
 {
     self->own->claimed = (struct iovec){as_pointer(theirs.address), theirs.bytes};
-    if (!reach_claim(self, KERNEL_CLAIM))
+    if (!claim_take(self, KERNEL_CLAIM))
         return false;
     const ssize_t copied = kernel_copy(self, theirs.peer, local, theirs.bytes, writing);
-    reach_release(self);
+    claim_release(self);
     if (copied == (ssize_t)theirs.bytes)
         return true;
-    if (!(atomic_load(&self->shared->news) & NEWS_FAILING))
+    if (!(atomic_load(&self->shared->events) & EVENT_FAILING))
         report(self, theirs, copied < 0 ? (int)-copied : EFAULT);
     return false;
 }
 
-bool reach_copy(const hub *self, char *to, const char *from, size_t bytes, bool writing,
-                bool streamed)
+static bool copy(inmem *self, char *local, remote theirs, bool writing)
 {
-    for (size_t done = 0; done < bytes; done += CLAIM_BYTES) {
-        if (!reach_claim(self, writing ? (uintptr_t)to + done : READING_CLAIM))
-            return false;
-        copy_or_stream(streamed, to + done, from + done, smaller(CLAIM_BYTES, bytes - done));
-        reach_release(self);
-    }
-    return true;
-}
-
-static bool copy(hub *self, char *local, remote theirs, bool writing)
-{
-    char *const pointer = reach_pointer(self, theirs);
+    char *const pointer = single_copy_pointer(self, theirs);
     if (pointer)
-        return reach_copy(self, writing ? pointer : local, writing ? local : pointer, theirs.bytes,
-                          writing, theirs.streamed);
+        return copy_by_pointer(self, writing ? pointer : local, writing ? local : pointer,
+                               theirs.bytes, writing, theirs.nontemporal);
     for (size_t done = 0; done < theirs.bytes; done += CLAIM_BYTES) {
         const remote piece = {.peer = theirs.peer,
                               .address = theirs.address + done,
@@ -128,18 +102,18 @@ static bool copy(hub *self, char *local, remote theirs, bool writing)
     return true;
 }
 
-bool reach_read(hub *self, void *to, remote from)
+bool single_copy_read(inmem *self, void *to, remote from)
 {
     return copy(self, to, from, false);
 }
 
-bool reach_write(hub *self, remote to, const void *from)
+bool single_copy_write(inmem *self, remote to, const void *from)
 {
     return copy(self, (char *)from, to, true);
 }
 
 /* Reads a word whose value is known, and writes it back. Returns 0 or the errno. */
-static int try_kernel(const hub *self, int peer)
+static int try_kernel(const inmem *self, int peer)
 {
     const mailbox *const theirs = mailbox_of(self, peer);
     uint64_t word = 0;
@@ -152,14 +126,14 @@ static int try_kernel(const hub *self, int peer)
     return copied < 0 ? (int)-copied : 0;
 }
 
-ferry_status reach_open(hub *self, ferry_view *view)
+ferry_status single_copy_open(inmem *self, ferry_view *view)
 {
-    const int64_t wish = self->instance->settings[SETTING_SINGLE_COPY].number;
-    if (wish == SINGLE_COPY_OFF)
+    const int64_t setting = self->instance->settings[SETTING_SINGLE_COPY].number;
+    if (setting == SINGLE_COPY_OFF)
         return FERRY_OK;
     int *const causes = calloc((size_t)view->size, sizeof *causes);
     if (!causes)
-        return refused(self->instance, "list the ranks");
+        return system_error(self->instance, "list the ranks");
     int cause = 0;
     for (int peer = 0; peer < view->size && cause == 0; peer++)
         if (!self->peers[peer].same_process)
@@ -169,13 +143,13 @@ ferry_status reach_open(hub *self, ferry_view *view)
         cause = causes[peer];
     free(causes);
     self->single_copy = cause == 0;
-    self->paced = self->single_copy && wish == SINGLE_COPY_AUTO;
+    self->autotuned = self->single_copy && setting == SINGLE_COPY_AUTO;
     if (status != FERRY_OK || cause == 0)
         return status;
 
     char bytes[128];
     const char *const meaning = strerror_r(cause, bytes, sizeof bytes);
-    if (wish == SINGLE_COPY_ON)
+    if (setting == SINGLE_COPY_ON)
         return self->core->error(FERRY_ERR_CONFIG,
                                  "inmem.single_copy is on, but the kernel denies copies between "
                                  "processes (%s): allow process_vm_readv, or set it to auto",
@@ -186,11 +160,11 @@ ferry_status reach_open(hub *self, ferry_view *view)
 }
 
 /* A peer that is just copying needs less time than it takes to withdraw the windows. */
-static bool may_touch(const hub *self, int peer, bool is_overdue)
+static bool may_touch(const inmem *self, int peer, bool is_overdue)
 {
     mailbox *const theirs = mailbox_of(self, peer);
     const uintptr_t claim = atomic_load(&theirs->claim);
-    if (claim == NO_CLAIM || !presence_is_alive(self, peer))
+    if (claim == NO_CLAIM || !liveness_is_alive(self, peer))
         return false;
     if (self->peers[peer].same_process)
         return true;
@@ -207,7 +181,7 @@ static void nap(long nanoseconds)
         continue;
 }
 
-static void await_claim(const hub *self, int peer, int64_t due)
+static void await_claim(const inmem *self, int peer, int64_t due)
 {
     enum { NAP = 200000, NAPS_IN_SILENCE = 5000 };
     for (uint64_t naps = 0; may_touch(self, peer, clock_read(CLOCK_MONOTONIC) > due); naps++) {
@@ -221,9 +195,9 @@ static void await_claim(const hub *self, int peer, int64_t due)
     }
 }
 
-void reach_take_back(const hub *self)
+void claims_revoke(const inmem *self)
 {
-    /* The fence that reach_claim_window() leaves out, or else the time that makes up for it. */
+    /* The fence that claim_take_for_window() leaves out, or else the time that makes up for it. */
     if (self->windows && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
         nap(STORES_ARRIVE);
     const int64_t due = clock_read(CLOCK_MONOTONIC) + CLAIM_PATIENCE;

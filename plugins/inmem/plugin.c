@@ -1,13 +1,6 @@
-/* inmem: the transport for ranks on one host, as threads or processes. docs/inmem.md has the plan.
- */
-#include "board.h"
-#include "collective.h"
-#include "copy.h"
+/* Defines inmem, the transport for ranks on one host: its settings, life cycle and progress. */
+#include "collectives/collectives.h"
 #include "message.h"
-#include "outbox.h"
-#include "presence.h"
-#include "reach.h"
-#include "window.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -71,7 +64,7 @@ static ferry_status inmem_accepts(const ferry_view *view)
 static ferry_status inmem_close(ferry_instance *instance, bool failed)
 {
     (void)failed; /* what it has sent lies in the receivers' memory */
-    hub *const self = instance->state;
+    inmem *const self = instance->state;
     for (ferry_early *early = self->core->leftover(instance); early;
          early = self->core->leftover(instance))
         free(early);
@@ -84,21 +77,21 @@ static ferry_status inmem_close(ferry_instance *instance, bool failed)
     return FERRY_OK;
 }
 
-static ferry_status join(hub *self, ferry_view *view)
+static ferry_status join(inmem *self, ferry_view *view)
 {
     self->peers = calloc((size_t)view->size, sizeof *self->peers);
     if (!self->peers)
-        return refused(self->instance, "list the ranks");
-    TRY(segment_share(view, sizeof(commons) + (size_t)view->size * sizeof(mailbox), true,
+        return system_error(self->instance, "list the ranks");
+    TRY(segment_share(view, sizeof(control_block) + (size_t)view->size * sizeof(mailbox), true,
                       &self->segment));
-    self->shared = (commons *)self->segment->base;
+    self->shared = (control_block *)self->segment->base;
     self->own = mailbox_of(self, view->rank);
     self->own->self = self->own;
     self->doorbell = doorbell_open(&self->own->doorbell);
     if (self->doorbell < 0)
-        return refused(self->instance, "open a local socket");
-    TRY(presence_open(self, view));
-    TRY(reach_open(self, view));
+        return system_error(self->instance, "open a local socket");
+    TRY(liveness_open(self, view));
+    TRY(single_copy_open(self, view));
     const bool by_pointer = self->single_copy && self->one_process;
     self->staged_limit =
         (size_t)self->instance
@@ -110,15 +103,15 @@ static ferry_status join(hub *self, ferry_view *view)
 static ferry_status inmem_open(ferry_view *view)
 {
     ferry_instance *const instance = view->instance;
-    hub *const self = malloc(sizeof *self);
+    inmem *const self = malloc(sizeof *self);
     if (!self)
-        return refused(instance, "describe itself");
-    *self = (hub){.instance = instance,
-                  .core = instance->core,
-                  .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
-                  .cached_limit = (size_t)instance->settings[SETTING_CACHED_LIMIT].number,
-                  .early_limit = (size_t)instance->settings[SETTING_EARLY_LIMIT].number,
-                  .doorbell = -1};
+        return system_error(instance, "describe itself");
+    *self = (inmem){.instance = instance,
+                    .core = instance->core,
+                    .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
+                    .cached_limit = (size_t)instance->settings[SETTING_CACHED_LIMIT].number,
+                    .early_limit = (size_t)instance->settings[SETTING_EARLY_LIMIT].number,
+                    .doorbell = -1};
     instance->state = self;
     const ferry_status status = join(self, view);
     if (status != FERRY_OK)
@@ -128,49 +121,49 @@ static ferry_status inmem_open(ferry_view *view)
 
 static void inmem_abort(ferry_instance *instance)
 {
-    hub *const self = instance->state;
+    inmem *const self = instance->state;
     self->halted = true;
-    reach_take_back(self);
+    claims_revoke(self);
 }
 
 static bool inmem_probe(ferry_transfer *probe)
 {
-    return hub_of(&probe->task)->core->peek(probe);
+    return inmem_of(&probe->task)->core->peek(probe);
 }
 
 static bool inmem_cancel(ferry_transfer *receive)
 {
-    return hub_of(&receive->task)->core->withdraw(receive);
+    return inmem_of(&receive->task)->core->withdraw(receive);
 }
 
 static bool inmem_progress(ferry_instance *instance)
 {
-    hub *const self = instance->state;
+    inmem *const self = instance->state;
     bool worked = self->busy && collective_progress(self);
     if (inbox_first(&self->own->inbox) && !self->halted) {
-        message_progress(self);
+        eager_progress(self);
         worked = true;
     }
     if (self->copying)
-        worked |= copy_progress(self);
+        worked |= rendezvous_progress(self);
     if (self->backed_up && !self->halted)
         worked |= outbox_progress(self);
 
-    if (atomic_load_explicit(&self->shared->news, memory_order_relaxed) != self->news_seen)
-        presence_read_news(self);
+    if (atomic_load_explicit(&self->shared->events, memory_order_relaxed) != self->events_seen)
+        liveness_read_events(self);
     if (!worked)
-        presence_roll_call(self);
+        liveness_check(self);
     return worked;
 }
 
 static bool inmem_wait(ferry_instance *instance, ferry_wakeup *wakeup)
 {
-    hub *const self = instance->state;
+    inmem *const self = instance->state;
     doorbell_silence(self->doorbell);
     bool first = !atomic_exchange(&self->own->asleep, true);
     first |= outbox_arm(self);
     wakeup->descriptor = self->doorbell;
-    wakeup->nanoseconds = first ? STORES_ARRIVE : ROLL_CALL_PERIOD; /* see hub_wake() */
+    wakeup->nanoseconds = first ? STORES_ARRIVE : LIVENESS_PERIOD; /* see wake_peer() */
     return !inmem_progress(instance);
 }
 

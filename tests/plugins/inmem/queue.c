@@ -1,5 +1,5 @@
 /* The inbox by itself: many senders, every length, and counters that wrap. */
-#include "inmem/inbox.h"
+#include "inmem/queue.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -35,10 +35,10 @@ static void *send_all(void *peer)
 {
     char payload[INBOX_PAYLOAD_MAX];
     for (int number = 0; number < MESSAGES; number++) {
-        const label about = {
+        const cell_header header = {
             .bytes = length_of(number), .peer = *(int *)peer, .envelope.tag = number};
-        memset(payload, number + about.peer, about.bytes);
-        while (!inbox_put(&box, &about, payload))
+        memset(payload, number + header.peer, header.bytes);
+        while (!inbox_put(&box, &header, payload))
             sched_yield();
     }
     return NULL;
@@ -58,11 +58,11 @@ static void every_message_arrives_whole_and_in_order(void **state)
         const cell *first;
         while (!(first = inbox_first(&box)))
             sched_yield();
-        const int number = next[first->about.peer]++;
-        assert_int_equal(first->about.envelope.tag, number);
-        assert_int_equal(first->about.bytes, length_of(number));
-        memset(expected, number + first->about.peer, first->about.bytes);
-        assert_true(memcmp(inbox_payload(&box, first), expected, first->about.bytes) == 0);
+        const int number = next[first->header.peer]++;
+        assert_int_equal(first->header.envelope.tag, number);
+        assert_int_equal(first->header.bytes, length_of(number));
+        memset(expected, number + first->header.peer, first->header.bytes);
+        assert_true(memcmp(inbox_payload(&box, first), expected, first->header.bytes) == 0);
         inbox_drop(&box, first);
     }
     for (int i = 0; i < SENDERS; i++)
@@ -74,11 +74,11 @@ static void every_message_arrives_whole_and_in_order(void **state)
 static void a_full_inbox_refuses_until_it_is_read(void **state)
 {
     (void)state;
-    const label about = {0};
-    for (int lap = 0; lap < 3; lap++) {
+    const cell_header header = {0};
+    for (int turn = 0; turn < 3; turn++) {
         for (unsigned i = 0; i < INBOX_CELLS; i++)
-            assert_true(inbox_put(&box, &about, NULL));
-        assert_false(inbox_put(&box, &about, NULL));
+            assert_true(inbox_put(&box, &header, NULL));
+        assert_false(inbox_put(&box, &header, NULL));
         const uint32_t mark = inbox_mark(&box);
         for (unsigned i = 0; i < INBOX_CELLS; i++) {
             assert_false(inbox_has_passed(&box, mark));

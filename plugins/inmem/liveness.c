@@ -1,9 +1,9 @@
-/* Who is still there.
+/* Finds the peers that have finalized or died, and tells them of the world's failure.
  *
  * A rank's process holds a POSIX lock on one byte of the shared memory's file. The kernel drops it
  * when the process ends in any way, before it is reaped, and a forked child does not inherit it. It
  * costs no descriptor for each peer, and it gives the holder's pid as the asker would see it. */
-#include "presence.h"
+#include "inmem.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -20,7 +20,7 @@ static struct flock lock_of(int peer)
     return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = peer, .l_len = 1};
 }
 
-static bool find_holder(const hub *self, int peer, pid_t *pid)
+static bool find_holder(const inmem *self, int peer, pid_t *pid)
 {
     struct flock lock = lock_of(peer);
     if (fcntl(self->segment->descriptor, F_GETLK, &lock) != 0)
@@ -29,13 +29,13 @@ static bool find_holder(const hub *self, int peer, pid_t *pid)
     return lock.l_type != F_UNLCK;
 }
 
-bool presence_is_alive(const hub *self, int peer)
+bool liveness_is_alive(const inmem *self, int peer)
 {
     pid_t pid = 0;
     return self->peers[peer].same_process || find_holder(self, peer, &pid);
 }
 
-ferry_status presence_open(hub *self, ferry_view *view)
+ferry_status liveness_open(inmem *self, ferry_view *view)
 {
     self->own->process = self->segment->process;
     if (sched_getaffinity(0, sizeof self->own->cores, &self->own->cores) != 0)
@@ -45,12 +45,12 @@ ferry_status presence_open(hub *self, ferry_view *view)
     TRY(self->core->allgather(view, NULL, NULL, 0));
     const struct flock lock = lock_of(view->rank);
     if (fcntl(self->segment->descriptor, F_SETLK, &lock) != 0)
-        return refused(self->instance, "lock its part of the shared memory");
+        return system_error(self->instance, "lock its part of the shared memory");
     TRY(self->core->allgather(view, NULL, NULL, 0));
 
     cpu_set_t cores = self->own->cores;
     self->one_process = true;
-    self->next_roll_call = coarse_now() + ROLL_CALL_PERIOD;
+    self->next_check = coarse_now() + LIVENESS_PERIOD;
     for (int peer = 0; peer < view->size; peer++) {
         peer_record *const record = &self->peers[peer];
         record->same_process = mailbox_of(self, peer)->process == self->segment->process;
@@ -64,18 +64,18 @@ ferry_status presence_open(hub *self, ferry_view *view)
     return FERRY_OK;
 }
 
-static bool heed_failure(hub *self)
+static bool heed_failure(inmem *self)
 {
-    if (!(atomic_load_explicit(&self->shared->news, memory_order_acquire) & NEWS_FAILED))
+    if (!(atomic_load_explicit(&self->shared->events, memory_order_acquire) & EVENT_FAILED))
         return false;
     self->halted = true;
     self->core->fail(self->instance, &self->shared->failure);
     return true;
 }
 
-void presence_read_news(hub *self)
+void liveness_read_events(inmem *self)
 {
-    const uint32_t news = atomic_load_explicit(&self->shared->news, memory_order_acquire);
+    const uint32_t events = atomic_load_explicit(&self->shared->events, memory_order_acquire);
     if (heed_failure(self))
         return;
     bool settled = true;
@@ -92,10 +92,10 @@ void presence_read_news(hub *self)
         settled &= record->state != LEAVING;
     }
     if (settled)
-        self->news_seen = news & ~(uint32_t)NEWS_FAILED;
+        self->events_seen = events & ~(uint32_t)EVENT_FAILED;
 }
 
-void presence_lose(hub *self, int peer)
+void liveness_lose(inmem *self, int peer)
 {
     /* A peer may well end after the world has failed, and is then not the cause. */
     if (heed_failure(self))
@@ -104,28 +104,28 @@ void presence_lose(hub *self, int peer)
     self->core->lost(self->instance, peer, "its process ended without ferry_finalize()");
 }
 
-void presence_roll_call(hub *self)
+void liveness_check(inmem *self)
 {
-    if (self->one_process || coarse_now() < self->next_roll_call)
+    if (self->one_process || coarse_now() < self->next_check)
         return;
-    self->next_roll_call = coarse_now() + ROLL_CALL_PERIOD;
+    self->next_check = coarse_now() + LIVENESS_PERIOD;
 
-    /* One rank's roll call serves them all, since it would announce what it found. */
-    const uint32_t calls = atomic_load_explicit(&self->shared->roll_calls, memory_order_relaxed);
-    if (calls != self->roll_calls_seen) {
-        self->roll_calls_seen = calls;
+    /* One rank's check serves them all, since it would announce what it found. */
+    const uint32_t calls = atomic_load_explicit(&self->shared->checks, memory_order_relaxed);
+    if (calls != self->checks_seen) {
+        self->checks_seen = calls;
         return;
     }
     for (int peer = 0; peer < self->instance->peer_count; peer++) {
-        if (!presence_is_alive(self, peer) && !atomic_load(&mailbox_of(self, peer)->left)) {
-            presence_lose(self, peer);
+        if (!liveness_is_alive(self, peer) && !atomic_load(&mailbox_of(self, peer)->left)) {
+            liveness_lose(self, peer);
             return;
         }
     }
-    self->roll_calls_seen = atomic_fetch_add(&self->shared->roll_calls, 1) + 1;
+    self->checks_seen = atomic_fetch_add(&self->shared->checks, 1) + 1;
 }
 
-void presence_fail(hub *self, ferry_status status, int peer, const char *format, ...)
+void inmem_fail(inmem *self, ferry_status status, int peer, const char *format, ...)
 {
     ferry_failure failure = {.status = status, .rank = self->instance->world_ranks[peer]};
     va_list arguments;
@@ -137,17 +137,17 @@ void presence_fail(hub *self, ferry_status status, int peer, const char *format,
 }
 
 /* All peers take the failure that was announced first. */
-static void announce_failure(const hub *self, ferry_failure *failure)
+static void announce_failure(const inmem *self, ferry_failure *failure)
 {
-    commons *const shared = self->shared;
-    if (!(atomic_fetch_or(&shared->news, NEWS_FAILING) & NEWS_FAILING)) {
+    control_block *const shared = self->shared;
+    if (!(atomic_fetch_or(&shared->events, EVENT_FAILING) & EVENT_FAILING)) {
         shared->failure = *failure;
-        atomic_fetch_or(&shared->news, NEWS_FAILED);
+        atomic_fetch_or(&shared->events, EVENT_FAILED);
         return;
     }
     /* Its writer may have died half-way. */
-    const int64_t deadline = coarse_now() + ROLL_CALL_PERIOD;
-    while (!(atomic_load(&shared->news) & NEWS_FAILED))
+    const int64_t deadline = coarse_now() + LIVENESS_PERIOD;
+    while (!(atomic_load(&shared->events) & EVENT_FAILED))
         if (coarse_now() > deadline || sched_yield() != 0)
             return;
     *failure = shared->failure;
@@ -155,14 +155,14 @@ static void announce_failure(const hub *self, ferry_failure *failure)
 
 void inmem_announce(ferry_instance *instance, ferry_failure *failure)
 {
-    const hub *const self = instance->state;
+    const inmem *const self = instance->state;
     if (failure) {
         announce_failure(self, failure);
-        hub_wake_all(self);
+        wake_all(self);
         return;
     }
     /* Nobody is woken for this: it matters only to a rank that would wait for ever, and sleepers
-     * look up once in each ROLL_CALL_PERIOD. */
+     * look up once in each LIVENESS_PERIOD. */
     atomic_store(&self->own->left, true);
-    atomic_fetch_add(&self->shared->news, NEWS_DEPARTURE);
+    atomic_fetch_add(&self->shared->events, EVENT_DEPARTURE);
 }

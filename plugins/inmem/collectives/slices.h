@@ -1,16 +1,16 @@
-/* How a reduction is cut into slices, one for each rank to own, and the protocols that do so.
+/* A long reduction is cut into slices, one for each rank to own.
  * With slices, what a rank reads does not grow with the number of ranks. */
 #ifndef INMEM_SLICES_H
 #define INMEM_SLICES_H
 
-#include "board.h"
+#include "collectives.h"
 
 /* The first steps. The direct protocol, which takes the input's bytes from `length`, turns to the
- * staged one where board_choose_route() says so. */
-ferry_status slices_start_staged(board *self, const ferry_call *call);
-ferry_status slices_start_direct(board *self, const ferry_call *call);
+ * staged one where round_choose_route() says so. */
+ferry_status reduce_staged(collective_state *self, const ferry_call *call);
+ferry_status reduce_direct(collective_state *self, const ferry_call *call);
 /* For elements above half a lane, which those two cannot take. */
-ferry_status slices_start_in_pieces(board *self, const ferry_call *call);
+ferry_status reduce_large(collective_state *self, const ferry_call *call);
 
 typedef struct {
     size_t start, count;
@@ -27,14 +27,14 @@ static inline bool scans(const ferry_call *call)
 }
 
 /* How many inputs, from rank 0's on, go into a rank's output; 0 if it has none. */
-static inline int inputs_of(const board *self, const ferry_call *call, int rank)
+static inline int inputs_of(const collective_state *self, const ferry_call *call, int rank)
 {
     if (scans(call))
         return call->collective == FERRY_SCAN ? rank + 1 : rank;
     return call->collective != FERRY_REDUCE || rank == call->root ? self->size : 0;
 }
 
-static inline range slice_of(const board *self, const ferry_call *call, int owner)
+static inline range slice_of(const collective_state *self, const ferry_call *call, int owner)
 {
     if (call->in_counts)
         return (range){call->in_offsets[owner], call->in_counts[owner]};
@@ -47,7 +47,7 @@ static inline range slice_of(const board *self, const ferry_call *call, int owne
     return (range){start, smaller(even, call->count - start)};
 }
 
-static inline size_t longest_slice(const board *self, const ferry_call *call)
+static inline size_t longest_slice(const collective_state *self, const ferry_call *call)
 {
     size_t longest = slice_of(self, call, 0).count;
     for (int owner = 1; call->in_counts && owner < self->size; owner++)
@@ -63,21 +63,21 @@ static inline range part_of(range slice, size_t done, size_t most)
 }
 
 /* Where elements of the whole vector lie in an output, which may hold only this rank's slice. */
-static inline size_t output_offset(const board *self, const ferry_call *call, range part)
+static inline size_t output_offset(const collective_state *self, const ferry_call *call, range part)
 {
     const size_t first = scatters(call) ? slice_of(self, call, self->rank).start : 0;
     return (part.start - first) * call->element_bytes;
 }
 
-static inline char *lane_in(const board *self, post *theirs, int index)
+static inline char *lane_in(const collective_state *self, collective_slot *theirs, int index)
 {
     return theirs->stage + (size_t)index * self->lane_bytes;
 }
 
-static inline ferry_status combine(const board *self, const ferry_call *call, int n, void *out,
-                                   size_t count)
+static inline ferry_status combine(const collective_state *self, const ferry_call *call, int n,
+                                   void *out, size_t count)
 {
-    return n > 0 && count > 0 ? self->hub->core->reduce(call, self->inputs, n, out, count)
+    return n > 0 && count > 0 ? self->inmem->core->reduce(call, self->inputs, n, out, count)
                               : FERRY_OK;
 }
 

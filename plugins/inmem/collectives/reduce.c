@@ -1,0 +1,64 @@
+/* Starts the collectives that reduce. For short data every rank publishes its input, and combines
+ * all the slots itself, in one round. Longer data goes by slices.
+ *
+ * Every element is combined from all its inputs at once, so all ways give the reproducible bits. */
+#include "slices.h"
+
+/* One round serves while a rank reads no more than this many times staged_limit. */
+enum { ONE_ROUND_READS = 4 };
+
+static size_t input_bytes(const collective_state *self, const ferry_call *call)
+{
+    if (!scatters(call))
+        return call->count * call->element_bytes;
+    const range last = slice_of(self, call, self->size - 1);
+    return (last.start + last.count) * call->element_bytes;
+}
+
+static ferry_status combine_slots(collective_state *self, const ferry_call *call)
+{
+    const size_t bytes = call->element_bytes;
+    const size_t skipped = scatters(call) ? slice_of(self, call, self->rank).start * bytes : 0;
+    const int n = inputs_of(self, call, self->rank);
+    for (int rank = 0; rank < n; rank++)
+        self->inputs[rank] = slot_data(slot_read(self, rank), self->length, bytes) + skipped;
+    /* Its own slot may have moved to a reader's cache. */
+    if (call->count > 0)
+        self->inputs[self->rank] = (const char *)call->in + skipped;
+    return combine(self, call, n, call->out, call->count);
+}
+
+static ferry_status publish_input(collective_state *self, const ferry_call *call)
+{
+    copy_bytes(slot_data(slot_next(self), self->length, call->element_bytes), call->in,
+               self->length);
+    return round_publish(self, call, combine_slots);
+}
+
+static step choose(const collective_state *self, const ferry_call *call, size_t bytes)
+{
+    const size_t limit = self->inmem->staged_limit;
+    const size_t reads = scatters(call) ? bytes : bytes * (size_t)self->size;
+    if (bytes <= smaller(limit, self->stage_bytes) && reads <= ONE_ROUND_READS * limit)
+        return publish_input;
+    if (call->element_bytes > self->lane_bytes / 2)
+        return reduce_large;
+    return bytes / (size_t)self->size > limit / 2 ? reduce_direct : reduce_staged;
+}
+
+ferry_status reduce_start(collective_state *self, const ferry_call *call)
+{
+    self->length = input_bytes(self, call);
+    return choose(self, call, self->length)(self, call);
+}
+
+const char *reduce_name(const collective_state *self, const ferry_call *call)
+{
+    const step first = choose(self, call, input_bytes(self, call));
+    if (first == publish_input)
+        return "one round";
+    if (first != reduce_direct || !self->inmem->single_copy)
+        return "staged slices";
+    return self->inmem->autotuned && !self->inmem->one_process ? "direct or staged slices"
+                                                               : "direct slices";
+}

@@ -1,0 +1,95 @@
+/* Reduces through the slots, which bring each slice's owner its inputs and carry its results off.
+ */
+#include "slices.h"
+
+/* A lane's first half is for inputs, and its second for results. A scan has a result for each rank,
+ * and the others one for all. */
+static char *result_lane(const collective_state *self, const ferry_call *call,
+                         collective_slot *owners, int rank)
+{
+    return lane_in(self, owners, scans(call) ? rank : 0) + self->lane_bytes / 2;
+}
+
+static range staged_part(const collective_state *self, const ferry_call *call, int owner,
+                         size_t done)
+{
+    return part_of(slice_of(self, call, owner), done, self->stride);
+}
+
+static void collect_results(const collective_state *self, const ferry_call *call, size_t done)
+{
+    for (int owner = 0; owner < self->size; owner++) {
+        const range part = staged_part(self, call, owner, done);
+        if (owner != self->rank)
+            copy_as(self->outgrows_cache, (char *)call->out + output_offset(self, call, part),
+                    result_lane(self, call, slot_read(self, owner), self->rank),
+                    part.count * call->element_bytes);
+    }
+}
+
+/* Combines n inputs into `result`, and copies that to the lane in which `rank` would look. */
+static ferry_status stage_result(const collective_state *self, const ferry_call *call, int rank,
+                                 int n, char *result, range part)
+{
+    TRY(combine(self, call, n, result, part.count));
+    copy_as(self->way & NONTEMPORAL, result_lane(self, call, slot_next(self), rank), result,
+            part.count * call->element_bytes);
+    return FERRY_OK;
+}
+
+static ferry_status combine_lanes(const collective_state *self, const ferry_call *call)
+{
+    const range part = staged_part(self, call, self->rank, self->done);
+    if (part.count == 0)
+        return FERRY_OK;
+    for (int rank = 0; rank < self->size; rank++)
+        self->inputs[rank] = lane_in(self, slot_read(self, rank), self->rank);
+    self->inputs[self->rank] = (const char *)call->in + part.start * call->element_bytes;
+
+    char *const own =
+        call->out ? (char *)call->out + output_offset(self, call, part) : self->inmem->scratch;
+    if (scatters(call))
+        return combine(self, call, self->size, own, part.count);
+    if (!scans(call))
+        return stage_result(self, call, self->rank, self->size, own, part);
+    /* From the last rank down, since an output in place is an input of all the ranks after it. */
+    for (int rank = self->size - 1; rank >= 0 && inputs_of(self, call, rank) > 0; rank--)
+        TRY(stage_result(self, call, rank, inputs_of(self, call, rank),
+                         rank == self->rank ? own : self->inmem->scratch, part));
+    return FERRY_OK;
+}
+
+static ferry_status read_lanes(collective_state *self, const ferry_call *call);
+
+static ferry_status publish_lanes(collective_state *self, const ferry_call *call)
+{
+    for (int owner = 0; owner < self->size; owner++) {
+        const range part = staged_part(self, call, owner, self->done);
+        if (owner != self->rank)
+            copy_as(self->way & NONTEMPORAL, lane_in(self, slot_next(self), owner),
+                    (const char *)call->in + part.start * call->element_bytes,
+                    part.count * call->element_bytes);
+    }
+    return round_publish(self, call, read_lanes);
+}
+
+/* A round brings the inputs from `done` on, and the results of those before. */
+static ferry_status read_lanes(collective_state *self, const ferry_call *call)
+{
+    if (self->done > 0 && call->out && !scatters(call))
+        collect_results(self, call, self->done - self->stride);
+    if (self->done >= self->length)
+        return FERRY_OK;
+    TRY(combine_lanes(self, call));
+    self->done += self->stride;
+    return scatters(call) && self->done >= self->length ? FERRY_OK : publish_lanes(self, call);
+}
+
+/* It counts in elements of the longest slice. */
+ferry_status reduce_staged(collective_state *self, const ferry_call *call)
+{
+    self->done = 0;
+    self->length = longest_slice(self, call);
+    self->stride = self->lane_bytes / 2 / call->element_bytes;
+    return publish_lanes(self, call);
+}

@@ -1,0 +1,136 @@
+/* Starts sends and receives, reads this rank's inbox, and delivers or keeps what it finds there. */
+#include "message.h"
+
+#include <stdlib.h>
+
+/* An EAGER or an RTS that no receive was waiting for. */
+typedef struct {
+    ferry_early early;
+    cell_header header;
+    alignas(rendezvous_header) char payload[];
+} unexpected_message;
+
+ferry_status inmem_isend(ferry_transfer *send)
+{
+    inmem *const self = inmem_of(&send->task);
+    const bool eager =
+        send->bytes <= self->eager_limit && !send->synchronous && !outbox_holds_back(self, send);
+    const cell_header header = {
+        .kind = EAGER, .bytes = (uint32_t)send->bytes, .envelope = send->envelope};
+    if (eager && !self->peers[send->peer].first &&
+        outbox_try(self, send->peer, header, send->buffer))
+        return FERRY_OK;
+
+    outgoing *const out = &state_of(send)->out;
+    *out = (outgoing){
+        .transfer = send,
+        .kind = eager ? EAGER : RTS,
+        .peer = send->peer,
+        .control = {send, (uintptr_t)send->buffer, send->bytes, .awaited = send->awaited}};
+    outbox_send(self, out);
+    return FERRY_AGAIN;
+}
+
+/* Gives a receive the EAGER or RTS that it has matched, and returns whether that ends it. */
+static bool deliver(inmem *self, ferry_transfer *receive, const cell_header *header,
+                    const void *payload)
+{
+    if (header->kind == RTS)
+        rendezvous_answer(self, receive, header->peer, payload);
+    else if (receive->length <= receive->bytes)
+        copy_bytes(receive->buffer, payload, receive->length);
+    return header->kind == EAGER;
+}
+
+static void set_unexpected_bytes(inmem *self, size_t bytes)
+{
+    if ((bytes > self->early_limit) != (self->unexpected_bytes > self->early_limit))
+        atomic_store_explicit(&self->own->over_limit, bytes > self->early_limit,
+                              memory_order_relaxed);
+    self->unexpected_bytes = bytes;
+}
+
+ferry_status inmem_irecv(ferry_transfer *receive)
+{
+    inmem *const self = inmem_of(&receive->task);
+    unexpected_message *const message = (unexpected_message *)self->core->post(receive);
+    if (!message)
+        return FERRY_AGAIN;
+    const bool ended = deliver(self, receive, &message->header, message->payload);
+    set_unexpected_bytes(self, self->unexpected_bytes - sizeof *message - message->header.bytes);
+    free(message);
+    return ended ? FERRY_OK : FERRY_AGAIN;
+}
+
+static void keep(inmem *self, const cell_header *header, const void *payload, size_t length)
+{
+    unexpected_message *const message = malloc(sizeof *message + header->bytes);
+    if (!message) {
+        const int peer = self->instance->peer;
+        inmem_fail(self, FERRY_ERR_RESOURCE, peer,
+                   "rank %d is out of memory for a message that came before its receive",
+                   self->instance->world_ranks[peer]);
+        return;
+    }
+    message->early.envelope = header->envelope;
+    message->early.length = length;
+    message->header = *header;
+    copy_bytes(message->payload, payload, header->bytes);
+    set_unexpected_bytes(self, self->unexpected_bytes + sizeof *message + header->bytes);
+    self->core->keep(self->instance, &message->early);
+}
+
+/* Returns whether a receive was waiting for it. */
+static bool arrive(inmem *self, const cell_header *header, const void *payload)
+{
+    const size_t length =
+        header->kind == RTS ? ((const rendezvous_header *)payload)->length : header->bytes;
+    ferry_transfer *const receive = self->core->match(self->instance, &header->envelope, length);
+    if (!receive)
+        keep(self, header, payload, length);
+    else if (deliver(self, receive, header, payload))
+        self->core->complete(&receive->task, FERRY_OK);
+    return receive != NULL;
+}
+
+/* Returns whether the program may now have something to do. It then gets its turn, since it may be
+ * about to post the receive for the next cell, which would otherwise be copied twice. */
+static bool act_on(inmem *self, const cell_header *header, const void *payload)
+{
+    const rendezvous_header *const control = payload;
+    switch ((cell_kind)header->kind) {
+    case EAGER:
+    case RTS:
+        return arrive(self, header, payload);
+    case HELP:
+        rendezvous_help(self, header, control);
+        return false;
+    case FIN:
+        self->core->complete(&control->send->task, FERRY_OK);
+        return true;
+    case CTS:
+        rendezvous_send_fragments(self, control);
+        return false;
+    case FRAGMENT:
+        rendezvous_take_fragment(self, header, payload);
+        return false;
+    }
+    return false;
+}
+
+void eager_progress(inmem *self)
+{
+    inbox *const own = &self->own->inbox;
+    for (unsigned i = 0; i < INBOX_CELLS && !self->halted; i++) {
+        const cell *const first = inbox_first(own);
+        if (!first)
+            break;
+        const bool enough = act_on(self, &first->header, inbox_payload(own, first));
+        inbox_drop(own, first);
+        if (enough)
+            break;
+    }
+    if (atomic_load_explicit(&self->own->sender_waits, memory_order_relaxed) &&
+        atomic_exchange(&self->own->sender_waits, false))
+        wake_all(self);
+}

@@ -1,0 +1,235 @@
+/* Declares the state of an instance, and the parts that its messages and collectives both use. */
+#ifndef INMEM_INMEM_H
+#define INMEM_INMEM_H
+
+#include "autotune.h"
+#include "queue.h"
+
+#include <sched.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+/* ---- Shared memory: segment.c ---- */
+
+/* A segment is anonymous memory that the ranks of a view share. It has no name, takes no room in
+ * /dev/shm, and goes with its last user. */
+
+/* What a rank cannot do, when mmap() fails. */
+#define SEGMENT_MAPPING "map shared memory (see `ulimit -v` and vm.max_map_count)"
+
+/* One process's mapping, which all its ranks use. */
+typedef struct segment {
+    char *base;
+    size_t bytes;
+    int descriptor;   /* -1 unless it was to be kept */
+    uint64_t process; /* random, and so tells this mapping from those of other processes */
+
+    uint64_t secret; /* the same in all of them */
+    unsigned users;
+    struct segment *next;
+} segment;
+
+/* Collective, inside a slot that may call the core's allgather. The memory is zeroed. */
+ferry_status segment_share(ferry_view *view, size_t bytes, bool keep_descriptor, segment **shared);
+/* The same, and gives a descriptor of the memory's file for the caller to close, or -1. */
+ferry_status segment_share_open(ferry_view *view, size_t bytes, bool keep_descriptor,
+                                segment **shared, int *descriptor);
+/* Local. NULL is ignored. */
+void segment_release(segment *shared);
+
+/* ---- Waking a rank: doorbell.c ---- */
+
+typedef struct {
+    uint32_t length;
+    char bytes[12];
+} doorbell_name;
+
+/* Returns the socket, or -1 with errno set. */
+int doorbell_open(doorbell_name *name);
+
+/* A ring means no more than "look again", so a stranger's does no harm. */
+void doorbell_ring(int own, const doorbell_name *name);
+void doorbell_silence(int own);
+
+/* Passes a descriptor, with a secret by which the receiver tells it from a stranger's. Neither
+ * waits. They return false and -1 with errno set. */
+bool doorbell_give(int own, const doorbell_name *name, uint64_t secret, int descriptor);
+int doorbell_take(int own, uint64_t secret);
+
+/* ---- The instance ---- */
+
+enum {
+    SETTING_SINGLE_COPY,
+    SETTING_EAGER_LIMIT,
+    SETTING_STAGED_LIMIT,
+    SETTING_THREAD_STAGED_LIMIT,
+    SETTING_CACHED_LIMIT,
+    SETTING_EARLY_LIMIT
+};
+enum { SINGLE_COPY_AUTO, SINGLE_COPY_ON, SINGLE_COPY_OFF };
+
+/* Far more nanoseconds than a store takes to reach another core. */
+enum { STORES_ARRIVE = 1000000 };
+
+/* How many long messages to one rank their senders can help with at once. */
+enum { SHARED_COPIES = 8 };
+
+/* See rendezvous.c. */
+typedef struct {
+    alignas(APART) _Atomic uint64_t taken;
+    _Atomic uint32_t helped;
+} shared_copy;
+
+/* One peer's part of the shared memory. */
+typedef struct {
+    /* Read by every sender, and seldom written. */
+    alignas(APART) atomic_bool asleep; /* set by the owner; cleared by whoever rings its doorbell */
+    atomic_bool over_limit;            /* the owner's: it holds too many unexpected messages */
+    atomic_bool sender_waits;          /* set by a sender asleep for room; cleared by the owner */
+    atomic_bool left;                  /* the owner's (release), after all that it sent */
+    /* Written by the owner while it opens. */
+    doorbell_name doorbell;
+    uint64_t process;
+    cpu_set_t cores;
+    const void *self; /* where this mailbox is in the owner's process */
+
+    /* See single_copy.c. */
+    alignas(APART) atomic_uintptr_t claim;
+    struct iovec claimed;
+
+    shared_copy copies[SHARED_COPIES];
+    inbox inbox;
+} mailbox;
+
+enum { EVENT_FAILING = 1, EVENT_FAILED = 2, EVENT_DEPARTURE = 4 };
+
+typedef struct {
+    /* The rank that sets EVENT_FAILING writes `failure`, and then sets EVENT_FAILED (release). Each
+     * rank that leaves adds EVENT_DEPARTURE. */
+    alignas(APART) _Atomic uint32_t events;
+    ferry_failure failure;
+    alignas(APART) _Atomic uint32_t checks; /* how often anyone has looked for dead peers */
+    mailbox mailboxes[];
+} control_block;
+
+typedef struct outgoing outgoing;
+
+typedef enum { PRESENT, LEAVING, LEFT } peer_state;
+
+/* What a rank keeps about a peer. */
+typedef struct peer_record {
+    pid_t pid; /* as this process sees it; 0 if it cannot */
+    bool same_process;
+    peer_state state;
+    uint32_t last_mark;              /* of a LEAVING peer: the inbox holds no more of its beyond */
+    outgoing *first, *last;          /* what waits for room in its inbox */
+    struct peer_record *next_backed; /* in the instance's list of those */
+    autotuner received[2]; /* of its long messages: those that no pointer reaches, and the others */
+} peer_record;
+
+typedef struct {
+    ferry_instance *instance;
+    const ferry_services *core;
+    control_block *shared;
+    mailbox *own;
+    peer_record *peers;
+    bool halted; /* the world is about to fail: nothing more is done */
+
+    bool one_process;  /* holds all the peers */
+    bool cores_shared; /* the peers outnumber the cores that they may run on */
+    bool single_copy;  /* any buffer of any peer can be read and written from here */
+    bool autotuned;    /* and the kernel's copies are used only where they measure faster */
+    size_t eager_limit, staged_limit, cached_limit, early_limit;
+
+    uint32_t events_seen, checks_seen;
+    int64_t next_check;
+
+    peer_record *backed_up;        /* the peers for which something waits */
+    struct request_state *copying; /* long receives that are under way */
+    unsigned copies_in_use;        /* a bit for each of own->copies */
+    size_t unexpected_bytes;       /* held by messages that came before their receives */
+    struct collective_state *busy; /* the views that have a collective running */
+    struct window *windows;        /* all that this rank is part of */
+    char *scratch;                 /* for reductions */
+    size_t scratch_bytes;
+
+    segment *segment;
+    int doorbell;
+} inmem;
+
+static inline inmem *inmem_of(const ferry_task *task)
+{
+    return task->view->instance->state;
+}
+
+static inline mailbox *mailbox_of(const inmem *self, int peer)
+{
+    return &self->shared->mailboxes[peer];
+}
+
+static inline bool peer_is_asleep(const inmem *self, int peer)
+{
+    return atomic_load_explicit(&mailbox_of(self, peer)->asleep, memory_order_relaxed);
+}
+
+/* Work that is left pending then ends with the failure, once the core has heard of it. */
+static inline bool world_is_failing(const inmem *self)
+{
+    return atomic_load_explicit(&self->shared->events, memory_order_acquire) & EVENT_FAILING;
+}
+
+/* Call it after publishing something for the peer. No fence comes between the two, since it would
+ * stall every message. So a peer that is just falling asleep may miss both the data and the ring,
+ * and to make up for that its first sleep is short: see inmem_wait(). */
+static inline void wake_peer(const inmem *self, int peer)
+{
+    mailbox *const theirs = mailbox_of(self, peer);
+    if (peer_is_asleep(self, peer) && atomic_exchange(&theirs->asleep, false))
+        doorbell_ring(self->doorbell, &theirs->doorbell);
+}
+
+static inline void wake_all(const inmem *self)
+{
+    for (int peer = 0; peer < self->instance->peer_count; peer++)
+        wake_peer(self, peer);
+}
+
+/* ---- Lost peers and failure: liveness.c ---- */
+
+/* How often a rank that waits makes sure that its peers are alive, in nanoseconds. */
+#define LIVENESS_PERIOD INT64_C(100000000)
+
+/* Collective: takes this rank's locks, and finds the peers' processes. */
+ferry_status liveness_open(inmem *self, ferry_view *view);
+
+bool liveness_is_alive(const inmem *self, int peer);
+
+/* Tells the core what has changed in the shared `events`. */
+void liveness_read_events(inmem *self);
+/* Looks for dead peers, if that is due. */
+void liveness_check(inmem *self);
+
+/* Each halts the instance and fails the world. `peer` is the one concerned. */
+void liveness_lose(inmem *self, int peer);
+void inmem_fail(inmem *self, ferry_status status, int peer, const char *format, ...)
+    FERRY_PRINTF(4);
+
+void inmem_announce(ferry_instance *instance, ferry_failure *failure);
+
+/* ---- Windows: window.c ---- */
+
+/* Where bytes of a peer's lie in this process, if that is in a window; else NULL. */
+void *window_find(const inmem *self, int peer, uintptr_t address, size_t bytes);
+/* Whether bytes of this rank's lie in a window that all ranks of the view have. */
+bool window_is_shared(const inmem *self, const ferry_view *view, const void *buffer, size_t bytes);
+/* After a failure: other processes see no more of what this rank writes to its windows, and it sees
+ * no more of what that peer writes under its claim. Returns false if the system refuses. */
+bool window_withdraw(const inmem *self, int peer, uintptr_t claim);
+
+ferry_status inmem_window_create(ferry_region *region);
+void inmem_window_free(ferry_region *region, bool failed);
+ferry_status inmem_put(ferry_access *access);
+ferry_status inmem_get(ferry_access *access);
+ferry_status inmem_flush(ferry_access *access);
+
+#endif

@@ -1,0 +1,110 @@
+/* Puts cells into a rank's inbox, and takes them out. */
+#include "queue.h"
+
+_Static_assert(sizeof(cell) == APART, "a cell fills one pair of cache lines");
+
+static uint32_t cells_at(uint64_t position)
+{
+    return (uint32_t)(position >> 32);
+}
+
+static bool fits_cell(uint32_t bytes)
+{
+    return bytes <= sizeof((cell *)0)->payload;
+}
+
+/* A payload is never split: one that would pass the ring's end starts at its beginning. */
+static uint32_t payload_start(uint64_t position, uint32_t bytes)
+{
+    const uint32_t start = (uint32_t)position;
+    const uint32_t room = INBOX_BYTES - start % INBOX_BYTES;
+    return bytes <= room ? start : start + room;
+}
+
+static uint64_t position_after(uint64_t position, uint32_t bytes)
+{
+    const uint32_t end = fits_cell(bytes)
+                             ? (uint32_t)position
+                             : payload_start(position, bytes) + (uint32_t)round_up(bytes, APART);
+    return (uint64_t)(cells_at(position) + 1) << 32 | end;
+}
+
+static bool fits_before(uint64_t end, uint64_t head)
+{
+    return cells_at(end) - cells_at(head) <= INBOX_CELLS &&
+           (uint32_t)end - (uint32_t)head <= INBOX_BYTES;
+}
+
+static bool has_room(inbox *to, uint64_t end)
+{
+    uint64_t seen = atomic_load_explicit(&to->head_seen, memory_order_acquire);
+    if (fits_before(end, seen))
+        return true;
+    const uint64_t head = atomic_load_explicit(&to->head, memory_order_acquire);
+    if (head != seen)
+        (void)atomic_compare_exchange_strong(&to->head_seen, &seen, head);
+    return fits_before(end, head);
+}
+
+static bool reserve(inbox *to, uint32_t bytes, uint64_t *position)
+{
+    uint64_t tail = atomic_load_explicit(&to->tail, memory_order_relaxed);
+    for (;;) {
+        const uint64_t end = position_after(tail, bytes);
+        *position = tail;
+        if (has_room(to, end)) {
+            if (atomic_compare_exchange_weak(&to->tail, &tail, end))
+                return true;
+        } else {
+            /* It also seems full if the owner has passed a tail that is out of date. */
+            tail = atomic_load(&to->tail);
+            if (tail == *position)
+                return false;
+        }
+    }
+}
+
+bool inbox_put(inbox *to, const cell_header *header, const void *payload)
+{
+    uint64_t position = 0;
+    if (!reserve(to, header->bytes, &position))
+        return false;
+    cell *const mine = &to->cells[cells_at(position) % INBOX_CELLS];
+    copy_as(header->nontemporal,
+            fits_cell(header->bytes)
+                ? mine->payload
+                : &to->bytes[payload_start(position, header->bytes) % INBOX_BYTES],
+            payload, header->bytes);
+    mine->header = *header;
+    atomic_store_explicit(&mine->stamp, cells_at(position) + 1, memory_order_release);
+    if (!fits_cell(header->bytes)) {
+        const uint32_t next = payload_start(position_after(position, header->bytes), header->bytes);
+        prefetch_to_write(&to->bytes[next % INBOX_BYTES], header->bytes);
+    }
+    return true;
+}
+
+const void *inbox_payload(const inbox *own, const cell *first)
+{
+    if (fits_cell(first->header.bytes))
+        return first->payload;
+    const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
+    return &own->bytes[payload_start(head, first->header.bytes) % INBOX_BYTES];
+}
+
+void inbox_drop(inbox *own, const cell *first)
+{
+    const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
+    atomic_store_explicit(&own->head, position_after(head, first->header.bytes),
+                          memory_order_release);
+}
+
+uint32_t inbox_mark(const inbox *own)
+{
+    return cells_at(atomic_load(&own->tail));
+}
+
+bool inbox_has_passed(const inbox *own, uint32_t mark)
+{
+    return cells_at(atomic_load_explicit(&own->head, memory_order_relaxed)) - mark < 1U << 31;
+}

@@ -1,0 +1,208 @@
+/* Moves a long message, directly or in fragments.
+ *
+ * A direct copy is made from both ends. The receiver reads chunks from the front. The sender, who
+ * is usually waiting anyway, writes them from the back; if it is away, the receiver reads them all.
+ *
+ *   taken   a generation in its upper half, which keeps a late sender out of the next message; in
+ *           its lower, how many chunks either side has taken, with compare-and-swap
+ *   helped  the sender adds each chunk that it has written (release); the receiver waits for them
+ *           (acquire) */
+#include "message.h"
+
+/* Below this the sender's help would come too late to save anything. */
+#define HELPED_FROM (16 * KIB)
+#define CHUNK_MAX (512 * KIB)
+
+static size_t chunk_bytes(size_t length)
+{
+    return smaller(round_up((length + 1) / 2, 4 * KIB), CHUNK_MAX);
+}
+
+static uint32_t chunk_count(size_t length)
+{
+    return (uint32_t)((length + chunk_bytes(length) - 1) / chunk_bytes(length));
+}
+
+static remote chunk_of(remote whole, uint32_t index)
+{
+    const size_t offset = index * chunk_bytes(whole.bytes);
+    return (remote){whole.peer, whole.address + offset,
+                    smaller(chunk_bytes(whole.bytes), whole.bytes - offset), whole.nontemporal};
+}
+
+static uint32_t generation_of(uint64_t taken)
+{
+    return (uint32_t)(taken >> 32);
+}
+
+static bool take_chunk(shared_copy *shared, uint32_t generation, uint32_t chunks)
+{
+    uint64_t taken = atomic_load_explicit(&shared->taken, memory_order_relaxed);
+    while (generation_of(taken) == generation && (uint32_t)taken < chunks)
+        if (atomic_compare_exchange_weak(&shared->taken, &taken, taken + 1))
+            return true;
+    return false;
+}
+
+static void ask_for_help(inmem *self, request_state *receive)
+{
+    const ferry_transfer *const transfer = receive->out.transfer;
+    const int free_copy = __builtin_ctz(~self->copies_in_use);
+    if (transfer->length < HELPED_FROM || free_copy >= SHARED_COPIES ||
+        receive->out.peer == self->instance->peer)
+        return;
+
+    shared_copy *const shared = &self->own->copies[free_copy];
+    const uint32_t generation =
+        generation_of(atomic_load_explicit(&shared->taken, memory_order_relaxed)) + 1;
+    atomic_store_explicit(&shared->helped, 0, memory_order_relaxed);
+    atomic_store_explicit(&shared->taken, (uint64_t)generation << 32, memory_order_relaxed);
+    /* A HELP has no envelope, and names the copy in that place. */
+    const cell_header header = {.kind = HELP,
+                                .bytes = sizeof(rendezvous_header),
+                                .envelope = {.context = generation, .tag = free_copy}};
+    const rendezvous_header control = {.send = receive->out.control.send,
+                                       .address = (uintptr_t)transfer->buffer,
+                                       .length = transfer->length,
+                                       .nontemporal = receive->out.control.nontemporal};
+    if (outbox_try(self, receive->out.peer, header, &control)) {
+        receive->copy = free_copy;
+        self->copies_in_use |= 1U << free_copy;
+    }
+}
+
+void rendezvous_help(inmem *self, const cell_header *header, const rendezvous_header *control)
+{
+    const remote whole = {header->peer, control->address, control->length, control->nontemporal};
+    if (single_copy_method(self, whole) == NO_ACCESS)
+        return;
+    shared_copy *const shared = &mailbox_of(self, header->peer)->copies[header->envelope.tag];
+    const uint32_t chunks = chunk_count(whole.bytes);
+    for (uint32_t index = chunks - 1; take_chunk(shared, header->envelope.context, chunks);
+         index--) {
+        const remote to = chunk_of(whole, index);
+        if (!single_copy_write(self, to,
+                               (const char *)control->send->buffer + (to.address - whole.address)))
+            return;
+        atomic_fetch_add_explicit(&shared->helped, 1, memory_order_release);
+        wake_peer(self, header->peer);
+    }
+}
+
+static void start_copy(inmem *self, request_state *receive, uintptr_t source)
+{
+    receive->source = source;
+    receive->copy = -1;
+    receive->chunks = chunk_count(receive->out.transfer->length);
+    receive->chunks_read = 0;
+    receive->next = self->copying;
+    self->copying = receive;
+    ask_for_help(self, receive);
+}
+
+static bool take_own_chunk(const inmem *self, const request_state *receive)
+{
+    if (receive->copy < 0)
+        return receive->chunks_read < receive->chunks;
+    shared_copy *const shared = &self->own->copies[receive->copy];
+    const uint64_t taken = atomic_load_explicit(&shared->taken, memory_order_relaxed);
+    return take_chunk(shared, generation_of(taken), receive->chunks);
+}
+
+/* Returns whether it read anything. */
+static bool read_chunks(inmem *self, request_state *receive)
+{
+    const ferry_transfer *const transfer = receive->out.transfer;
+    const remote whole = {receive->out.peer, receive->source, transfer->length,
+                          transfer->length > self->cached_limit};
+    const uint32_t before = receive->chunks_read;
+    while (take_own_chunk(self, receive)) {
+        const remote from = chunk_of(whole, receive->chunks_read);
+        if (!single_copy_read(self, (char *)transfer->buffer + (from.address - whole.address),
+                              from))
+            break;
+        receive->chunks_read++;
+    }
+    return receive->chunks_read != before;
+}
+
+static bool is_whole(const inmem *self, const request_state *receive)
+{
+    uint32_t chunks = receive->chunks_read;
+    if (receive->copy >= 0)
+        chunks +=
+            atomic_load_explicit(&self->own->copies[receive->copy].helped, memory_order_acquire);
+    return chunks == receive->chunks;
+}
+
+bool rendezvous_progress(inmem *self)
+{
+    bool worked = false;
+    for (request_state **link = &self->copying; *link && !self->halted;) {
+        request_state *const receive = *link;
+        worked |= read_chunks(self, receive);
+        if (!is_whole(self, receive)) {
+            link = &receive->next;
+            continue;
+        }
+        *link = receive->next;
+        if (receive->copy >= 0)
+            self->copies_in_use &= ~(1U << receive->copy);
+        sample_end(&receive->timing);
+        outbox_send(self, &receive->out);
+        worked = true;
+    }
+    return worked;
+}
+
+static sample choose_route(inmem *self, int peer, const rendezvous_header *rts)
+{
+    const remote source = {.peer = peer, .address = rts->address, .bytes = rts->length};
+    const access_method how = single_copy_method(self, source);
+    /* The receiver can end a direct copy alone, so only a sender that waits is asked for fragments.
+     */
+    const route_set open =
+        how == BY_KERNEL && !rts->awaited ? ONLY(DIRECT) : single_copy_routes(self, how);
+    autotuner *const received = &self->peers[peer].received[how == BY_POINTER];
+    return sample_start(received, rts->length, open, autotune_choose(received, rts->length, open));
+}
+
+void rendezvous_answer(inmem *self, ferry_transfer *receive, int peer, const rendezvous_header *rts)
+{
+    request_state *const mine = state_of(receive);
+    mine->out = (outgoing){.transfer = receive,
+                           .kind = FIN,
+                           .peer = peer,
+                           .control = {.send = rts->send, .address = (uintptr_t)receive}};
+    if (receive->length > 0 && receive->length <= receive->bytes) {
+        mine->timing = choose_route(self, peer, rts);
+        mine->out.control.nontemporal = mine->timing.taken & NONTEMPORAL;
+        if (!(mine->timing.taken & STAGED)) {
+            start_copy(self, mine, rts->address);
+            return;
+        }
+        mine->out.kind = CTS;
+    }
+    outbox_send(self, &mine->out);
+}
+
+void rendezvous_send_fragments(inmem *self, const rendezvous_header *cts)
+{
+    outgoing *const out = &state_of(cts->send)->out;
+    out->kind = FRAGMENT;
+    out->control = *cts;
+    outbox_send(self, out);
+}
+
+void rendezvous_take_fragment(const inmem *self, const cell_header *header, const void *payload)
+{
+    ferry_transfer *const receive = outbox_receive_of(header);
+    request_state *const mine = state_of(receive);
+    copy_as(receive->length > self->cached_limit, (char *)receive->buffer + mine->out.moved,
+            payload, header->bytes);
+    mine->out.moved += header->bytes;
+    if (mine->out.moved < receive->length)
+        return;
+    sample_end(&mine->timing);
+    self->core->complete(&receive->task, FERRY_OK);
+}
