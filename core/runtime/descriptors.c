@@ -44,19 +44,18 @@ static void datagram_init(datagram *self, uint64_t secret)
                                    .msg_controllen = CMSG_LEN(sizeof(int))};
 }
 
-/* Given no name, the kernel picks a free one of 6 bytes. */
-static ferry_status bind_socket(int own, address *mine)
+/* Given no name, the kernel picks a free one of 6 bytes. On failure it sets errno. */
+static bool bind_socket(int own, address *mine)
 {
     struct sockaddr_un bound = {.sun_family = AF_UNIX};
     socklen_t length = sizeof bound;
     if (own < 0 || bind(own, (struct sockaddr *)&bound, NAME_AT) != 0 ||
         getsockname(own, (struct sockaddr *)&bound, &length) != 0 ||
         getrandom(&mine->secret, sizeof mine->secret, 0) != sizeof mine->secret)
-        return error_system(FERRY_ERR_RESOURCE, "cannot open a local socket");
-    mine->user = geteuid();
+        return false;
     mine->name_length = (uint32_t)(length - NAME_AT);
     memcpy(mine->name, bound.sun_path, sizeof mine->name);
-    return FERRY_OK;
+    return true;
 }
 
 static ferry_status give(int own, const address *theirs, int rank, int descriptor)
@@ -97,39 +96,62 @@ static ferry_status take(int own, uint64_t secret, int root, int *descriptor)
                : error_system(FERRY_ERR_RESOURCE, "cannot take a descriptor from rank %d", root);
 }
 
+/* `mine` says whether this rank has its socket. Every error goes through a vote. */
 static ferry_status pass_round(ferry_view *view, int root, int own, const address *all,
-                               int *descriptor)
+                               ferry_status mine, int *descriptor)
 {
     for (int rank = 0; rank < view->size; rank++)
         if (all[rank].user != all[root].user)
             return error_set(FERRY_DECLINED, "ranks %d and %d belong to different users", root,
                              rank);
-    ferry_status mine = FERRY_OK;
     for (int first = 0; first < view->size; first += SENT_AT_ONCE) {
         const int end = first + SENT_AT_ONCE < view->size ? first + SENT_AT_ONCE : view->size;
         for (int rank = first; view->rank == root && rank < end && mine == FERRY_OK; rank++)
-            mine = rank == root ? FERRY_OK : give(own, &all[rank], rank, *descriptor);
+            if (rank != root && all[rank].name_length > 0)
+                mine = give(own, &all[rank], rank, *descriptor);
         TRY(bootstrap_serve_vote(view, mine));
         if (view->rank != root && view->rank >= first && view->rank < end)
             mine = take(own, all[view->rank].secret, root, descriptor);
     }
-    return mine;
+    return bootstrap_serve_vote(view, mine);
+}
+
+static ferry_status exchange(ferry_view *view, int root, address *all, int *descriptor)
+{
+    address mine = {.user = geteuid()};
+    const int own = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const int cause = bind_socket(own, &mine) ? 0 : errno;
+    ferry_status status = bootstrap_serve_allgather(view, &mine, all, sizeof mine);
+    if (status == FERRY_OK) {
+        errno = cause;
+        const ferry_status bound =
+            cause ? error_system(FERRY_ERR_RESOURCE, "cannot open a local socket") : FERRY_OK;
+        status = pass_round(view, root, own, all, bound, descriptor);
+    }
+    if (own >= 0)
+        (void)close(own);
+    return status;
 }
 
 ferry_status descriptors_share(ferry_view *view, int root, int *descriptor)
 {
     if (view->rank != root)
         *descriptor = -1;
-    address mine = {0};
+    if (root < 0 || root >= view->size || view->host_count > 1)
+        return error_set(FERRY_ERR_PLUGIN,
+                         "share_descriptor() needs a root among ranks on one host, but got root %d "
+                         "of %d ranks on %d hosts",
+                         root, view->size, view->host_count);
+    if (view->size == 1)
+        return FERRY_OK;
     address *const all = calloc((size_t)view->size, sizeof *all);
-    const int own = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    ferry_status status = all ? bind_socket(own, &mine) : error_memory("the ranks' addresses");
-    if (status == FERRY_OK)
-        status = bootstrap_serve_allgather(view, &mine, all, sizeof mine);
-    if (status == FERRY_OK)
-        status = pass_round(view, root, own, all, descriptor);
-    if (own >= 0)
-        (void)close(own);
+    if (!all)
+        return error_memory("the ranks' addresses");
+    const ferry_status status = exchange(view, root, all, descriptor);
     free(all);
+    if (status != FERRY_OK && view->rank != root && *descriptor >= 0) {
+        (void)close(*descriptor);
+        *descriptor = -1;
+    }
     return status;
 }

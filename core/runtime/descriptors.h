@@ -4,7 +4,8 @@
 
 #include <ferry/plugin.h>
 
-/* The service share_descriptor() of plugin.h. */
+/* The service share_descriptor() of plugin.h. After an error only the root has a descriptor. The
+ * outcome is the same on all ranks, unless one has no memory for the exchange itself. */
 ferry_status descriptors_share(ferry_view *view, int root, int *descriptor);
 
 #endif

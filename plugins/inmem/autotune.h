@@ -49,17 +49,18 @@ typedef struct {
 route autotune_choose(const autotuner *self, size_t bytes, route_set open);
 void autotune_record(const sample *call, int64_t nanoseconds);
 
-static inline sample sample_start(autotuner *of, size_t bytes, route_set open, route taken)
+static inline sample sample_start(const ferry_services *core, autotuner *of, size_t bytes,
+                                  route_set open, route taken)
 {
     if (bytes < AUTOTUNED_FROM || open == ONLY(taken))
         return (sample){.taken = taken};
-    return (sample){of, bytes, open, taken, clock_read(CLOCK_MONOTONIC)};
+    return (sample){of, bytes, open, taken, core->now()};
 }
 
-static inline void sample_end(sample *self)
+static inline void sample_end(const ferry_services *core, sample *self)
 {
     if (self->of)
-        autotune_record(self, clock_read(CLOCK_MONOTONIC) - self->start);
+        autotune_record(self, core->now() - self->start);
     self->of = NULL;
 }
 

@@ -8,7 +8,6 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 /* Words with different writers lie this far apart: processors fetch cache lines in pairs. */
 #define APART 128
@@ -71,13 +70,6 @@ static inline void prefetch_to_write(const char *start, size_t bytes)
 {
     for (size_t done = 0; bytes <= 2 * KIB && done < bytes; done += LINE)
         __builtin_prefetch(start + done, 1);
-}
-
-static inline int64_t clock_read(clockid_t clock)
-{
-    struct timespec now;
-    (void)clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 /* The system has refused what `doing` names, for the reason in errno. */

@@ -8,13 +8,6 @@
 
 #define NAME_AT offsetof(struct sockaddr_un, sun_path)
 
-typedef struct {
-    uint64_t secret;
-    struct iovec data;
-    alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
-    struct msghdr header;
-} parcel;
-
 static int open_socket(void)
 {
     return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -66,48 +59,5 @@ void doorbell_silence(int own)
 {
     char ring = 0;
     for (int i = 0; i < 16 && recv(own, &ring, 1, 0) >= 0; i++) {
-    }
-}
-
-static void wrap(parcel *box, uint64_t secret)
-{
-    *box = (parcel){.secret = secret};
-    box->data = (struct iovec){.iov_base = &box->secret, .iov_len = sizeof box->secret};
-    box->header = (struct msghdr){.msg_iov = &box->data,
-                                  .msg_iovlen = 1,
-                                  .msg_control = box->rights,
-                                  .msg_controllen = CMSG_LEN(sizeof(int))};
-}
-
-bool doorbell_give(int own, const doorbell_name *name, uint64_t secret, int descriptor)
-{
-    struct sockaddr_un address;
-    parcel box;
-    wrap(&box, secret);
-    box.header.msg_name = &address;
-    box.header.msg_namelen = address_of(name, &address);
-    const struct cmsghdr rights = {
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(box.rights, &rights, sizeof rights);
-    memcpy(box.rights + CMSG_LEN(0), &descriptor, sizeof descriptor);
-    return sendmsg(own, &box.header, MSG_NOSIGNAL) >= 0;
-}
-
-int doorbell_take(int own, uint64_t secret)
-{
-    for (;;) {
-        parcel box;
-        wrap(&box, ~secret);
-        if (recvmsg(own, &box.header, MSG_CMSG_CLOEXEC) < 0)
-            return -1;
-        int descriptor = -1;
-        if (box.header.msg_controllen >= CMSG_LEN(sizeof(int)))
-            memcpy(&descriptor, box.rights + CMSG_LEN(0), sizeof descriptor);
-        if (box.secret == secret) {
-            errno = EMFILE; /* the one reason why it would have been dropped */
-            return descriptor;
-        }
-        if (descriptor >= 0)
-            (void)close(descriptor);
     }
 }

@@ -21,19 +21,18 @@
 typedef struct segment {
     char *base;
     size_t bytes;
-    int descriptor;   /* -1 unless it was to be kept */
+    uint64_t id;      /* random, and the same in all processes */
     uint64_t process; /* random, and so tells this mapping from those of other processes */
-
-    uint64_t secret; /* the same in all of them */
+    int descriptor;   /* -1 unless segment_keep() has set it */
     unsigned users;
     struct segment *next;
 } segment;
 
-/* Collective, inside a slot that may call the core's allgather. The memory is zeroed. */
-ferry_status segment_share(ferry_view *view, size_t bytes, bool keep_descriptor, segment **shared);
-/* The same, and gives a descriptor of the memory's file for the caller to close, or -1. */
-ferry_status segment_share_open(ferry_view *view, size_t bytes, bool keep_descriptor,
-                                segment **shared, int *descriptor);
+/* Collective, where the core's allgather may be called. The memory is zeroed. Unless `descriptor`
+ * is NULL, success also gives a descriptor of the memory's file, for the caller to close. */
+ferry_status segment_share(ferry_view *view, size_t bytes, segment **shared, int *descriptor);
+/* Takes over that descriptor. The process keeps one, until its last rank releases the segment. */
+void segment_keep(segment *shared, int descriptor);
 /* Local. NULL is ignored. */
 void segment_release(segment *shared);
 
@@ -50,11 +49,6 @@ int doorbell_open(doorbell_name *name);
 /* A ring means no more than "look again", so a stranger's does no harm. */
 void doorbell_ring(int own, const doorbell_name *name);
 void doorbell_silence(int own);
-
-/* Passes a descriptor, with a secret by which the receiver tells it from a stranger's. Neither
- * waits. They return false and -1 with errno set. */
-bool doorbell_give(int own, const doorbell_name *name, uint64_t secret, int descriptor);
-int doorbell_take(int own, uint64_t secret);
 
 /* ---- The instance ---- */
 

@@ -9,10 +9,14 @@
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <time.h>
 
+/* Every idle poll reads the time, so it takes the cheapest clock and not the core's. */
 static int64_t coarse_now(void)
 {
-    return clock_read(CLOCK_MONOTONIC_COARSE);
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 static struct flock lock_of(int peer)

@@ -82,8 +82,10 @@ static ferry_status join(inmem *self, ferry_view *view)
     self->peers = calloc((size_t)view->size, sizeof *self->peers);
     if (!self->peers)
         return system_error(self->instance, "list the ranks");
-    TRY(segment_share(view, sizeof(control_block) + (size_t)view->size * sizeof(mailbox), true,
-                      &self->segment));
+    int descriptor = -1;
+    TRY(segment_share(view, sizeof(control_block) + (size_t)view->size * sizeof(mailbox),
+                      &self->segment, &descriptor));
+    segment_keep(self->segment, descriptor);
     self->shared = (control_block *)self->segment->base;
     self->own = mailbox_of(self, view->rank);
     self->own->self = self->own;

@@ -148,7 +148,7 @@ bool rendezvous_progress(inmem *self)
         *link = receive->next;
         if (receive->copy >= 0)
             self->copies_in_use &= ~(1U << receive->copy);
-        sample_end(&receive->timing);
+        sample_end(self->core, &receive->timing);
         outbox_send(self, &receive->out);
         worked = true;
     }
@@ -164,7 +164,8 @@ static sample choose_route(inmem *self, int peer, const rendezvous_header *rts)
     const route_set open =
         how == BY_KERNEL && !rts->awaited ? ONLY(DIRECT) : single_copy_routes(self, how);
     autotuner *const received = &self->peers[peer].received[how == BY_POINTER];
-    return sample_start(received, rts->length, open, autotune_choose(received, rts->length, open));
+    return sample_start(self->core, received, rts->length, open,
+                        autotune_choose(received, rts->length, open));
 }
 
 void rendezvous_answer(inmem *self, ferry_transfer *receive, int peer, const rendezvous_header *rts)
@@ -203,6 +204,6 @@ void rendezvous_take_fragment(const inmem *self, const cell_header *header, cons
     mine->out.moved += header->bytes;
     if (mine->out.moved < receive->length)
         return;
-    sample_end(&mine->timing);
+    sample_end(self->core, &mine->timing);
     self->core->complete(&receive->task, FERRY_OK);
 }

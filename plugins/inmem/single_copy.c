@@ -55,6 +55,16 @@ static ssize_t kernel_copy(const inmem *self, int peer, void *local, size_t byte
                         writing);
 }
 
+static ferry_status give_up(inmem *self, int cause)
+{
+    char meaning[128];
+    self->single_copy = false;
+    self->core->log(self->instance, FERRY_LOG_INFO,
+                    "the kernel denies copies between processes (%s), so data is staged",
+                    strerror_r(cause, meaning, sizeof meaning));
+    return FERRY_DECLINED;
+}
+
 static void report(inmem *self, remote theirs, int cause)
 {
     char meaning[128];
@@ -131,32 +141,23 @@ ferry_status single_copy_open(inmem *self, ferry_view *view)
     const int64_t setting = self->instance->settings[SETTING_SINGLE_COPY].number;
     if (setting == SINGLE_COPY_OFF)
         return FERRY_OK;
-    int *const causes = calloc((size_t)view->size, sizeof *causes);
-    if (!causes)
-        return system_error(self->instance, "list the ranks");
     int cause = 0;
     for (int peer = 0; peer < view->size && cause == 0; peer++)
         if (!self->peers[peer].same_process)
             cause = try_kernel(self, peer);
-    const ferry_status status = self->core->allgather(view, &cause, causes, sizeof cause);
-    for (int peer = 0; peer < view->size && cause == 0; peer++)
-        cause = causes[peer];
-    free(causes);
-    self->single_copy = cause == 0;
-    self->autotuned = self->single_copy && setting == SINGLE_COPY_AUTO;
-    if (status != FERRY_OK || cause == 0)
-        return status;
-
-    char bytes[128];
-    const char *const meaning = strerror_r(cause, bytes, sizeof bytes);
-    if (setting == SINGLE_COPY_ON)
-        return self->core->error(FERRY_ERR_CONFIG,
+    char meaning[128];
+    ferry_status mine = FERRY_OK;
+    if (cause != 0 && setting == SINGLE_COPY_ON)
+        mine = self->core->error(FERRY_ERR_CONFIG,
                                  "inmem.single_copy is on, but the kernel denies copies between "
                                  "processes (%s): allow process_vm_readv, or set it to auto",
-                                 meaning);
-    self->core->log(self->instance, FERRY_LOG_INFO,
-                    "the kernel denies copies between processes (%s), so data is staged", meaning);
-    return FERRY_OK;
+                                 strerror_r(cause, meaning, sizeof meaning));
+    else if (cause != 0)
+        mine = give_up(self, cause);
+    const ferry_status all = self->core->vote(view, mine);
+    self->single_copy = all == FERRY_OK;
+    self->autotuned = self->single_copy && setting == SINGLE_COPY_AUTO;
+    return all == FERRY_DECLINED ? FERRY_OK : all;
 }
 
 /* A peer that is just copying needs less time than it takes to withdraw the windows. */
@@ -184,7 +185,7 @@ static void nap(long nanoseconds)
 static void await_claim(const inmem *self, int peer, int64_t due)
 {
     enum { NAP = 200000, NAPS_IN_SILENCE = 5000 };
-    for (uint64_t naps = 0; may_touch(self, peer, clock_read(CLOCK_MONOTONIC) > due); naps++) {
+    for (uint64_t naps = 0; may_touch(self, peer, self->core->now() > due); naps++) {
         if (naps == NAPS_IN_SILENCE)
             self->core->log(self->instance, FERRY_LOG_WARNING,
                             "the world has failed, but rank %d (pid %d) is stopped or slow in the "
@@ -200,7 +201,7 @@ void claims_revoke(const inmem *self)
     /* The fence that claim_take_for_window() leaves out, or else the time that makes up for it. */
     if (self->windows && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0)
         nap(STORES_ARRIVE);
-    const int64_t due = clock_read(CLOCK_MONOTONIC) + CLAIM_PATIENCE;
+    const int64_t due = self->core->now() + CLAIM_PATIENCE;
     for (int peer = 0; peer < self->instance->peer_count; peer++)
         if (peer != self->instance->peer)
             await_claim(self, peer, due);

@@ -70,18 +70,8 @@ static inline bool claim_take_for_window(const inmem *self, uintptr_t claim)
 }
 
 /* These make their own claims. `writing` says that `to` is the peer's, and else `from` is. */
-static inline bool copy_by_pointer(const inmem *self, char *to, const char *from, size_t bytes,
-                                   bool writing, bool nontemporal)
-{
-    for (size_t done = 0; done < bytes; done += CLAIM_BYTES) {
-        if (!claim_take(self, writing ? (uintptr_t)to + done : READING_CLAIM))
-            return false;
-        copy_as(nontemporal, to + done, from + done, smaller(CLAIM_BYTES, bytes - done));
-        claim_release(self);
-    }
-    return true;
-}
-
+bool copy_by_pointer(const inmem *self, char *to, const char *from, size_t bytes, bool writing,
+                     bool nontemporal); /* in window.c */
 bool single_copy_read(inmem *self, void *to, remote from);
 bool single_copy_write(inmem *self, remote to, const void *from);
 

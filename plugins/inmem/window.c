@@ -101,19 +101,16 @@ bool window_withdraw(const inmem *self, int peer, uintptr_t claim)
 static ferry_status map(window *made, ferry_view *view)
 {
     int descriptor = -1;
-    ferry_status status =
-        segment_share_open(view, (size_t)view->size * (made->stride + sizeof(atomic_bool)), false,
-                           &made->segment, &descriptor);
-    if (status == FERRY_OK && !made->inmem->one_process) {
-        char *const spare = mmap(NULL, made->stride, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE,
-                                 descriptor, (off_t)(made->stride * (size_t)view->rank));
-        if (spare == MAP_FAILED)
-            status = system_error(view->instance, SEGMENT_MAPPING);
-        else
-            made->spare = spare;
-    }
-    if (descriptor >= 0)
-        (void)close(descriptor);
+    TRY(segment_share(view, (size_t)view->size * (made->stride + sizeof(atomic_bool)),
+                      &made->segment, &descriptor));
+    char *const spare = made->inmem->one_process
+                            ? NULL
+                            : mmap(NULL, made->stride, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE,
+                                   descriptor, (off_t)(made->stride * (size_t)view->rank));
+    const ferry_status status =
+        spare == MAP_FAILED ? system_error(view->instance, SEGMENT_MAPPING) : FERRY_OK;
+    made->spare = status == FERRY_OK ? spare : NULL;
+    (void)close(descriptor);
     return status;
 }
 
@@ -183,6 +180,18 @@ void inmem_window_free(ferry_region *region, bool failed)
     *link = gone->next;
     atomic_store_explicit(gone->parts[self->instance->peer].freed, true, memory_order_release);
     destroy(gone);
+}
+
+bool copy_by_pointer(const inmem *self, char *to, const char *from, size_t bytes, bool writing,
+                     bool nontemporal)
+{
+    for (size_t done = 0; done < bytes; done += CLAIM_BYTES) {
+        if (!claim_take(self, writing ? (uintptr_t)to + done : READING_CLAIM))
+            return false;
+        copy_as(nontemporal, to + done, from + done, smaller(CLAIM_BYTES, bytes - done));
+        claim_release(self);
+    }
+    return true;
 }
 
 /* In a world that is failing it stays pending, so that no fence passes it off as done. */

@@ -31,7 +31,7 @@ static bool take_step(collective_state *self, step next)
     self->inmem->halted |= status != FERRY_OK;
     if (status == WORLD_FAILING)
         return true;
-    sample_end(&self->timing);
+    sample_end(self->inmem->core, &self->timing);
     self->way = STAGED;
     self->outgrows_cache = false;
     prefetch_to_write(slot_data(slot_next(self), self->length, 1), self->length);

@@ -44,7 +44,7 @@ ferry_status inmem_attach(ferry_view *view)
     self->slot_bytes = sizeof(collective_slot) + self->stage_bytes;
 
     const ferry_status status = segment_share(
-        view, size * (2 * self->slot_bytes + sizeof(bypassed_calls)), false, &self->segment);
+        view, size * (2 * self->slot_bytes + sizeof(bypassed_calls)), &self->segment, NULL);
     if (status != FERRY_OK) {
         free(self);
         return status;
@@ -158,8 +158,9 @@ bool round_choose_route(collective_state *self, const ferry_call *call)
     const opening *const keepers = opening_of(self, self->timekeeper);
     self->way = keepers->advice[worst];
     if (self->rank == self->timekeeper)
-        self->timing = sample_start(autotuner_of(self, call, worst), keepers->length,
-                                    single_copy_routes(self->inmem, worst), self->way);
+        self->timing =
+            sample_start(self->inmem->core, autotuner_of(self, call, worst), keepers->length,
+                         single_copy_routes(self->inmem, worst), self->way);
     return self->way & STAGED;
 }
 

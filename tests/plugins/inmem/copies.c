@@ -16,10 +16,10 @@ static void the_receiver_finishes_alone(int rank)
             CHECK_OK(ferry_isend(world, in, BYTES, FERRY_BYTE, 1, 0, &send));
         else
             CHECK_OK(ferry_recv(world, out, BYTES, FERRY_BYTE, 0, 0, NULL));
-        ranks_meet();
+        job_meet();
         CHECK_OK(ferry_wait(&send, NULL));
     }
-    CHECK(writes == 0 && (rank == 0 || is_all(out, BYTES, 1)));
+    CHECK(writes == 0 && (rank == 0 || holds_only(out, BYTES, 1)));
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -30,24 +30,24 @@ static bool uses_the_kernel(ferry_comm *world, int rank)
     memset(out, 0, BYTES);
     CHECK_OK(rank == 0 ? ferry_send(world, in, BYTES, FERRY_BYTE, 1, 0)
                        : ferry_recv(world, out, BYTES, FERRY_BYTE, 0, 0, NULL));
-    CHECK(is_all(out, BYTES, rank));
+    CHECK(holds_only(out, BYTES, rank));
     CHECK_OK(ferry_allreduce(world, in, out, BYTES, FERRY_UINT8, FERRY_SUM));
-    CHECK(is_all(out, BYTES, 3));
+    CHECK(holds_only(out, BYTES, 3));
     CHECK_OK(ferry_allgather(world, in, out, BYTES / 2, FERRY_BYTE));
-    CHECK(is_all(out, BYTES / 2, 1) && is_all(out + BYTES / 2, BYTES / 2, 2));
+    CHECK(holds_only(out, BYTES / 2, 1) && holds_only(out + BYTES / 2, BYTES / 2, 2));
     return reads + writes > 0;
 }
 
 static void auto_tries_each_route_and_on_never_stages(int rank)
 {
-    ferry_comm *const paced = join(NULL);
+    ferry_comm *const tuned = join(NULL);
     ferry_comm *const direct = join("inmem.single_copy = on");
     for (int i = 0; i < 6; i++) {
-        CHECK(uses_the_kernel(paced, rank) == (i < 2));
+        CHECK(uses_the_kernel(tuned, rank) == (i < 2));
         CHECK(uses_the_kernel(direct, rank));
     }
     CHECK_OK(ferry_finalize(direct));
-    CHECK_OK(ferry_finalize(paced));
+    CHECK_OK(ferry_finalize(tuned));
 }
 
 static bool explains(ferry_comm *world, ferry_collective collective, const char *algorithm)
@@ -67,7 +67,7 @@ static void shared_cores_stage_more_and_all_ranks_agree(int rank)
         CHECK(explains(world, FERRY_ALLGATHERV, "direct or staged"));
         memset(out, 0, BYTES);
         CHECK_OK(ferry_allgather(world, in, out, MIDDLING, FERRY_BYTE));
-        CHECK((reads > 0) == (cores == 3) && is_all(out + 2 * MIDDLING, MIDDLING, 3));
+        CHECK((reads > 0) == (cores == 3) && holds_only(out + 2 * MIDDLING, MIDDLING, 3));
         CHECK_OK(ferry_finalize(world));
     }
 }
@@ -75,7 +75,7 @@ static void shared_cores_stage_more_and_all_ranks_agree(int rank)
 static void meet_once(void)
 {
     before_read = before_write = NULL;
-    ranks_meet();
+    job_meet();
 }
 
 /* Neither side's first chunk can go on until the other side has one too. */
@@ -87,7 +87,7 @@ static void a_waiting_sender_copies_too(int rank)
         CHECK_OK(ferry_send(world, in, BYTES, FERRY_BYTE, 1, 0));
     else
         CHECK_OK(ferry_recv(world, out, BYTES, FERRY_BYTE, 0, 0, NULL));
-    CHECK(rank == 0 ? writes > 0 : reads > 0 && is_all(out, BYTES, 1));
+    CHECK(rank == 0 ? writes > 0 : reads > 0 && holds_only(out, BYTES, 1));
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -99,30 +99,30 @@ static void window_memory_needs_no_kernel(int rank)
     unsigned char *const base = ferry_window_base(window);
     memcpy(base, in, BYTES);
     CHECK_OK(ferry_allreduce(world, base, base + BYTES, BYTES, FERRY_UINT8, FERRY_SUM));
-    CHECK(is_all(base + BYTES, BYTES, 3));
+    CHECK(holds_only(base + BYTES, BYTES, 3));
     CHECK_OK(ferry_bcast(world, base, BYTES, FERRY_BYTE, 1));
-    CHECK(is_all(base, BYTES, 2));
+    CHECK(holds_only(base, BYTES, 2));
     CHECK_OK(rank == 0 ? ferry_send(world, base + BYTES, BYTES, FERRY_BYTE, 1, 0)
                        : ferry_recv(world, base, BYTES, FERRY_BYTE, 0, 0, NULL));
-    CHECK(is_all(base, BYTES, 2 + rank) && reads == 0 && writes == 0);
+    CHECK(holds_only(base, BYTES, 2 + rank) && reads == 0 && writes == 0);
     CHECK_OK(ferry_finalize(world));
 }
 
 static void long_puts_and_gets_arrive_whole(int rank)
 {
-    enum { LENGTH = BYTES - MIDDLING };
+    enum { PUT = BYTES - MIDDLING };
     ferry_comm *const world = join("inmem.cached_limit = 1M");
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_create(world, BYTES, &window));
     unsigned char *const base = ferry_window_base(window);
     for (size_t i = 0; i < BYTES; i++)
         in[i] = (unsigned char)(i % 251);
-    CHECK_OK(ferry_put(window, in, LENGTH, 1 - rank, 1));
+    CHECK_OK(ferry_put(window, in, PUT, 1 - rank, 1));
     CHECK_OK(ferry_fence(window));
-    CHECK(base[0] == 0 && memcmp(base + 1, in, LENGTH) == 0 && base[LENGTH + 1] == 0);
-    CHECK_OK(ferry_get(window, out, LENGTH, 1 - rank, 1));
+    CHECK(base[0] == 0 && memcmp(base + 1, in, PUT) == 0 && base[PUT + 1] == 0);
+    CHECK_OK(ferry_get(window, out, PUT, 1 - rank, 1));
     CHECK_OK(ferry_fence(window));
-    CHECK(memcmp(out, in, LENGTH) == 0 && out[LENGTH] == 0);
+    CHECK(memcmp(out, in, PUT) == 0 && out[PUT] == 0);
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -155,7 +155,7 @@ static void a_freed_windows_address_is_ordinary_memory(int rank)
             CHECK(munmap(base, SENT) == 0);
         }
         CHECK_OK(ferry_wait(&receive, NULL));
-        CHECK(rank == 0 || is_all(out, SENT, round));
+        CHECK(rank == 0 || holds_only(out, SENT, round));
     }
     CHECK_OK(ferry_finalize(world));
 }
@@ -172,28 +172,28 @@ static void a_later_denial_names_the_cure(int rank)
 static void one_ranks_denial_makes_all_stage(int rank)
 {
     denied = rank == 1;
-    const ferry_options insisting = ranks_options("inmem.single_copy = on");
+    const ferry_options insisting = job_options("inmem.single_copy = on");
     ferry_comm *world = NULL;
     CHECK(ferry_init(&insisting, &world) == FERRY_ERR_CONFIG && error_says("process_vm_readv"));
 
     world = join(NULL);
     CHECK_OK(ferry_allreduce(world, in, out, BYTES, FERRY_UINT8, FERRY_SUM));
-    CHECK(is_all(out, BYTES, 3) && reads == 0 && writes == 0);
+    CHECK(holds_only(out, BYTES, 3) && reads == 0 && writes == 0);
     CHECK_OK(ferry_finalize(world));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(2, the_receiver_finishes_alone),
-        IN_RANKS(2, auto_tries_each_route_and_on_never_stages),
-        IN_RANKS(3, shared_cores_stage_more_and_all_ranks_agree),
-        IN_RANKS(2, a_waiting_sender_copies_too),
-        IN_RANKS(2, window_memory_needs_no_kernel),
-        IN_RANKS(2, long_puts_and_gets_arrive_whole),
-        IN_RANKS(2, a_freed_windows_address_is_ordinary_memory),
-        IN_RANKS(2, a_later_denial_names_the_cure),
-        IN_RANKS(2, one_ranks_denial_makes_all_stage),
+    const test_case tests[] = {
+        TEST_PROGRAM(the_receiver_finishes_alone, .ranks = 2),
+        TEST_PROGRAM(auto_tries_each_route_and_on_never_stages, .ranks = 2),
+        TEST_PROGRAM(shared_cores_stage_more_and_all_ranks_agree, .ranks = 3),
+        TEST_PROGRAM(a_waiting_sender_copies_too, .ranks = 2),
+        TEST_PROGRAM(window_memory_needs_no_kernel, .ranks = 2),
+        TEST_PROGRAM(long_puts_and_gets_arrive_whole, .ranks = 2),
+        TEST_PROGRAM(a_freed_windows_address_is_ordinary_memory, .ranks = 2),
+        TEST_PROGRAM(a_later_denial_names_the_cure, .ranks = 2),
+        TEST_PROGRAM(one_ranks_denial_makes_all_stage, .ranks = 2),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -30,8 +30,8 @@ static void a_stopped_peer_writes_nothing_when_it_resumes(int rank)
     CHECK(error_says("for rank 1"));
     memset(out, PATTERN, BYTES);
     CHECK(rank == 1 || kill(pid, SIGCONT) == 0);
-    ranks_meet();
-    CHECK(is_all(out, BYTES, PATTERN) && (rank == 0 || writes == 1));
+    job_meet();
+    CHECK(holds_only(out, BYTES, PATTERN) && (rank == 0 || writes == 1));
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -82,11 +82,11 @@ static void a_peer_that_stops_while_it_combines_holds_nobody(int rank)
     CHECK_OK(ferry_op_create("stop in sum", stop_in_sum, &stops, &op));
     const ferry_status status =
         ferry_reduce_scatter(world, base, base + 2 * SHARE, SHARE, FERRY_UINT8, op);
-    CHECK(rank == 1 ? is_all(base + 2 * SHARE, SHARE, 3) : status == FERRY_ERR_TIMEOUT);
+    CHECK(rank == 1 ? holds_only(base + 2 * SHARE, SHARE, 3) : status == FERRY_ERR_TIMEOUT);
     memset(base, PATTERN, 3 * SHARE);
     CHECK(rank == 1 || kill(pid, SIGCONT) == 0);
-    ranks_meet();
-    CHECK(is_all(base, 3 * SHARE, PATTERN));
+    job_meet();
+    CHECK(holds_only(base, 3 * SHARE, PATTERN));
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -97,13 +97,13 @@ static void no_put_lands_after_a_failure(int rank)
     CHECK_OK(ferry_window_create(world, 8, &window));
     CHECK_OK(ferry_get(window, out, 8, 0, 0)); /* a window's first access looks for news */
     CHECK_OK(ferry_fence(window));
-    ranks_meet();
+    job_meet();
     CHECK(rank == 1 || ferry_abort(world, NULL) == FERRY_OK);
-    ranks_meet();
+    job_meet();
     (void)ferry_put(window, in, 8, 0, 0); /* rank 1 has yet to learn of the failure */
     CHECK(ferry_fence(window) == FERRY_ERR_ABORTED);
-    ranks_meet();
-    CHECK(is_all(ferry_window_base(window), 8, 0));
+    job_meet();
+    CHECK(holds_only(ferry_window_base(window), 8, 0));
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -112,12 +112,12 @@ static void no_collective_starts_after_a_failure(int rank)
 {
     ferry_comm *const world = join(NULL);
     ferry_request *request = NULL;
-    ranks_meet();
+    job_meet();
     if (rank == 0) {
         CHECK_OK(ferry_ibarrier(world, &request));
         CHECK_OK(ferry_abort(world, NULL));
     }
-    ranks_meet();
+    job_meet();
     if (rank == 1) {
         (void)ferry_ibarrier(world, &request);
         CHECK(!request || ferry_wait(&request, NULL) == FERRY_ERR_ABORTED);
@@ -135,7 +135,7 @@ static unsigned char *trap;
 static void stop_and_disarm(int signal)
 {
     (void)signal;
-    ranks_meet();
+    job_meet();
     raise(SIGSTOP);
     mprotect(trap, (size_t)getpagesize(), PROT_READ);
 }
@@ -189,15 +189,15 @@ static void a_peer_that_is_stopped_in_a_put_delays_no_error(int rank)
         return;
     }
     const long before = private_bytes();
-    ranks_meet();
+    job_meet();
     if (rank == 2)
         vanish();
     CHECK(ferry_recv(world, NULL, 0, FERRY_BYTE, 2, 0, NULL) == FERRY_ERR_PEER_LOST);
     CHECK(private_bytes() - before < BYTES / 2); /* a chunk, however long the put */
     memcpy(out, base + OFFSET, BYTES);
-    CHECK(!is_all(out, BYTES, 2) && !is_all(out, BYTES, 0));
+    CHECK(!holds_only(out, BYTES, 2) && !holds_only(out, BYTES, 0));
     resume_to_its_end(pid);
-    CHECK(is_all(base, OFFSET, PATTERN) && memcmp(out, base + OFFSET, BYTES) == 0);
+    CHECK(holds_only(base, OFFSET, PATTERN) && memcmp(out, base + OFFSET, BYTES) == 0);
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -229,7 +229,7 @@ static void a_withdrawn_window_loses_no_write_of_another_thread(int rank)
     pthread_t counter;
     void *lost = NULL;
     CHECK(pthread_create(&counter, NULL, count_in_pages, ferry_window_base(window)) == 0);
-    ranks_meet();
+    job_meet();
     CHECK_OK(ferry_abort(world, NULL));
     resume_to_its_end(pid);
     counting = false;
@@ -248,17 +248,17 @@ static void a_death_in_mid_copy_is_a_lost_peer(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(2, a_stopped_peer_writes_nothing_when_it_resumes),
-        IN_RANKS(2, processes_whose_main_threads_have_exited_do_the_same),
-        IN_RANKS(2, a_peer_that_stops_while_it_combines_holds_nobody),
-        IN_RANKS(2, no_put_lands_after_a_failure),
-        IN_RANKS(2, no_collective_starts_after_a_failure),
-        IN_RANKS(3, a_peer_that_is_stopped_in_a_put_delays_no_error),
-        IN_RANKS(2, a_withdrawn_window_loses_no_write_of_another_thread),
-        IN_RANKS(3, a_death_in_mid_copy_is_a_lost_peer),
+    const test_case tests[] = {
+        TEST_PROGRAM(a_stopped_peer_writes_nothing_when_it_resumes, .ranks = 2),
+        TEST_PROGRAM(processes_whose_main_threads_have_exited_do_the_same, .ranks = 2),
+        TEST_PROGRAM(a_peer_that_stops_while_it_combines_holds_nobody, .ranks = 2),
+        TEST_PROGRAM(no_put_lands_after_a_failure, .ranks = 2),
+        TEST_PROGRAM(no_collective_starts_after_a_failure, .ranks = 2),
+        TEST_PROGRAM(a_peer_that_is_stopped_in_a_put_delays_no_error, .ranks = 3),
+        TEST_PROGRAM(a_withdrawn_window_loses_no_write_of_another_thread, .ranks = 2),
+        TEST_PROGRAM(a_death_in_mid_copy_is_a_lost_peer, .ranks = 3),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

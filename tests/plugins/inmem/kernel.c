@@ -53,15 +53,10 @@ FERRY_API void *mremap(void *address, size_t old_bytes, size_t new_bytes, int fl
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
-bool is_all(const unsigned char *bytes, size_t length, int value)
-{
-    return bytes[0] == value && memcmp(bytes, bytes + 1, length - 1) == 0;
-}
-
 ferry_comm *join(const char *settings)
 {
     prctl(PR_SET_PTRACER, getppid()); /* where Yama is on, it would keep siblings apart */
-    ferry_comm *const world = ranks_join(settings);
+    ferry_comm *const world = job_join(settings);
     reads = writes = 0;
     memset(in, ferry_rank(world) + 1, BYTES);
     return world;

@@ -3,7 +3,7 @@
 #ifndef KERNEL_H
 #define KERNEL_H
 
-#include "guest/ranks.h"
+#include "harness.h"
 
 enum { BYTES = 4 << 20, MIDDLING = 100000 };
 
@@ -14,6 +14,5 @@ extern bool denied;
 
 /* Counts from 0 again, and fills `in` with the rank plus 1. */
 ferry_comm *join(const char *settings);
-bool is_all(const unsigned char *bytes, size_t length, int value);
 
 #endif

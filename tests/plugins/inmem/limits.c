@@ -1,10 +1,9 @@
 /* Whom inmem admits, and what it holds back or refuses. */
-#include "guest/ranks.h"
+#include "harness.h"
 
 #include <pthread.h>
 #include <string.h>
 #include <sys/fsuid.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,7 +14,7 @@ static ferry_request *sends[MESSAGES];
 
 static void early_messages_hold_the_sender_back(int rank)
 {
-    ferry_comm *const world = ranks_join("inmem.early_limit = 64K");
+    ferry_comm *const world = job_join("inmem.early_limit = 64K");
     for (int i = 0; rank == 0 && i < MESSAGES; i++) {
         data[i][WORDS - 1] = i;
         CHECK_OK(ferry_isend(world, data[i], WORDS, FERRY_INT32, 1, 0, &sends[i]));
@@ -30,7 +29,7 @@ static void early_messages_hold_the_sender_back(int rank)
     for (int i = 0; rank == 0 && i < MESSAGES; i++)
         sent += ferry_test(&sends[i], NULL) == FERRY_OK;
     CHECK(rank == 1 || (sent >= 32 && sent <= 200));
-    ranks_meet();
+    job_meet();
     for (int i = 0; rank == 1 && i < MESSAGES; i++) {
         CHECK_OK(ferry_recv(world, data[i], WORDS, FERRY_INT32, 0, 0, NULL));
         CHECK(data[i][WORDS - 1] == i);
@@ -47,20 +46,20 @@ static void early_messages_hold_the_sender_back(int rank)
 /* All are started before rank 1 holds any. It gets its limit, and what its inbox has by then. */
 static void so_do_those_that_have_waited_for_room(int rank)
 {
-    ferry_comm *const world = ranks_join("inmem.early_limit = 64K");
-    ranks_meet();
+    ferry_comm *const world = job_join("inmem.early_limit = 64K");
+    job_meet();
     for (int i = 0; rank == 0 && i < MESSAGES; i++) {
         data[i][0] = i;
         CHECK_OK(ferry_isend(world, data[i], WORDS, FERRY_INT32, 1, 0, &sends[i]));
     }
-    ranks_meet();
+    job_meet();
     CHECK_OK(rank == 0 ? ferry_ssend(world, NULL, 0, FERRY_BYTE, 1, 1)
                        : ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 1, NULL));
     int sent = 0;
     for (int i = 0; rank == 0 && i < MESSAGES; i++)
         sent += ferry_test(&sends[i], NULL) == FERRY_OK;
     CHECK(sent <= MESSAGES / 5);
-    ranks_meet();
+    job_meet();
     for (int i = 0; rank == 1 && i < MESSAGES; i++) {
         CHECK_OK(ferry_recv(world, data[i], WORDS, FERRY_INT32, 0, 0, NULL));
         CHECK(data[i][0] == i);
@@ -71,7 +70,7 @@ static void so_do_those_that_have_waited_for_room(int rank)
 
 static void so_do_those_of_a_portable_collective(int rank)
 {
-    ferry_comm *const world = ranks_join("inmem.early_limit = 64K\nalgorithm.bcast = binomial");
+    ferry_comm *const world = job_join("inmem.early_limit = 64K\nalgorithm.bcast = binomial");
     int ended = 0;
     for (int i = 0; rank == 0 && i < MESSAGES / 10; i++) {
         data[i][0] = i;
@@ -82,7 +81,7 @@ static void so_do_those_of_a_portable_collective(int rank)
     CHECK(rank == 1 || (ended >= 32 && ended <= 64));
     for (int i = 0; rank == 1 && i < MESSAGES / 10; i++)
         CHECK_OK(ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 1, NULL));
-    ranks_meet();
+    job_meet();
     for (int i = 0; rank == 1 && i < MESSAGES / 10; i++) {
         CHECK_OK(ferry_ibcast(world, data[i], WORDS, FERRY_INT32, 0, &sends[i]));
         CHECK_OK(ferry_wait(&sends[i], NULL));
@@ -134,22 +133,19 @@ static void run_two_ranks(int process)
     pthread_join(other, NULL);
 }
 
-static void threads_and_processes_share_a_world(void **state)
+static void threads_and_processes_share_a_world(void)
 {
-    (void)state;
-    meeting =
-        mmap(NULL, sizeof *meeting, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    assert_true(meeting != MAP_FAILED);
+    meeting = shared_zeros(sizeof *meeting);
     pthread_barrierattr_t shared;
     pthread_barrierattr_init(&shared);
     pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
     pthread_barrier_init(&meeting->barrier, &shared, MIXED_RANKS);
-    assert_true(ranks_end_by(0, MIXED_RANKS / 2, run_two_ranks));
+    job_run((job){.ranks = MIXED_RANKS / 2, .program = run_two_ranks});
 }
 
 static ferry_status try_init(const char *settings)
 {
-    const ferry_options options = ranks_options(settings);
+    const ferry_options options = job_options(settings);
     ferry_comm *world = NULL;
     return ferry_init(&options, &world);
 }
@@ -164,7 +160,7 @@ static void a_low_file_limit_is_an_error_and_no_signal(int rank)
 static void a_window_larger_than_the_host_is_refused(int rank)
 {
     (void)rank;
-    ferry_comm *const world = ranks_join(NULL);
+    ferry_comm *const world = job_join(NULL);
     ferry_window *window = NULL;
     CHECK(ferry_window_create(world, (size_t)1 << 46, &window) == FERRY_ERR_RESOURCE);
     CHECK(error_says("more memory than this host has"));
@@ -184,25 +180,24 @@ static void join_as_two_users(int rank)
     CHECK(try_init(NULL) == FERRY_ERR_PLUGIN && error_says("different users"));
 }
 
-static void another_user_cannot_join(void **state)
+static void another_user_cannot_join(void)
 {
-    (void)state;
     if (geteuid() != 0)
-        skip();
-    assert_true(ranks_end_by(0, 2, join_as_two_users));
+        skip_test("only root can change its user");
+    job_run((job){.ranks = 2, .program = join_as_two_users});
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(2, early_messages_hold_the_sender_back),
-        IN_RANKS(2, so_do_those_that_have_waited_for_room),
-        IN_RANKS(2, so_do_those_of_a_portable_collective),
-        IN_RANKS(2, a_low_file_limit_is_an_error_and_no_signal),
-        IN_RANKS(2, a_window_larger_than_the_host_is_refused),
-        IN_RANKS(2, an_eager_limit_beyond_the_inbox_is_refused),
-        cmocka_unit_test(threads_and_processes_share_a_world),
-        cmocka_unit_test(another_user_cannot_join),
+    const test_case tests[] = {
+        TEST_PROGRAM(early_messages_hold_the_sender_back, .ranks = 2),
+        TEST_PROGRAM(so_do_those_that_have_waited_for_room, .ranks = 2),
+        TEST_PROGRAM(so_do_those_of_a_portable_collective, .ranks = 2),
+        TEST_PROGRAM(a_low_file_limit_is_an_error_and_no_signal, .ranks = 2),
+        TEST_PROGRAM(a_window_larger_than_the_host_is_refused, .ranks = 2),
+        TEST_PROGRAM(an_eager_limit_beyond_the_inbox_is_refused, .ranks = 2),
+        TEST(threads_and_processes_share_a_world),
+        TEST(another_user_cannot_join),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

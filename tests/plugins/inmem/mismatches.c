@@ -1,5 +1,5 @@
 /* Mismatches that no post of an ordinary round would show, all without `check = on`. */
-#include "guest/ranks.h"
+#include "harness.h"
 
 enum { LARGE = 200000, BATCH = 100 };
 
@@ -26,7 +26,7 @@ static void expect_mismatch(ferry_comm *world, ferry_status status, const char *
 
 static void a_large_element_against_floats(int rank)
 {
-    ferry_comm *const world = ranks_join(NULL);
+    ferry_comm *const world = job_join(NULL);
     float number = 0;
     expect_mismatch(world,
                     rank == 0
@@ -37,26 +37,26 @@ static void a_large_element_against_floats(int rank)
 
 static void a_large_element_against_a_barrier(int rank)
 {
-    ferry_comm *const world = ranks_join(NULL);
+    ferry_comm *const world = job_join(NULL);
     expect_mismatch(world, rank == 0 ? ferry_barrier(world) : reduce_large(world, 1), "barrier #1",
                     "allreduce #1");
 }
 
 static void large_elements_in_other_counts(int rank)
 {
-    ferry_comm *const world = ranks_join(NULL);
+    ferry_comm *const world = job_join(NULL);
     expect_mismatch(world, reduce_large(world, rank == 0 ? 0 : 2), "#1 of 0", "#1 of 2");
 }
 
 static void a_forced_algorithm_against_a_barrier(int rank)
 {
-    ferry_comm *const world = ranks_join("algorithm.allreduce = doubling");
+    ferry_comm *const world = job_join("algorithm.allreduce = doubling");
     for (int i = 0; i < BATCH; i++) { /* those that agree are no mismatch */
         CHECK_OK(ferry_allreduce(world, in, out, 1, FERRY_INT8, FERRY_SUM));
         if (i % 2 == 0)
             CHECK_OK(ferry_barrier(world));
     }
-    ranks_meet();
+    job_meet();
     expect_mismatch(world,
                     rank == 1 ? ferry_barrier(world)
                               : ferry_allreduce(world, in, out, 1, FERRY_INT8, FERRY_SUM),
@@ -66,12 +66,12 @@ static void a_forced_algorithm_against_a_barrier(int rank)
 /* The root's bcasts need no answer, so it has made them all and gone. */
 static void expect_a_rank_that_has_gone_on(int rank, int bcasts, const char *its_call)
 {
-    ferry_comm *const world = ranks_join("algorithm.bcast = binomial");
+    ferry_comm *const world = job_join("algorithm.bcast = binomial");
     for (int i = 0; rank == 0 && i < bcasts; i++)
         CHECK_OK(ferry_bcast(world, in, 1, FERRY_INT8, 0));
     if (rank == 0)
         CHECK_OK(ferry_finalize(world));
-    ranks_meet();
+    job_meet();
     if (rank == 1)
         expect_mismatch(world, ferry_barrier(world), "barrier #1", its_call);
 }
@@ -85,7 +85,7 @@ static void a_forced_algorithm_that_has_ended(int rank)
 /* The card takes allreduces, and leaves barriers to inmem. */
 static void an_offloaded_call_against_a_barrier(int rank)
 {
-    ferry_comm *const world = ranks_join("backend = " CARD ",inmem");
+    ferry_comm *const world = job_join("backend = " CARD ",inmem");
     float number = 0;
     expect_mismatch(world,
                     rank == 0
@@ -94,15 +94,15 @@ static void an_offloaded_call_against_a_barrier(int rank)
                     "barrier #1", "allreduce #1");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(2, a_large_element_against_floats),
-        IN_RANKS(3, a_large_element_against_a_barrier),
-        IN_RANKS(2, large_elements_in_other_counts),
-        IN_RANKS(3, a_forced_algorithm_against_a_barrier),
-        IN_RANKS(2, a_forced_algorithm_that_has_ended),
-        IN_RANKS(2, an_offloaded_call_against_a_barrier),
+    const test_case tests[] = {
+        TEST_PROGRAM(a_large_element_against_floats, .ranks = 2),
+        TEST_PROGRAM(a_large_element_against_a_barrier, .ranks = 3),
+        TEST_PROGRAM(large_elements_in_other_counts, .ranks = 2),
+        TEST_PROGRAM(a_forced_algorithm_against_a_barrier, .ranks = 3),
+        TEST_PROGRAM(a_forced_algorithm_that_has_ended, .ranks = 2),
+        TEST_PROGRAM(an_offloaded_call_against_a_barrier, .ranks = 2),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

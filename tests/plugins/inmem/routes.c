@@ -1,5 +1,5 @@
 /* Ranks that differ in where their buffers lie, and in inmem.cached_limit, still take one route. */
-#include "guest/ranks.h"
+#include "harness.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,7 +80,7 @@ static void run_with(int rank, const char *single_copy, bool in_window)
     (void)snprintf(settings, sizeof settings, "inmem.single_copy = %s\ninmem.cached_limit = %s",
                    single_copy, rank == 1 ? "0" : "4M");
     kernel_allowed = strcmp(single_copy, "off") != 0;
-    ferry_comm *const world = ranks_join(settings);
+    ferry_comm *const world = job_join(settings);
     static uint32_t outside[ALL];
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_create(world, sizeof outside, &window));
@@ -105,13 +105,13 @@ static void one_buffer_outside_the_window(int rank)
     run_with(rank, "off", rank != 2);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     if (setenv("PRETENDED_CORES", "64", 1) != 0)
         return EXIT_FAILURE;
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(RANKS, all_buffers_in_a_window),
-        IN_RANKS(RANKS, one_buffer_outside_the_window),
+    const test_case tests[] = {
+        TEST_PROGRAM(all_buffers_in_a_window, .ranks = RANKS),
+        TEST_PROGRAM(one_buffer_outside_the_window, .ranks = RANKS),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,6 +1,6 @@
 /* Reductions by slices of elements so large that a round carries one or two, or a piece of one,
  * and a slice is often empty. The operation is not commutative. */
-#include "guest/ranks.h"
+#include "harness.h"
 
 #include <string.h>
 
@@ -90,7 +90,7 @@ static bool is_inmems(const trial *now)
 static void reduce_large_elements(const char *settings)
 {
     static const size_t sizes[] = {20001, HALF_LANE, HALF_LANE + 1, 2 * HALF_LANE, LARGEST};
-    trial now = {.world = ranks_join(settings)};
+    trial now = {.world = job_join(settings)};
     CHECK_OK(ferry_op_create("overlay", overlay, NULL, &now.op));
     for (size_t i = 0; i < 2 * sizeof sizes / sizeof *sizes; i++) {
         now.element_bytes = sizes[i / 2];
@@ -114,11 +114,11 @@ static void direct_or_staged(int rank)
     reduce_large_elements(NULL);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        IN_RANKS(RANKS, staged_and_streamed),
-        IN_RANKS(RANKS, direct_or_staged),
+    const test_case tests[] = {
+        TEST_PROGRAM(staged_and_streamed, .ranks = RANKS),
+        TEST_PROGRAM(direct_or_staged, .ranks = RANKS),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return test_main(tests, LENGTH(tests), argc, argv);
 }
