@@ -50,11 +50,6 @@ if(TARGET ferry-ucx)
   deserted(ucx.heir heir FERRY_BACKEND=ucx UCX_TLS=sysv,self)
 endif()
 
-if(TARGET cmocka)
-  add_library(guest-ranks STATIC ranks.c)
-  target_link_libraries(guest-ranks PUBLIC ferry cmocka Threads::Threads)
-endif()
-
 foreach(program manners choosing groups socket offload)
   ferry_add_test_program(guest-${program} ${program}.c)
   add_dependencies(guest-${program} ferry-socket)
