@@ -13,6 +13,7 @@
 typedef struct {
     size_t k, generated;
     const char *path;
+    header first_row;
 } arguments;
 
 static bool parse_count(const char *text, size_t *count)
@@ -25,14 +26,22 @@ static bool parse_count(const char *text, size_t *count)
 
 static bool parse_arguments(int argc, char **argv, arguments *given)
 {
-    static const struct option options[] = {{"points", required_argument, NULL, 'p'}, {0}};
+    static const struct option options[] = {{"points", required_argument, NULL, 'p'},
+                                            {"header", no_argument, NULL, 'H'},
+                                            {"no-header", no_argument, NULL, 'N'},
+                                            {0}};
     *given = (arguments){.k = 5, .generated = 2000000};
-    for (int option; (option = getopt_long(argc, argv, ":k:", options, NULL)) != -1;)
-        if ((option != 'k' && option != 'p') ||
-            !parse_count(optarg, option == 'k' ? &given->k : &given->generated))
+    bool generates = false;
+    for (int option; (option = getopt_long(argc, argv, ":k:", options, NULL)) != -1;) {
+        generates |= option == 'p';
+        if (option == 'H' || option == 'N')
+            given->first_row = option == 'H' ? HEADER_PRESENT : HEADER_ABSENT;
+        else if ((option != 'k' && option != 'p') ||
+                 !parse_count(optarg, option == 'k' ? &given->k : &given->generated))
             return false;
+    }
     given->path = argv[optind];
-    return argc - optind <= 1;
+    return given->path ? argc - optind == 1 && !generates : given->first_row == HEADER_UNSAID;
 }
 
 static points share_of(size_t total, size_t dimensions, int rank, int size)
@@ -52,8 +61,9 @@ static points generate_share(ferry_comm *comm, const arguments *given)
 }
 
 #ifndef HAVE_LIBCSV
-bool points_read(const char *path, points *all)
+bool points_read(const char *path, header first_row, points *all)
 {
+    (void)first_row;
     (void)all;
     fprintf(stderr, "kmeans: reading %s needs libcsv: install it and build again\n", path);
     return false;
@@ -61,11 +71,11 @@ bool points_read(const char *path, points *all)
 #endif
 
 /* Rank 0 reads the file and deals it out. If it cannot, every rank gets a total of 0. */
-static points read_share(ferry_comm *comm, const char *path)
+static points read_share(ferry_comm *comm, const arguments *given)
 {
     const int rank = ferry_rank(comm), size = ferry_size(comm);
     points all = {0};
-    if (rank == 0 && !points_read(path, &all))
+    if (rank == 0 && !points_read(given->path, given->first_row, &all))
         all.total = 0;
     size_t shape[] = {all.total, all.dimensions};
     check(ferry_bcast(comm, shape, 2, FERRY_TYPE_OF(shape), 0));
@@ -129,13 +139,14 @@ int main(int argc, char **argv)
 {
     arguments given;
     if (!parse_arguments(argc, argv, &given)) {
-        fprintf(stderr, "usage: kmeans [-k CLUSTERS] [--points N | FILE.csv]\n"
-                        "CLUSTERS (5) and N (2000000) are whole numbers from 1 to 2^31 - 1.\n");
+        fprintf(stderr,
+                "usage: kmeans [-k CLUSTERS] [--points N | [--header | --no-header] FILE.csv]\n"
+                "CLUSTERS (5) and N (2000000) are whole numbers from 1 to 2^31 - 1.\n");
         return 2;
     }
     ferry_comm *world = NULL;
     check(ferry_init(NULL, &world));
-    const points share = given.path ? read_share(world, given.path) : generate_share(world, &given);
+    const points share = given.path ? read_share(world, &given) : generate_share(world, &given);
     const bool done = run(world, &share, given.k);
     free(share.values);
     check(ferry_finalize(world));

@@ -18,8 +18,11 @@ enum { GENERATED_DIMENSIONS = 4 };
  * blob's centre is (20 b, 20 (b % 2), 20 (b % 3), 20 (b % 5)). */
 void points_generate(points *share, size_t blobs);
 
+/* Whether the first row of a file names the columns, where it has numbers in it. */
+typedef enum { HEADER_UNSAID, HEADER_PRESENT, HEADER_ABSENT } header;
+
 /* Reads the numeric columns of a CSV file, or says on stderr why it cannot. */
-bool points_read(const char *path, points *all);
+bool points_read(const char *path, header first_row, points *all);
 
 /* A number in (0, 1) that looks random, and is the same whichever rank asks. */
 static inline double uniform(uint64_t stream, uint64_t index)

@@ -1,4 +1,4 @@
-/* Reads points from a CSV file. Titles and headers above the data are skipped, and so are columns
+/* Reads points from a CSV file. Rows of text above the data are skipped, and so are columns
  * of text. The first row with a number sets the columns, and a row that differs is an error. */
 #include "kmeans.h"
 
@@ -24,6 +24,8 @@ typedef struct {
     size_t fields, filled;        /* of this row: all, and up to the last that is not empty */
     bool numeric[COLUMNS_MAX];
     size_t columns, first_line; /* of the first row of data */
+    header first_row;
+    size_t named_columns; /* by the last row of text above the data */
     points *all;
     size_t capacity; /* in points */
 } reader;
@@ -96,13 +98,25 @@ static void end_field(void *field, size_t length, void *arg)
         fail(from, "column %zu has \"%.40s\", which is no number", from->fields, (char *)field);
 }
 
+/* Titles and headers have no numbers, but for a header that the user has announced. */
+static bool skip_heading(reader *from)
+{
+    bool has_number = false;
+    for (size_t c = 0; c < from->filled; c++)
+        has_number |= !isnan(from->row[c]);
+    if (has_number && (from->first_row != HEADER_PRESENT || from->named_columns >= from->filled))
+        return false;
+    from->named_columns = has_number ? COLUMNS_MAX : from->filled;
+    return true;
+}
+
 static void find_columns(reader *from)
 {
     for (size_t c = 0; c < from->filled; c++) {
         from->numeric[c] = !isnan(from->row[c]);
         from->all->dimensions += from->numeric[c];
     }
-    from->columns = from->all->dimensions > 0 ? from->filled : 0;
+    from->columns = from->filled;
     from->first_line = from->line;
     for (size_t c = 0; c < from->columns; c++)
         if (!from->numeric[c])
@@ -139,11 +153,48 @@ static void end_row(int terminator, void *arg)
 {
     (void)terminator;
     reader *from = arg;
-    if (from->columns == 0)
+    if (from->columns == 0 && from->filled > 0 && !skip_heading(from))
         find_columns(from);
     if (from->columns > 0 && from->filled > 0 && !from->failed)
         add_point(from);
     from->fields = from->filled = 0;
+}
+
+/* Whether the first point reads like the names of columns: 0, 1, 2 as pandas writes them, years, or
+ * any rising whole numbers above rows that all have fractions. */
+static bool looks_like_header(const points *all)
+{
+    const double *const first = all->values;
+    bool counts_up = all->dimensions > 1 || first[0] == 0;
+    for (size_t d = 0; d < all->dimensions; d++) {
+        if (first[d] != floor(first[d]) || (d > 0 && first[d] <= first[d - 1]))
+            return false;
+        counts_up &= d == 0 || first[d] == first[d - 1] + 1;
+    }
+    for (size_t i = 1; !counts_up && i < all->total; i++) {
+        bool is_whole = true;
+        for (const double *x = &first[i * all->dimensions]; x < &first[(i + 1) * all->dimensions];
+             x++)
+            is_whole &= *x == floor(*x);
+        if (is_whole)
+            return false;
+    }
+    return true;
+}
+
+/* With no row of text above it, the first row of numbers may name the columns. */
+static void question_first_row(reader *from)
+{
+    if (from->failed || from->first_row != HEADER_UNSAID || from->named_columns >= from->columns ||
+        from->all->total < 2)
+        return;
+    from->line = from->first_line;
+    if (looks_like_header(from->all))
+        fail(from, "this row may be a header or a point: give --header or --no-header");
+    else
+        fprintf(stderr,
+                "kmeans: taking line %zu for a point; give --header if it names the columns\n",
+                from->line);
 }
 
 /* The first that stands outside quotes on half of the lines. Commas come last, as they may be
@@ -171,6 +222,15 @@ static char find_separator(const char *content)
     return ',';
 }
 
+/* A spreadsheet's errors, such as #N/A and #DIV/0!, begin with the same sign. */
+static bool is_remark(const char *line)
+{
+    if (*line++ != '#' || strncmp(line, "N/A", 3) == 0)
+        return false;
+    const size_t letters = strspn(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+    return letters == 0 || (line[letters] != '!' && line[letters] != '?');
+}
+
 /* Feeds the parser a line at a time, to know where an error is. */
 static void parse(reader *from, const char *content)
 {
@@ -182,7 +242,7 @@ static void parse(reader *from, const char *content)
         size_t length = strcspn(content, "\r\n");
         length += strncmp(&content[length], "\r\n", 2) == 0 ? 2 : content[length] != '\0';
         from->line++;
-        const bool remark = *content == '#' && from->columns == 0;
+        const bool remark = from->columns == 0 && is_remark(content);
         if (!remark && csv_parse(&parser, content, length, end_field, end_row, from) != length)
             fail(from, "a quotation mark is out of place: double it, and quote the whole field");
         content += length;
@@ -191,17 +251,21 @@ static void parse(reader *from, const char *content)
         fail(from, "a quoted field is never closed");
     if (from->all->total == 0)
         fail(from, "there are no numbers; part them with commas, semicolons or tabs");
+    question_first_row(from);
     csv_free(&parser);
 }
 
-bool points_read(const char *path, points *all)
+bool points_read(const char *path, header first_row, points *all)
 {
     FILE *file = fopen(path, "r");
     char *content = NULL;
     size_t capacity = 0;
     const ssize_t length = file ? getdelim(&content, &capacity, '\0', file) : -1;
     reader *from = allocate(1, sizeof *from);
-    *from = (reader){.path = path, .all = all, .failed = length <= 0 || !content[length - 1]};
+    *from = (reader){.path = path,
+                     .first_row = first_row,
+                     .all = all,
+                     .failed = length <= 0 || !content[length - 1]};
     if (length <= 0)
         fprintf(stderr, "kmeans: %s: %s\n", path,
                 file && feof(file) ? "it is empty" : strerror(errno));
