@@ -2,12 +2,14 @@
 #include "command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 char command_name[COMMAND_NAME_BYTES] = "ferry";
 
@@ -42,9 +44,16 @@ int command_bad_option(int option, char **argv)
 {
     if (option == ':')
         return command_misuse("%s needs a value", argv[optind - 1]);
-    if (optopt != 0 && strncmp(argv[optind - 1], "--", 2) != 0)
+    if (optopt != 0 && (argv[optind - 1][0] != '-' || !strchr(argv[optind - 1], optopt)))
         return command_misuse("there is no option -%c", optopt);
     return command_misuse("there is no option %s", argv[optind - 1]);
+}
+
+void command_fill_standard_descriptors(void)
+{
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            (void)open("/", O_PATH); /* NOLINT(android-cloexec-open): for children too */
 }
 
 bool command_number(const char *text, long least, long most, long *number)

@@ -23,8 +23,21 @@ int command_tune(int argc, char **argv);
 int command_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The same with a pointer to --help; returns EXIT_USAGE. */
 int command_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Explains the ':' or '?' of a getopt_long() whose short options begin with "+:". */
+
+/* The end of every table of long options. As a short option, -h would swallow -host. */
+#define COMMAND_HELP_OPTIONS                                         \
+    {"help", no_argument, NULL, 'h'}, {"h", no_argument, NULL, 'h'}, \
+    {                                                                \
+        0                                                            \
+    }
+
+/* Explains a ':' or '?' from getopt_long_only(), whose short options must have a ':' in front. The
+ * subcommands use that function so that a word such as -output is not read as -o utput. */
 int command_bad_option(int option, char **argv);
+
+/* Fills each of descriptors 0 to 2 that is closed, so that no other file is mistaken for it. Reads
+ * and writes still fail there. */
+void command_fill_standard_descriptors(void);
 
 /* Reads a whole number from `least` to `most`. */
 bool command_number(const char *text, long least, long most, long *number);

@@ -40,12 +40,14 @@ static int dispatch(int argc, char **argv)
 {
     if (argc < 2)
         return show_help(stderr);
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
+    const bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
+    const bool wants_version = strcmp(argv[1], "--version") == 0;
+    if ((wants_help || wants_version) && argc > 2)
+        return command_misuse("%s takes no arguments, and was given '%s'", argv[1], argv[2]);
+    if (wants_help)
         return show_help(stdout);
-    if (strcmp(argv[1], "--version") == 0) {
-        (void)printf("ferry %s\n", ferry_version());
-        return EXIT_SUCCESS;
-    }
+    if (wants_version)
+        return printf("ferry %s\n", ferry_version()) < 0;
     for (size_t i = 0; i < COMMAND_COUNT; i++) {
         if (strcmp(argv[1], commands[i].name) == 0) {
             (void)snprintf(command_name, sizeof command_name, "ferry %s", commands[i].name);
@@ -57,6 +59,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    command_fill_standard_descriptors();
     const int status = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
         return command_fail("cannot write the output: %s", strerror(errno));

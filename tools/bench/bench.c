@@ -172,6 +172,9 @@ int command_bench(int argc, char **argv)
         return status;
     if (job_is_running() && options.threads)
         return command_misuse("--threads starts its own ranks, so it cannot run under a launcher");
+    for (size_t i = 0; options.has_ranks && i < options.ranks_count; i++)
+        if (job_defies(options.ranks[i]))
+            return EXIT_USAGE;
     if (job_is_running())
         options.ranks_count = 1;
     if (job_has_parent())

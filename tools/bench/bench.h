@@ -26,8 +26,8 @@ typedef struct {
     size_t sizes[CHOICES_MAX];
     size_t backend_count, ranks_count, call_count, type_count, size_count;
     memory_kind memory;
-    bool threads;
-    double duration; /* seconds for each cell */
+    bool threads, has_ranks; /* whether --threads and -n were given */
+    double duration;         /* seconds for each cell */
     report_format format;
 } bench_options;
 

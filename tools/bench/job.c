@@ -30,6 +30,16 @@ bool job_is_running(void)
     return job_has_parent() || ferry_launcher_ranks(NULL, &size, NULL) != FERRY_OK || size > 1;
 }
 
+bool job_defies(int ranks)
+{
+    int size = 1;
+    if (job_has_parent() || ferry_launcher_ranks(NULL, &size, NULL) != FERRY_OK || size == 1 ||
+        size == ranks)
+        return false;
+    (void)command_misuse("-n asks for %d ranks, but the launcher has started %d", ranks, size);
+    return true;
+}
+
 static _Noreturn void become_launcher(int ranks, const char *backend, char *const *argv)
 {
     char program[PATH_MAX] = {0};

@@ -18,6 +18,10 @@ bool job_is_running(void);
 /* Whether it is that because of job_start(), whose caller reads its output. */
 bool job_has_parent(void);
 
+/* Whether a launcher has started other ranks than the `ranks` that -n asks for, which it then says.
+ */
+bool job_defies(int ranks);
+
 /* `argv` is the subcommand's; `backend` may be NULL. Both say why if they return false. */
 bool job_start(job *self, int ranks, const char *backend, char *const *argv);
 bool job_finish(job *self);

@@ -132,29 +132,26 @@ size_t options_sizes(const bench_options *options, size_t call, size_t sizes[CHO
 
 int options_read(int argc, char **argv, bench_options *options)
 {
-    static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
-                                          {"backend", required_argument, NULL, 'b'},
-                                          {"call", required_argument, NULL, 'c'},
-                                          {"bytes", required_argument, NULL, 's'},
-                                          {"type", required_argument, NULL, 't'},
-                                          {"memory", required_argument, NULL, 'm'},
-                                          {"threads", no_argument, NULL, 'T'},
-                                          {"time", required_argument, NULL, 'd'},
-                                          {"format", required_argument, NULL, 'f'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+    static const struct option known[] = {
+        {"ranks", required_argument, NULL, 'n'},  {"backend", required_argument, NULL, 'b'},
+        {"call", required_argument, NULL, 'c'},   {"bytes", required_argument, NULL, 's'},
+        {"type", required_argument, NULL, 't'},   {"memory", required_argument, NULL, 'm'},
+        {"threads", no_argument, NULL, 'T'},      {"time", required_argument, NULL, 'd'},
+        {"format", required_argument, NULL, 'f'}, COMMAND_HELP_OPTIONS};
     *options = (bench_options){.duration = 0.1};
     (void)read_option(options, 'n', "2");
     (void)read_option(options, 'c', "allreduce");
     (void)read_option(options, 's', "8,1K,64K,1M,16M");
     (void)read_option(options, 't', "float32");
-    for (int option; (option = getopt_long(argc, argv, "+:n:b:c:s:t:m:f:h", known, NULL)) != -1;) {
+    for (int option;
+         (option = getopt_long_only(argc, argv, "+:n:b:c:s:t:m:f:", known, NULL)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
         const int status = option == ':' || option == '?' ? command_bad_option(option, argv)
                                                           : read_option(options, option, optarg);
         if (status >= 0)
             return status;
+        options->has_ranks |= option == 'n';
     }
     if (optind < argc)
         return command_misuse("it takes no arguments, and was given '%s'", argv[optind]);

@@ -110,22 +110,16 @@ static int read_option(int option, char **argv, check *c)
 
 static int read_arguments(int argc, char **argv, check *c)
 {
-    static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
-                                          {"launcher", required_argument, NULL, 'l'},
-                                          {"hosts", required_argument, NULL, 'o'},
-                                          {"transport", required_argument, NULL, 't'},
-                                          {"set", required_argument, NULL, 's'},
-                                          {"skip", required_argument, NULL, 'k'},
-                                          {"sample", required_argument, NULL, 'a'},
-                                          {"limit", required_argument, NULL, 'i'},
-                                          {"keep-going", no_argument, NULL, 'g'},
-                                          {"verbose", no_argument, NULL, 'v'},
-                                          {"memory", required_argument, NULL, 'm'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+    static const struct option known[] = {
+        {"ranks", required_argument, NULL, 'n'},  {"launcher", required_argument, NULL, 'l'},
+        {"hosts", required_argument, NULL, 'o'},  {"transport", required_argument, NULL, 't'},
+        {"set", required_argument, NULL, 's'},    {"skip", required_argument, NULL, 'k'},
+        {"sample", required_argument, NULL, 'a'}, {"limit", required_argument, NULL, 'i'},
+        {"keep-going", no_argument, NULL, 'g'},   {"verbose", no_argument, NULL, 'v'},
+        {"memory", required_argument, NULL, 'm'}, COMMAND_HELP_OPTIONS};
     int status = GO_ON;
     for (int option;
-         status == GO_ON && (option = getopt_long(argc, argv, "-:hn:v", known, NULL)) != -1;)
+         status == GO_ON && (option = getopt_long_only(argc, argv, "-:n:v", known, NULL)) != -1;)
         status = read_option(option, argv, c);
     while (status == GO_ON && optind < argc) { /* after "--" */
         optarg = argv[optind++];

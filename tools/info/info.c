@@ -59,11 +59,10 @@ int command_info(int argc, char **argv)
 {
     static const struct option known[] = {{"plugins", no_argument, NULL, 'p'},
                                           {"settings", no_argument, NULL, 's'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+                                          COMMAND_HELP_OPTIONS};
     bool plugins = false;
     bool settings = false;
-    for (int option; (option = getopt_long(argc, argv, "+:h", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long_only(argc, argv, "+:", known, NULL)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
         if (option != 'p' && option != 's')

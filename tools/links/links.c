@@ -173,11 +173,10 @@ int command_links(int argc, char **argv)
 {
     static const struct option known[] = {{"bytes", required_argument, NULL, 'b'},
                                           {"slow", required_argument, NULL, 's'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+                                          COMMAND_HELP_OPTIONS};
     size_t bytes = 1 << 20;
     double factor = 3;
-    for (int option; (option = getopt_long(argc, argv, "+:h", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long_only(argc, argv, "+:", known, NULL)) != -1;) {
         char *end = NULL;
         if (option == 'h')
             return fputs(help, stdout) < 0;

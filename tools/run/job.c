@@ -13,12 +13,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A pipe that took the number of a closed standard descriptor would be mistaken for it. */
-static void fill_standard_descriptors(void)
+/* A daemon that has closed these wants the job to run, and its output dropped. */
+static void discard_closed_streams(void)
 {
+    const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
-        if (fcntl(descriptor, F_GETFD) < 0)
-            (void)open("/dev/null", O_RDWR); /* NOLINT(android-cloexec-open): for the ranks too */
+        if (fcntl(descriptor, F_GETFL) & O_PATH)
+            (void)dup2(nothing, descriptor);
+    (void)close(nothing);
 }
 
 /* A signal that is ignored, as under nohup, stays so. */
@@ -60,9 +62,8 @@ static int await_supervisor(pid_t supervisor, const sigset_t *handled, bool *int
     return ending;
 }
 
-int job_run(const job *wanted)
+static int run_here(const job *wanted)
 {
-    fill_standard_descriptors();
     inheritance given = {.front = getpid(), .handled = signals_to_handle()};
     (void)sigprocmask(SIG_BLOCK, &given.handled, &given.mask);
     const bool adopts = orphans_adopt();
@@ -85,4 +86,10 @@ int job_run(const job *wanted)
     if (interrupted && WEXITSTATUS(ending) == EXIT_SIGNALLED + SIGINT)
         die_of(SIGINT);
     return WEXITSTATUS(ending);
+}
+
+int job_run(const job *wanted)
+{
+    discard_closed_streams();
+    return wanted->mpirun || mpirun_is_needed() ? mpirun_hand_over(wanted) : run_here(wanted);
 }

@@ -69,17 +69,14 @@ static int read_option(int option, char **argv, job *wanted)
 int command_run(int argc, char **argv)
 {
     static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
+                                          {"np", required_argument, NULL, 'n'},
                                           {"backend", required_argument, NULL, 'b'},
                                           {"bind", required_argument, NULL, 'c'},
                                           {"grace", required_argument, NULL, 'g'},
                                           {"mpirun", required_argument, NULL, 'm'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+                                          COMMAND_HELP_OPTIONS};
     job wanted = {.binds = true, .grace_seconds = DEFAULT_GRACE_SECONDS};
-    for (int i = 1; i < argc && argv[i][0] == '-'; i++)
-        if (strcmp(argv[i], "-np") == 0) /* as fingers that know mpirun type it */
-            argv[i][2] = '\0';
-    for (int option; (option = getopt_long(argc, argv, "+:hn:", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long_only(argc, argv, "+:n:", known, NULL)) != -1;) {
         const int status = read_option(option, argv, &wanted);
         if (status != GO_ON)
             return status;
@@ -91,5 +88,5 @@ int command_run(int argc, char **argv)
         return command_misuse("give the program to run, as in: ferry run -n %d ./program",
                               wanted.ranks);
     wanted.command = argv + optind;
-    return wanted.mpirun || mpirun_is_needed() ? mpirun_hand_over(&wanted) : job_run(&wanted);
+    return job_run(&wanted);
 }

@@ -19,7 +19,8 @@ typedef struct {
     const char *mpirun; /* or NULL */
 } job;
 
-/* Runs the ranks as descendants of this process, and returns the exit status. */
+/* Runs the ranks as descendants of this process, or has MPI's launcher do it, and returns the exit
+ * status. */
 int job_run(const job *wanted);
 
 /* Whether FERRY_BACKEND lists the mpi plugin, which serves only ranks of MPI's own launcher. */

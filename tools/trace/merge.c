@@ -7,17 +7,39 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct {
+    const char *output;
     json_t *texts;
     timeline *timelines;
     world *worlds;
     size_t timeline_count, world_count;
 } collection;
 
+static bool is_timeline_name(const char *name)
+{
+    return fnmatch("world-*-rank-*.jsonl", name, 0) == 0;
+}
+
 static int is_timeline(const struct dirent *entry)
 {
-    return fnmatch("world-*-rank-*.jsonl", entry->d_name, 0) == 0;
+    return is_timeline_name(entry->d_name);
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat facts[2];
+    return stat(one, &facts[0]) == 0 && stat(other, &facts[1]) == 0 &&
+           facts[0].st_dev == facts[1].st_dev && facts[0].st_ino == facts[1].st_ino;
+}
+
+static bool refuse_output(const char *output)
+{
+    return !command_fail(
+        "the output %s would take the place of a rank's timeline; -o names another "
+        "file",
+        output);
 }
 
 static bool read_file(collection *all, const char *folder, const char *name)
@@ -26,7 +48,8 @@ static bool read_file(collection *all, const char *folder, const char *name)
     if (asprintf(&path, "%s/%s", folder, name) < 0)
         return !command_fail("out of memory");
     timeline *const next = &all->timelines[all->timeline_count];
-    const bool good = timeline_read(path, all->texts, next);
+    const bool good = is_same_file(path, all->output) ? refuse_output(all->output)
+                                                      : timeline_read(path, all->texts, next);
     all->timeline_count += next->size > 0;
     free(path);
     return good;
@@ -107,8 +130,9 @@ static bool report(const collection *all, const char *output)
 
 int merge_folder(const char *folder, const char *output)
 {
-    collection all = {0};
-    const bool good = read_folder(&all, folder) && form_worlds(&all) && report(&all, output);
+    collection all = {.output = output};
+    const bool good = (!is_timeline_name(basename(output)) || refuse_output(output)) &&
+                      read_folder(&all, folder) && form_worlds(&all) && report(&all, output);
     for (size_t i = 0; i < all.world_count; i++)
         free((void *)all.worlds[i].collectives);
     for (size_t i = 0; i < all.timeline_count; i++)

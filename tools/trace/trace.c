@@ -18,10 +18,10 @@ static const char help[] =
 
 int command_trace(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option known[] = {{"output", required_argument, NULL, 'o'},
+                                          COMMAND_HELP_OPTIONS};
     const char *output = NULL;
-    for (int option; (option = getopt_long(argc, argv, ":ho:", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long_only(argc, argv, ":o:", known, NULL)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
         if (option != 'o')

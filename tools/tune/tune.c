@@ -116,18 +116,21 @@ static int tune(tune_options *options, char **argv)
 
 int command_tune(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"ranks", required_argument, NULL, 'n'},  {"backend", required_argument, NULL, 'b'},
-        {"output", required_argument, NULL, 'o'}, {"time", required_argument, NULL, 'd'},
-        {"help", no_argument, NULL, 'h'},         {0}};
+    static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
+                                          {"backend", required_argument, NULL, 'b'},
+                                          {"output", required_argument, NULL, 'o'},
+                                          {"time", required_argument, NULL, 'd'},
+                                          COMMAND_HELP_OPTIONS};
     tune_options options = {.ranks = 2, .milliseconds = 60, .leads = true};
-    for (int option; (option = getopt_long(argc, argv, "+:n:b:o:h", known, NULL)) != -1;) {
+    for (int option; (option = getopt_long_only(argc, argv, "+:n:b:o:", known, NULL)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
         if (option == ':' || option == '?')
             return command_bad_option(option, argv);
         if (option == 'n' && !command_number(optarg, 2, 1 << 20, &options.ranks))
             return command_misuse("'%s' is not a number of ranks, 2 or more", optarg);
+        if (option == 'n' && job_defies((int)options.ranks))
+            return EXIT_USAGE;
         if (option == 'd' && !command_number(optarg, 0, 3600000, &options.milliseconds))
             return command_misuse("'%s' is not a number of milliseconds", optarg);
         if (option == 'b')

@@ -4,55 +4,55 @@
 source "$(dirname "$0")/common.sh"
 
 check 0 inmem 'plugin.*' messages.truncation -n 2
-says '^Plugin: +inmem \(transport\)' '^pass promise 3' '^pass promise 8' '^pass promise 10.* 5 passed'
+reports '^Plugin: +inmem \(transport\)' '^pass promise 3' '^pass promise 8' '^pass promise 10.* 5 passed'
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 odd="$scratch/it's \$HOME; here"
 mkdir "$odd"
 cp "$(dirname "$ferry")/../lib/ferry/libferry-socket.so" "$odd"
 cd "$odd"
 check 0 -v ./libferry-socket.so plugin.serves_some_call
-says '^Native slots: +open close isend irecv probe cancel progress$' '^Empty slots: .* wait ' \
+reports '^Native slots: +open close isend irecv probe cancel progress$' '^Empty slots: .* wait ' \
     'run -n 2 ' 'run -n 3 ' 'run -n 5 '
 
 check 0 -v --launcher "UNUSED=1 '$ferry' run -n 4" socket plugin.serves_some_call messages.truncation
-says '^socket passes: 2 passed$'
+reports '^socket passes: 2 passed$'
 check 0 --launcher "-C / '$ferry' run -n 2" --transport ./libferry-socket.so offload plugin.serves_some_call
 check 0 -n 4 --hosts 2 socket plugin.serves_some_call
 check 0 -n 4 --hosts 2 --transport socket offload plugin.serves_some_call
 
 # Between hosts, the offload example combines the two leaders, and never all four ranks.
-output=$("$ferry" run -n 4 "$(dirname "$ferry")/../libexec/ferry/conformance" --hosts 0,1 \
-    --backend inmem,offload,socket --set log=debug reductions.every_type_and_operation 2>&1)
-says 'offload: combined 2 ranks'
-lacks 'combined 4 ranks'
+expect 0 "$ferry" run -n 4 "$(dirname "$ferry")/../libexec/ferry/conformance" --hosts 0,1 \
+    --backend inmem,offload,socket --set log=debug reductions.every_type_and_operation
+says err 'offload: combined 2 ranks'
+lacks err 'combined 4 ranks'
 
 # inmem takes these ranks, so that the cases would pass without the plugin.
 check 1 -n 2 --hosts 2 inmem plugin.serves_some_call
-says 'no transport accepts'
+reports 'no transport accepts'
 check 1 -n 33 offload plugin.serves_some_call
-says '^FAIL promise 8' 'offload serves no call'
+reports '^FAIL promise 8' 'offload serves no call'
 
 for launcher in true env absent-launcher; do
     check 1 --launcher "$launcher" socket messages.truncation
-    says 'the launcher must start 2 ranks or more'
+    reports 'the launcher must start 2 ranks or more'
 done
 check 1 absent
-says 'libferry-absent.so was not found'
+reports 'libferry-absent.so was not found'
 echo prose >libferry-prose.so
 check 1 ./libferry-prose.so
-says 'libferry-prose.so: it is not a shared library'
+reports 'libferry-prose.so: it is not a shared library'
 check 1 socket 'misspelt.*'
-says "no case matches 'misspelt"
+reports "no case matches 'misspelt"
+check 1 socket messages.truncation 'misspelt.*'
+reports "no case matches 'misspelt"
 check 1 socket --skip '*'
-says 'no selected case'
+reports 'no selected case'
 check 1 socket --set timeout=soon messages.truncation
-says 'timeout cannot be "soon"'
+reports 'timeout cannot be "soon"'
 while IFS='|' read -r option cause; do
     check 1 "$option" socket messages.truncation
-    says "nothing was checked: .*$cause"
-    lacks 'FAIL|socket fails'
+    reports "nothing was checked: .*$cause"
+    lacks out 'FAIL|socket fails'
 done <<'MISTAKES'
 --set=timeot=5s|the nearest is timeout
 --set=socket.interfase=lo|the nearest is socket.interface

@@ -1,29 +1,17 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the tests of `ferry check` share. Each is given the ferry command.
-set -euo pipefail
+# shellcheck source=tests/support/harness.sh
+. "$(dirname "$0")/../../support/harness.sh"
 ferry=$1
-ulimit -c 0
+patience=230
 
-fail() {
-    printf '%s\n' "$1, in:" "$output" >&2
-    exit 1
-}
-
-# check STATUS ARGUMENT... leaves the report in $output.
+# check STATUS ARGUMENT... keeps the report, with the errors, as the standard output.
 check() {
-    local wanted=$1 status=0
-    shift
-    output=$("$ferry" check "$@" 2>&1) || status=$?
-    ((status == wanted)) || fail "ferry check $* exits with $status, not $wanted"
+    # shellcheck disable=SC2016
+    expect "$1" sh -c 'exec "$0" check "$@" 2>&1' "$ferry" "${@:2}"
 }
 
-says() {
+reports() {
     local pattern
-    for pattern; do
-        grep -qE -- "$pattern" <<<"$output" || fail "'$pattern' is missing"
-    done
-}
-
-lacks() {
-    ! grep -qE -- "$1" <<<"$output" || fail "'$1' should not be there"
+    for pattern; do says out "$pattern"; done
 }

@@ -5,8 +5,8 @@ source "$(dirname "$0")/common.sh"
 
 while IFS='|' read -r fault case verdict cause; do
     check 1 -n 3 --set "broken.fault=$fault" broken "$case"
-    says "^FAIL $verdict" "^  $case fails on 3 ranks" "rank [0-2] of 3, seed 1, .*$cause"
-    lacks 'Cause:|of 1 passed|^    pass '
+    reports "^FAIL $verdict" "^  $case fails on 3 ranks" "rank [0-2] of 3, seed 1, .*$cause"
+    lacks out 'Cause:|of 1 passed|^    pass '
 done <<'FAULTS'
 reorder|messages.order_of_equal_lengths|promise 1, order|place_in_sending_order is 1, not 0
 drop_byte|messages.around_each_threshold|the rest|is 4320, not 4321
@@ -23,14 +23,14 @@ take_signal|plugin.leaves_signal_handlers_alone|promise 10|User defined signal 2
 FAULTS
 
 TRICKLE_STUTTERS=1 check 1 -n 2 trickle messages.truncation
-says "trickle: rank . cannot read a message from rank .: the plugin's stream has lost, changed or added"
+reports "trickle: rank . cannot read a message from rank .: the plugin's stream has lost, changed or added"
 
 # A whole run blames the one promise, and the line that it gives fails in the same way.
 check 1 -n 2 --sample 8 --set broken.fault=overrun broken
-says '^FAIL promise 3, truncation' 'outside the buffer' '^broken fails' '^Sweeps tried one combination in 8'
+reports '^FAIL promise 3, truncation' 'outside the buffer' '^broken fails' '^Sweeps tried one combination in 8'
 for promise in 1 2 4 5 6 7 8 9 10; do
-    says "^pass promise $promise, "
+    reports "^pass promise $promise, "
 done
-line=$(sed -n 's/^ *To reproduce: \(.* messages.truncation\)$/\1/p' <<<"$output")
-output=$(sh -c "$line") && fail "'$line' passes"
-says 'outside the buffer' '^broken fails: 0 passed, 1 failed$'
+line=$(sed -n 's/^ *To reproduce: \(.* messages.truncation\)$/\1/p' "$scratch/out")
+expect 1 sh -c "$line"
+reports 'outside the buffer' '^broken fails: 0 passed, 1 failed$'
