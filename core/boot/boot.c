@@ -72,7 +72,7 @@ static ferry_status exchange_open(const ferry_options *options, ferry_boot *boot
 static ferry_status adopted_open(const boot_request *request, ferry_boot *boot)
 {
     unasked_plugins unasked;
-    TRY(delegate_open(request, boot, &unasked));
+    TRY(delegate_open(request, &(announcement){.by = LAUNCHER_NONE}, boot, &unasked));
     if (boot->allgather)
         return FERRY_OK;
     return error_set(FERRY_ERR_PLUGIN, "no plugin can adopt the options' communicator: %s",
@@ -84,7 +84,7 @@ static bool names_rendezvous(const announcement *ranks)
 {
     return ranks->by == LAUNCHER_FERRY ||
            (ranks->by == LAUNCHER_TORCHRUN && launcher_variable("MASTER_ADDR")) ||
-           (ranks->by != LAUNCHER_NONE && launcher_variable("FERRY_RENDEZVOUS"));
+           (ranks->by != LAUNCHER_NONE && launcher_own_variable(ranks, "FERRY_RENDEZVOUS"));
 }
 
 /* Nothing has announced a size. That is one rank, unless something shows that there are more. */
@@ -149,12 +149,12 @@ static ferry_status unreached_open(const boot_request *request, const announceme
 static ferry_status launched_open(const boot_request *request, const announcement *ranks,
                                   ferry_boot *boot, unasked_plugins *unasked)
 {
-    if (ranks->size > 1 || (!names_rendezvous(ranks) && launcher_variable("PMIX_RANK")))
+    if (ranks->size > 1 || (!names_rendezvous(ranks) && launcher_own_variable(ranks, "PMIX_RANK")))
         TRY(process_claim_rank(ranks, request->token));
     if (names_rendezvous(ranks))
         return ranks->size == 1 ? alone_open(boot) : rendezvous_open(request, ranks, boot);
 
-    TRY(delegate_open(request, boot, unasked));
+    TRY(delegate_open(request, ranks, boot, unasked));
     if (boot->allgather)
         return check_plugin_ranks(ranks, boot);
     if (ranks->by != LAUNCHER_NONE && ranks->size == 1)
@@ -163,7 +163,8 @@ static ferry_status launched_open(const boot_request *request, const announcemen
         return pmi_open(ranks, boot);
     if (rendezvous_is_implied(ranks))
         return rendezvous_open(request, ranks, boot);
-    if (launcher_variable("PMIX_RANK") || (ranks->by != LAUNCHER_NONE && unasked->reason[0]))
+    if (launcher_own_variable(ranks, "PMIX_RANK") ||
+        (ranks->by != LAUNCHER_NONE && unasked->reason[0]))
         return unreached_open(request, ranks, unasked, boot->timeout);
     return ranks->by == LAUNCHER_NONE ? unannounced_open(boot)
                                       : rendezvous_open(request, ranks, boot);

@@ -67,8 +67,8 @@ static bool is_in_backend(const plugin_list *plugins, const char *name)
 /* An entry is "plugin", "plugin:VARIABLE" or "plugin:function()". The sign after the colon keeps a
  * plugin, and the libraries behind it, from being loaded where it has nothing to do. Without one,
  * the user wants the ranks from that plugin, whatever it must start to find them. */
-static ferry_status ask_hinted(const boot_request *request, char *entry, ferry_boot *boot,
-                               unasked_plugins *unasked)
+static ferry_status ask_hinted(const boot_request *request, const announcement *ranks, char *entry,
+                               ferry_boot *boot, unasked_plugins *unasked)
 {
     char *sign = strchr(entry, ':');
     char *parentheses = sign ? strstr(sign, "()") : NULL;
@@ -82,7 +82,7 @@ static ferry_status ask_hinted(const boot_request *request, char *entry, ferry_b
             (void)dlerror();
             return FERRY_OK;
         }
-    } else if (sign && !launcher_variable(sign)) {
+    } else if (sign && !launcher_own_variable(ranks, sign)) {
         return FERRY_OK;
     }
 
@@ -98,7 +98,8 @@ static ferry_status ask_hinted(const boot_request *request, char *entry, ferry_b
     return FERRY_OK;
 }
 
-ferry_status delegate_open(const boot_request *request, ferry_boot *boot, unasked_plugins *unasked)
+ferry_status delegate_open(const boot_request *request, const announcement *ranks, ferry_boot *boot,
+                           unasked_plugins *unasked)
 {
     *unasked = (unasked_plugins){0};
     TRY(ask_listed(request, PLUGINS_FOR_HOST, boot));
@@ -112,7 +113,7 @@ ferry_status delegate_open(const boot_request *request, ferry_boot *boot, unaske
     while (rest && status == FERRY_OK && !boot->allgather) {
         char *entry = strsep(&rest, ", \t");
         if (*entry)
-            status = ask_hinted(request, entry, boot, unasked);
+            status = ask_hinted(request, ranks, entry, boot, unasked);
     }
     free(entries);
     return status;

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Servers take values of 1024 characters, but some count the whole line against that. */
@@ -116,13 +115,6 @@ static ferry_status pmi_allgather(ferry_boot *boot, const void *mine, void *all,
     return FERRY_OK;
 }
 
-/* The socket's inode, or 0 if the descriptor is no socket. */
-static ino_t identify(int socket)
-{
-    struct stat facts;
-    return fstat(socket, &facts) == 0 && S_ISSOCK(facts.st_mode) ? facts.st_ino : 0;
-}
-
 static ferry_status greet(int64_t timeout)
 {
     char number[16];
@@ -145,7 +137,7 @@ static ferry_status greet(int64_t timeout)
 __attribute__((destructor)) static void say_goodbye(void)
 {
     if (server.owner == getpid() && !server.broken && launcher_variable("PMI_FD") &&
-        identify(server.socket) == server.inode && process_try_turn())
+        socket_inode(server.socket) == server.inode && process_try_turn())
         (void)ask(SECOND, "finalize_ack", "cmd=finalize");
 }
 
@@ -153,8 +145,10 @@ ferry_status pmi_open(const announcement *ranks, ferry_boot *boot)
 {
     int socket = -1;
     TRY(launcher_number("PMI_FD", 0, INT_MAX, &socket));
-    const ino_t inode = identify(socket);
-    if (inode == 0)
+    const ino_t inode = socket_inode(socket);
+    /* The number of a connection that the program has closed may stand for one of its own. */
+    if (inode == 0 ||
+        (server.owner == getpid() && server.socket == socket && server.inode != inode))
         return error_set(FERRY_ERR_CONFIG,
                          "PMI_FD is %d, which is not an open socket: this process has finalized "
                          "MPI, which cannot start again, or a wrapper between the launcher and it "

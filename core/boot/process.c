@@ -4,13 +4,13 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "boot/deadline.h"
+#include "boot/sockets.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* The process in which a thread has the turn. Unlike a mutex, it is free in a forked child. */
@@ -39,62 +39,63 @@ static uint64_t identify_rank(const announcement *ranks, const char *token)
     static const char *const variables[] = {"FERRY_RENDEZVOUS", "MASTER_ADDR",       "MASTER_PORT",
                                             "PMIX_NAMESPACE",   "PMIX_RANK",         "SLURM_JOB_ID",
                                             "SLURM_STEP_ID",    "PMIX_SERVER_URI21", "PMI_FD"};
-    uint64_t identity = hash_word(hash_text(geteuid(), token), (uint64_t)ranks->rank);
+    uint64_t identity = hash_word(hash_text(ranks->job, token), (uint64_t)ranks->rank);
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *value = launcher_variable(variables[i]);
         identity = hash_text(identity, value ? value : "");
     }
-    /* An address means something only in its network, and hydra's jobs have no name. */
-    struct stat facts;
+    /* Hydra's jobs have no name. */
     const char *pmi = launcher_variable("PMI_FD");
     int socket = -1;
-    if (stat("/proc/thread-self/ns/net", &facts) == 0)
-        identity = hash_word(identity, facts.st_ino);
-    if (pmi && launcher_parse_number(pmi, 0, INT_MAX, &socket) && fstat(socket, &facts) == 0)
-        identity = hash_word(identity, facts.st_ino);
+    if (pmi && launcher_parse_number(pmi, 0, INT_MAX, &socket))
+        identity = hash_word(identity, socket_inode(socket));
     return identity;
 }
 
-/* The claim is a lock on the byte of /dev/zero that the rank's number picks. Such a lock lasts as
- * long as its open file, and a mapping keeps that open. So the claim needs no file and no
- * descriptor, and is not inherited. Where the kernel offers none of this, ranks go unclaimed. */
-static bool lock_byte(uint64_t identity)
+/* The claim is a socket that is bound to the rank's number in the abstract namespace. It accepts
+ * nothing, leaves no file and closes on exec. */
+static struct {
+    int socket;
+    ino_t inode; /* 0 if there is none */
+    uint64_t identity;
+} claim;
+
+/* The program may have closed the descriptor, and have its number in use again. */
+static bool holds_claim(void)
 {
-    const int file = open("/dev/zero", O_RDWR | O_CLOEXEC);
-    if (file < 0)
-        return true;
-    struct flock byte = {.l_type = F_WRLCK, .l_start = (off_t)(identity >> 2), .l_len = 1};
-    const bool locked = fcntl(file, F_OFD_SETLK, &byte) == 0;
-    const bool taken = !locked && errno == EAGAIN;
-    void *anchor = locked ? mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0) : MAP_FAILED;
-    if (anchor != MAP_FAILED)
-        (void)madvise(anchor, 1, MADV_DONTFORK);
-    (void)close(file);
-    return !taken;
+    return claim.inode != 0 && socket_inode(claim.socket) == claim.inode;
+}
+
+static void release_claim(void)
+{
+    if (holds_claim())
+        (void)close(claim.socket);
+    claim.inode = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    (void)pthread_atfork(NULL, NULL, release_claim);
 }
 
 ferry_status process_claim_rank(const announcement *ranks, const char *token)
 {
-    enum { REMEMBERED = 64 };
-    static uint64_t claims[REMEMBERED];
-    static size_t count;
-    static pid_t owner;
-    if (owner != getpid())
-        count = 0;
-    owner = getpid();
-
     const uint64_t identity = identify_rank(ranks, token);
-    for (size_t i = 0; i < count; i++)
-        if (claims[i] == identity)
-            return FERRY_OK;
-    if (count == REMEMBERED) /* a program that keeps changing the variables needs no guard */
+    if (holds_claim() && claim.identity == identity)
         return FERRY_OK;
-    if (!lock_byte(identity))
+    release_claim();
+    address name = {0};
+    (void)snprintf(name.name, sizeof name.name, "ferry-rank-%u-%016" PRIx64, (unsigned)geteuid(),
+                   identity);
+    claim.socket = address_reserve(&name);
+    if (claim.socket < 0 && errno == EADDRINUSE)
         return error_set(FERRY_ERR_CONFIG,
                          "start-up: another process on this host is rank %d of this job already. "
                          "A rank's child cannot join in its place: give the child a job of its "
                          "own with `ferry run`, or FERRY_RANK=0 FERRY_SIZE=1",
                          ranks->rank);
-    claims[count++] = identity;
+    /* Where the kernel refuses the socket, the rank goes unclaimed. */
+    claim.inode = socket_inode(claim.socket);
+    claim.identity = identity;
     return FERRY_OK;
 }

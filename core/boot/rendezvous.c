@@ -15,12 +15,6 @@
  * torch's own. The first is no multiple of the count, so no port maps to itself. */
 enum { FIRST_PORT = 20000, PORT_COUNT = 9000, TORCH_PORT = 29500, PORTS_A_SLURM_JOB = 97 };
 
-static uint64_t mixed(uint64_t hash, const char *variable)
-{
-    const char *value = launcher_variable(variable);
-    return hash_text(hash, value ? value : "");
-}
-
 static ferry_status meet_on_network(rendezvous *place, const char *variable, const char *host,
                                     uint64_t number)
 {
@@ -42,29 +36,50 @@ static void meet_locally(rendezvous *place, uint64_t number)
     (void)address_parse(written, &place->at);
 }
 
+static ferry_status read_master_port(int *port)
+{
+    *port = TORCH_PORT;
+    return launcher_variable("MASTER_PORT") ? launcher_number("MASTER_PORT", 0, UINT16_MAX, port)
+                                            : FERRY_OK;
+}
+
+/* Several of torch's ports share one of Ferry's, so the job's identity holds the port itself. */
 static ferry_status locate_by_torchrun(rendezvous *place, const announcement *ranks)
 {
     const char *host = launcher_variable("MASTER_ADDR");
-    int port = TORCH_PORT;
-    if (launcher_variable("MASTER_PORT"))
-        TRY(launcher_number("MASTER_PORT", 0, UINT16_MAX, &port));
-    place->job = mixed(place->job, "TORCHELASTIC_RUN_ID");
+    int port = 0;
+    TRY(read_master_port(&port));
+    place->job = hash_word(place->job, (uint64_t)port);
     if (!launcher_says("LOCAL_WORLD_SIZE", ranks->size))
         return meet_on_network(place, "MASTER_ADDR", host, (uint64_t)port);
-    meet_locally(place, hash_word(hash_text(0, host), (uint64_t)port));
+    meet_locally(place, hash_word(hash_text(ranks->job, host), (uint64_t)port));
     return FERRY_OK;
 }
 
-static ferry_status locate_by_slurm(rendezvous *place)
+/* Jobs that are given one address by mistake still differ in what their launcher said. */
+static ferry_status locate_as_given(rendezvous *place, const announcement *ranks,
+                                    const char *written)
+{
+    int port = 0;
+    if (ranks->by == LAUNCHER_TORCHRUN) {
+        TRY(read_master_port(&port));
+        place->job = hash_word(place->job, (uint64_t)port);
+    }
+    if (address_parse(written, &place->at))
+        return FERRY_OK;
+    return error_set(FERRY_ERR_CONFIG,
+                     "FERRY_RENDEZVOUS is '%s'; give host:port, [IPv6 address]:port or @name",
+                     written);
+}
+
+static ferry_status locate_by_slurm(rendezvous *place, const announcement *ranks)
 {
     int job = 0;
     int step = 0;
     TRY(launcher_number("SLURM_JOB_ID", 0, INT_MAX, &job));
     TRY(launcher_number("SLURM_STEP_ID", 0, INT_MAX, &step));
-    const uint64_t identity = hash_word(hash_word(0, (uint64_t)job), (uint64_t)step);
-    place->job = hash_word(place->job, identity);
     if (launcher_says("SLURM_STEP_NUM_NODES", 1)) {
-        meet_locally(place, identity);
+        meet_locally(place, ranks->job);
         return FERRY_OK;
     }
     const char *hosts = launcher_variable("SLURM_STEP_NODELIST");
@@ -85,9 +100,10 @@ static bool is_open_mpi_on_one_host(const announcement *ranks)
 }
 
 /* Open MPI 4's names for jobs repeat, but not at one server's address. */
-static ferry_status locate_by_open_mpi(rendezvous *place)
+static ferry_status locate_by_open_mpi(rendezvous *place, const announcement *ranks)
 {
-    meet_locally(place, mixed(mixed(0, "PMIX_NAMESPACE"), "PMIX_SERVER_URI2"));
+    const char *const server = launcher_variable("PMIX_SERVER_URI2");
+    meet_locally(place, hash_text(ranks->job, server ? server : ""));
     return FERRY_OK;
 }
 
@@ -98,17 +114,13 @@ bool rendezvous_is_implied(const announcement *ranks)
 
 static ferry_status locate(rendezvous *place, const announcement *ranks)
 {
-    const char *written = launcher_variable("FERRY_RENDEZVOUS");
-    if (written && address_parse(written, &place->at))
-        return FERRY_OK;
+    const char *written = launcher_own_variable(ranks, "FERRY_RENDEZVOUS");
     if (written)
-        return error_set(FERRY_ERR_CONFIG,
-                         "FERRY_RENDEZVOUS is '%s'; give host:port, [IPv6 address]:port or @name",
-                         written);
+        return locate_as_given(place, ranks, written);
     if (launcher_is_srun(ranks))
-        return locate_by_slurm(place);
+        return locate_by_slurm(place, ranks);
     if (is_open_mpi_on_one_host(ranks))
-        return locate_by_open_mpi(place);
+        return locate_by_open_mpi(place, ranks);
     if (launcher_variable("MASTER_ADDR"))
         return locate_by_torchrun(place, ranks);
     return error_set(FERRY_ERR_CONFIG,
@@ -120,8 +132,8 @@ static ferry_status locate(rendezvous *place, const announcement *ranks)
 ferry_status rendezvous_open(const boot_request *request, const announcement *ranks,
                              ferry_boot *boot)
 {
-    rendezvous place = {.job = hash_text(0, request->token),
-                        .exits = launcher_variable("FERRY_RUN"),
+    rendezvous place = {.job = hash_text(ranks->job, request->token),
+                        .exits = launcher_own_variable(ranks, "FERRY_RUN"),
                         .log = request->log};
     TRY(locate(&place, ranks));
     boot->rank = ranks->rank;

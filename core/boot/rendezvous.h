@@ -8,7 +8,7 @@
 
 typedef struct {
     address at;
-    uint64_t job;      /* the hash of the token */
+    uint64_t job;      /* the hash of boot.token, and of the launcher's names for the job */
     const char *exits; /* under `ferry run`, the file that names the first rank to end; else NULL */
     const logger *log;
 } rendezvous;

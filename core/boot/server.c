@@ -123,8 +123,8 @@ static ferry_status check_hello(server *self, const frame *hello)
     text why = text_in(self->refusal, sizeof self->refusal);
     text_add(&why, "rank 0 refused a rank %" PRIu32 " ", hello->rank);
     if (!same_job)
-        text_add(&why, "of another job: give all ranks of a job the same boot.token, and each "
-                       "job a port of its own");
+        text_add(&why, "of another job, as boot.token, MASTER_PORT or the launcher's name for the "
+                       "job differs: give each job a port of its own in FERRY_RENDEZVOUS");
     else if (!same_size)
         text_add(&why, "of %" PRIu32 ", since its own job has %d ranks: give all the same size",
                  hello->size, self->size);

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -142,6 +143,20 @@ ferry_status address_listen(const address *at, int *listener)
                          "rank 0 is using; give all ranks a free port in FERRY_RENDEZVOUS",
                          at->shown);
     return error_system(FERRY_ERR_CONFIG, "start-up: rank 0 cannot listen at %s", at->shown);
+}
+
+int address_reserve(const address *at)
+{
+    struct sockaddr_un local;
+    const socklen_t bytes = local_address(at, &local);
+    const int holder = socket(AF_UNIX, SOCKET_TYPE, 0);
+    return holder < 0 || bind(holder, (const void *)&local, bytes) == 0 ? holder : discard(holder);
+}
+
+ino_t socket_inode(int descriptor)
+{
+    struct stat facts;
+    return fstat(descriptor, &facts) == 0 && S_ISSOCK(facts.st_mode) ? facts.st_ino : 0;
 }
 
 static bool is_shortage(int cause)

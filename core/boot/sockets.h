@@ -4,6 +4,8 @@
 
 #include <ferry/ferry.h>
 
+#include <sys/types.h>
+
 enum { ADDRESS_NAME_BYTES = 256 };
 
 typedef struct {
@@ -21,6 +23,12 @@ ferry_status address_listen(const address *at, int *listener);
 ferry_status address_accept(const address *at, int listener, int *connection);
 /* One attempt. FERRY_AGAIN, with the reason as the last error, if a later one might succeed. */
 ferry_status address_connect(const address *at, int64_t deadline, int *connection);
+
+/* Binds a socket to a local name, and does not listen. Returns it, or -1 with errno set. */
+int address_reserve(const address *at);
+
+/* What tells a socket from whatever takes its number later; 0 if the descriptor is no socket. */
+ino_t socket_inode(int descriptor);
 
 /* Whole reads and writes, up to a deadline. They raise no SIGPIPE and record no error. */
 typedef enum { SOCKET_DONE, SOCKET_TIMED_OUT, SOCKET_CLOSED } socket_result;

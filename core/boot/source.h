@@ -33,7 +33,8 @@ typedef struct {
 } unasked_plugins;
 
 /* The first plugin that knows the ranks. boot->allgather stays NULL if none does. */
-ferry_status delegate_open(const boot_request *request, ferry_boot *boot, unasked_plugins *unasked);
+ferry_status delegate_open(const boot_request *request, const announcement *ranks, ferry_boot *boot,
+                           unasked_plugins *unasked);
 
 /* The PMI-1 server at PMI_FD. */
 ferry_status pmi_open(const announcement *ranks, ferry_boot *boot);

@@ -5,8 +5,10 @@
 #include "settings/store.h"
 #include "settings/value.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char by_default[] = "default";
 
@@ -121,8 +123,21 @@ const settings_section *settings_core(const settings *all)
     return &core_section(all)->section;
 }
 
+/* A file or socket that took the number of a closed stdin, stdout or stderr would get the program's
+ * output, and libraries open theirs at any time. Reads and writes fail on these placeholders as on
+ * a closed descriptor, and exec closes them. */
+static void reserve_standard_descriptors(void)
+{
+    int placeholder = 0;
+    while (placeholder >= 0 && placeholder <= STDERR_FILENO)
+        placeholder = open("/", O_PATH | O_CLOEXEC);
+    if (placeholder >= 0)
+        (void)close(placeholder);
+}
+
 ferry_status settings_load(const char *overrides, settings **loaded)
 {
+    reserve_standard_descriptors();
     *loaded = NULL;
     settings *all = malloc(sizeof *all);
     if (!all)

@@ -37,7 +37,9 @@ typedef enum {
 } core_setting;
 
 /* `overrides` is the options' text, or NULL. After an error other than FERRY_ERR_RESOURCE, *loaded
- * is still set, with defaults for what was bad, so that this rank can tell the others. */
+ * is still set, with defaults for what was bad, so that this rank can tell the others. Whatever
+ * opens files or plugins begins with this call, so it also fills descriptors 0 to 2 if they are
+ * closed. */
 ferry_status settings_load(const char *overrides, settings **loaded);
 void settings_free(settings *all);
 

@@ -29,7 +29,7 @@ target_compile_definitions(test_settings PRIVATE LOCALE_FOLDER="${CMAKE_CURRENT_
 ferry_add_test(settings.unit LABELS asan COMMAND test_settings)
 
 add_executable(test_agreement test_agreement.c ../limits/tour.c)
-target_link_libraries(test_agreement PRIVATE harness ferry cmocka)
+target_link_libraries(test_agreement PRIVATE harness ferry)
 foreach(backend inmem socket)
   ferry_add_test(settings.agreement.${backend} COMMAND test_agreement
                  ENVIRONMENT FERRY_BACKEND=${backend})

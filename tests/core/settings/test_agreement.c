@@ -1,62 +1,39 @@
 /* Gives one rank another value of each setting in turn. Either all ranks refuse to start and name
  * the setting, or a program that uses a little of everything works. */
 #include "../limits/tour.h"
+#include "harness.h"
 
-#include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-typedef struct {
-    int rank;
-    const char *settings;
-    bool started;
-    ferry_status status;
-    char text[1024];
-    pthread_t thread;
-} member;
 
 static char refused[8192], tolerated[8192];
 
-static void *take_part(void *argument)
+static struct {
+    char line[256]; /* of rank 1's settings */
+    const char *name;
+    bool started[TOUR_RANKS];
+} trial;
+
+static void take_part(int rank)
 {
-    member *const self = argument;
-    const ferry_options options = {.size = sizeof options,
-                                   .settings = self->settings,
-                                   .group = "job",
-                                   .rank = self->rank,
-                                   .ranks = TOUR_RANKS};
+    const ferry_options options = job_options(rank == 1 ? trial.line : NULL);
     ferry_comm *world;
-    self->status = ferry_init(&options, &world);
-    self->started = self->status == FERRY_OK;
-    if (self->started)
-        self->status = tour(world);
-    snprintf(self->text, sizeof self->text, "%s", ferry_last_error());
+    const ferry_status status = ferry_init(&options, &world);
+    trial.started[rank] = status == FERRY_OK;
+    if (status == FERRY_OK ? tour(world) != FERRY_OK
+                           : status != FERRY_ERR_MISMATCH || !error_says(trial.name))
+        FAIL_TEST("it fails with %s on rank 1", trial.line);
     ferry_finalize(world);
-    return NULL;
 }
 
 static void try_value(const char *name, int length, const char *value)
 {
-    char line[256];
-    member members[TOUR_RANKS];
-    snprintf(line, sizeof line, "%s = %.*s", name, length, value);
-    for (int rank = 0; rank < TOUR_RANKS; rank++) {
-        members[rank] = (member){.rank = rank, .settings = rank == 1 ? line : ""};
-        pthread_create(&members[rank].thread, NULL, take_part, &members[rank]);
-    }
-    for (int rank = 0; rank < TOUR_RANKS; rank++)
-        pthread_join(members[rank].thread, NULL);
-    for (const member *each = members; each < members + TOUR_RANKS; each++) {
-        const bool named = each->status == FERRY_ERR_MISMATCH && strstr(each->text, name);
-        if (members->started ? each->status != FERRY_OK : each->started || !named)
-            fail_msg("with %s on rank 1, rank %d says: %s", line, each->rank, each->text);
-    }
-    char *const list = members->started ? tolerated : refused;
+    trial.name = name;
+    snprintf(trial.line, sizeof trial.line, "%s = %.*s", name, length, value);
+    job_run((job){.ranks = TOUR_RANKS, .threads = true, .program = take_part});
+    for (int rank = 1; rank < TOUR_RANKS; rank++)
+        CHECK_EQUAL(trial.started[rank], trial.started[0]);
+    char *const list = trial.started[0] ? tolerated : refused;
     snprintf(list + strlen(list), sizeof refused - strlen(list), " %s ", name);
 }
 
@@ -81,23 +58,22 @@ static void vary(const ferry_setting_info *setting, void *unused)
     }
 }
 
-static void a_setting_is_compared_or_may_differ(void **state)
+static void a_setting_is_compared_or_may_differ(void)
 {
-    (void)state;
-    assert_int_equal(ferry_list_settings(NULL, vary, NULL), FERRY_OK);
+    CHECK_OK(ferry_list_settings(NULL, vary, NULL));
     static const char *const must_agree[] = {
         " backend ", " default_transports ", " default_devices ",  " check ", " reproducible ",
         " levels ",  " algorithm.bcast ",    " algorithm.segment "};
-    for (size_t i = 0; i < sizeof must_agree / sizeof *must_agree; i++)
-        assert_non_null(strstr(refused, must_agree[i]));
-    assert_non_null(strstr(tolerated, " timeout "));
-    assert_non_null(strstr(tolerated, " progress "));
+    for (size_t i = 0; i < LENGTH(must_agree); i++)
+        CHECK_CONTAINS(refused, must_agree[i]);
+    CHECK_CONTAINS(tolerated, " timeout ");
+    CHECK_CONTAINS(tolerated, " progress ");
     if (strcmp(getenv("FERRY_BACKEND"), "inmem") == 0)
-        assert_non_null(strstr(refused, " inmem.single_copy "));
+        CHECK_CONTAINS(refused, " inmem.single_copy ");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_setting_is_compared_or_may_differ)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const test_case tests[] = {TEST(a_setting_is_compared_or_may_differ)};
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,20 +1,26 @@
 # The ferry command, and start-up from every source.
 add_executable(launch-rank rank.c)
-target_link_libraries(launch-rank PRIVATE ferry Threads::Threads)
+target_link_libraries(launch-rank PRIVATE harness ferry)
 
-# Each script takes the command, the rank program and its own arguments. Status 77 skips it.
+# Each script takes the command, the rank program and its own arguments.
 function(launch_script name script)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" LABELS)
   ferry_add_test(launch.${name} LABELS ${arg_LABELS} ENVIRONMENT FERRY_BACKEND=socket
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} $<TARGET_FILE:ferry-command>
             $<TARGET_FILE:launch-rank> ${arg_UNPARSED_ARGUMENTS})
-  set_tests_properties(launch.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
 launch_script(command command.sh ${PROJECT_SOURCE_DIR}/tools/ferry.1 LABELS asan)
 launch_script(run run.sh)
 launch_script(variables variables.sh LABELS asan)
 launch_script(hosts hosts.sh)
+launch_script(nested nested.sh)
+foreach(backend inmem socket ucx)
+  if(TARGET ferry-${backend})
+    ferry_add_test(launch.closed.${backend} ENVIRONMENT UCX_NET_DEVICES=lo UCX_TLS=tcp,self
+                   COMMAND ferry-command run -n 2 --backend ${backend} $<TARGET_FILE:launch-rank> closed)
+  endif()
+endforeach()
 launch_script(hydra mpirun.sh mpich)
 if(TARGET ferry-pmix AND NOT FERRY_SANITIZE)
   launch_script(cramped cramped.sh)
@@ -30,7 +36,6 @@ function(launch_faults name)
   ferry_add_test(launch.faults.${name}
     COMMAND ${arg_WITHIN} ${CMAKE_CURRENT_SOURCE_DIR}/faults.sh $<TARGET_FILE:ferry-command>
             $<TARGET_FILE:launch-rank> ${arg_LAUNCHER})
-  set_tests_properties(launch.faults.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
 if(TARGET ferry-mpi-openmpi AND TARGET ferry-mpi-mpich AND TARGET ferry-pmix AND TARGET ferry-ucx)

@@ -13,7 +13,6 @@ else
     ip address add 10.77.0.1/32 dev lo # Slurm resolves no name on a host that has only loopback
     controller='localhost(127.0.0.1)' nodes=localhost addresses=127.0.0.1
 fi
-begin
 
 daemons=()
 finish() {

@@ -3,7 +3,6 @@
 # shellcheck source=tests/system/launch/common.sh
 . "$(dirname "$0")/common.sh"
 manual=$3
-begin
 
 expect 0 "$ferry" --version
 says out '^ferry [0-9]+\.[0-9]+\.[0-9]+$' 1
@@ -24,6 +23,11 @@ for command in "${commands[@]}"; do
     done < <(grep -oE -- '--[a-z-]+' "$scratch/out")
     expect 2 "$ferry" "$command" --no-such-option
     says err 'no-such-option'
+    expect 0 "$ferry" "$command" -h
+    says out "^Usage: .*ferry $command"
+    # A word that begins with -h is no request for help.
+    expect 2 "$ferry" "$command" -hostfile hosts
+    says err 'no option -hostfile'
 done
 
 for ranks in 0 -1 two 2x '' 16385 99999999999999999999; do
@@ -56,8 +60,35 @@ says out '^Plugins' 0
 expect 1 env FERRY_TIMEOUT=soon "$ferry" info
 says err 'FERRY_TIMEOUT.*soon|soon.*FERRY_TIMEOUT' 1
 says out '^Settings'
-# shellcheck disable=SC2016
-expect 1 sh -c '"$0" --help >/dev/full' "$ferry"
+for line in --help --version info 'run --help' 'bench --time 0 -s 8' 'tune --time 0 algorithm.scan_short'; do
+    for output in '>/dev/full' '>&-'; do
+        expect 1 sh -c "\"\$0\" $line $output" "$ferry"
+        says err 'cannot write the output' 1
+    done
+done
+expect 2 "$ferry" --version info
+expect 2 "$ferry" --help run
+for command in bench tune; do
+    expect 2 "$ferry" run -n 2 "$ferry" $command -n 3
+    says err 'asks for 3 ranks, but the launcher has started 2'
+done
+
+# `ferry trace` overwrites no timeline, under whatever name.
+expect 0 env FERRY_TRACE="$scratch/trace" "$ferry" run -n 2 "$rank" world
+if grep -q libjansson "$ferry"; then
+    timelines=("$scratch"/trace/*.jsonl)
+    sums=$(cksum "${timelines[@]}")
+    ln "${timelines[0]}" "$scratch/hard"
+    ln -s "${timelines[1]}" "$scratch/soft"
+    for output in "${timelines[0]}" "$scratch"/{hard,soft,world-other-rank-0.jsonl}; do
+        expect 1 "$ferry" trace -o "$output" "$scratch/trace"
+        says err "would take the place of a rank's timeline" 1
+    done
+    [ "$(cksum "${timelines[@]}")" = "$sums" ] || fail "a timeline has changed"
+    expect 1 "$ferry" trace -o /dev/full "$scratch/trace"
+    expect 0 "$ferry" trace -output "$scratch/merged" "$scratch/trace"
+    test -s "$scratch/merged"
+fi
 
 # The launcher gets the arguments as they were, and none of an outer job's ranks.
 cat >"$scratch/launcher" <<'END'

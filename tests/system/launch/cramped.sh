@@ -2,9 +2,7 @@
 # A plugin whose libraries do not fit under `ulimit -v` lacks room, and is not broken.
 # shellcheck source=tests/system/launch/common.sh
 . "$(dirname "$0")/common.sh"
-begin
 
-touch "$scratch/out"
 for ((kib = 2048; kib < 1 << 18; kib += 512)); do
     if (ulimit -v $kib && FERRY_BACKEND=pmix exec "$rank" world) >"$scratch/out" 2>>"$scratch/err"; then
         break

@@ -5,7 +5,6 @@
 . "$(dirname "$0")/common.sh"
 launcher=("${@:3}")
 need mpirun.openmpi mpirun.mpich
-begin
 faulty=$(dirname "$(realpath "$0")")/faulty.sh
 installed=$(realpath "$(dirname "$ferry")/../lib")
 

@@ -4,7 +4,6 @@
 # shellcheck disable=SC2016 source=tests/system/launch/common.sh
 . "$(dirname "$0")/common.sh"
 isolate "$@"
-begin
 ip address add 10.77.0.1/32 dev lo
 printf '127.0.0.1 localhost\n10.77.0.1 node07\n' >"$scratch/hosts"
 echo 'hosts: files' >"$scratch/nsswitch.conf"
@@ -34,3 +33,18 @@ says err 'meets the others at node07:23979$' 6
 expect 3 env FERRY_RANK=1 FERRY_SIZE=2 FERRY_RENDEZVOUS=unnamed:7000 FERRY_BOOT_TIMEOUT=100ms \
     "$rank" world
 says err 'TIMEOUT: .*rank 0 of 2 has not arrived at unnamed:7000 .*cannot look up unnamed' 1
+
+# apart SHARED FIRST SECOND: rank 0 of one job refuses rank 1 of another that comes to its port.
+apart() {
+    expect 0 sh -c "export $1 FERRY_BOOT_TIMEOUT=30s; $2 '$rank' world & $3 '$rank' world; kill \$!"
+    says err '^FERRY_ERR_CONFIG: .*refused a rank 1 of another job' 1
+    lacks out .
+}
+torch='WORLD_SIZE=2 MASTER_ADDR=node07' given=FERRY_RENDEZVOUS=node07:1700
+apart "$torch" 'RANK=0 MASTER_PORT=29500' 'RANK=1 MASTER_PORT=38500'
+apart "$torch $given" 'RANK=0 MASTER_PORT=29500' 'RANK=1 MASTER_PORT=29501'
+apart "$torch ${given}0" 'RANK=0 TORCHELASTIC_RUN_ID=a' 'RANK=1 TORCHELASTIC_RUN_ID=b'
+apart "SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=1 ${given}1" 'SLURM_PROCID=0 SLURM_STEP_ID=0' \
+    'SLURM_PROCID=1 SLURM_STEP_ID=1'
+apart "OMPI_COMM_WORLD_SIZE=2 ${given}2" 'OMPI_COMM_WORLD_RANK=0 PMIX_NAMESPACE=a' \
+    'OMPI_COMM_WORLD_RANK=1 PMIX_NAMESPACE=b'

@@ -7,7 +7,6 @@ if [ "$3" = openmpi ] && ! "$ferry" info --plugins | grep -E '^  pmix .*ready' >
     skip "the pmix plugin was not built"
 fi
 isolate "$@"
-begin
 
 # `ferry run` finds this launcher by itself, and needs no help to run as root or to oversubscribe.
 if [ -e "$(dirname "$ferry")/../lib/ferry/mpi-$3.so" ]; then

@@ -6,15 +6,22 @@
  *   switch        makes a world and prints this rank's switch
  *   abort=R       makes a world, which rank R aborts; the others exit when they hear of it
  *   child         a forked and an exec'ed child must each be refused this rank
+ *   linger        forks a child that sleeps
+ *   reuse         puts /dev/null at descriptors 3 to 63, which a forked child must still have
+ *   closed        makes a world, during which reading and writing descriptors 0 to 2 must fail
+ *   segment       makes a System V segment, and leaves it behind
  *   R:STEP        only the rank announced as R takes STEP
  *   exit=N, kill, sleep=MILLISECONDS */
-#include <ferry/ferry.h>
+#include "harness.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -95,6 +102,39 @@ static void refuse_child(const char *program)
         abort();
 }
 
+static void reuse_descriptors(void)
+{
+    const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    for (int descriptor = 3; descriptor < 64; descriptor++)
+        CHECK_EQUAL(dup2(nothing, descriptor), descriptor);
+    const pid_t child = fork();
+    for (int descriptor = 3; child == 0 && descriptor < 64; descriptor++)
+        CHECK(fcntl(descriptor, F_GETFD) >= 0);
+    if (child == 0)
+        _exit(0);
+    int ending = -1;
+    CHECK(waitpid(child, &ending, 0) == child && ending == 0);
+}
+
+static void keep_standard_descriptors_closed(void)
+{
+    char byte = 0;
+    ferry_comm *world = NULL;
+    const int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        close(descriptor);
+    check(ferry_init(NULL, &world));
+    exercise(world);
+    int taken = 0;
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        taken += write(descriptor, &byte, 1) >= 0 || errno != EBADF ||
+                 read(descriptor, &byte, 1) >= 0 || errno != EBADF ||
+                 fcntl(descriptor, F_GETFD) != FD_CLOEXEC;
+    dup2(errors, STDERR_FILENO);
+    CHECK_EQUAL(taken, 0);
+    check(ferry_finalize(world));
+}
+
 static void take(const char *step, const char *program)
 {
     int rank = -1;
@@ -125,6 +165,18 @@ static void take(const char *step, const char *program)
     } else if (strcmp(step, "child") == 0) {
         refuse_child(NULL);
         refuse_child(program);
+    } else if (strcmp(step, "linger") == 0) {
+        int gate[2];
+        CHECK(pipe2(gate, O_CLOEXEC) == 0);
+        if (fork() == 0)
+            _exit(write(gate[1], "", 1) != 1 || sleep(100));
+        CHECK(read(gate[0], &(char){0}, 1) == 1);
+    } else if (strcmp(step, "reuse") == 0) {
+        reuse_descriptors();
+    } else if (strcmp(step, "closed") == 0) {
+        keep_standard_descriptors_closed();
+    } else if (strcmp(step, "segment") == 0) {
+        CHECK(shmget(IPC_PRIVATE, 1 << 20, 0600) >= 0);
     } else if (strcmp(step, "kill") == 0) {
         raise(SIGKILL);
     } else if (strncmp(step, "exit=", 5) == 0) {

@@ -2,7 +2,6 @@
 # What `ferry run` does with ranks, their output, failures and signals.
 # shellcheck disable=SC2016 source=tests/system/launch/common.sh
 . "$(dirname "$0")/common.sh"
-begin
 
 check_launcher "$ferry" run -n 3
 says err warning 0
@@ -21,6 +20,17 @@ says err 'raise ulimit -n' 1
 expect 127 "$ferry" run -n 4 "$scratch/absent"
 says err 'cannot run .*No such file' 1
 expect 126 "$ferry" run -n 4 "$scratch"
+
+# Ranks that have closed their descriptors, and a System V segment that is the program's own.
+expect 0 "$ferry" run -n 2 "$rank" world reuse world
+worlds 2 2
+if unshare --ipc true 2>/dev/null; then
+    expect 0 unshare --ipc sh -c '"$0" run -n 1 "$1" segment && tail -n +2 /proc/sysvipc/shm' "$ferry" "$rank"
+    says out . 1
+fi
+# A child that outlives a rank's program does not keep the rank from the next one.
+expect 0 "$ferry" run -n 2 sh -c '"$0" world linger && "$0" world' "$rank"
+worlds 2 2
 
 # ---- Input and output
 expect 0 "$ferry" run -n 3 sh -c 'echo "$FERRY_RANK:$(cat)"; echo aside >&2' <<<hello
@@ -66,7 +76,7 @@ expect 3 "$ferry" run -n 3 --grace 30 "$rank" abort=1
 : >"$scratch/other"
 expect 0 env FERRY_RANK=0 FERRY_SIZE=1 FERRY_RUN_ABORTS="$scratch/other" "$rank" abort=0
 [ ! -s "$scratch/other" ] || fail "an abort has written to a file that is not the launcher's"
-# The verdict is the last line, even if a slow reader has left unfinished lines behind.
+# The first failure is named in the last line, even if a slow reader has left unfinished lines behind.
 expect 0 sh -c '"$0" run -n 2 sh -c "seq 15000; printf unfinished; exit 3" 2>&1 |
                 { sleep 0.3; tail -n 1; }' "$ferry"
 says out 'the first to fail$' 1

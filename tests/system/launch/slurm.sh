@@ -3,8 +3,7 @@
 # shellcheck source=tests/system/launch/common.sh
 . "$(dirname "$0")/common.sh"
 "$ferry" info --plugins | grep -E '^  pmix .*ready' >/dev/null || skip "the pmix plugin was not built"
-[ -n "${LAUNCH_TEST_ISOLATED:-}" ] || exec "$(dirname "$0")/cluster.sh" "$0" "$@"
-begin
+[ -n "${TEST_IS_ISOLATED:-}" ] || { "$(dirname "$0")/cluster.sh" "$0" "$@"; exit; }
 
 for interface in pmix pmi2 none; do
     check_launcher srun --mpi=$interface -n 3
@@ -16,6 +15,14 @@ worlds 2
 says out '^switch leaf$' 2
 expect failure env FERRY_BOOT_TIMEOUT=2s srun --mpi=none -n 3 "$rank" 2:exit=0 world
 says err 'TIMEOUT: start-up: rank 2 of 3 has not arrived' 2
+
+# The nearest launcher counts, and where that cannot be told the error names both.
+expect 0 "$ferry" run -n 1 srun --mpi=none -n 3 "$rank" world
+worlds 3
+expect 0 srun --mpi=pmix -n 1 "$ferry" run -n 3 "$rank" world
+worlds 3
+expect 3 env RANK=4 WORLD_SIZE=5 srun --mpi=none -n 2 "$rank" world
+says err 'two launchers .* RANK=4 WORLD_SIZE=5 and SLURM_PROCID=[01] SLURM_STEP_NUM_TASKS=2' 2
 
 # The mpi plugin follows the interface, and refuses what MPI would make a mess of.
 built_for() { [ -e "$(dirname "$ferry")/../lib/ferry/mpi-$1.so" ]; }

@@ -2,7 +2,6 @@
 # What launchers' variables mean: announced ranks never become worlds of one.
 # shellcheck source=tests/system/launch/common.sh
 . "$(dirname "$0")/common.sh"
-begin
 
 # announces ANSWER VARIABLE...
 announces() {
@@ -16,7 +15,22 @@ announces '3 of 4, local 0' PMI_RANK=3 PMI_SIZE=4 MPI_LOCALRANKID=0
 announces '1 of 8, local 1' SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=8 SLURM_LOCALID=1
 announces '5 of 16, local -1' RANK=5 WORLD_SIZE=16 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURM_LOCALID=0
 announces '1 of 2, local -1' RANK=0 WORLD_SIZE=1 PMI_RANK=1 PMI_SIZE=2
-announces '0 of 1, local -1' RANK=0 WORLD_SIZE=1 TORCHELASTIC_RUN_ID=x PMI_RANK=1 PMI_SIZE=2
+
+# nearest ANSWER OUTER INNER: a process that has the outer variables starts one with both.
+nearest() {
+    expect 0 sh -c "$2 sh -c '$3 \"\$0\" announced; true' '$rank'"
+    says out "^announced $1, " 1
+}
+launchers=('FERRY_RANK=1 FERRY_SIZE=2' 'RANK=2 WORLD_SIZE=3' 'PMI_RANK=3 PMI_SIZE=4'
+    'OMPI_COMM_WORLD_RANK=4 OMPI_COMM_WORLD_SIZE=5' 'SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=6')
+for outer in "${launchers[@]}"; do
+    for i in "${!launchers[@]}"; do nearest "$((i + 1)) of $((i + 2))" "$outer" "${launchers[i]}"; done
+done
+nearest '0 of 1' 'PMI_RANK=1 PMI_SIZE=2' 'RANK=0 WORLD_SIZE=1 TORCHELASTIC_RUN_ID=x'
+nearest '0 of 1' 'FERRY_RANK=0 FERRY_SIZE=1' 'PMI_RANK=1 PMI_SIZE=2'
+# A launcher's daemon on another host hands over the outer job's variables with its own.
+announces '1 of 3, local -1' FERRY_RANK=0 FERRY_SIZE=1 FERRY_RUN=/proc/0/fd/0 PMI_RANK=1 PMI_SIZE=3
+announces '1 of 3, local -1' RANK=1 WORLD_SIZE=3 PMI_RANK=1 PMI_SIZE=3
 
 alone() {
     expect 0 env "$@" "$rank" world world
@@ -32,6 +46,8 @@ refuses() {
     expect 3 env "${@:2}" "$rank" world
     says err "$1" 1
 }
+refuses 'CONFIG: two launchers .* RANK=0 WORLD_SIZE=2 and PMI_RANK=1 PMI_SIZE=3' RANK=0 WORLD_SIZE=2 \
+    PMI_RANK=1 PMI_SIZE=3
 refuses 'CONFIG: FERRY_SIZE is not set' FERRY_RANK=1
 refuses 'CONFIG: FERRY_RANK is not set' FERRY_SIZE=2
 refuses "CONFIG: FERRY_RANK is '2'.* from 0 to 1" FERRY_RANK=2 FERRY_SIZE=2
