@@ -35,6 +35,9 @@ ferry_status segment_share(ferry_view *view, size_t bytes, segment **shared, int
 void segment_keep(segment *shared, int descriptor);
 /* Local. NULL is ignored. */
 void segment_release(segment *shared);
+/* While a thread holds this lock, no other forks. */
+void segments_lock(void);
+void segments_unlock(void);
 
 /* ---- Waking a rank: doorbell.c ---- */
 
@@ -131,8 +134,8 @@ typedef struct {
 
     bool one_process;  /* holds all the peers */
     bool cores_shared; /* the peers outnumber the cores that they may run on */
-    bool single_copy;  /* any buffer of any peer can be read and written from here */
-    bool autotuned;    /* and the kernel's copies are used only where they measure faster */
+    bool single_copy;  /* any peer's buffer can be read and written; a refusal clears it for good */
+    bool autotuned;    /* the kernel's copies are used only where they measure faster */
     size_t eager_limit, staged_limit, cached_limit, early_limit;
 
     uint32_t events_seen, checks_seen;
@@ -148,6 +151,7 @@ typedef struct {
     size_t scratch_bytes;
 
     segment *segment;
+    void *lock_holder; /* see liveness.c; MAP_FAILED if there is none */
     int doorbell;
 } inmem;
 

@@ -1,15 +1,21 @@
 /* Finds the peers that have finalized or died, and tells them of the world's failure.
  *
- * A rank's process holds a POSIX lock on one byte of the shared memory's file. The kernel drops it
- * when the process ends in any way, before it is reaped, and a forked child does not inherit it. It
- * costs no descriptor for each peer, and it gives the holder's pid as the asker would see it. */
+ * A rank locks two bytes of the control block's file, and lives while it holds either. The kernel
+ * drops both when the process ends in any way, before it is reaped, and a forked child inherits
+ * neither. Locks cost no descriptor for each peer.
+ *
+ * The first is a POSIX lock, which gives its holder's pid as the asker would see it. But a process
+ * drops it by closing any copy of the file's descriptor. So the second belongs to an open file
+ * description that only a mapping refers to, which no program can dup or close. */
 #include "inmem.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Every idle poll reads the time, so it takes the cheapest clock and not the core's. */
 static int64_t coarse_now(void)
@@ -19,24 +25,44 @@ static int64_t coarse_now(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static struct flock lock_of(int peer)
+static struct flock lock_on(off_t start, off_t bytes)
 {
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = peer, .l_len = 1};
+    return (struct flock){
+        .l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = bytes};
 }
 
-static bool find_holder(const inmem *self, int peer, pid_t *pid)
+/* Not knowing is no reason to fail a world, so an error counts as a lock. */
+static struct flock find_lock(const inmem *self, int peer, off_t bytes)
 {
-    struct flock lock = lock_of(peer);
-    if (fcntl(self->segment->descriptor, F_GETLK, &lock) != 0)
-        return true; /* not knowing is no reason to fail a world */
-    *pid = lock.l_pid;
-    return lock.l_type != F_UNLCK;
+    struct flock lock = lock_on(2 * (off_t)peer, bytes);
+    lock.l_type = F_WRLCK;
+    (void)fcntl(self->segment->descriptor, F_GETLK, &lock);
+    return lock;
 }
 
 bool liveness_is_alive(const inmem *self, int peer)
 {
-    pid_t pid = 0;
-    return self->peers[peer].same_process || find_holder(self, peer, &pid);
+    return self->peers[peer].same_process || find_lock(self, peer, 2).l_type != F_UNLCK;
+}
+
+/* Only /proc can open the file anew. Where a sandbox hides it, the first lock serves alone. */
+static ferry_status take_lasting_lock(inmem *self)
+{
+    char path[48];
+    (void)snprintf(path, sizeof path, "/proc/thread-self/fd/%d", self->segment->descriptor);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 && (errno == ENOENT || errno == EACCES || errno == EPERM))
+        return FERRY_OK;
+    const struct flock lock = lock_on(2 * (off_t)self->instance->peer + 1, 1);
+    if (file >= 0 && fcntl(file, F_OFD_SETLK, &lock) == 0)
+        self->lock_holder = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+    const bool held =
+        self->lock_holder != MAP_FAILED && madvise(self->lock_holder, 1, MADV_DONTFORK) == 0;
+    const ferry_status status =
+        held ? FERRY_OK : system_error(self->instance, "lock its part of the shared memory");
+    if (file >= 0)
+        (void)close(file);
+    return status;
 }
 
 ferry_status liveness_open(inmem *self, ferry_view *view)
@@ -44,10 +70,14 @@ ferry_status liveness_open(inmem *self, ferry_view *view)
     self->own->process = self->segment->process;
     if (sched_getaffinity(0, sizeof self->own->cores, &self->own->cores) != 0)
         memset(&self->own->cores, UINT8_MAX, sizeof self->own->cores); /* more than a set holds */
-    /* Closing any descriptor of the file drops a process's locks, so all threads close theirs
-     * first. */
+    segments_lock(); /* a child forked just now would keep the lock */
+    const ferry_status locked = take_lasting_lock(self);
+    segments_unlock();
+    TRY(locked);
+    /* All threads of a process close their descriptors of the file before any takes a POSIX lock.
+     */
     TRY(self->core->allgather(view, NULL, NULL, 0));
-    const struct flock lock = lock_of(view->rank);
+    const struct flock lock = lock_on(2 * (off_t)view->rank, 1);
     if (fcntl(self->segment->descriptor, F_SETLK, &lock) != 0)
         return system_error(self->instance, "lock its part of the shared memory");
     TRY(self->core->allgather(view, NULL, NULL, 0));
@@ -59,7 +89,7 @@ ferry_status liveness_open(inmem *self, ferry_view *view)
         peer_record *const record = &self->peers[peer];
         record->same_process = mailbox_of(self, peer)->process == self->segment->process;
         if (!record->same_process) {
-            (void)find_holder(self, peer, &record->pid);
+            record->pid = find_lock(self, peer, 1).l_pid;
             self->one_process = false;
         }
         CPU_OR(&cores, &cores, &mailbox_of(self, peer)->cores);

@@ -4,6 +4,7 @@
  *   rendezvous, direct   RTS ->   <- HELP (if it pays)   both copy   <- FIN
  *   rendezvous, staged   RTS ->   <- CTS   FRAGMENT -> FRAGMENT -> ...
  *
+ * A direct copy that the kernel refuses ends with CTS in place of FIN, and so is staged after all.
  * A synchronous send goes by rendezvous. A receive that wants no data answers an RTS with FIN. */
 #ifndef INMEM_MESSAGE_H
 #define INMEM_MESSAGE_H

@@ -3,6 +3,7 @@
 #include "message.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static const ferry_setting settings[] = {
@@ -70,6 +71,8 @@ static ferry_status inmem_close(ferry_instance *instance, bool failed)
         free(early);
     if (self->doorbell >= 0)
         (void)close(self->doorbell);
+    if (self->lock_holder != MAP_FAILED)
+        (void)munmap(self->lock_holder, 1);
     segment_release(self->segment);
     free(self->scratch);
     free(self->peers);
@@ -113,6 +116,7 @@ static ferry_status inmem_open(ferry_view *view)
                     .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
                     .cached_limit = (size_t)instance->settings[SETTING_CACHED_LIMIT].number,
                     .early_limit = (size_t)instance->settings[SETTING_EARLY_LIMIT].number,
+                    .lock_holder = MAP_FAILED,
                     .doorbell = -1};
     instance->state = self;
     const ferry_status status = join(self, view);

@@ -6,7 +6,10 @@
  *   taken   a generation in its upper half, which keeps a late sender out of the next message; in
  *           its lower, how many chunks either side has taken, with compare-and-swap
  *   helped  the sender adds each chunk that it has written (release); the receiver waits for them
- *           (acquire) */
+ *           (acquire)
+ *
+ * A sender whose copy the kernel refuses hands its chunk back, and stops helping. A receiver takes
+ * the remaining chunks without reading them, and then asks for the whole message in fragments. */
 #include "message.h"
 
 /* Below this the sender's help would come too late to save anything. */
@@ -81,9 +84,12 @@ void rendezvous_help(inmem *self, const cell_header *header, const rendezvous_he
     for (uint32_t index = chunks - 1; take_chunk(shared, header->envelope.context, chunks);
          index--) {
         const remote to = chunk_of(whole, index);
-        if (!single_copy_write(self, to,
-                               (const char *)control->send->buffer + (to.address - whole.address)))
+        const char *const from = (const char *)control->send->buffer + (to.address - whole.address);
+        if (single_copy_write(self, to, from) != FERRY_OK) {
+            atomic_fetch_sub(&shared->taken, 1);
+            wake_peer(self, header->peer);
             return;
+        }
         atomic_fetch_add_explicit(&shared->helped, 1, memory_order_release);
         wake_peer(self, header->peer);
     }
@@ -118,9 +124,12 @@ static bool read_chunks(inmem *self, request_state *receive)
     const uint32_t before = receive->chunks_read;
     while (take_own_chunk(self, receive)) {
         const remote from = chunk_of(whole, receive->chunks_read);
-        if (!single_copy_read(self, (char *)transfer->buffer + (from.address - whole.address),
-                              from))
+        char *const to = (char *)transfer->buffer + (from.address - whole.address);
+        const ferry_status status = single_copy_read(self, to, from);
+        if (status == WORLD_FAILING)
             break;
+        if (status == COPY_REFUSED)
+            receive->out.kind = CTS;
         receive->chunks_read++;
     }
     return receive->chunks_read != before;

@@ -16,19 +16,19 @@ enum { BUCKETS = 1024 };
 static pthread_mutex_t mappings_mutex = PTHREAD_MUTEX_INITIALIZER;
 static segment *mappings[BUCKETS]; /* by their ids */
 
-static void lock_mappings(void)
+void segments_lock(void)
 {
     (void)pthread_mutex_lock(&mappings_mutex);
 }
 
-static void unlock_mappings(void)
+void segments_unlock(void)
 {
     (void)pthread_mutex_unlock(&mappings_mutex);
 }
 
 __attribute__((constructor)) static void guard_forks(void)
 {
-    (void)pthread_atfork(lock_mappings, unlock_mappings, unlock_mappings);
+    (void)pthread_atfork(segments_lock, segments_unlock, segments_unlock);
 }
 
 static bool draw(uint64_t *random)
@@ -53,7 +53,7 @@ static segment *map_anew(int descriptor, size_t bytes, uint64_t id)
 
 static segment *map(int descriptor, size_t bytes, uint64_t id)
 {
-    lock_mappings();
+    segments_lock();
     segment *self = mappings[id % BUCKETS];
     while (self && self->id != id)
         self = self->next;
@@ -61,25 +61,25 @@ static segment *map(int descriptor, size_t bytes, uint64_t id)
         self = map_anew(descriptor, bytes, id);
     if (self)
         self->users++;
-    unlock_mappings();
+    segments_unlock();
     return self;
 }
 
 void segment_keep(segment *shared, int descriptor)
 {
-    lock_mappings();
+    segments_lock();
     if (shared->descriptor < 0)
         shared->descriptor = descriptor;
     else
         (void)close(descriptor);
-    unlock_mappings();
+    segments_unlock();
 }
 
 void segment_release(segment *shared)
 {
     if (!shared)
         return;
-    lock_mappings();
+    segments_lock();
     const bool last = --shared->users == 0;
     segment **const bucket = &mappings[shared->id % BUCKETS];
     for (segment **link = bucket; last && *link; link = &(*link)->next) {
@@ -88,7 +88,7 @@ void segment_release(segment *shared)
             break;
         }
     }
-    unlock_mappings();
+    segments_unlock();
     if (!last)
         return;
     (void)munmap(shared->base, shared->bytes);

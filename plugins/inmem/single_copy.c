@@ -62,7 +62,7 @@ static ferry_status give_up(inmem *self, int cause)
     self->core->log(self->instance, FERRY_LOG_INFO,
                     "the kernel denies copies between processes (%s), so data is staged",
                     strerror_r(cause, meaning, sizeof meaning));
-    return FERRY_DECLINED;
+    return COPY_REFUSED;
 }
 
 static void report(inmem *self, remote theirs, int cause)
@@ -82,42 +82,50 @@ static void report(inmem *self, remote theirs, int cause)
                    strerror_r(cause, meaning, sizeof meaning));
 }
 
-static bool copy_by_kernel(inmem *self, char *local, remote theirs, bool writing)
+static ferry_status copy_by_kernel(inmem *self, char *local, remote theirs, bool writing)
 {
+    if (!self->single_copy)
+        return COPY_REFUSED;
     self->own->claimed = (struct iovec){as_pointer(theirs.address), theirs.bytes};
     if (!claim_take(self, KERNEL_CLAIM))
-        return false;
+        return WORLD_FAILING;
     const ssize_t copied = kernel_copy(self, theirs.peer, local, theirs.bytes, writing);
     claim_release(self);
     if (copied == (ssize_t)theirs.bytes)
-        return true;
-    if (!(atomic_load(&self->shared->events) & EVENT_FAILING))
-        report(self, theirs, copied < 0 ? (int)-copied : EFAULT);
-    return false;
+        return FERRY_OK;
+    if (atomic_load(&self->shared->events) & EVENT_FAILING)
+        return WORLD_FAILING;
+    /* A seccomp filter may give any errno. These two mean a dead peer and a bad buffer. */
+    const int cause = copied < 0 ? (int)-copied : EFAULT;
+    if (self->autotuned && cause != ESRCH && cause != EFAULT)
+        return give_up(self, cause);
+    report(self, theirs, cause);
+    return WORLD_FAILING;
 }
 
-static bool copy(inmem *self, char *local, remote theirs, bool writing)
+static ferry_status copy(inmem *self, char *local, remote theirs, bool writing)
 {
     char *const pointer = single_copy_pointer(self, theirs);
     if (pointer)
         return copy_by_pointer(self, writing ? pointer : local, writing ? local : pointer,
-                               theirs.bytes, writing, theirs.nontemporal);
+                               theirs.bytes, writing, theirs.nontemporal)
+                   ? FERRY_OK
+                   : WORLD_FAILING;
     for (size_t done = 0; done < theirs.bytes; done += CLAIM_BYTES) {
         const remote piece = {.peer = theirs.peer,
                               .address = theirs.address + done,
                               .bytes = smaller(CLAIM_BYTES, theirs.bytes - done)};
-        if (!copy_by_kernel(self, local + done, piece, writing))
-            return false;
+        TRY(copy_by_kernel(self, local + done, piece, writing));
     }
-    return true;
+    return FERRY_OK;
 }
 
-bool single_copy_read(inmem *self, void *to, remote from)
+ferry_status single_copy_read(inmem *self, void *to, remote from)
 {
     return copy(self, to, from, false);
 }
 
-bool single_copy_write(inmem *self, remote to, const void *from)
+ferry_status single_copy_write(inmem *self, remote to, const void *from)
 {
     return copy(self, (char *)from, to, true);
 }
@@ -157,7 +165,7 @@ ferry_status single_copy_open(inmem *self, ferry_view *view)
     const ferry_status all = self->core->vote(view, mine);
     self->single_copy = all == FERRY_OK;
     self->autotuned = self->single_copy && setting == SINGLE_COPY_AUTO;
-    return all == FERRY_DECLINED ? FERRY_OK : all;
+    return all == COPY_REFUSED ? FERRY_OK : all;
 }
 
 /* A peer that is just copying needs less time than it takes to withdraw the windows. */

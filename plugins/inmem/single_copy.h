@@ -1,5 +1,5 @@
-/* A single copy reads or writes the buffer of a peer: by pointer where the buffer
- * is in this process or in a window, and else through the kernel (cross-memory attach). */
+/* A single copy reads or writes the buffer of a peer: by pointer where that is in this process or
+ * in a window, and else through the kernel (cross-memory attach). */
 #ifndef INMEM_SINGLE_COPY_H
 #define INMEM_SINGLE_COPY_H
 
@@ -69,11 +69,17 @@ static inline bool claim_take_for_window(const inmem *self, uintptr_t claim)
     return false;
 }
 
-/* These make their own claims. `writing` says that `to` is the peer's, and else `from` is. */
+/* In window.c. It makes its own claims. `writing` says that `to` is the peer's, and else `from` is.
+ */
 bool copy_by_pointer(const inmem *self, char *to, const char *from, size_t bytes, bool writing,
-                     bool nontemporal); /* in window.c */
-bool single_copy_read(inmem *self, void *to, remote from);
-bool single_copy_write(inmem *self, remote to, const void *from);
+                     bool nontemporal);
+
+/* These make their own claims too. COPY_REFUSED says that the kernel no longer allows the copy, so
+ * the caller stages it. Up to CLAIM_BYTES, a refused copy has changed nothing. */
+#define COPY_REFUSED FERRY_DECLINED
+#define WORLD_FAILING FERRY_ERR_ABORTED
+ferry_status single_copy_read(inmem *self, void *to, remote from);
+ferry_status single_copy_write(inmem *self, remote to, const void *from);
 
 /* After the failure has been announced: returns once no peer can touch this rank's buffers. */
 void claims_revoke(const inmem *self);

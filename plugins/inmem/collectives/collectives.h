@@ -31,6 +31,19 @@ typedef struct {
 
 _Static_assert(sizeof(opening) <= sizeof((collective_slot *)0)->short_data, "an opening is short");
 
+/* Bytes of a rank's output. */
+typedef struct {
+    int rank;
+    size_t offset, bytes;
+} destination;
+
+/* A result that the kernel would not copy, and that waits for its turn in the slot. */
+typedef struct held_result {
+    struct held_result *next;
+    destination to;
+    char data[];
+} held_result;
+
 enum { BYPASSED_KEPT = 32 };
 
 /* A rank's latest run of collectives that went past inmem, and so have no slots. A peer that waits
@@ -47,7 +60,6 @@ typedef struct collective_state collective_state;
  * returns FERRY_OK, or fills its next slot, publishes it and returns FERRY_AGAIN. It
  * returns WORLD_FAILING if the world is, or any other error from the core's error(). */
 typedef ferry_status (*step)(collective_state *self, const ferry_call *call);
-#define WORLD_FAILING FERRY_ERR_ABORTED
 
 struct collective_state {
     inmem *inmem;
@@ -66,10 +78,13 @@ struct collective_state {
     size_t done, length, stride; /* how far a protocol is, has to go, and gets in one turn */
     route way;                   /* the same on all ranks */
     bool outgrows_cache;         /* so what this rank writes for itself is non-temporal */
+    bool refused; /* a direct copy was: first on this rank, and after the closing round on any */
     int timekeeper;
     sample timing;
-    char *elements; /* allocated, while elements come in pieces */
-    size_t carried; /* the bytes of such an element that earlier rounds have carried */
+    char *elements;    /* allocated, while elements come in pieces */
+    size_t carried;    /* the bytes of such an element that earlier rounds have carried */
+    held_result *held; /* after a refusal */
+    size_t *combined;  /* after a refusal: by each rank, of its slice, before the rest is staged */
 
     const void **inputs; /* room for a pointer a rank */
     collective_state *next_busy;
@@ -107,9 +122,6 @@ static inline const opening *opening_of(const collective_state *self, int rank)
     return (const opening *)slot_read(self, rank)->short_data;
 }
 
-/* The step after a round that only says "I have finished with your buffers". */
-ferry_status round_finish(collective_state *self, const ferry_call *call);
-
 /* Publishes the next slot, which starts a round, and returns FERRY_AGAIN. */
 ferry_status round_publish(collective_state *self, const ferry_call *call, step next);
 /* Publishes the first slot of a long call. The rank that times it must be among the last to end, as
@@ -119,6 +131,12 @@ ferry_status round_open(collective_state *self, const ferry_call *call, access_m
 /* After that round: sets `length` to the longest and `way` as every other rank does, and returns
  * whether that is staged. */
 bool round_choose_route(collective_state *self, const ferry_call *call);
+/* Publishes that this rank has finished with the others' buffers, and whether it was refused.
+ * `copied` is what its copies returned. */
+ferry_status round_close(collective_state *self, const ferry_call *call, ferry_status copied,
+                         step next);
+/* After that round: whether any rank was refused. All then stage this call, and all later ones. */
+bool round_was_refused(collective_state *self);
 /* Whether the round has ended. A slot of another call fails the world. */
 bool round_has_ended(collective_state *self, const ferry_call *call);
 bool round_has_rank(const collective_state *self, int rank);

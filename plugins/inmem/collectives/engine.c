@@ -8,10 +8,16 @@ static ferry_call **next_of(const ferry_call *call)
     return call->task.room;
 }
 
+static ferry_status end_barrier(collective_state *self, const ferry_call *call)
+{
+    (void)self, (void)call;
+    return FERRY_OK;
+}
+
 static ferry_status barrier(collective_state *self, const ferry_call *call)
 {
     self->length = 1; /* the flag */
-    return round_publish(self, call, round_finish);
+    return round_publish(self, call, end_barrier);
 }
 
 static step first_step(const ferry_call *call)
@@ -33,7 +39,7 @@ static bool take_step(collective_state *self, step next)
         return true;
     sample_end(self->inmem->core, &self->timing);
     self->way = STAGED;
-    self->outgrows_cache = false;
+    self->outgrows_cache = self->refused = false;
     prefetch_to_write(slot_data(slot_next(self), self->length, 1), self->length);
     self->first = *next_of(call);
     self->inmem->core->complete(&call->task, status);

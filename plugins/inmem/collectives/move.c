@@ -184,7 +184,7 @@ static size_t written_part(const collective_state *self, const ferry_call *call,
     return scatters(call) || (gathers_for_all(call) && !(self->way & NONTEMPORAL)) ? 0 : bytes;
 }
 
-static bool exchange_with(const collective_state *self, const ferry_call *call, int rank)
+static ferry_status exchange_with(const collective_state *self, const ferry_call *call, int rank)
 {
     const int peer = self->view->peers[rank];
     const entry theirs = directory_of(self, rank)[self->rank];
@@ -196,10 +196,11 @@ static bool exchange_with(const collective_state *self, const ferry_call *call, 
     /* Peers may have a bcast's buffer in their caches too, from when this rank was the root. */
     const remote from = {peer, (uintptr_t)source.start + skipped, source.bytes - skipped,
                          self->outgrows_cache || self->way & NONTEMPORAL};
-    return single_copy_write(self->inmem, to, piece(self, sent(self, call, rank)).start) &&
-           (from.bytes == 0 ||
-            single_copy_read(self->inmem, piece(self, received(self, call, rank)).start + skipped,
-                             from));
+    TRY(single_copy_write(self->inmem, to, piece(self, sent(self, call, rank)).start));
+    if (from.bytes == 0)
+        return FERRY_OK;
+    return single_copy_read(self->inmem, piece(self, received(self, call, rank)).start + skipped,
+                            from);
 }
 
 static ferry_status copy_directly(collective_state *self, const ferry_call *call)
@@ -209,11 +210,17 @@ static ferry_status copy_directly(collective_state *self, const ferry_call *call
     for (; self->done < self->length; self->done += self->stride) {
         /* Each starts with its neighbour, so that they do not all crowd round one rank. */
         for (int distance = 1; distance < self->size; distance++)
-            if (!exchange_with(self, call, (self->rank + distance) % self->size))
-                return WORLD_FAILING;
+            TRY(exchange_with(self, call, (self->rank + distance) % self->size));
         copy_own_piece(self, call);
     }
-    return round_publish(self, call, round_finish);
+    return FERRY_OK;
+}
+
+/* Direct copies change no block that is sent, so after a refusal the call can start again. */
+static ferry_status read_closings(collective_state *self, const ferry_call *call)
+{
+    self->done = 0;
+    return round_was_refused(self) ? start_staged(self, call) : FERRY_OK;
 }
 
 static bool sizes_agree(const collective_state *self, const ferry_call *call, int from, int to)
@@ -242,7 +249,9 @@ static ferry_status read_directories(collective_state *self, const ferry_call *c
         if (!sizes_agree(self, call, self->rank, rank) ||
             !sizes_agree(self, call, rank, self->rank))
             return WORLD_FAILING;
-    return round_choose_route(self, call) ? start_staged(self, call) : copy_directly(self, call);
+    if (round_choose_route(self, call))
+        return start_staged(self, call);
+    return round_close(self, call, copy_directly(self, call), read_closings);
 }
 
 static ferry_status publish_directory(collective_state *self, const ferry_call *call)

@@ -1,6 +1,13 @@
 /* Reduces by single copies: each slice's owner reads it from every input, and writes it to every
- * output, in chunks that stay in its cache. */
+ * output, in chunks that stay in its cache.
+ *
+ * In place, a result overwrites an input, so the call cannot start again when the kernel refuses a
+ * copy. An owner that cannot read a chunk stops before it. One that cannot write finishes the
+ * chunk, and holds the results that it could not deliver. Further rounds carry those, and
+ * then the rest of each slice is staged. */
 #include "slices.h"
+
+#include <stdlib.h>
 
 typedef struct {
     range part;
@@ -8,13 +15,19 @@ typedef struct {
     bool borrowed; /* some input is read where a peer has it */
 } chunk;
 
+/* What a slot has as its short data after a refusal. */
+typedef struct {
+    size_t combined;  /* elements of its rank's slice */
+    destination held; /* of the result in its stage; no bytes if there is none */
+} remainder_info;
+
 /* Room for a chunk of that rank's input; this rank's own is for a result. */
 static char *scratch(const collective_state *self, int rank)
 {
     return self->inmem->scratch + (size_t)rank * self->chunk_bytes;
 }
 
-static bool fetch_inputs(const collective_state *self, const ferry_call *call, chunk *now)
+static ferry_status fetch_inputs(const collective_state *self, const ferry_call *call, chunk *now)
 {
     const size_t offset = now->part.start * call->element_bytes;
     for (int distance = 1; distance < self->size; distance++) {
@@ -27,11 +40,10 @@ static bool fetch_inputs(const collective_state *self, const ferry_call *call, c
         if (self->inputs[rank])
             continue;
         self->inputs[rank] = scratch(self, rank);
-        if (!single_copy_read(self->inmem, scratch(self, rank), from))
-            return false;
+        TRY(single_copy_read(self->inmem, scratch(self, rank), from));
     }
     self->inputs[self->rank] = (const char *)call->in + offset;
-    return true;
+    return FERRY_OK;
 }
 
 static ferry_status combine_claimed(const collective_state *self, const ferry_call *call, int n,
@@ -44,21 +56,34 @@ static ferry_status combine_claimed(const collective_state *self, const ferry_ca
     return status;
 }
 
-static ferry_status deliver(const collective_state *self, const ferry_call *call, int rank,
+static ferry_status hold(collective_state *self, destination to, const char *result)
+{
+    held_result *const held = malloc(sizeof *held + to.bytes);
+    if (!held)
+        return system_error(self->inmem->instance, "hold a result that the kernel would not copy");
+    *held = (held_result){.next = self->held, .to = to};
+    memcpy(held->data, result, to.bytes);
+    self->held = held;
+    return FERRY_OK;
+}
+
+static ferry_status deliver(collective_state *self, const ferry_call *call, int rank,
                             const char *result, chunk now)
 {
     const size_t offset = output_offset(self, call, now.part);
     const remote to = {self->view->peers[rank], opening_of(self, rank)->out + offset, now.bytes,
                        self->way & NONTEMPORAL};
-    if (rank == self->rank)
+    if (rank == self->rank) {
         copy_as(self->outgrows_cache, (char *)call->out + offset, result, now.bytes);
-    else if (!single_copy_write(self->inmem, to, result))
-        return WORLD_FAILING;
-    return FERRY_OK;
+        return FERRY_OK;
+    }
+    const ferry_status status = single_copy_write(self->inmem, to, result);
+    return status == COPY_REFUSED ? hold(self, (destination){rank, offset, now.bytes}, result)
+                                  : status;
 }
 
 /* From the last rank down, since an output in place is an input of all the ranks after it. */
-static ferry_status scan_chunk(const collective_state *self, const ferry_call *call, chunk now)
+static ferry_status scan_chunk(collective_state *self, const ferry_call *call, chunk now)
 {
     char *const result = scratch(self, self->rank);
     for (int rank = self->size - 1; rank >= 0 && inputs_of(self, call, rank) > 0; rank--) {
@@ -68,7 +93,7 @@ static ferry_status scan_chunk(const collective_state *self, const ferry_call *c
     return FERRY_OK;
 }
 
-static ferry_status reduce_chunk(const collective_state *self, const ferry_call *call, chunk now)
+static ferry_status reduce_chunk(collective_state *self, const ferry_call *call, chunk now)
 {
     char *const result = call->out ? (char *)call->out + output_offset(self, call, now.part)
                                    : scratch(self, self->rank);
@@ -81,21 +106,62 @@ static ferry_status reduce_chunk(const collective_state *self, const ferry_call 
     return FERRY_OK;
 }
 
+/* It counts the elements that it has combined in `done`. */
+static ferry_status reduce_slice(collective_state *self, const ferry_call *call)
+{
+    const size_t most = self->chunk_bytes / call->element_bytes;
+    const range slice = slice_of(self, call, self->rank);
+    for (self->done = 0; self->done < slice.count && !self->held;) {
+        const range part = part_of(slice, self->done, most);
+        chunk now = {.part = part, .bytes = part.count * call->element_bytes};
+        TRY(fetch_inputs(self, call, &now));
+        TRY(scans(call) ? scan_chunk(self, call, now) : reduce_chunk(self, call, now));
+        self->done += part.count;
+    }
+    return self->held ? COPY_REFUSED : FERRY_OK;
+}
+
+static ferry_status read_remainders(collective_state *self, const ferry_call *call);
+
+/* A chunk fits the stage, so a round carries one held result of each rank. */
+static ferry_status publish_remainder(collective_state *self, const ferry_call *call)
+{
+    collective_slot *const mine = slot_next(self);
+    held_result *const held = self->held;
+    *(remainder_info *)mine->short_data =
+        (remainder_info){self->done, held ? held->to : (destination){0}};
+    if (held) {
+        memcpy(mine->stage, held->data, held->to.bytes);
+        self->held = held->next;
+        free(held);
+    }
+    return round_publish(self, call, read_remainders);
+}
+
+static ferry_status read_remainders(collective_state *self, const ferry_call *call)
+{
+    bool any_held = false;
+    for (int rank = 0; rank < self->size; rank++) {
+        const collective_slot *const slot = slot_read(self, rank);
+        const remainder_info *const theirs = (const remainder_info *)slot->short_data;
+        self->combined[rank] = theirs->combined;
+        any_held |= theirs->held.bytes > 0;
+        if (theirs->held.bytes > 0 && theirs->held.rank == self->rank)
+            memcpy((char *)call->out + theirs->held.offset, slot->stage, theirs->held.bytes);
+    }
+    return any_held ? publish_remainder(self, call) : reduce_staged(self, call);
+}
+
+static ferry_status read_closings(collective_state *self, const ferry_call *call)
+{
+    return round_was_refused(self) ? publish_remainder(self, call) : FERRY_OK;
+}
+
 static ferry_status read_openings(collective_state *self, const ferry_call *call)
 {
     if (round_choose_route(self, call))
         return reduce_staged(self, call);
-
-    const size_t most = self->chunk_bytes / call->element_bytes;
-    const range slice = slice_of(self, call, self->rank);
-    for (size_t done = 0; done < slice.count; done += most) {
-        const range part = part_of(slice, done, most);
-        chunk now = {.part = part, .bytes = part.count * call->element_bytes};
-        if (!fetch_inputs(self, call, &now))
-            return WORLD_FAILING;
-        TRY(scans(call) ? scan_chunk(self, call, now) : reduce_chunk(self, call, now));
-    }
-    return round_publish(self, call, round_finish);
+    return round_close(self, call, reduce_slice(self, call), read_closings);
 }
 
 ferry_status reduce_direct(collective_state *self, const ferry_call *call)

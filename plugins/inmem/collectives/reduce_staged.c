@@ -1,5 +1,4 @@
-/* Reduces through the slots, which bring each slice's owner its inputs and carry its results off.
- */
+/* Reduces through the slots, which carry inputs to each slice's owner, and results from it. */
 #include "slices.h"
 
 /* A lane's first half is for inputs, and its second for results. A scan has a result for each rank,
@@ -13,7 +12,8 @@ static char *result_lane(const collective_state *self, const ferry_call *call,
 static range staged_part(const collective_state *self, const ferry_call *call, int owner,
                          size_t done)
 {
-    return part_of(slice_of(self, call, owner), done, self->stride);
+    const size_t skipped = self->refused ? self->combined[owner] : 0;
+    return part_of(slice_of(self, call, owner), skipped + done, self->stride);
 }
 
 static void collect_results(const collective_state *self, const ferry_call *call, size_t done)

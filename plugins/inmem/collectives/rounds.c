@@ -29,7 +29,8 @@ ferry_status inmem_attach(ferry_view *view)
     const size_t size = (size_t)view->size;
     const size_t chunk_bytes = round_up(larger(CHUNKS_TOGETHER / size, CHUNK_MIN), APART);
     TRY(reserve_scratch(view->instance->state, size * chunk_bytes));
-    collective_state *const self = calloc(1, sizeof *self + size * sizeof *self->inputs);
+    collective_state *const self =
+        calloc(1, sizeof *self + size * (sizeof *self->inputs + sizeof *self->combined));
     if (!self)
         return system_error(view->instance, "describe a communicator");
     *self = (collective_state){.way = STAGED,
@@ -40,6 +41,7 @@ ferry_status inmem_attach(ferry_view *view)
                                .chunk_bytes = chunk_bytes,
                                .inputs = (const void **)(self + 1),
                                .view = view};
+    self->combined = (size_t *)(self->inputs + size);
     self->lane_bytes = self->stage_bytes / size / (2 * APART) * (2 * APART);
     self->slot_bytes = sizeof(collective_slot) + self->stage_bytes;
 
@@ -59,15 +61,13 @@ void inmem_detach(ferry_view *view)
 {
     collective_state *const self = view->state;
     segment_release(self->segment);
+    while (self->held) { /* only a failed world leaves any */
+        held_result *const first = self->held;
+        self->held = first->next;
+        free(first);
+    }
     free(self->elements);
     free(self);
-}
-
-ferry_status round_finish(collective_state *self, const ferry_call *call)
-{
-    (void)self;
-    (void)call;
-    return FERRY_OK;
 }
 
 bool round_has_rank(const collective_state *self, int rank)
@@ -162,6 +162,28 @@ bool round_choose_route(collective_state *self, const ferry_call *call)
             sample_start(self->inmem->core, autotuner_of(self, call, worst), keepers->length,
                          single_copy_routes(self->inmem, worst), self->way);
     return self->way & STAGED;
+}
+
+ferry_status round_close(collective_state *self, const ferry_call *call, ferry_status copied,
+                         step next)
+{
+    if (copied != FERRY_OK && copied != COPY_REFUSED)
+        return copied;
+    self->refused = copied == COPY_REFUSED;
+    slot_next(self)->short_data[0] = self->refused;
+    return round_publish(self, call, next);
+}
+
+bool round_was_refused(collective_state *self)
+{
+    for (int rank = 0; rank < self->size; rank++)
+        self->refused |= rank != self->rank && slot_read(self, rank)->short_data[0];
+    if (!self->refused)
+        return false;
+    self->inmem->single_copy = false;
+    self->way = STAGED;
+    self->timing.of = NULL;
+    return true;
 }
 
 void inmem_bypassed(ferry_view *view, const ferry_call *call)

@@ -8,7 +8,7 @@ foreach(part autotune queue)
 endforeach()
 
 # kernel.c stands in for the kernel's calls, so the plugin must find its symbols.
-foreach(program copies failures limits mismatches routes slices)
+foreach(program copies failures life_cycle limits mismatches refusals routes slices)
   ferry_add_test_program(inmem-${program} ${program}.c)
   add_dependencies(inmem-${program} ferry-inmem)
   set_target_properties(inmem-${program} PROPERTIES ENABLE_EXPORTS ON)
@@ -18,6 +18,8 @@ target_compile_definitions(inmem-mismatches PRIVATE CARD="$<TARGET_FILE:ferry-ca
 add_dependencies(inmem-mismatches ferry-card)
 target_sources(inmem-copies PRIVATE cores.c kernel.c)
 target_sources(inmem-failures PRIVATE cores.c kernel.c)
+target_sources(inmem-refusals PRIVATE cores.c kernel.c)
+set_tests_properties(inmem.life_cycle inmem.refusals PROPERTIES LABELS asan)
 target_sources(inmem-routes PRIVATE cores.c)
 
 # The suite with a core for each rank, and limits so low that the timed route keeps changing.

@@ -9,15 +9,17 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-unsigned char in[BYTES], out[BYTES];
+_Alignas(64) unsigned char in[BYTES], out[BYTES];
 int reads, writes;
 void (*before_read)(void), (*before_write)(void);
 bool denied;
+int denials;
 
 static ssize_t kernel_copy(long call, pid_t pid, const struct iovec *local,
                            const struct iovec *remote)
 {
     errno = EPERM;
+    denials += denied;
     return denied ? -1 : syscall(call, pid, local, 1UL, remote, 1UL, 0UL);
 }
 
@@ -57,7 +59,7 @@ ferry_comm *join(const char *settings)
 {
     prctl(PR_SET_PTRACER, getppid()); /* where Yama is on, it would keep siblings apart */
     ferry_comm *const world = job_join(settings);
-    reads = writes = 0;
+    reads = writes = denials = 0;
     memset(in, ferry_rank(world) + 1, BYTES);
     return world;
 }

@@ -11,6 +11,7 @@ extern unsigned char in[BYTES], out[BYTES];
 extern int reads, writes;
 extern void (*before_read)(void), (*before_write)(void);
 extern bool denied;
+extern int denials; /* how many copies that has refused */
 
 /* Counts from 0 again, and fills `in` with the rank plus 1. */
 ferry_comm *join(const char *settings);
