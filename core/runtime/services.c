@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "fault/departure.h"
+#include "fault/detector.h"
 #include "reduce/reduce.h"
 #include "runtime/bootstrap.h"
 #include "runtime/descriptors.h"
@@ -101,4 +102,7 @@ const ferry_services core_services = {
     .start_thread = thread_start,
     .vote = bootstrap_serve_vote,
     .share_descriptor = descriptors_share,
+    .detector_open = detector_open,
+    .detector_outcome = detector_outcome,
+    .detector_close = detector_close,
 };

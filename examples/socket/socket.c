@@ -1,16 +1,12 @@
 /* A whole transport, over TCP, that fills only the required slots. It connects the ranks and moves
- * bytes; the core makes messages, collectives and windows of them.
- *
- * Its state is a socket from each peer (-1 once that has gone), and then one to each. They run one
- * way, since closing a socket that holds unread data would discard what it has yet to deliver.
- * Left out: IPv6, and noticing a cut link or the death of a rank whose forked child lives on. */
+ * bytes; the core makes messages, collectives and windows of them, and its failure detector notices
+ * a cut link or the death of a rank whose forked child lives on. Left out: IPv6. */
 #include <ferry/plugin.h>
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <ifaddrs.h>
 #include <linux/sockios.h>
-#include <net/if.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -18,6 +14,18 @@
 #include <sys/ioctl.h>
 #include <sys/random.h>
 #include <unistd.h>
+
+/* A socket from each peer (-1 once that has gone), and then one to each. They run one way, since
+ * closing a socket that holds unread data would discard what it has yet to deliver. */
+typedef struct {
+    ferry_detector *detector;
+    struct pollfd sockets[];
+} state;
+
+static struct pollfd *sockets_of(const ferry_instance *instance)
+{
+    return ((state *)instance->state)->sockets;
+}
 
 /* What a rank tells the others. Only they learn its secret, which tells them from strangers. */
 typedef struct {
@@ -28,7 +36,7 @@ typedef struct {
 /* A broken stream is reported by the reading side, after the peer's last data. */
 static size_t write_some(ferry_instance *instance, int peer, const struct iovec *parts, int count)
 {
-    const struct pollfd *to = (struct pollfd *)instance->state + instance->peer_count + peer;
+    const struct pollfd *to = sockets_of(instance) + instance->peer_count + peer;
     const struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = (size_t)count};
     const ssize_t moved = sendmsg(to->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     return moved > 0 ? (size_t)moved : 0;
@@ -36,7 +44,7 @@ static size_t write_some(ferry_instance *instance, int peer, const struct iovec 
 
 static size_t read_some(ferry_instance *instance, int peer, void *buffer, size_t bytes)
 {
-    struct pollfd *from = (struct pollfd *)instance->state + peer;
+    struct pollfd *from = sockets_of(instance) + peer;
     if (!from->revents)
         return 0;
     const ssize_t moved = recv(from->fd, buffer, bytes, MSG_DONTWAIT);
@@ -48,19 +56,16 @@ static size_t read_some(ferry_instance *instance, int peer, void *buffer, size_t
     return moved > 0 ? (size_t)moved : 0;
 }
 
-/* Of the named interface, or 0. With "", of the first that leads off this host, or loopback. */
+/* The IPv4 address of the named interface, or 0. */
 static in_addr_t find_address(const char *name)
 {
     in_addr_t found = 0;
     struct ifaddrs *all = NULL;
-    for (struct ifaddrs *at = getifaddrs(&all) ? NULL : all; at && !found; at = at->ifa_next) {
-        const bool outward = (at->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING;
-        if (at->ifa_addr && at->ifa_addr->sa_family == AF_INET &&
-            (*name ? strcmp(at->ifa_name, name) == 0 : outward))
+    for (struct ifaddrs *at = getifaddrs(&all) ? NULL : all; at && !found; at = at->ifa_next)
+        if (at->ifa_addr && at->ifa_addr->sa_family == AF_INET && strcmp(at->ifa_name, name) == 0)
             found = ((struct sockaddr_in *)(void *)at->ifa_addr)->sin_addr.s_addr;
-    }
     freeifaddrs(all);
-    return found || *name ? found : htonl(INADDR_LOOPBACK);
+    return found;
 }
 
 /* Its connect() and accept() give up in time. Deferring hides a silent stranger from accept(). */
@@ -86,31 +91,38 @@ static ferry_status fail(const ferry_view *view, const char *what, const card *a
                                        exhausted ? "ulimit -n" : "socket.interface");
 }
 
+/* The detector also tells which interfaces reach the other hosts, and none if loopback will do. */
 static ferry_status start_listening(ferry_view *view, int listener, card *all)
 {
     const ferry_services *core = view->instance->core;
-    const char *interface = view->instance->settings[0].text;
-    card mine = {.address = {.sin_family = AF_INET, .sin_addr = {find_address(interface)}}};
-    if (*interface && !mine.address.sin_addr.s_addr)
-        return core->error(FERRY_ERR_CONFIG, "socket.interface: '%s' has no address", interface);
-    const ferry_status status = core->allgather(view, &mine, all, sizeof mine);
-    /* Ranks that all have one address share a host, whatever it is called, and stay on loopback. */
-    if (memcmp(all, all + 1, (size_t)(view->size - 1) * sizeof mine) == 0)
-        mine.address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    const char *wanted = view->instance->settings[0].text;
+    ferry_detector_terms terms = {
+        .interface = wanted, .link_timeout = 6000000000, .setting_names = "socket.interface"};
+    const ferry_status status =
+        core->detector_open(view, &terms, &((state *)view->instance->state)->detector);
+    if (status)
+        return status;
+    in_addr_t address = *terms.usable ? 0 : htonl(INADDR_LOOPBACK);
+    for (char *rest = terms.usable, *name = NULL; !address && (name = strsep(&rest, ","));)
+        address = find_address(*wanted ? wanted : name);
+    if (!address)
+        return core->error(FERRY_ERR_CONFIG, "'%s' has no IPv4 address; check socket.interface",
+                           *wanted ? wanted : terms.usable);
+
+    card mine = {.address = {.sin_family = AF_INET, .sin_addr = {address}}};
     socklen_t length = sizeof mine.address;
-    if (!status &&
-        (getrandom(&mine.secret, sizeof mine.secret, 0) < 0 ||
-         bind(listener, (struct sockaddr *)&mine.address, length) || listen(listener, SOMAXCONN) ||
-         getsockname(listener, (struct sockaddr *)&mine.address, &length)))
+    if (getrandom(&mine.secret, sizeof mine.secret, 0) < 0 ||
+        bind(listener, (struct sockaddr *)&mine.address, length) || listen(listener, SOMAXCONN) ||
+        getsockname(listener, (struct sockaddr *)&mine.address, &length))
         return fail(view, "listen at", &mine);
-    return status ? status : core->allgather(view, &mine, all, sizeof mine);
+    return core->allgather(view, &mine, all, sizeof mine);
 }
 
 /* A caller greets with the listener's secret and its own rank. */
 static ferry_status connect_all(ferry_view *view, int listener, const card *all)
 {
     ferry_instance *instance = view->instance;
-    struct pollfd *from = instance->state, *to = from + view->size;
+    struct pollfd *from = sockets_of(instance), *to = from + view->size;
     for (int peer = 0; peer < view->size; peer++) {
         const uint64_t hello[2] = {all[peer].secret, (uint64_t)view->rank};
         to[peer].fd = make_socket();
@@ -162,14 +174,16 @@ static bool socket_cancel(ferry_transfer *receive)
 
 static bool socket_progress(ferry_instance *instance)
 {
-    const bool ready = poll(instance->state, (nfds_t)instance->peer_count, 0) > 0;
+    const bool ready = poll(sockets_of(instance), (nfds_t)instance->peer_count, 0) > 0;
     return instance->core->streams_progress(instance) || ready;
 }
 
 /* It first waits until all that is for peers who are still there has left this host's buffers. */
 static ferry_status socket_close(ferry_instance *instance, bool failed)
 {
-    struct pollfd *from = instance->state, *to = from + instance->peer_count;
+    state *own = instance->state;
+    struct pollfd *from = own->sockets, *to = from + instance->peer_count;
+    failed = failed || instance->core->detector_outcome(own->detector, false);
     for (int peer = 0, unsent = 0; !failed && peer < instance->peer_count; peer++) {
         ioctl(to[peer].fd, SIOCOUTQNSD, &unsent);
         if (from[peer].fd >= 0 && (unsent || instance->core->streams_queued(instance, peer))) {
@@ -179,20 +193,24 @@ static ferry_status socket_close(ferry_instance *instance, bool failed)
     }
     for (int i = 0; i < 2 * instance->peer_count; i++)
         close(from[i].fd);
-    free(from);
+    instance->core->detector_close(own->detector, NULL);
+    free(own);
     return FERRY_OK;
 }
 
 static ferry_status socket_open(ferry_view *view)
 {
     const ferry_services *core = view->instance->core;
-    struct pollfd *sockets = calloc((size_t)view->size, 2 * sizeof *sockets + sizeof(card));
-    if (!sockets)
+    if (core->size <= offsetof(ferry_services, detector_close))
+        return core->error(FERRY_ERR_PLUGIN, "socket needs a Ferry that has a failure detector");
+    state *own =
+        calloc(1, sizeof *own + (size_t)view->size * (2 * sizeof *own->sockets + sizeof(card)));
+    if (!own)
         return core->error(FERRY_ERR_RESOURCE, "out of memory");
     for (int i = 0; i < 2 * view->size; i++)
-        sockets[i] = (struct pollfd){.fd = -1, .events = POLLIN};
-    view->instance->state = sockets;
-    card *all = (card *)(sockets + 2 * view->size); /* needed only here */
+        own->sockets[i] = (struct pollfd){.fd = -1, .events = POLLIN};
+    view->instance->state = own;
+    card *all = (card *)(own->sockets + 2 * view->size); /* needed only here */
     const int listener = make_socket();
     ferry_status status =
         listener < 0 ? fail(view, "listen at", all) : start_listening(view, listener, all);
@@ -214,8 +232,8 @@ const ferry_plugin_descriptor ferry_plugin = {
         &(const ferry_setting){
             .name = "interface",
             .default_value = "",
-            .help =
-                "The network interface to use between hosts; if empty, the first that is running."},
+            .help = "The network interface to use between hosts; if empty, the first that reaches "
+                    "them all."},
     .open = socket_open,
     .close = socket_close,
     .isend = socket_isend,

@@ -200,6 +200,23 @@ typedef struct {
     int64_t nanoseconds; /* passing */
 } ferry_wakeup;
 
+/* The core's failure detector: see detector_open(). */
+typedef struct ferry_detector ferry_detector;
+
+/* What a transport asks of it. Unnamed fields are 0. */
+typedef struct {
+    const char *interface;     /* the IP interface at which this rank is dialed, or "" for any */
+    int64_t link_timeout;      /* nanoseconds of silence after which a host is lost, or 0 */
+    const char *setting_names; /* a constant, for errors: where the user sets those two */
+    /* Equal on all ranks. The transport's close() waits for detector_outcome(), so a rank that ends
+     * sooner is lost even if it has called ferry_finalize(). */
+    bool stays;
+    /* Set by the core: this host's interfaces that reach all the others, as "eth0,ib0". It is ""
+     * if all ranks share one network stack. */
+    char usable[256];
+    uint64_t reserved[4];
+} ferry_detector_terms;
+
 /* How the ranks of a new world find each other. */
 typedef struct ferry_boot ferry_boot;
 struct ferry_boot {
@@ -338,6 +355,22 @@ struct ferry_services {
      * *descriptor. It declines if the ranks belong to different users. An error may be this rank's
      * alone, so the slot returns it. */
     ferry_status (*share_descriptor)(ferry_view *view, int root, int *descriptor);
+
+    /* The failure detector, for a transport that may miss a peer's end. It fails the world when a
+     * rank dies, although a child of fork() lives on, and when a host or the link to it is down.
+     * It also spreads the world's first failure, past ranks that compute or are stopped. It takes
+     * a thread, and TCP connections to 2 log N ranks; a world's transports share one if they can. */
+    /* Collective, for open(). An error may be this rank's alone, so the slot returns it. */
+    ferry_status (*detector_open)(ferry_view *view, ferry_detector_terms *terms,
+                                  ferry_detector **opened);
+    /* For close(), while the core polls nothing: NULL until the job has failed or, with `stays`,
+     * until all ranks have finalized, which is FERRY_OK. Once a rank that stays has passed
+     * `awaited`, one that makes no call for `timeout` fails the job. Asking counts as a call. */
+    const ferry_failure *(*detector_outcome)(ferry_detector *detector, bool awaited);
+    /* For close(), and for an open() that gives up; NULL is ignored. It tells the peers of
+     * `failure` unless that is NULL. A transport that stays may go on to call these two from a
+     * thread of its own, after close() has returned. */
+    void (*detector_close)(ferry_detector *detector, const ferry_failure *failure);
 };
 
 /* ---- What a plugin does for the core -------------------------------------------------------- */
