@@ -15,11 +15,9 @@ add_library(ferry-ucx-libraries INTERFACE)
 target_include_directories(ferry-ucx-libraries SYSTEM INTERFACE ${UCX_INCLUDE_DIR})
 target_link_libraries(ferry-ucx-libraries INTERFACE ${UCX_UCP_LIBRARY} ${UCX_UCS_LIBRARY})
 
-ferry_add_plugin(ucx
-  alarm.c blinded.c errors.c doorman.c exchange.c wireup.c close.c lifeline.c linger.c memory.c
-  mesh.c mesh_link.c tag.c operation.c patrol.c endpoints.c plugin.c ports.c progress.c roster.c
-  rounds.c routes.c settings.c shortage.c unshared.c watch.c rma.c config.c)
+ferry_add_plugin(ucx close.c config.c endpoints.c errors.c memory.c operation.c plugin.c progress.c
+                     rma.c tag.c)
 ferry_optimize_whole(ferry-ucx)
 target_link_libraries(ferry-ucx PRIVATE ferry-ucx-libraries Threads::Threads)
 # The headers of current releases say `asm`.
-set_source_files_properties(errors.c PROPERTIES COMPILE_DEFINITIONS asm=__asm__)
+set_source_files_properties(config.c errors.c PROPERTIES COMPILE_DEFINITIONS asm=__asm__)

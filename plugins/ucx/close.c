@@ -1,33 +1,28 @@
-/* UCX cannot tell when a message has left for good, and the watch needs all its ranks. So an
- * instance whose rank has finalized stays until the verdict. */
-#include "life.h"
+/* Aborts and closes an instance. UCX cannot tell when a message has left for good, so an instance
+ * whose rank has finalized stays until the failure detector knows how the job has ended. */
+#include "transport.h"
 
-#include "clock.h"
-#include "doorman.h"
-#include "greetings.h"
-#include "linger.h"
-#include "operation.h"
-#include "peers.h"
-#include "progress.h"
-#include "windows.h"
-#include "worker.h"
-
-#include <pthread.h>
+#include <poll.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* How long a finalize waits before it suspects that its peers are in another world's. */
-#define LINGER_AFTER SECOND
+#define LINGER_AFTER (1000 * MILLISECOND)
 
-/* Of this process's instances, all and those that are in use. */
-static atomic_int instances, instances_in_use;
+enum { LINGERING_NAP_MILLISECONDS = 5 };
+
+/* Of this process's instances: all, those in use, and those that linger. */
+static atomic_int instances, instances_in_use, lingerers;
+static atomic_bool lingerers_are_awaited, exiting;
 /* It was forked from one with an instance, so UCX believes in a thread that is not here. */
 static bool lacks_thread;
 
 static void forget_parent(void)
 {
     lacks_thread = lacks_thread || instances > 0;
-    instances = instances_in_use = 0;
+    instances = instances_in_use = lingerers = 0;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -35,190 +30,168 @@ __attribute__((constructor)) static void watch_forks(void)
     (void)pthread_atfork(NULL, NULL, forget_parent);
 }
 
-static void on_verdict(void *argument)
+ferry_status close_count_instance(const ferry_instance *instance)
 {
-    transport *t = argument;
-    atomic_store_explicit(&t->has_verdict, true, memory_order_release);
-    ucp_worker_signal(t->worker);
-}
-
-void life_announce(ferry_instance *instance, ferry_failure *failure)
-{
-    transport *t = instance->state;
-    if (!failure)
-        greetings_leave(t);
-    else if (t->watch)
-        watch_fail(t->watch, failure);
-}
-
-static bool sends_to(const ferry_instance *instance, int peer)
-{
-    const transport *t = instance->state;
-    return t->peers[peer].readable_sends > 0;
-}
-
-/* A matched receive cannot be cancelled, so the whole worker goes. Peers write this rank's buffers
- * only through its progress or its adapter's queues, and both end here. */
-static void stop(ferry_instance *instance)
-{
-    transport *t = instance->state;
-    if (t->worker)
-        alarm_raise(&t->alarm, instance, sends_to);
-    watch_close(t->watch); /* first, since its thread signals the worker */
-    t->watch = NULL;
-    doorman_dismiss(t->doorman);
-    t->doorman = NULL;
-    if (!t->worker)
-        return;
-
-    chatter heard; /* UCX warns of everything that was left unfinished */
-    chatter_begin(&heard, instance, FERRY_LOG_DEBUG);
-    greetings_stop(t);
-    operation_abandon_all(t);
-    peers_disconnect(t);
-    windows_forget_keys(t);
-    ucp_worker_destroy(t->worker);
-    t->worker = NULL;
-    operation_unpin_abandoned(t);
-    chatter_end();
-}
-
-void life_abort(ferry_instance *instance)
-{
-    stop(instance);
-}
-
-static void destroy(ferry_instance *instance)
-{
-    transport *t = instance->state;
-    stop(instance);
-
-    chatter heard;
-    chatter_begin(&heard, instance, FERRY_LOG_DEBUG);
-    memory_deregister_all(t);
-    windows_free_all(t);
-    if (t->context)
-        ucp_cleanup(t->context);
-    chatter_end();
-    free(t->addresses.all);
-    ports_free(&t->ports);
-    free(t->peers);
-    free(t->host_pids);
-    alarm_close(&t->alarm);
-    free(t);
-    instance->state = NULL;
-    instances--;
-}
-
-/* One rank's timeout restricts what its peers may do to its memory. */
-static ferry_status introduce(transport *t, ferry_view *view)
-{
-    typedef struct {
-        int64_t timeout, pid;
-        uint64_t pid_namespace;
-    } introduction;
-    const introduction mine = {t->instance->timeout, getpid(), namespace_at("/proc/self/ns/pid")};
-    introduction *all = calloc((size_t)view->size, sizeof *all);
-    t->host_pids = calloc((size_t)view->size, sizeof *t->host_pids);
-    t->opened = time(NULL);
-    if (!all || !t->host_pids) {
-        free(all);
-        return out_of_memory(t->instance, "what the ranks tell each other");
-    }
-    const ferry_status status = t->instance->core->allgather(view, &mine, all, sizeof mine);
-    for (int rank = 0; status == FERRY_OK && rank < view->size; rank++) {
-        if (all[rank].timeout > t->timeout)
-            t->timeout = all[rank].timeout;
-        if (view->hosts[rank] == view->hosts[view->rank] && all[rank].pid != mine.pid &&
-            mine.pid_namespace != 0 && all[rank].pid_namespace == mine.pid_namespace)
-            t->host_pids[t->host_pid_count++] = (pid_t)all[rank].pid;
-    }
-    free(all);
-    return status;
-}
-
-static ferry_status build(transport *t, ferry_view *view)
-{
-    ferry_status status = introduce(t, view);
-    if (status == FERRY_OK && t->timeout == 0)
-        status = alarm_open(view, &t->alarm);
-    if (status == FERRY_OK && lacks_thread)
-        status = doorman_hire(t->instance, &t->doorman);
-    if (status == FERRY_OK)
-        status = worker_open(t);
-    if (status == FERRY_OK && t->doorman)
-        status = doorman_start(t->instance, t->doorman, &t->ports);
-    if (status == FERRY_OK)
-        status = worker_publish(t, view);
-    if (status == FERRY_OK)
-        status = watch_open(view, &(watch_terms){on_verdict, t, t->timeout, &t->active, &t->ports},
-                            &t->watch);
-    return status;
-}
-
-ferry_status life_open(ferry_view *view)
-{
-    ferry_instance *instance = view->instance;
-    transport *t = calloc(1, sizeof *t);
-    peer_state *peers = calloc((size_t)instance->peer_count, sizeof *peers);
-    if (!t || !peers) {
-        free(t);
-        free(peers);
-        return out_of_memory(instance, "the ucx transport");
-    }
-    t->peers = peers;
-    t->instance = instance;
-    instance->state = t;
+    if (lacks_thread)
+        return instance->core->error(FERRY_ERR_TRANSPORT,
+                                     "UCX cannot start in a child that was forked while a ucx "
+                                     "world was open: fork before ferry_init, or exec");
     instances++;
-
-    const ferry_status status = build(t, view);
-    if (status != FERRY_OK) {
-        life_abort(instance);
-        destroy(instance);
-        return status;
-    }
-    greetings_listen(t);
     instances_in_use++;
     return FERRY_OK;
 }
 
-/* The peers may be finalizing another of this process's worlds first, and waiting for it there. So
- * only the last to be closed is sure to wait, and it waits for those that linger too. Pending
- * operations live in the core's memory, and cannot be left to linger. */
-static ferry_status stay(transport *t)
+/* A matched receive cannot be cancelled, so the whole worker goes. Peers reach this rank's buffers
+ * only through its progress or its adapter's queues, and both end here. */
+void close_abort(ferry_instance *instance)
 {
-    greetings_leave(t);
-    progress_make(t->instance);
-    if (instances_in_use == 0 || t->operations) {
-        watch_await(t->watch);
-        linger_await_all();
-        return FERRY_AGAIN;
-    }
-    return now() - t->closing_since > LINGER_AFTER && linger(t, destroy) ? FERRY_OK : FERRY_AGAIN;
+    transport *const t = instance->state;
+    if (!t->worker)
+        return;
+    log_scope scope; /* UCX warns of everything that was left unfinished */
+    log_begin(&scope, t, FERRY_LOG_DEBUG);
+    operations_abandon(t);
+    endpoints_close(t);
+    rma_forget_keys(t);
+    ucp_worker_destroy(t->worker);
+    t->worker = NULL;
+    operations_release_memory(t);
+    log_end();
 }
 
-/* Once the rank is leaving, `failed` may only mean that the core's timeout has passed. That does
- * not end the wait, since an idle rank would fail those that are still at work. */
-ferry_status life_close(ferry_instance *instance, bool failed)
+static bool has_own_failure(const transport *t)
 {
-    transport *t = instance->state;
+    return t->deferred.status != FERRY_OK && t->core->now() >= t->deferred_until;
+}
+
+static void destroy(transport *t)
+{
+    /* The core announces nothing for a rank that is leaving. */
+    t->core->detector_close(t->detector, t->leaving && has_own_failure(t) ? &t->deferred : NULL);
+    close_abort(t->instance);
+    log_scope scope;
+    log_begin(&scope, t, FERRY_LOG_DEBUG);
+    memory_deregister_all(t);
+    if (t->context)
+        ucp_cleanup(t->context);
+    log_end();
+    free(t->addresses.all);
+    free(t->peers);
+    free(t);
+    instances--;
+}
+
+/* ---- Lingering. A thread stands in for the core, with a copy of the instance. --------------- */
+
+typedef struct {
+    ferry_instance instance;
+    ferry_services core; /* without the services that need a world */
+    int world_ranks[];
+} lingerer;
+
+FERRY_PRINTF(3)
+static void log_nothing(const ferry_instance *instance, ferry_log_level level, const char *format,
+                        ...)
+{
+    (void)instance, (void)level, (void)format;
+}
+
+static void fail_nothing(ferry_instance *instance, const ferry_failure *failure)
+{
+    (void)instance, (void)failure;
+}
+
+static void *await_outcome(void *argument)
+{
+    lingerer *const self = argument;
+    transport *const t = self->instance.state;
+    while (!self->core.detector_outcome(t->detector, lingerers_are_awaited) &&
+           !has_own_failure(t) && !exiting) {
+        ferry_wakeup wakeup = {.descriptor = -1};
+        if (!progress_make(&self->instance) && progress_wait(&self->instance, &wakeup))
+            (void)poll(&(struct pollfd){.fd = wakeup.descriptor, .events = POLLIN}, 1,
+                       LINGERING_NAP_MILLISECONDS);
+    }
+    destroy(t);
+    free(self);
+    lingerers--;
+    return NULL;
+}
+
+/* Returns false, with nothing changed, for lack of memory. */
+static bool linger(transport *t)
+{
+    ferry_instance *const original = t->instance;
+    const size_t rank_bytes = (size_t)original->peer_count * sizeof *original->world_ranks;
+    lingerer *const self = malloc(sizeof *self + rank_bytes);
+    if (!self)
+        return false;
+    self->core = *original->core;
+    self->core.log = log_nothing;
+    self->core.fail = fail_nothing;
+    self->instance = (ferry_instance){
+        .core = &self->core,
+        .state = t,
+        .peer = original->peer,
+        .peer_count = original->peer_count,
+        .world_ranks = memcpy(self->world_ranks, original->world_ranks, rank_bytes),
+    };
+    t->instance = &self->instance;
+    t->core = &self->core;
+    lingerers_are_awaited = false;
+    lingerers++;
+
+    pthread_t thread;
+    if (original->core->start_thread(&thread, "lingering", await_outcome, self) == FERRY_OK) {
+        pthread_detach(thread);
+        return true;
+    }
+    lingerers--;
+    t->instance = original;
+    t->core = original->core;
+    free(self);
+    return false;
+}
+
+/* UCX's own destructors are about to run. */
+__attribute__((destructor)) static void end_lingerers(void)
+{
+    exiting = true;
+    while (lingerers > 0)
+        usleep(1000);
+}
+
+/* ---- Closing -------------------------------------------------------------------------------- */
+
+/* The peers may be finalizing another of this process's worlds first, and waiting for it there. So
+ * only the last to be closed is sure to wait, and it waits for those that linger too. Pending
+ * operations live in the core's memory, and cannot be left to linger.
+ *
+ * Once the rank is leaving, `failed` may only mean that the core's timeout has passed. That does
+ * not end the wait, since an idle rank would fail those that are still at work. */
+ferry_status close_instance(ferry_instance *instance, bool failed)
+{
+    transport *const t = instance->state;
     if (t->closing_since == 0) {
-        t->closing_since = now();
+        t->closing_since = t->core->now();
         instances_in_use--;
     }
     ferry_status status = FERRY_OK;
     if (t->worker && (!failed || t->leaving)) {
-        if (!has_verdict(t))
-            return stay(t);
-        const ferry_failure *verdict = watch_verdict(t->watch);
-        if (verdict->status == FERRY_OK && instances_in_use == 0 && linger_await_all())
+        const bool must_wait = instances_in_use == 0 || t->operations;
+        if (must_wait)
+            lingerers_are_awaited = true;
+        const ferry_failure *const outcome = t->core->detector_outcome(t->detector, must_wait);
+        if (!outcome && !has_own_failure(t)) {
+            progress_make(instance);
+            const bool is_long = t->core->now() - t->closing_since > LINGER_AFTER;
+            return !must_wait && is_long && linger(t) ? FERRY_OK : FERRY_AGAIN;
+        }
+        if (outcome && outcome->status == FERRY_OK && instances_in_use == 0 && lingerers > 0)
             return FERRY_AGAIN;
-        if (verdict->status == FERRY_ERR_TIMEOUT)
-            status = instance->core->error(verdict->status, "%s", verdict->text);
-        failed = verdict->status != FERRY_OK;
+        if (outcome && outcome->status == FERRY_ERR_TIMEOUT)
+            status = t->core->error(outcome->status, "%s", outcome->text);
     }
-    if (failed)
-        life_abort(instance);
-    destroy(instance);
+    destroy(t);
     return status;
 }

@@ -1,99 +1,84 @@
-/* Endpoints are in UCP's mode for peer errors, without which a peer's death can end this process.
- */
-#include "peers.h"
+/* Makes endpoints on first use, and says hello and goodbye through them.
+ *
+ * A rank says hello through each endpoint that it makes, and makes one to whoever says hello. Once
+ * it has finalized it says goodbye to all that have said hello, and stays for latecomers. So a
+ * rank hears of every peer that it waits for, behind that peer's last message, and strangers never
+ * connect. */
+#include "transport.h"
 
-#include "clock.h"
-#include "worker.h"
-
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define SUSPICION_GRACE (500 * MILLISECOND)
+/* Its context is of the last kind of traffic, which the core leaves to plugins. */
+#define WIREUP_TAG UINT64_MAX
 #define DISCONNECT_PATIENCE (200 * MILLISECOND)
 
-void peers_suspect(transport *t, int peer, ucs_status_t status, const char *detail)
-{
-    if (t->suspicion.status != FERRY_OK)
-        return;
-    const int *world_ranks = t->instance->world_ranks;
-    const int own_rank = world_ranks[t->instance->peer];
-    ferry_failure *failure = &t->suspicion;
+/* ---- Addresses ------------------------------------------------------------------------------ */
 
-    t->suspicion_due = now() + SUSPICION_GRACE;
-    if (status == UCS_ERR_NO_MEMORY || is_short(t)) {
-        worker_describe_shortage(t, detail, failure);
-        t->suspicion_due = 0; /* the cause is here */
-    } else if (peer == FERRY_ANY_SOURCE) {
-        *failure = (ferry_failure){.status = FERRY_ERR_TRANSPORT, .rank = own_rank};
-        (void)snprintf(failure->text, sizeof failure->text, "UCX failed a receive on rank %d: %s",
-                       own_rank, ucs_status_string(status));
-    } else {
-        const bool lost = status == UCS_ERR_CONNECTION_RESET || status == UCS_ERR_ENDPOINT_TIMEOUT;
-        *failure = (ferry_failure){.status = lost ? FERRY_ERR_PEER_LOST : FERRY_ERR_TRANSPORT,
-                                   .rank = world_ranks[peer]};
-        (void)snprintf(failure->text, sizeof failure->text,
-                       "rank %d cannot reach rank %d through UCX: %s%s; check the network, "
-                       "ucx.transports and ucx.devices",
-                       own_rank, failure->rank, ucs_status_string(status), detail);
-    }
+ferry_status records_exchange(ferry_view *view, const void *mine, size_t bytes, records *got)
+{
+    const ferry_services *const core = view->instance->core;
+    size_t *const lengths = calloc((size_t)view->size, sizeof *lengths);
+    if (!lengths)
+        return error_memory(view->instance, "UCX's addresses");
+    ferry_status status = core->allgather(view, &bytes, lengths, sizeof bytes);
+    got->stride = bytes;
+    for (int rank = 0; rank < view->size; rank++)
+        if (lengths[rank] > got->stride)
+            got->stride = lengths[rank];
+    free(lengths);
+    if (status != FERRY_OK)
+        return status;
+
+    got->all = calloc((size_t)view->size + 1, got->stride); /* the last is this rank's, padded */
+    if (!got->all)
+        return error_memory(view->instance, "UCX's addresses");
+    const void *const padded = memcpy(got->all + (size_t)view->size * got->stride, mine, bytes);
+    return core->allgather(view, padded, got->all, got->stride);
 }
+
+/* ---- Endpoints ------------------------------------------------------------------------------ */
 
 static void on_endpoint_error(void *argument, ucp_ep_h endpoint, ucs_status_t status)
 {
-    transport *t = argument;
-    for (int peer = 0; peer < t->instance->peer_count && t->suspicion.status == FERRY_OK; peer++)
+    transport *const t = argument;
+    for (int peer = 0; peer < t->instance->peer_count && t->deferred.status == FERRY_OK; peer++)
         if (t->peers[peer].endpoint == endpoint)
-            peers_suspect(t, peer, status, "");
+            error_defer(t, peer, status, "");
 }
 
-/* UCX 1.13 tells only in print: "lane[0]: 1:tcp/eth0.0 md[1] -> ... am am_bw#0". Returns that for
- * the caller to free, or NULL if memory is short. */
-static char *print_lanes(ucp_ep_h endpoint)
+static void print_endpoint(void *endpoint, FILE *stream)
 {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    if (!stream)
-        return NULL;
     ucp_ep_print_info(endpoint, stream);
-    if (fclose(stream) == 0)
-        return text;
-    free(text);
-    return NULL;
 }
 
-/* Without the print, this gives the answer that is safe to act on. */
-static bool has_lane(const char *lanes, const char *name, bool for_messages)
+/* Each lane is a line "# lane[0]: 1:tcp/eth0.0 md[1] -> ... am am_bw#0", where "am" marks the one
+ * for messages. Without the print, TCP is the answer that is safe to act on. */
+static void read_lanes(peer_state *peer)
 {
-    if (!lanes)
-        return true;
-    char wanted[16];
-    (void)snprintf(wanted, sizeof wanted, ":%s/", name);
-    for (const char *lane = lanes; (lane = strstr(lane, wanted)); lane++) {
-        const char *role = memmem(lane, strcspn(lane, "\n"), " am", strlen(" am"));
-        if (!for_messages || (role && role[strlen(" am")] != '_'))
-            return true;
+    char *const text = printed(print_endpoint, peer->endpoint);
+    peer->over_tcp = !text;
+    for (char *rest = text, *line = NULL; (line = strsep(&rest, "\n"));) {
+        char lane[64];
+        if (sscanf(line, "# lane[%*[0-9]]: %*[0-9]:%63s", lane) != 1 || !strrchr(lane, '.'))
+            continue;
+        *strrchr(lane, '.') = '\0';
+        const char *const role = strstr(line, " am");
+        peer->over_tcp |= strncmp(lane, "tcp/", 4) == 0 && role && role[strlen(" am")] != '_';
+        const size_t length = strlen(peer->lanes);
+        if (!strstr(peer->lanes, lane))
+            (void)snprintf(peer->lanes + length, sizeof peer->lanes - length, "%s%.46s",
+                           length ? " " : "", lane);
     }
-    return false;
+    free(text);
 }
 
-bool peers_over(ucp_ep_h endpoint, const char *name)
+/* Without UCP's mode for peer errors, a peer's death can end this process. The path from a worker
+ * to itself cannot handle errors, and has none. */
+void endpoint_connect(transport *t, int peer)
 {
-    char *lanes = print_lanes(endpoint);
-    const bool found = has_lane(lanes, name, true);
-    free(lanes);
-    return found;
-}
-
-bool peers_connect(transport *t, int peer)
-{
-    t->foreseen = shortage_find(DESCRIPTORS_TO_CONNECT);
-    if (is_short(t))
-        peers_suspect(t, peer, UCS_ERR_EXCEEDS_LIMIT, "");
-    if (t->suspicion.status != FERRY_OK)
-        return false;
-    /* UCX's path from a worker to itself cannot handle errors, and has none. */
+    if (t->deferred.status != FERRY_OK || !t->worker)
+        return;
     const bool is_self = peer == t->instance->peer;
     const ucp_ep_params_t wanted = {
         .field_mask =
@@ -104,61 +89,133 @@ bool peers_connect(transport *t, int peer)
         .err_handler = {.cb = on_endpoint_error, .arg = t},
     };
     ucp_ep_h endpoint = NULL;
-    chatter heard;
-    chatter_begin(&heard, t->instance, FERRY_LOG_WARNING);
+    log_scope scope;
+    log_begin(&scope, t, FERRY_LOG_WARNING);
     const ucs_status_t status = ucp_ep_create(t->worker, &wanted, &endpoint);
-    chatter_end();
+    log_end();
     if (status != UCS_OK) {
-        peers_suspect(t, peer, heard.lacks_memory ? UCS_ERR_NO_MEMORY : status, heard.first_error);
-        return false;
+        error_defer(t, peer, status, scope.first_error);
+        return;
     }
-    t->instance->core->log(t->instance, FERRY_LOG_DEBUG, "made an endpoint to rank %d",
-                           t->instance->world_ranks[peer]);
-    t->peers[peer].endpoint = endpoint;
-    t->peers[peer].ready = is_self;
-    char *lanes = print_lanes(endpoint);
-    t->peers[peer].over_tcp = has_lane(lanes, "tcp", true);
-    t->peers[peer].single_copy = t->alarm.page && has_lane(lanes, "cma", false);
-    free(lanes);
-    return true;
-}
 
-static bool is_release_1_13(void)
-{
-    unsigned major = 0;
-    unsigned minor = 0;
-    unsigned patch = 0;
-    ucp_get_version(&major, &minor, &patch);
-    return major == 1 && minor == 13;
+    peer_state *const state = &t->peers[peer];
+    state->endpoint = endpoint;
+    state->ready = is_self;
+    read_lanes(state);
+    const bool is_news = !t->logged_lanes || strcmp(t->logged_lanes, state->lanes) != 0;
+    t->logged_lanes = state->lanes;
+    t->core->log(t->instance, is_news ? FERRY_LOG_INFO : FERRY_LOG_DEBUG,
+                 "made an endpoint to rank %d over %s", t->instance->world_ranks[peer],
+                 state->lanes);
+    if (!is_self)
+        wireup_say(t, peer, HELLO);
 }
 
 /* UCX defers part of a close, and 1.22 crashes if the worker ends before that is done. 1.13 does it
  * then, and crashes instead if progress meets a peer that still calls. */
 static void finish_closing(transport *t, ucs_status_ptr_t request, int64_t deadline)
 {
+    if (release_is_before(14))
+        return;
     while (ucp_worker_progress(t->worker) != 0 ||
            (UCS_PTR_IS_PTR(request) && ucp_request_check_status(request) == UCS_INPROGRESS &&
-            now() < deadline))
+            t->core->now() < deadline))
         continue;
 }
 
 /* A forced close needs nothing from the peer. The endpoint to self ends with the worker. */
-void peers_disconnect(transport *t)
+void endpoints_close(transport *t)
 {
+    if (t->listening) {
+        ucp_request_cancel(t->worker, t->listening);
+        ucp_request_free(t->listening);
+    }
     const ucp_request_param_t forced = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                         .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    const int64_t deadline = now() + DISCONNECT_PATIENCE;
+    const int64_t deadline = t->core->now() + DISCONNECT_PATIENCE;
     for (int peer = 0; peer < t->instance->peer_count; peer++) {
-        if (!t->peers[peer].endpoint || peer == t->instance->peer)
-            continue;
+        peer_state *const state = &t->peers[peer];
+        ucp_ep_h endpoint = state->endpoint;
+        state->endpoint = NULL;
         /* 1.22 can crash in closing a TCP connection that is half made. It carries nothing yet. */
-        if (!t->peers[peer].ready && t->peers[peer].over_tcp)
+        if (!endpoint || peer == t->instance->peer || (!state->ready && state->over_tcp))
             continue;
-        void *request = ucp_ep_close_nbx(t->peers[peer].endpoint, &forced);
-        t->peers[peer].endpoint = NULL;
-        if (!is_release_1_13())
-            finish_closing(t, request, deadline);
+        void *const request = ucp_ep_close_nbx(endpoint, &forced);
+        finish_closing(t, request, deadline);
         if (UCS_PTR_IS_PTR(request))
             ucp_request_free(request);
     }
+}
+
+/* ---- Wireup --------------------------------------------------------------------------------- */
+
+void wireup_say(transport *t, int peer, wireup_kind kind)
+{
+    t->told[kind] = (wireup_message){.peer = t->instance->peer, .kind = kind};
+    const ucp_request_param_t plain = {.op_attr_mask = 0};
+    void *const request = ucp_tag_send_nbx(t->peers[peer].endpoint, &t->told[kind],
+                                           sizeof(wireup_message), WIREUP_TAG, &plain);
+    if (UCS_PTR_IS_ERR(request))
+        error_defer(t, peer, UCS_PTR_STATUS(request), "");
+    else if (request)
+        ucp_request_free(request);
+}
+
+void wireup_leave(transport *t)
+{
+    for (int peer = 0; peer < t->instance->peer_count && !t->leaving; peer++)
+        if (t->peers[peer].ready && peer != t->instance->peer)
+            wireup_say(t, peer, GOODBYE);
+    t->leaving = true;
+}
+
+/* A wildcard is hopeless only when all other ranks have gone, so it follows one that has not, on
+ * another host if it can. The core's own wildcards wait for nobody, and would connect all ranks. */
+void wireup_expect(transport *t, const ferry_transfer *receive)
+{
+    if (receive->rank != FERRY_ANY_SOURCE) {
+        endpoint_to(t, receive->peer);
+        return;
+    }
+    if (receive->envelope.context % FERRY_TRAFFIC_KINDS >= FERRY_UNLIMITED_KINDS)
+        return;
+    const ferry_view *const view = receive->task.view;
+    int followed = -1;
+    for (int step = 1; step < view->size; step++) {
+        const int rank = (view->rank + step) % view->size;
+        if (t->peers[view->peers[rank]].gone)
+            continue;
+        followed = view->peers[rank];
+        if (view->host_count == 1 || view->hosts[rank] != view->hosts[view->rank])
+            break;
+    }
+    if (followed >= 0)
+        endpoint_to(t, followed);
+}
+
+static void on_wireup_message(void *request, ucs_status_t status,
+                              const ucp_tag_recv_info_t *message, void *argument)
+{
+    (void)request, (void)message;
+    transport *const t = argument;
+    t->has_heard = status == UCS_OK;
+    if (status != UCS_OK)
+        error_defer(t, FERRY_ANY_SOURCE, status, "");
+}
+
+void wireup_listen(transport *t)
+{
+    const ucp_request_param_t parameters = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
+                                                            UCP_OP_ATTR_FIELD_USER_DATA |
+                                                            UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
+                                            .cb.recv = on_wireup_message,
+                                            .user_data = t};
+    if (t->listening)
+        ucp_request_free(t->listening);
+    t->has_heard = false;
+    void *const request = ucp_tag_recv_nbx(t->worker, &t->heard, sizeof t->heard, WIREUP_TAG,
+                                           UINT64_MAX, &parameters);
+    t->listening = UCS_PTR_IS_PTR(request) ? request : NULL;
+    if (!t->listening)
+        error_defer(t, FERRY_ANY_SOURCE, UCS_PTR_STATUS(request), "");
 }

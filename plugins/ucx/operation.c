@@ -1,18 +1,43 @@
-/* UCX may call back before the call that starts an operation returns, and from inside a cancel. Its
- * `request` is NULL at both times, and the callback then only leaves the status. */
-#include "operation.h"
+/* Follows UCX's requests to their ends. UCX may call back before the call that starts an operation
+ * returns, and from inside a cancel. Its `request` is NULL at both times, and the callback then
+ * only leaves the status. */
+#include "transport.h"
 
-#include "peers.h"
+/* UCX copies less than this, and never pins it. */
+enum { PINNED_BYTES_MIN = 1024 };
+
+void operation_prepare(operation *made, ferry_task *task, int peer, const void *buffer,
+                       size_t bytes, ucp_request_param_t *parameters)
+{
+    made->transport = transport_of(task->view);
+    made->task = task;
+    made->peer = peer;
+    made->status = UCS_INPROGRESS;
+    made->request = NULL;
+    made->unfinished = NULL;
+    /* UCX reads no field that the mask leaves out, and clearing them all takes time. */
+    parameters->op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+    parameters->cb.send = operation_ended;
+    parameters->user_data = made;
+    made->registration =
+        bytes < PINNED_BYTES_MIN ? NULL : memory_find(made->transport, buffer, bytes);
+    if (made->registration) {
+        parameters->op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+        parameters->memh = made->registration->handle;
+    }
+}
 
 static void enlist(operation *pending, void *request)
 {
-    transport *t = pending->transport;
+    transport *const t = pending->transport;
     pending->request = request;
     pending->next = t->operations;
     pending->from_previous = &t->operations;
     if (pending->next)
         pending->next->from_previous = &pending->next;
     t->operations = pending;
+    if (pending->registration)
+        pending->registration->references++;
 }
 
 static void delist(operation *ended)
@@ -22,35 +47,27 @@ static void delist(operation *ended)
         ended->next->from_previous = ended->from_previous;
     ucp_request_free(ended->request);
     ended->request = NULL;
-    if (ended->pin)
-        memory_release(ended->transport, ended->pin);
+    if (ended->registration)
+        memory_release(ended->transport, ended->registration);
 }
 
 /* The core reports a truncation, from the length. */
 static bool succeeded(const operation *ended, ucs_status_t status)
 {
-    if (status != UCS_OK && status != UCS_ERR_MESSAGE_TRUNCATED) {
-        peers_suspect(ended->transport, ended->peer, status, "");
-        return false;
-    }
-    if (ended->tally)
-        --*ended->tally;
-    /* In case a file of UCX's has it read even short messages, which takes no claim. */
-    return !alarm_is_raised(&ended->transport->alarm);
+    if (status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED)
+        return true;
+    error_defer(ended->transport, ended->peer, status, "");
+    return false;
 }
 
 ferry_status operation_started(operation *started, ucs_status_ptr_t result)
 {
-    if (started->tally)
-        ++*started->tally;
     if (!UCS_PTR_IS_PTR(result))
         return succeeded(started, UCS_PTR_STATUS(result)) ? FERRY_OK : FERRY_AGAIN;
     if (started->status != UCS_INPROGRESS) {
         ucp_request_free(result);
         return succeeded(started, started->status) ? FERRY_OK : FERRY_AGAIN;
     }
-    if (started->pin)
-        started->pin->references++;
     enlist(started, result);
     return FERRY_AGAIN;
 }
@@ -58,18 +75,19 @@ ferry_status operation_started(operation *started, ucs_status_ptr_t result)
 void operation_ended(void *request, ucs_status_t status, void *argument)
 {
     (void)request;
-    operation *ended = argument;
+    operation *const ended = argument;
     ended->status = status;
     if (!ended->request)
         return;
     delist(ended);
     if (succeeded(ended, status) && (!ended->unfinished || --*ended->unfinished == 0))
-        ended->transport->instance->core->complete(ended->task, FERRY_OK);
+        ended->transport->core->complete(ended->task, FERRY_OK);
 }
 
+/* UCX matches in software here, so it has called back by now unless a message has matched. */
 bool operation_cancel(operation *pending)
 {
-    void *request = pending->request;
+    void *const request = pending->request;
     if (!request)
         return false;
     pending->request = NULL;
@@ -78,44 +96,23 @@ bool operation_cancel(operation *pending)
     if (pending->status == UCS_INPROGRESS)
         return false;
     delist(pending);
-    if (pending->tally)
-        --*pending->tally;
     return true;
 }
 
-/* UCX crashes if a worker ends with a read of a peer's memory queued, and cannot drop one. But that
- * peer may have taken its buffer back. So the queue is worked off where each read fails, as it does
- * once the peer is dead. Nothing else is worth progress now, in which UCX 1.13 may crash on a
- * broken TCP connection. */
-static void work_off_reads(void *argument)
-{
-    const transport *t = argument;
-    chatter heard;
-    chatter_begin(&heard, t->instance, FERRY_LOG_DEBUG);
-    while (ucp_worker_progress(t->worker) != 0)
-        continue;
-    chatter_end();
-}
-
-void operation_abandon_all(transport *t)
+/* UCX does not call back for a request that has been freed. */
+void operations_abandon(transport *t)
 {
     for (operation *pending = t->operations; pending; pending = pending->next) {
-        pending->abandoned = pending->request;
+        void *const request = pending->request;
         pending->request = NULL;
-        ucp_request_cancel(t->worker, pending->abandoned);
-        if (pending->status == UCS_ERR_CANCELED && pending->tally == &t->reading_receives)
-            t->reading_receives--;
+        ucp_request_cancel(t->worker, request);
+        ucp_request_free(request);
     }
-    if (t->reading_receives > 0)
-        blinded_run(t->alarm.blinded, work_off_reads, t);
-    /* UCX does not call back for a request that has been freed. */
-    for (const operation *pending = t->operations; pending; pending = pending->next)
-        ucp_request_free(pending->abandoned);
 }
 
-void operation_unpin_abandoned(transport *t)
+void operations_release_memory(transport *t)
 {
     for (; t->operations; t->operations = t->operations->next)
-        if (t->operations->pin)
-            memory_release(t, t->operations->pin);
+        if (t->operations->registration)
+            memory_release(t, t->operations->registration);
 }

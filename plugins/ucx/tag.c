@@ -1,18 +1,14 @@
-/* An envelope is UCP's 64-bit tag: context, source and tag, from the top down. A wildcard is a
- * field that the mask leaves out. */
-#include "messages.h"
-
-#include "greetings.h"
-#include "operation.h"
-#include "progress.h"
+/* Sends and receives with UCP's tag matching. An envelope is its 64-bit tag: context, source and
+ * tag, from the top down. A wildcard is a field that the mask leaves out. */
+#include "transport.h"
 
 _Static_assert(FERRY_CONTEXT_BITS + FERRY_RANK_BITS + FERRY_TAG_BITS == 64, "an envelope is a tag");
 
 #define TAG_FIELD ((UINT64_C(1) << FERRY_TAG_BITS) - 1)
 #define SOURCE_FIELD (((UINT64_C(1) << FERRY_RANK_BITS) - 1) << FERRY_TAG_BITS)
 
-/* Up to here a rendezvous costs more than the copy that it saves, which over TCP is none. */
-enum { EAGER_ON_A_HOST_BYTES = 16 << 10, EAGER_OVER_TCP_BYTES = 128 << 10 };
+/* Over TCP a rendezvous saves no copy, and up to here its round trip shows. */
+enum { EAGER_OVER_TCP_BYTES = 128 << 10 };
 
 /* In the send's room, until it starts. */
 typedef struct held_send {
@@ -40,27 +36,17 @@ static void describe(ferry_transfer *receive, const ucp_tag_recv_info_t *message
     receive->length = message->length;
 }
 
-static ferry_status start_send(ferry_transfer *send, ucp_ep_h endpoint)
+static ferry_status start_send(ferry_transfer *send, const peer_state *peer)
 {
-    operation *sending = send->task.room;
+    operation *const sending = send->task.room;
     ucp_request_param_t parameters;
-    operation_prepare(sending, &send->task, send->peer, &parameters);
-    operation_use(sending, send->buffer, send->bytes, &parameters);
-    peer_state *peer = &sending->transport->peers[send->peer];
-    if (send->bytes > sending->transport->eager_bytes && peer->single_copy)
-        sending->tally = &peer->readable_sends;
-    if (peer->over_tcp ? send->bytes <= EAGER_OVER_TCP_BYTES
-                       : peer->single_copy && send->bytes <= EAGER_ON_A_HOST_BYTES)
+    operation_prepare(sending, &send->task, send->peer, send->buffer, send->bytes, &parameters);
+    if (peer->over_tcp && send->bytes <= EAGER_OVER_TCP_BYTES)
         parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
-
-    const ucp_tag_t tag = tag_of(&send->envelope);
-    void *result =
-        send->synchronous
-            ? ucp_tag_send_sync_nbx(endpoint, send->buffer, send->bytes, tag, &parameters)
-            : ucp_tag_send_nbx(endpoint, send->buffer, send->bytes, tag, &parameters);
-    if (!result)
-        return FERRY_OK;
-    progress_expect_copy(sending->transport, send->bytes);
+    void *const result = (send->synchronous ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(
+        peer->endpoint, send->buffer, send->bytes, tag_of(&send->envelope), &parameters);
+    /* A rank whose sends all end at once polls nothing, and must still count as active. */
+    (void)sending->transport->core->detector_outcome(sending->transport->detector, false);
     return operation_started(sending, result);
 }
 
@@ -68,79 +54,75 @@ static ferry_status start_send(ferry_transfer *send, ucp_ep_h endpoint)
  * answer is queued, and UCX 1.13 built with assertions ends the process if the world fails just
  * then. It does so too if a second message waits for a TCP connection whose peer goes away. So such
  * a send, and all behind it, are held until the peer has said hello. */
-ferry_status messages_send(ferry_transfer *send)
+ferry_status tag_send(ferry_transfer *send)
 {
-    transport *t = transport_of(send->task.view);
-    ucp_ep_h endpoint = endpoint_to(t, send->peer);
-    peer_state *peer = &t->peers[send->peer];
-    if (peer->ready || (endpoint && !peer->over_tcp && !peer->first_held && !send->synchronous &&
-                        send->bytes <= t->eager_bytes))
-        return start_send(send, endpoint);
+    transport *const t = transport_of(send->task.view);
+    const bool is_connected = endpoint_to(t, send->peer);
+    peer_state *const peer = &t->peers[send->peer];
+    if (is_connected && (peer->ready || (!peer->over_tcp && !peer->first_held &&
+                                         !send->synchronous && send->bytes <= t->eager_bytes)))
+        return start_send(send, peer);
 
-    held_send *held = send->task.room;
+    held_send *const held = send->task.room;
     *held = (held_send){.send = send};
     *(peer->first_held ? &peer->last_held->next : &peer->first_held) = held;
     peer->last_held = held;
     return FERRY_AGAIN;
 }
 
-void messages_release(transport *t, int peer)
+void tag_release(transport *t, int peer)
 {
-    peer_state *state = &t->peers[peer];
+    peer_state *const state = &t->peers[peer];
     state->ready = true;
     while (state->first_held) {
-        ferry_transfer *send = state->first_held->send;
+        ferry_transfer *const send = state->first_held->send;
         state->first_held = state->first_held->next;
-        if (start_send(send, state->endpoint) == FERRY_OK)
-            t->instance->core->complete(&send->task, FERRY_OK);
+        if (start_send(send, state) == FERRY_OK)
+            t->core->complete(&send->task, FERRY_OK);
     }
 }
 
 static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *message,
                         void *argument)
 {
-    const operation *receiving = argument;
+    const operation *const receiving = argument;
     if (status == UCS_OK || status == UCS_ERR_MESSAGE_TRUNCATED)
         describe((ferry_transfer *)receiving->task, message);
     operation_ended(request, status, argument);
 }
 
-ferry_status messages_receive(ferry_transfer *receive)
+ferry_status tag_receive(ferry_transfer *receive)
 {
-    transport *t = transport_of(receive->task.view);
-    greetings_expect(t, receive);
+    transport *const t = transport_of(receive->task.view);
+    wireup_expect(t, receive);
 
-    operation *receiving = receive->task.room;
+    operation *const receiving = receive->task.room;
     ucp_request_param_t parameters;
     const int peer = receive->rank == FERRY_ANY_SOURCE ? FERRY_ANY_SOURCE : receive->peer;
-    operation_prepare(receiving, &receive->task, peer, &parameters);
-    if (receive->bytes > t->eager_bytes &&
-        (peer == FERRY_ANY_SOURCE ? t->alarm.page != NULL : t->peers[peer].single_copy))
-        receiving->tally = &t->reading_receives;
-    operation_use(receiving, receive->buffer, receive->bytes, &parameters);
+    operation_prepare(receiving, &receive->task, peer, receive->buffer, receive->bytes,
+                      &parameters);
     /* UCX 1.13 does not describe a message that was already there, except to the callback. */
     parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
     parameters.cb.recv = on_received;
-
     return operation_started(receiving, ucp_tag_recv_nbx(t->worker, receive->buffer, receive->bytes,
                                                          tag_of(&receive->envelope),
                                                          mask_of(&receive->envelope), &parameters));
 }
 
-bool messages_probe(ferry_transfer *probe)
+bool tag_probe(ferry_transfer *probe)
 {
-    transport *t = transport_of(probe->task.view);
+    transport *const t = transport_of(probe->task.view);
     ucp_tag_recv_info_t message;
     if (ucp_tag_probe_nb(t->worker, tag_of(&probe->envelope), mask_of(&probe->envelope), 0,
                          &message)) {
         describe(probe, &message);
         return true;
     }
-    greetings_expect(t, probe);
+    wireup_expect(t, probe);
     return false;
 }
 
-bool messages_cancel(ferry_transfer *receive)
+bool tag_cancel(ferry_transfer *receive)
 {
     return operation_cancel(receive->task.room);
 }

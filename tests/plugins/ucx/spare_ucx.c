@@ -1,5 +1,6 @@
-/* Turns the sweeps of tests/core/limits on the ucx plugin's own requests for memory and descriptors.
- * UCX ends the process at some refusals, and the core's requests are swept with other plugins. */
+/* Turns the sweeps of tests/core/limits on the ucx plugin's own requests for memory and
+ * descriptors. UCX ends the process at some refusals, and the core's requests are swept with other
+ * plugins. */
 #include "fault_injection.h"
 
 #include <dlfcn.h>

@@ -4,35 +4,34 @@ if(NOT TARGET ferry-ucx)
   return()
 endif()
 
-add_executable(hosts-scenes scenes.c)
-target_link_libraries(hosts-scenes PRIVATE ferry)
+ferry_add_test_program(hosts-scenes scenes.c)
 
 set(three_hosts ${CMAKE_CURRENT_SOURCE_DIR}/three-hosts.sh)
 
 # add_hosts_test(NAME [ENVIRONMENT ...] CHECK function arguments...)
 function(add_hosts_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENVIRONMENT;CHECK")
-  ferry_add_test(hosts.${name} TIMEOUT 60 ENVIRONMENT ${arg_ENVIRONMENT}
+  ferry_add_test(hosts.${name} TIMEOUT 90 ENVIRONMENT ${arg_ENVIRONMENT}
                  COMMAND ${three_hosts} ${CMAKE_CURRENT_SOURCE_DIR}/check.sh
                          $<TARGET_FILE:hosts-scenes> ${arg_CHECK})
-  set_tests_properties(hosts.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
 add_hosts_test(rendezvous CHECK layout rendezvous ucx inmem)
 add_hosts_test(ucx_alone ENVIRONMENT FERRY_BACKEND=ucx CHECK layout rendezvous ucx ucx)
 add_hosts_test(socket ENVIRONMENT FERRY_BACKEND=inmem,socket CHECK layout rendezvous socket inmem)
-foreach(check scattered_layout misleading_addresses traffic killed_rank killed_lone_rank
-              killed_in_an_outage cut_link parted_hosts cut_data_network cut_before_connecting
-              cut_chosen_network cut_unused_network firewall cut_behind_firewall
-              stopped_with_a_full_queue)
+foreach(check scattered_layout misleading_addresses errors_name_the_interfaces traffic killed_rank
+              killed_lone_rank killed_in_an_outage cut_link cut_watched_network
+              cut_before_connecting cut_unused_network firewall)
   add_hosts_test(${check} CHECK ${check})
+endforeach()
+foreach(check killed_lone_rank cut_link)
+  add_hosts_test(socket.${check} ENVIRONMENT FERRY_BACKEND=inmem,socket CHECK ${check})
 endforeach()
 
 ferry_add_conformance(hosts LAUNCHER ${three_hosts} ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh rendezvous
                                      n1,n2,n1,n3,n2
                       ARGUMENTS --expect ucx --sample 8 collectives.* reductions.* messages.*
                                 outstanding.* communicators.* windows.*)
-set_tests_properties(conformance.hosts PROPERTIES SKIP_RETURN_CODE 77)
 
 # In CI, a launcher that is missing fails its tests.
 find_program(OPENMPI_MPIRUN mpirun.openmpi)

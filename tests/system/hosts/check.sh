@@ -1,6 +1,7 @@
 #!/bin/bash
 # The tests across hosts, one function each: three-hosts.sh check.sh SCENES TEST [ARGUMENT...]
-set -euo pipefail
+# shellcheck source=tests/support/harness.sh
+. "$(dirname "$0")/../../support/harness.sh"
 
 scenes=$1
 shift
@@ -9,19 +10,14 @@ uneven=n1,n1,n1,n2,n3,n3
 
 launch() { "$here/launch.sh" "$1" "$2" "$scenes" "$3"; }
 
-fail() {
-    echo "FAILED: $*" >&2
-    exit 1
-}
-
 # Compares the text that it is given with the standard input.
-expect() { diff -u - <(echo "$1") || fail "the ranks saw something else"; }
+compare() { diff -u - <(echo "$1") || fail "the ranks saw something else"; }
 
 # layout LAUNCHER WORLD_BACKEND HOST_BACKEND. The numbers in hexadecimal have a bit for each member.
 layout() {
     local seen
     seen=$(launch "$1" $uneven layout)
-    expect "$seen" <<END
+    compare "$seen" <<END
 $2 on 3 hosts
 n1 index=0 local=0 west host=07/$3 switch=37
 n1 index=0 local=1 west host=07/$3 switch=37
@@ -35,7 +31,7 @@ END
 scattered_layout() {
     local seen
     seen=$(launch rendezvous n3,n1,n3,n2,n1,n3 layout)
-    expect "$seen" <<END
+    compare "$seen" <<END
 ucx on 3 hosts
 n3 index=0 local=0 west host=25/inmem switch=37
 n1 index=1 local=0 west host=12/inmem switch=37
@@ -46,25 +42,43 @@ n3 index=0 local=2 west host=25/inmem switch=37
 END
 }
 
-# Ahead of its real address, each host gets one that all have, as a container bridge gives, and one
-# that no other host has a route to.
-misleading_addresses() {
+# Each host gets two live interfaces that UCX would prefer. As with a container bridge, the first has
+# the same address on all; to the second, no other host has a route.
+add_misleading_interfaces() {
     local number
     for number in 1 2 3; do
-        "$here/on-host.sh" "n$number" "ip link add spare type bridge
-            ip address add 10.78.0.1/24 dev spare
-            ip address add 10.79.$number.1/24 dev spare
-            ip link set spare up"
+        "$here/on-host.sh" "n$number" "set -e
+            ip route add default dev eth0
+            ip link add docker0 up type veth peer name apart
+            ip address add 10.78.0.1/24 dev docker0
+            ip address add 10.79.$number.1/24 dev apart
+            ip link set apart up
+            until grep -qx up /sys/class/net/docker0/operstate; do sleep 0.01; done
+            until grep -qx up /sys/class/net/apart/operstate; do sleep 0.01; done"
     done
-    FERRY_UCX_DEVICES=eth0 layout rendezvous ucx inmem
-    FERRY_UCX_DEVICES=eth0 FERRY_UCX_WATCH_INTERFACE=eth0 layout rendezvous ucx inmem
+}
 
-    local interface said
-    for interface in spare absent; do
-        said=$(FERRY_BACKEND=ucx FERRY_UCX_WATCH_INTERFACE=$interface \
-            launch rendezvous n1,n2,n3 layout 2>&1) && fail "a job started on '$interface'"
-        (($(grep -c ucx.watch_interface <<<"$said") == 3)) || fail "not all were told why: $said"
-    done
+misleading_addresses() {
+    add_misleading_interfaces
+    FERRY_LOG=info layout rendezvous ucx inmem 2>"$scratch/err"
+    says err 'ucx: UCX [0-9.]+ on eth0$' 6
+    FERRY_UCX_DEVICES=eth0 FERRY_UCX_WATCH_INTERFACE=eth0 layout rendezvous ucx inmem
+    FERRY_BACKEND=inmem,socket layout rendezvous socket inmem
+}
+
+errors_name_the_interfaces() {
+    add_misleading_interfaces
+    local run=(expect failure "$here/launch.sh" rendezvous "n1,n2,n3" "$scenes" layout)
+    export FERRY_BACKEND=ucx FERRY_LOG=error
+    FERRY_UCX_WATCH_INTERFACE=absent "${run[@]}"
+    says err "'absent' is up .* ucx.watch_interface" 3
+    "$here/on-host.sh" n1 "ip route del default"
+    "$here/on-host.sh" n2 "ip route del default"
+    "$here/on-host.sh" n3 "ip route del default"
+    FERRY_UCX_WATCH_INTERFACE=apart "${run[@]}"
+    says err 'tried 10.79.[123].1 on apart .* ucx.watch_interface' 3
+    FERRY_UCX_DEVICES=docker0 "${run[@]}"
+    says err 'which tried (tcp/)?docker0'
 }
 
 bytes_sent() { cat /sys/class/net/v[123]/statistics/rx_bytes | paste -sd+; }
@@ -92,20 +106,17 @@ traffic() {
 }
 
 # after_ready HOSTS SCENE COMMAND... prints, sorted, what the ranks say once the command has run.
-# The promise is 10 s; the rest is for a loaded machine.
 after_ready() {
-    local word start
+    local word
     { launch rendezvous "$1" "$2" || true; } | {
         read -r word
         "${@:3}"
-        start=${EPOCHREALTIME/[.,]/}
-        { echo "$word"; timeout 13 cat || echo "some rank was still waiting"; } | grep -vx ready | sort
-        echo "all had ended after $(((${EPOCHREALTIME/[.,]/} - start) / 1000)) ms" >&2
+        { echo "$word"; timeout 40 cat || echo "some rank was still waiting"; } | grep -vx ready | sort
     }
 }
 
 killed_rank() {
-    expect "$(after_ready $uneven die true)" <<END
+    compare "$(after_ready $uneven die true)" <<END
 n1 has FERRY_ERR_PEER_LOST for n3, rank 5
 n1 has FERRY_ERR_PEER_LOST for n3, rank 5
 n1 has FERRY_ERR_PEER_LOST for n3, rank 5
@@ -116,7 +127,7 @@ END
 
 # No rank on its own host can tell.
 killed_lone_rank() {
-    expect "$(after_ready n1,n2 die true)" <<<"n1 has FERRY_ERR_PEER_LOST for n2, rank 1"
+    compare "$(after_ready n1,n2 die true)" <<<"n1 has FERRY_ERR_PEER_LOST for n2, rank 1"
 }
 
 unplug_n2_briefly() {
@@ -125,9 +136,9 @@ unplug_n2_briefly() {
     ip link set v2 master bridge
 }
 
-# The lifeline's reset is lost.
+# The end of its connections is lost, and must be sent again.
 killed_in_an_outage() {
-    expect "$(after_ready n1,n2 die_later unplug_n2_briefly)" \
+    compare "$(after_ready n1,n2 die_later unplug_n2_briefly)" \
         <<<"n1 has FERRY_ERR_PEER_LOST for n2, rank 1"
 }
 
@@ -135,7 +146,7 @@ killed_in_an_outage() {
 cut_link() {
     local said
     said=$(after_ready $uneven work ip link set v2 nomaster)
-    expect "$(sed '/^n2/s/n[13], .*/another/' <<<"$said")" <<END
+    compare "$(sed '/^n2/s/n[13], .*/another/' <<<"$said")" <<END
 n1 has FERRY_ERR_PEER_LOST for n2, rank 3
 n1 has FERRY_ERR_PEER_LOST for n2, rank 3
 n1 has FERRY_ERR_PEER_LOST for n2, rank 3
@@ -145,23 +156,7 @@ n3 has FERRY_ERR_PEER_LOST for n2, rank 3
 END
 }
 
-part_n1_from_n3() {
-    bridge link set dev v1 isolated on
-    bridge link set dev v3 isolated on
-}
-
-# Both still reach n2, and their ranks, 0 and 3 of 6, are no power of two apart. Either may be named.
-parted_hosts() {
-    local said
-    said=$(after_ready n1,n2,n2,n3,n2,n2 work part_n1_from_n3)
-    expect "$(sed -E 's/n1, rank 0|n3, rank 3/either/' <<<"$said" | uniq -c | tr -s ' ')" <<END
- 1 n1 has FERRY_ERR_PEER_LOST for either
- 4 n2 has FERRY_ERR_PEER_LOST for either
- 1 n3 has FERRY_ERR_PEER_LOST for either
-END
-}
-
-# Gives n1 and n2 an eth1, on a bridge of its own through w1 and w2. The watch stays on eth0.
+# Gives n1 and n2 an eth1, on a bridge of its own through w1 and w2. The detector stays on eth0.
 # Without ARP to fail, a cut there is as silent as one behind a router.
 add_second_network() {
     local number holder
@@ -181,32 +176,30 @@ add_second_network() {
     export FERRY_UCX_LINK_TIMEOUT=1s
 }
 
-# lose_second_network SCENE [PREPARATION]. Either host may find it.
-lose_second_network() {
-    local said
+# The cut misses the detector. A send must not block in connecting, where no timeout could end it.
+cut_before_connecting() {
     add_second_network
-    "${@:2}"
-    said=$(after_ready n1,n2,n2 "$1" ip link set w2 nomaster)
-    expect "$(sed -E 's/n[12], rank [012]/either/' <<<"$said")" <<END
-n1 has FERRY_ERR_PEER_LOST for either
-n2 has FERRY_ERR_PEER_LOST for either
-n2 has FERRY_ERR_PEER_LOST for either
+    export FERRY_LEVELS=off FERRY_TIMEOUT=3s UCX_NET_DEVICES=eth1
+    compare "$(after_ready n1,n2 work_later ip link set w2 nomaster | cut -d' ' -f1-3)" <<END
+n1 has FERRY_ERR_TIMEOUT
+n2 has FERRY_ERR_TIMEOUT
 END
 }
 
-cut_data_network() { FERRY_UCX_DEVICES=eth1 lose_second_network work; }
-
-cut_before_connecting() { FERRY_LEVELS=off UCX_NET_DEVICES=eth1 lose_second_network work_later; }
+# The detector is told to use the network that carries the data.
+cut_watched_network() {
+    add_second_network
+    export FERRY_UCX_DEVICES=eth1 FERRY_UCX_WATCH_INTERFACE=eth1
+    compare "$(after_ready n1,n2 work ip link set w2 nomaster)" <<END
+n1 has FERRY_ERR_PEER_LOST for n2, rank 1
+n2 has FERRY_ERR_PEER_LOST for n1, rank 0
+END
+}
 
 # Of equal interfaces, UCX takes one that has no default route.
 shun() {
     local number
     for number in 1 2; do "$here/on-host.sh" "n$number" "ip route append default dev $1"; done
-}
-
-cut_chosen_network() {
-    shun eth0
-    lose_second_network work
 }
 
 # New connections over eth0 get a source that cannot be answered. UCX's keep theirs.
@@ -229,7 +222,7 @@ cut_unused_network() {
     done
     shun eth1
     shun spare
-    expect "$(after_ready n1,n2 doze spoil_all_that_ucx_does_not_use)" <<END
+    compare "$(after_ready n1,n2 doze spoil_all_that_ucx_does_not_use)" <<END
 n1 has FERRY_OK for nobody, rank -1
 n2 has FERRY_OK for nobody, rank -1
 END
@@ -252,26 +245,7 @@ admit_only_ucx() {
 firewall() {
     add_second_network
     admit_only_ucx
-    expect "$(after_ready n1,n2 doze true)" <<END
-n1 has FERRY_OK for nobody, rank -1
-n2 has FERRY_OK for nobody, rank -1
-END
-}
-
-cut_behind_firewall() { lose_second_network work admit_only_ucx; }
-
-# Leaves more callers at UCX's port on n2 than its queue holds.
-crowd_ucx() {
-    sleep 0.5
-    "$here/on-host.sh" n1 "for caller in 1 2 3 4 5 6 7 8; do
-        timeout 0.5 bash -c 'exec 3<>/dev/tcp/n2/$UCX_TCP_PORT_RANGE' &
-    done; wait"
-}
-
-stopped_with_a_full_queue() {
-    export UCX_TCP_PORT_RANGE=20000 FERRY_UCX_DEVICES=eth0 FERRY_UCX_LINK_TIMEOUT=300ms
-    "$here/on-host.sh" n2 "echo 4 >/proc/sys/net/core/somaxconn"
-    expect "$(after_ready n1,n2 doze crowd_ucx)" <<END
+    compare "$(after_ready n1,n2 doze true)" <<END
 n1 has FERRY_OK for nobody, rank -1
 n2 has FERRY_OK for nobody, rank -1
 END

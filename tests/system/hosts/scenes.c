@@ -1,37 +1,20 @@
 /* The ranks' side of the tests across hosts. Each scene prints what it saw, for check.sh to judge.
  */
-#include <ferry/ferry.h>
+#include "harness.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { LINE_BYTES = 256, RANKS_MAX = 16, ELEMENTS = 1 << 18 };
-
-static void must(ferry_status status)
-{
-    if (status != FERRY_OK) {
-        (void)fprintf(stderr, "%s: %s\n", ferry_status_name(status), ferry_last_error());
-        exit(1);
-    }
-}
-
-static void require(bool holds, const char *what)
-{
-    if (!holds) {
-        (void)fprintf(stderr, "not true: %s\n", what);
-        exit(1);
-    }
-}
 
 /* A bit for each world rank in `comm`. */
 static unsigned members(ferry_comm *comm, int world_rank)
 {
     unsigned bits = 1U << world_rank;
-    must(ferry_allreduce(comm, &bits, &bits, 1, FERRY_UINT32, FERRY_BOR));
+    CHECK_OK(ferry_allreduce(comm, &bits, &bits, 1, FERRY_UINT32, FERRY_BOR));
     return bits;
 }
 
@@ -42,18 +25,17 @@ static void layout(ferry_comm *world)
     const int last = ferry_size(world) - 1;
     ferry_comm *host = NULL;
     ferry_comm *behind_switch = NULL;
-    must(ferry_comm_split_host(world, &host));
-    must(ferry_comm_split_switch(world, &behind_switch));
-    require(ferry_rank(host) == ferry_local_rank(world, rank),
-            "a local rank is a rank of the host");
-    require(ferry_host_count(host) == 1, "a host's ranks are on one host");
-    require(members(world, rank) == (2U << last) - 1, "every rank adds to an allreduce");
+    CHECK_OK(ferry_comm_split_host(world, &host));
+    CHECK_OK(ferry_comm_split_switch(world, &behind_switch));
+    CHECK(ferry_rank(host) == ferry_local_rank(world, rank));
+    CHECK(ferry_host_count(host) == 1);
+    CHECK(members(world, rank) == (2U << last) - 1);
 
     static char lines[RANKS_MAX][LINE_BYTES];
     const unsigned on_host = members(host, rank);
     (void)snprintf(lines[rank], LINE_BYTES, "host=%02x/%s switch=%02x", on_host,
                    ferry_backend(host), members(behind_switch, rank));
-    must(ferry_gather(world, lines[rank], lines, LINE_BYTES, FERRY_BYTE, last));
+    CHECK_OK(ferry_gather(world, lines[rank], lines, LINE_BYTES, FERRY_BYTE, last));
     if (rank != last)
         return;
     printf("%s on %d hosts\n", ferry_backend(world), ferry_host_count(world));
@@ -70,9 +52,9 @@ static void allreduce(ferry_comm *world)
     for (int round = 0; round < 4; round++) {
         for (int i = 0; i < ELEMENTS; i++)
             values[i] = i + ferry_rank(world);
-        must(ferry_allreduce(world, values, values, ELEMENTS, FERRY_INT32, FERRY_SUM));
+        CHECK_OK(ferry_allreduce(world, values, values, ELEMENTS, FERRY_INT32, FERRY_SUM));
         for (int i = 0; i < ELEMENTS; i++)
-            require(values[i] == i * size + size * (size - 1) / 2, "the sum is right");
+            CHECK(values[i] == i * size + size * (size - 1) / 2);
     }
 }
 
@@ -83,9 +65,9 @@ static void bcast(ferry_comm *world)
         const int root = round % ferry_size(world);
         for (int i = 0; i < ELEMENTS; i++)
             values[i] = i + ferry_rank(world);
-        must(ferry_bcast(world, values, ELEMENTS, FERRY_INT32, root));
+        CHECK_OK(ferry_bcast(world, values, ELEMENTS, FERRY_INT32, root));
         for (int i = 0; i < ELEMENTS; i++)
-            require(values[i] == i + root, "the copy is right");
+            CHECK(values[i] == i + root);
     }
 }
 
@@ -106,16 +88,16 @@ static ferry_status start(ferry_comm *world)
     return status;
 }
 
-/* The last rank dies, and leaves a child with all its descriptors, of which libc knows nothing. */
+/* The last rank dies, and leaves a child that holds the transport's connections open. */
 static void die_after(ferry_comm *world, unsigned seconds)
 {
     const ferry_status status = start(world);
     if (ferry_rank(world) == ferry_size(world) - 1) {
         sleep(seconds);
-        if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
+        if (fork() == 0) {
             close(STDOUT_FILENO);
             close(STDERR_FILENO);
-            sleep(20);
+            sleep(50);
         }
         kill(getpid(), SIGKILL);
     }
@@ -151,7 +133,7 @@ static void doze(ferry_comm *world)
     static char message[BYTES];
     const int last = ferry_size(world) - 1;
     allreduce(world);
-    must(start(world));
+    CHECK_OK(start(world));
     if (ferry_rank(world) == last) {
         if (fork() == 0) {
             sleep(3);
@@ -161,9 +143,9 @@ static void doze(ferry_comm *world)
     }
     for (int i = 0; i < MESSAGES; i++) {
         if (ferry_rank(world) == 0)
-            must(ferry_send(world, message, BYTES, FERRY_BYTE, last, 0));
+            CHECK_OK(ferry_send(world, message, BYTES, FERRY_BYTE, last, 0));
         if (ferry_rank(world) == last)
-            must(ferry_recv(world, message, BYTES, FERRY_BYTE, 0, 0, NULL));
+            CHECK_OK(ferry_recv(world, message, BYTES, FERRY_BYTE, 0, 0, NULL));
     }
     allreduce(world);
     report_failure(world, ferry_barrier(world));
@@ -196,7 +178,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         if (argc == 2 && strcmp(argv[1], scenes[i].name) == 0)
             play = scenes[i].play;
-    require(play, "the one argument names a scene");
+    CHECK(play);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
 
     char host[LINE_BYTES] = "";
@@ -205,9 +187,9 @@ int main(int argc, char **argv)
                                    .settings =
                                        strcmp(host, "n2") == 0 ? "switch = east" : "switch = west"};
     ferry_comm *world = NULL;
-    must(ferry_init(&options, &world));
-    require(ferry_size(world) <= RANKS_MAX, "the job is small");
+    CHECK_OK(ferry_init(&options, &world));
+    CHECK(ferry_size(world) <= RANKS_MAX);
     play(world);
-    must(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
     return 0;
 }

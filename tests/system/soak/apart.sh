@@ -19,7 +19,12 @@ trap 'rm -rf "$TMPDIR"' EXIT
 (cd "$TMPDIR" && "$@")
 
 left=$(find "$TMPDIR" -mindepth 1)
-[[ ${IS_APART:-} != yes ]] || left+=$(find /dev/shm -mindepth 1 && tail -n +2 /proc/sysvipc/shm)
+if [[ ${IS_APART:-} == yes ]]; then
+    left+=$(find /dev/shm -mindepth 1)
+    # A rank that is killed as UCX makes a segment leaves it: with no key, no user and no pages.
+    left+=$(awk -v ucx="${FERRY_BACKEND:-}" '
+        NR > 1 && !(ucx ~ /ucx/ && $1 == 0 && $7 == 0 && $15 == 0 && $16 == 0)' /proc/sysvipc/shm)
+fi
 [[ -z $left ]] || {
     printf 'Left behind:\n%s\n' "$left"
     exit 1

@@ -122,6 +122,7 @@ static void measure(size_t bytes)
 
 int main(void)
 {
+    setenv("UCX_MODULES", "all", 0); /* Ferry would leave cma unloaded, also for bare UCP */
     const ferry_options options = {.size = sizeof options, .settings = "backend = ucx"};
     require(ferry_init(&options, &world) == FERRY_OK, "ferry_init");
     require(ferry_size(world) == 2, "starting exactly 2 ranks");
