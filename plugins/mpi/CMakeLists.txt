@@ -17,9 +17,9 @@ ferry_add_plugin(mpi chooser.c launcher.c settings.c)
 target_link_libraries(ferry-mpi PRIVATE ${CMAKE_DL_LIBS})
 
 foreach(kind IN LISTS FERRY_MPI_KINDS)
-  ferry_add_plugin(mpi-${kind} arrivals.c blocking.c bodies.c boot.c ending.c epochs.c inbox.c
-                   launcher.c library.c matching.c mpi_link.c operations.c plugin.c receiving.c
-                   runs.c sending.c settings.c windows.c)
+  ferry_add_plugin(mpi-${kind} entry_barrier.c collectives.c payloads.c boot.c finalize.c epochs.c inbox.c
+                   launcher.c library.c matching.c instance.c requests.c plugin.c receive.c
+                   runs.c send.c settings.c rma.c)
   target_link_libraries(ferry-mpi-${kind} PRIVATE mpi-library-${kind} Threads::Threads)
   # Not libferry-*.so: whoever lists the plugins would load every MPI into one process.
   set_target_properties(ferry-mpi-${kind} PROPERTIES PREFIX "" OUTPUT_NAME mpi-${kind})

@@ -1,7 +1,7 @@
 /* Decides whether a set of ranks is MPI's, and exchanges a new world's first data over MPI. */
 #include "boot.h"
 
-#include "ending.h"
+#include "finalize.h"
 #include "launcher.h"
 #include "library.h"
 #include "settings.h"

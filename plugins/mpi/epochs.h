@@ -6,7 +6,7 @@
 #ifndef MPI_EPOCHS_H
 #define MPI_EPOCHS_H
 
-#include "mpi_link.h"
+#include "instance.h"
 
 typedef struct epoch {
     MPI_Win window; /* MPI_WIN_NULL until it is open */

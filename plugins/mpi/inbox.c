@@ -1,5 +1,5 @@
 /* Keeps a link's receives posted, and hands out the packets that they get. */
-#include "mpi_link.h"
+#include "instance.h"
 
 #include <stdlib.h>
 

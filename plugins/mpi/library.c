@@ -1,7 +1,7 @@
 /* Starts MPI, once it is clear that this will neither abort nor make a world of each rank. */
 #include "library.h"
 
-#include "ending.h"
+#include "finalize.h"
 #include "launcher.h"
 #include "settings.h"
 #include "signals.h"

@@ -1,5 +1,5 @@
 /* Keeps each peer's first receive at hand, and counts those behind it. */
-#include "mpi_link.h"
+#include "instance.h"
 
 bool matching_would_be_first(const mpi_link *link, int peer)
 {

@@ -7,7 +7,7 @@
 #ifndef MPI_PACKETS_H
 #define MPI_PACKETS_H
 
-#include "bodies.h"
+#include "payloads.h"
 
 /* The last two hold only the count of repeats, and nothing follows them. */
 enum { PACKET_WHOLE, PACKET_OFFER, PACKET_CLOSED, PACKET_FAILED };

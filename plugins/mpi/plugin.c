@@ -1,11 +1,11 @@
 /* The descriptor of a build for one MPI library. chooser.c picks among the builds. */
-#include "arrivals.h"
-#include "blocking.h"
+#include "entry_barrier.h"
+#include "collectives.h"
 #include "boot.h"
-#include "receiving.h"
-#include "sending.h"
+#include "receive.h"
+#include "send.h"
 #include "settings.h"
-#include "windows.h"
+#include "rma.h"
 
 const ferry_plugin_descriptor ferry_plugin = {
     .abi = FERRY_PLUGIN_ABI,

@@ -1,5 +1,5 @@
 /* Opens and closes runs, and guesses at their repeats. */
-#include "bodies.h"
+#include "payloads.h"
 
 /* Beyond that length an offer costs little, and tells the receiver to stay awake. */
 enum { RUN_BYTES_MAX = 128 << 10 };

@@ -6,7 +6,7 @@
 #ifndef MPI_BODIES_H
 #define MPI_BODIES_H
 
-#include "mpi_link.h"
+#include "instance.h"
 #include "traits.h"
 
 /* On the communicator of bodies. Tag 0 is for making communicators. */

@@ -7,7 +7,7 @@
 #ifndef MPI_ARRIVALS_H
 #define MPI_ARRIVALS_H
 
-#include "mpi_link.h"
+#include "instance.h"
 
 typedef struct arrivals arrivals;
 

@@ -1,5 +1,5 @@
 /* Moves the data of long messages. */
-#include "bodies.h"
+#include "payloads.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,15 +1,15 @@
 /* Opens a link, moves it along, and closes it. */
-#include "mpi_link.h"
+#include "instance.h"
 
-#include "arrivals.h"
-#include "bodies.h"
+#include "entry_barrier.h"
+#include "payloads.h"
 #include "boot.h"
-#include "ending.h"
+#include "finalize.h"
 #include "epochs.h"
 #include "library.h"
 #include "packets.h"
-#include "receiving.h"
-#include "sending.h"
+#include "receive.h"
+#include "send.h"
 #include "settings.h"
 
 #include <stdio.h>

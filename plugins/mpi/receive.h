@@ -2,7 +2,7 @@
 #ifndef MPI_RECEIVING_H
 #define MPI_RECEIVING_H
 
-#include "mpi_link.h"
+#include "instance.h"
 
 /* The slots irecv, probe and cancel. */
 ferry_status receiving_start(ferry_transfer *receive);

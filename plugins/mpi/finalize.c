@@ -2,7 +2,7 @@
  *
  * MPI_Finalize waits for every rank, so it is called only once every peer is known to have closed
  * every link. Otherwise the job is aborted, since the peers would wait for this rank for ever. */
-#include "ending.h"
+#include "finalize.h"
 
 #include "epochs.h"
 #include "launcher.h"

@@ -1,7 +1,7 @@
 /* Hands MPI the blocking collectives in which it keeps Ferry's promises, and declines the rest. */
-#include "blocking.h"
+#include "collectives.h"
 
-#include "arrivals.h"
+#include "entry_barrier.h"
 #include "library.h"
 
 #include <limits.h>

@@ -6,7 +6,7 @@
 #include "clock.h"
 #include "inbox.h"
 #include "matching.h"
-#include "operations.h"
+#include "requests.h"
 #include "runs.h"
 
 /* How long a rank that has stopped waits for its peers to. One that has yet to hear of it may still

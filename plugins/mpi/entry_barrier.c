@@ -1,7 +1,7 @@
 /* Counts each rank's arrivals at blocking collectives where its peers can read them. */
-#include "arrivals.h"
+#include "entry_barrier.h"
 
-#include "ending.h"
+#include "finalize.h"
 #include "epochs.h"
 #include "settings.h"
 

@@ -4,7 +4,7 @@
 #ifndef MPI_ENDING_H
 #define MPI_ENDING_H
 
-#include "mpi_link.h"
+#include "instance.h"
 
 /* Has MPI finalized when this process exits, or the job aborted if that could hang. */
 void ending_finalize_at_exit(void);

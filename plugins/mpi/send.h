@@ -2,7 +2,7 @@
 #ifndef MPI_SENDING_H
 #define MPI_SENDING_H
 
-#include "mpi_link.h"
+#include "instance.h"
 
 /* The slot isend. */
 ferry_status sending_start(ferry_transfer *send);

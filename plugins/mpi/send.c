@@ -1,9 +1,9 @@
 /* Sends each message whole, as an offer and a body, or as a repeat. */
-#include "sending.h"
+#include "send.h"
 
-#include "ending.h"
+#include "finalize.h"
 #include "packets.h"
-#include "receiving.h"
+#include "receive.h"
 
 #include <stdlib.h>
 #include <string.h>

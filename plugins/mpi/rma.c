@@ -1,7 +1,7 @@
 /* Puts and gets as MPI's one-sided requests. */
-#include "windows.h"
+#include "rma.h"
 
-#include "ending.h"
+#include "finalize.h"
 #include "epochs.h"
 #include "library.h"
 

@@ -1,7 +1,7 @@
 /* Reads packets and repeats, and brings each message to its receive. */
-#include "receiving.h"
+#include "receive.h"
 
-#include "ending.h"
+#include "finalize.h"
 #include "packets.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Tests all of a link's requests in one call of MPI, and completes their tasks. */
-#include "mpi_link.h"
+#include "instance.h"
 
 #include <limits.h>
 #include <stdlib.h>
