@@ -13,14 +13,18 @@ if(NOT FERRY_MPI_KINDS)
   return()
 endif()
 
-ferry_add_plugin(mpi chooser.c launcher.c settings.c)
+ferry_add_plugin(mpi chooser.c environment.c)
 target_link_libraries(ferry-mpi PRIVATE ${CMAKE_DL_LIBS})
 
 foreach(kind IN LISTS FERRY_MPI_KINDS)
-  ferry_add_plugin(mpi-${kind} entry_barrier.c collectives.c payloads.c boot.c finalize.c epochs.c inbox.c
-                   launcher.c library.c matching.c instance.c requests.c plugin.c receive.c
-                   runs.c send.c settings.c rma.c)
-  target_link_libraries(ferry-mpi-${kind} PRIVATE mpi-library-${kind} Threads::Threads)
+  ferry_add_plugin(mpi-${kind} boot.c collectives.c entry_barrier.c environment.c finalize.c
+                   library.c payloads.c plugin.c progress.c receive.c requests.c rma.c send.c)
+  # The build finds MPI's functions by dlsym(), so the linker sees no need for the library.
+  get_property(library GLOBAL PROPERTY FERRY_MPI_LIBRARY_${kind})
+  target_compile_definitions(ferry-mpi-${kind} PRIVATE REAL_MPI_PATH="${library}")
+  target_link_libraries(ferry-mpi-${kind} PRIVATE mpi-library-${kind} Threads::Threads
+                                                  ${CMAKE_DL_LIBS})
+  target_link_options(ferry-mpi-${kind} PRIVATE LINKER:--no-as-needed)
   # Not libferry-*.so: whoever lists the plugins would load every MPI into one process.
   set_target_properties(ferry-mpi-${kind} PROPERTIES PREFIX "" OUTPUT_NAME mpi-${kind})
   ferry_optimize_whole(ferry-mpi-${kind})

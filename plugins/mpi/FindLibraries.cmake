@@ -1,7 +1,8 @@
 # Finds each kind of MPI through its compiler wrapper. FindMPI would stop at the first.
 #
 # For each KIND (openmpi, mpich, abi) in the global property FERRY_MPI_KINDS there is a target
-# mpi-library-KIND, and the properties FERRY_MPI_WRAPPER_KIND and FERRY_MPI_LAUNCHER_KIND.
+# mpi-library-KIND, and the properties FERRY_MPI_WRAPPER_KIND, FERRY_MPI_LAUNCHER_KIND and
+# FERRY_MPI_LIBRARY_KIND.
 
 set(FERRY_MPI_WRAPPERS "" CACHE STRING "The mpicc of each MPI to build for; empty for all in PATH")
 
@@ -40,7 +41,7 @@ function(ferry_mpi_read_flags wrapper)
   endforeach()
 endfunction()
 
-# Sets `kind` from what mpi.h defines, or to "" if there is no such header.
+# Sets `kind` from what mpi.h defines, or to "" if there is no header of a real MPI.
 function(ferry_mpi_read_kind includes defines)
   set(probe ${CMAKE_CURRENT_BINARY_DIR}/which-mpi.c)
   file(WRITE ${probe} "#include <mpi.h>\n")
@@ -48,7 +49,7 @@ function(ferry_mpi_read_kind includes defines)
   list(TRANSFORM defines PREPEND -D)
   execute_process(COMMAND ${CMAKE_C_COMPILER} ${includes} ${defines} -E -dM ${probe}
                   OUTPUT_VARIABLE macros RESULT_VARIABLE failed ERROR_QUIET)
-  if(failed)
+  if(failed OR macros MATCHES "#define FERRY_MPI ")
     set(kind "" PARENT_SCOPE)
   elseif(macros MATCHES "#define OPEN_MPI ")
     set(kind openmpi PARENT_SCOPE)
@@ -59,6 +60,19 @@ function(ferry_mpi_read_kind includes defines)
   else()
     set(kind "" PARENT_SCOPE)
   endif()
+endfunction()
+
+# Sets `library` to MPI's own among `libraries`, as in /usr/lib/libmpich.so.12: a name that needs no
+# development package, and outlasts an update.
+function(ferry_mpi_find_runtime libraries)
+  list(FILTER libraries INCLUDE REGEX "/libmpi[^/]*$")
+  list(POP_BACK libraries link)
+  get_filename_component(file "${link}" REALPATH)
+  string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" library "${file}")
+  if(NOT EXISTS "${library}")
+    set(library "${file}")
+  endif()
+  set(library "${library}" PARENT_SCOPE)
 endfunction()
 
 set(wrappers ${FERRY_MPI_WRAPPERS})
@@ -91,6 +105,8 @@ foreach(wrapper IN LISTS wrappers)
       INTERFACE_LINK_LIBRARIES "${libraries}")
     set_property(GLOBAL PROPERTY FERRY_MPI_WRAPPER_${kind} "${wrapper}")
     set_property(GLOBAL PROPERTY FERRY_MPI_LAUNCHER_${kind} "${launcher}")
+    ferry_mpi_find_runtime("${libraries}")
+    set_property(GLOBAL PROPERTY FERRY_MPI_LIBRARY_${kind} "${library}")
     message(STATUS "Ferry: building for MPI: ${kind}, from ${wrapper}")
   endif()
 endforeach()

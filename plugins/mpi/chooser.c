@@ -1,7 +1,6 @@
 /* The plugin called `mpi`. MPI libraries share no ABI, so this links none of them: it only names
  * the build, beside it, for the MPI that the program has loaded or that the launcher belongs to. */
-#include "launcher.h"
-#include "settings.h"
+#include "environment.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -17,15 +16,12 @@ static const char *const files[BUILD_COUNT] = {[BUILD_OPEN_MPI] = "mpi-openmpi.s
                                                [BUILD_MPICH] = "mpi-mpich.so",
                                                [BUILD_ABI] = "mpi-abi.so"};
 
-/* The build for the MPI among `scope`'s symbols, if there is one. It looks for the profiling
- * interface, which a real MPI has and a stand-in does not. */
 static build build_in(void *scope)
 {
-    Dl_info library;
-    void *init = dlsym(scope, "PMPI_Init_thread");
-    if (!init || !dladdr(init, &library))
+    const char *library = real_mpi_among(scope);
+    if (!library)
         return BUILD_ANY;
-    if (strstr(library.dli_fname, "libmpi_abi"))
+    if (strstr(library, "libmpi_abi"))
         return BUILD_ABI;
     return dlsym(scope, "ompi_mpi_comm_world") ? BUILD_OPEN_MPI : BUILD_MPICH;
 }

@@ -1,8 +1,5 @@
 /* Hands MPI the blocking collectives in which it keeps Ferry's promises, and declines the rest. */
-#include "collectives.h"
-
-#include "entry_barrier.h"
-#include "library.h"
+#include "instance.h"
 
 #include <limits.h>
 #include <math.h>
@@ -105,7 +102,7 @@ DEFINE_UNIFY_NANS(unify_double_nans, double, int64_t)
 
 static int allreduce(const ferry_call *call, MPI_Comm comm)
 {
-    const int code = MPI_Allreduce(call->in == call->out ? MPI_IN_PLACE : call->in, call->out,
+    const int code = mpi.Allreduce(call->in == call->out ? MPI_IN_PLACE : call->in, call->out,
                                    (int)call->count, type_of(call), op_of(call), comm);
     if (call->type == FERRY_FLOAT32)
         unify_float_nans(call->out, call->count);
@@ -128,28 +125,28 @@ static int call_mpi(const ferry_call *call, const void *in, MPI_Comm comm)
     void *out = call->out;
     switch (call->collective) {
     case FERRY_BCAST:
-        return MPI_Bcast(out, bytes, MPI_BYTE, call->root, comm);
+        return mpi.Bcast(out, bytes, MPI_BYTE, call->root, comm);
     case FERRY_ALLREDUCE:
         return allreduce(call, comm);
     case FERRY_REDUCE:
-        return MPI_Reduce(in, out, count, type_of(call), op_of(call), call->root, comm);
+        return mpi.Reduce(in, out, count, type_of(call), op_of(call), call->root, comm);
     case FERRY_REDUCE_SCATTER:
-        return MPI_Reduce_scatter_block(in, out, count, type_of(call), op_of(call), comm);
+        return mpi.Reduce_scatter_block(in, out, count, type_of(call), op_of(call), comm);
     case FERRY_SCAN:
-        return MPI_Scan(in, out, count, type_of(call), op_of(call), comm);
+        return mpi.Scan(in, out, count, type_of(call), op_of(call), comm);
     case FERRY_ALLGATHER:
-        return MPI_Allgather(is_own_share(call, in, out) ? MPI_IN_PLACE : in, bytes, MPI_BYTE, out,
+        return mpi.Allgather(is_own_share(call, in, out) ? MPI_IN_PLACE : in, bytes, MPI_BYTE, out,
                              bytes, MPI_BYTE, comm);
     case FERRY_GATHER:
-        return MPI_Gather(is_own_share(call, in, out) ? MPI_IN_PLACE : in, bytes, MPI_BYTE, out,
+        return mpi.Gather(is_own_share(call, in, out) ? MPI_IN_PLACE : in, bytes, MPI_BYTE, out,
                           bytes, MPI_BYTE, call->root, comm);
     case FERRY_SCATTER:
-        return MPI_Scatter(in, bytes, MPI_BYTE, is_own_share(call, out, in) ? MPI_IN_PLACE : out,
+        return mpi.Scatter(in, bytes, MPI_BYTE, is_own_share(call, out, in) ? MPI_IN_PLACE : out,
                            bytes, MPI_BYTE, call->root, comm);
     case FERRY_ALLTOALL:
-        return MPI_Alltoall(in, bytes, MPI_BYTE, out, bytes, MPI_BYTE, comm);
+        return mpi.Alltoall(in, bytes, MPI_BYTE, out, bytes, MPI_BYTE, comm);
     default:
-        return MPI_Barrier(comm);
+        return mpi.Barrier(comm);
     }
 }
 
@@ -174,7 +171,6 @@ static size_t bytes_to_copy(const ferry_call *call)
 
 static ferry_status enter(const ferry_call *call, MPI_Comm comm)
 {
-    const ferry_services *core = call->task.view->instance->core;
     const size_t copied = bytes_to_copy(call);
     void *copy = NULL;
     if (copied > 0) {
@@ -186,15 +182,15 @@ static ferry_status enter(const ferry_call *call, MPI_Comm comm)
     }
     const int code = call_mpi(call, copy ? copy : call->in, comm);
     free(copy);
-    return code == MPI_SUCCESS ? FERRY_OK : library_error(core, names[call->collective], code);
+    return code == MPI_SUCCESS ? FERRY_OK : library_error(names[call->collective], code);
 }
 
-ferry_status blocking_start(ferry_call *call)
+ferry_status collectives_start(ferry_call *call)
 {
-    return is_taken(call) ? arrivals_arrive(call, enter) : FERRY_DECLINED;
+    return is_taken(call) ? entry_barrier_arrive(call, enter) : FERRY_DECLINED;
 }
 
-ferry_status blocking_explain(const ferry_call *call, ferry_choice *choice)
+ferry_status collectives_explain(const ferry_call *call, ferry_choice *choice)
 {
     if (!is_taken(call))
         return FERRY_DECLINED;

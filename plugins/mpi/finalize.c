@@ -1,81 +1,86 @@
-/* Keeps closed links until they are finished, and finalizes MPI when the process exits.
+/* Keeps closed instances until they are finished, and finalizes MPI when the process exits.
  *
- * MPI_Finalize waits for every rank, so it is called only once every peer is known to have closed
- * every link. Otherwise the job is aborted, since the peers would wait for this rank for ever. */
-#include "finalize.h"
+ * A closed instance still has messages coming, which would turn up in a later communicator or stall
+ * MPI_Finalize. So it is retired: drained now and then, until all its peers have closed it too.
+ * MPI_Finalize waits for every rank, so it is called only once no instance is left. Otherwise the
+ * job is aborted, since the peers would wait for this rank for ever. */
+#include "environment.h"
+#include "instance.h"
 
-#include "epochs.h"
-#include "launcher.h"
-
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static atomic_bool finalized;
 static _Atomic pid_t starter; /* the process that must finalize MPI, or 0 if the program does */
 static atomic_bool lines_up;  /* decided at the start, since a rank may change its environment */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over all that follows */
-static mpi_link *retired;
-static int open_links;
+static mpi_instance *retired;
+static int open_instances;
 static void *abandoned;
 static bool exiting, out_of_patience;
 static int exit_status;
 
-bool ending_is_finalized(void)
+void finalize_free(mpi_instance *self)
 {
-    return atomic_load_explicit(&finalized, memory_order_relaxed);
+    receive_close(self);
+    requests_close(self);
+    rma_disown(self);
+    if (self->payloads != MPI_COMM_NULL)
+        mpi.Comm_free(&self->payloads);
+    if (self->packets != MPI_COMM_NULL)
+        mpi.Comm_free(&self->packets);
+    free(self->entry_counters);
+    free(self);
 }
 
 static void sweep(void)
 {
-    for (mpi_link **at = &retired; *at;) {
-        mpi_link *link = *at;
-        if (link_is_finished(link)) {
-            *at = link->next_retired;
-            link_free(link);
+    for (mpi_instance **at = &retired; *at;) {
+        mpi_instance *each = *at;
+        if (progress_drain(each)) {
+            *at = each->next_retired;
+            finalize_free(each);
         } else {
-            at = &link->next_retired;
+            at = &each->next_retired;
         }
     }
 }
 
-void ending_sweep(void)
+void finalize_sweep(void)
 {
-    if (ending_is_finalized() || pthread_mutex_trylock(&lock) != 0)
+    if (library_is_finalized() || pthread_mutex_trylock(&lock) != 0)
         return;
     sweep();
     pthread_mutex_unlock(&lock);
 }
 
 /* The peers of a sound world may work on for as long as they like; those of a failed one may never
- * come. Returns whether all links are finished. */
+ * come. Returns whether all instances are finished. */
 static bool finish_retired(void)
 {
-    const int64_t start = clock_now();
+    const int64_t start = core->now();
     for (sweep(); retired && !out_of_patience; sweep()) {
-        for (const mpi_link *link = retired; link; link = link->next_retired)
-            if (link->failed && link->exit_timeout && clock_now() - start > link->exit_timeout)
+        for (const mpi_instance *each = retired; each; each = each->next_retired)
+            if (each->failed && each->exit_timeout && core->now() - start > each->exit_timeout)
                 out_of_patience = true;
-        clock_pause(start);
+        library_pause(start);
     }
     return !retired;
 }
 
 static void finalize(void)
 {
-    if (getpid() != starter || ending_is_finalized())
+    if (getpid() != starter || library_is_finalized())
         return;
     /* The connection to the launcher is MPI's now, and no one else may say goodbye on it. */
     unsetenv("PMI_FD");
     pthread_mutex_lock(&lock);
     exiting = true;
-    const bool safe = open_links == 0 && !abandoned && finish_retired();
+    const bool safe = open_instances == 0 && !abandoned && finish_retired();
     pthread_mutex_unlock(&lock);
     if (safe)
-        MPI_Finalize();
+        mpi.Finalize();
 }
 
 static void on_process_exit(int status, void *unused)
@@ -85,25 +90,19 @@ static void on_process_exit(int status, void *unused)
     finalize();
 }
 
-void ending_finalize_at_exit(void)
-{
-    starter = getpid();
-    lines_up = launcher_is_pmi_across_hosts();
-    (void)on_exit(on_process_exit, NULL);
-}
-
 /* Most launchers end the job by themselves when a rank exits unfinalized, but not all. This runs
  * after every exit handler, any of which may still have finalized a world. */
 __attribute__((destructor)) static void abort_unless_finalized(void)
 {
-    if (getpid() != starter || ending_is_finalized())
+    if (getpid() != starter || library_is_finalized())
         return;
-    (void)fputs(open_links > 0 ? "ferry: a rank exits without ferry_finalize, which ends the job\n"
-                               : "ferry: a rank exits after a failure, and the others have not "
-                                 "finalized within mpi.exit_timeout, which ends the job\n",
+    (void)fputs(open_instances > 0
+                    ? "ferry: a rank exits without ferry_finalize, which ends the job\n"
+                    : "ferry: a rank exits after a failure, and the others have not "
+                      "finalized within mpi.exit_timeout, which ends the job\n",
                 stderr);
     (void)fflush(NULL);
-    MPI_Abort(MPI_COMM_WORLD, exit_status != 0 ? exit_status : EXIT_FAILURE);
+    mpi.Abort(MPI_COMM_WORLD, exit_status != 0 ? exit_status : EXIT_FAILURE);
 }
 
 /* Over TCP, MPICH 4 exchanges a last word with each peer, and then stops listening. So it hangs if
@@ -112,11 +111,11 @@ static void line_up_for_finalize(void)
 {
     MPI_Request request = MPI_REQUEST_NULL;
     int done = 0;
-    int code = MPI_Ibarrier(MPI_COMM_WORLD, &request);
-    for (const int64_t start = clock_now(); code == MPI_SUCCESS && !done; clock_pause(start))
-        code = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-    for (const int64_t start = clock_now(); clock_now() - start < 200L * MILLISECOND;)
-        clock_pause(start);
+    int code = mpi.Ibarrier(MPI_COMM_WORLD, &request);
+    for (const int64_t start = core->now(); code == MPI_SUCCESS && !done; library_pause(start))
+        code = mpi.Test(&request, &done, MPI_STATUS_IGNORE);
+    for (const int64_t start = core->now(); core->now() - start < 200L * MILLISECOND;)
+        library_pause(start);
 }
 
 static int on_finalize(MPI_Comm self, int key, void *value, void *extra)
@@ -124,37 +123,48 @@ static int on_finalize(MPI_Comm self, int key, void *value, void *extra)
     (void)self, (void)key, (void)value, (void)extra;
     pthread_mutex_lock(&lock);
     finish_retired();
-    epochs_close(NULL);
+    rma_free_all(NULL);
     if (getpid() == starter && lines_up)
         line_up_for_finalize();
-    finalized = true;
+    library_finalized = true;
     pthread_mutex_unlock(&lock);
     return MPI_SUCCESS;
 }
 
 /* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. */
-void ending_watch_finalize(void)
+static void watch(void)
 {
     int key = 0;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-    MPI_Comm_free_keyval(&key);
+    mpi.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
+    mpi.Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    mpi.Comm_free_keyval(&key);
+    if (!library_is_ours())
+        return;
+    starter = getpid();
+    lines_up = launcher_is_pmi_across_hosts();
+    (void)on_exit(on_process_exit, NULL);
 }
 
-void ending_enrol(void)
+void finalize_watch(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch);
+}
+
+void finalize_enrol(void)
 {
     pthread_mutex_lock(&lock);
-    open_links++;
+    open_instances++;
     pthread_mutex_unlock(&lock);
 }
 
-void ending_retire(mpi_link *link)
+void finalize_retire(mpi_instance *self)
 {
     pthread_mutex_lock(&lock);
-    open_links--;
-    link->next_retired = retired;
-    retired = link;
-    if (!ending_is_finalized())
+    open_instances--;
+    self->next_retired = retired;
+    retired = self;
+    if (!library_is_finalized())
         sweep();
     const bool overdue = exiting;
     pthread_mutex_unlock(&lock);
@@ -163,7 +173,7 @@ void ending_retire(mpi_link *link)
         finalize();
 }
 
-void ending_abandon(void *memory)
+void finalize_abandon(void *memory)
 {
     pthread_mutex_lock(&lock);
     abandoned = memory;

@@ -1,58 +1,87 @@
-/* Starts MPI, once it is clear that this will neither abort nor make a world of each rank. */
+/* Binds to the real MPI, and starts it unless that would abort or make a world of each rank. */
 #include "library.h"
 
-#include "finalize.h"
-#include "launcher.h"
-#include "settings.h"
-#include "signals.h"
+#include "environment.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
-#include <stdatomic.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+const ferry_services *core;
+mpi_functions mpi;
+atomic_bool library_finalized;
+
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER; /* also over binding */
+static bool beside_ferrys_mpi;
 static _Atomic pid_t user; /* the process in which a world first used MPI */
 static atomic_bool started_here;
 
-ferry_status library_error(const ferry_services *core, const char *call, int code)
+/* The dynamic linker's choice stands, with any profiling layer or compatible library that the user
+ * gave it, unless it has taken Ferry's own MPI library for a real one. */
+static ferry_status bind_functions(const ferry_services *services)
+{
+#define ENTRY(name) {"PMPI_" #name, (void *)&mpi.name},
+    static const struct {
+        const char *name;
+        void *slot;
+    } entries[] = {MPI_FUNCTIONS(ENTRY)};
+#undef ENTRY
+    beside_ferrys_mpi = !real_mpi_among(RTLD_DEFAULT);
+    void *scope = beside_ferrys_mpi ? dlopen(REAL_MPI_PATH, RTLD_NOW | RTLD_LOCAL) : RTLD_DEFAULT;
+    if (beside_ferrys_mpi && (!scope || !real_mpi_among(scope)))
+        return services->error(FERRY_ERR_PLUGIN, "it needs a real MPI at %s: %s", REAL_MPI_PATH,
+                               scope ? "that is Ferry's own MPI library" : dlerror());
+    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++) {
+        const char *name = entries[i].name + (beside_ferrys_mpi ? 0 : strlen("P"));
+        const void *function = dlsym(scope, name);
+        if (!function)
+            return services->error(FERRY_ERR_PLUGIN, "the MPI library lacks %s", name);
+        memcpy(entries[i].slot, (const void *)&function, sizeof function);
+    }
+    core = services;
+    return FERRY_OK;
+}
+
+ferry_status library_bind(const ferry_instance *instance)
+{
+    pthread_mutex_lock(&starting);
+    const ferry_status status = core ? FERRY_OK : bind_functions(instance->core);
+    pthread_mutex_unlock(&starting);
+    return status;
+}
+
+ferry_status library_error(const char *call, int code)
 {
     char text[MPI_MAX_ERROR_STRING] = "";
     int length = 0;
-    MPI_Error_string(code, text, &length);
+    mpi.Error_string(code, text, &length);
     return core->error(FERRY_ERR_TRANSPORT, "%s failed: %s", call, text);
 }
 
-ferry_status library_await(const ferry_services *core, const char *call, int code,
-                           MPI_Request *request, int64_t timeout, void *memory)
+void library_pause(int64_t start)
 {
-    const int64_t start = clock_now();
-    while (code == MPI_SUCCESS) {
-        int done = 0;
-        code = MPI_Test(request, &done, MPI_STATUS_IGNORE);
-        if (code == MPI_SUCCESS && done)
-            return FERRY_OK;
-        if (timeout && clock_now() - start > timeout)
-            break;
-        ending_sweep();
-        clock_pause(start);
-    }
-    ending_abandon(memory);
-    if (code != MPI_SUCCESS)
-        return library_error(core, call, code);
-    return core->error(FERRY_ERR_TIMEOUT,
-                       "start-up: not all of MPI's ranks have arrived after %g s (in %s); all must "
-                       "call ferry_init",
-                       (double)timeout / SECOND, call);
+    const int64_t age = core->now() - start;
+    if (age < MILLISECOND)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){.tv_nsec = age < SECOND ? MILLISECOND / 20 : MILLISECOND},
+                  NULL);
 }
 
 bool library_is_started(void)
 {
     int started = 0;
-    MPI_Initialized(&started);
+    mpi.Initialized(&started);
     return started;
+}
+
+bool library_is_in_use(void)
+{
+    return user == getpid();
 }
 
 bool library_is_ours(void)
@@ -65,11 +94,28 @@ MPI_Comm library_parent(const ferry_instance *instance)
     return instance->adopt ? *(const MPI_Comm *)instance->adopt : MPI_COMM_WORLD;
 }
 
+ferry_status library_make_comm(MPI_Comm parent, int size, const int *ranks, MPI_Comm *comm)
+{
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group some = MPI_GROUP_NULL;
+    mpi.Comm_group(parent, &all);
+    int code = mpi.Group_incl(all, size, ranks, &some);
+    if (code == MPI_SUCCESS) {
+        code = mpi.Comm_create_group(parent, some, 0, comm);
+        mpi.Group_free(&some);
+    }
+    mpi.Group_free(&all);
+    if (code != MPI_SUCCESS)
+        return library_error("MPI_Comm_create_group", code);
+    mpi.Comm_set_errhandler(*comm, MPI_ERRORS_RETURN);
+    return FERRY_OK;
+}
+
 void library_name(char name[MPI_MAX_LIBRARY_VERSION_STRING])
 {
     int length = 0;
     name[0] = '\0';
-    MPI_Get_library_version(name, &length);
+    mpi.Get_library_version(name, &length);
     size_t kept = 0;
     for (const char *at = name; *at && *at != ',' && *at != '\n'; at++) {
         const bool blank = *at == ' ' || *at == '\t';
@@ -113,41 +159,43 @@ static ferry_status check_launcher(const ferry_instance *instance)
     library_name(name);
     if (!instance->settings[SETTING_CHECK_LAUNCHER].number || starts_under(name, by.kind))
         return FERRY_OK;
-    return instance->core->error(FERRY_ERR_CONFIG,
-                                 "the MPI library (%s) does not match the launcher, which is %s; "
-                                 "use the library's own mpirun or another mpi.library, or set "
-                                 "mpi.check_launcher = off if it was built for this launcher",
-                                 name, by.name);
+    return core->error(FERRY_ERR_CONFIG,
+                       "the MPI library (%s) does not match the launcher, which is %s; "
+                       "use the library's own mpirun or another mpi.library, or set "
+                       "mpi.check_launcher = off if it was built for this launcher",
+                       name, by.name);
 }
 
 /* Under a foreign launcher, MPI may well start, as a world of one rank in each process. */
-static ferry_status check_size(const ferry_instance *instance)
+static ferry_status check_size(void)
 {
     const launcher by = launcher_find();
     int size = 0;
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    mpi.Comm_size(MPI_COMM_WORLD, &size);
     if (size > 1 || by.size <= 1)
         return FERRY_OK;
     char name[MPI_MAX_LIBRARY_VERSION_STRING];
     library_name(name);
-    return instance->core->error(FERRY_ERR_CONFIG,
-                                 "the MPI library (%s) does not match the launcher: it sees one "
-                                 "rank, but %s started %d; use the library's own mpirun",
-                                 name, by.name, by.size);
+    return core->error(FERRY_ERR_CONFIG,
+                       "the MPI library (%s) does not match the launcher: it sees one "
+                       "rank, but %s started %d; use the library's own mpirun",
+                       name, by.name, by.size);
 }
 
 ferry_status library_check(const ferry_instance *instance)
 {
-    const ferry_services *core = instance->core;
     if (user != 0 && user != getpid())
         return core->error(FERRY_ERR_CONFIG, "a child made by fork() cannot use its parent's MPI");
     int finalized = 0;
-    MPI_Finalized(&finalized);
+    mpi.Finalized(&finalized);
     if (finalized)
         return core->error(FERRY_ERR_CONFIG, "MPI cannot start again after MPI_Finalize; call "
                                              "that after the last ferry_finalize");
+    if (instance->adopt && beside_ferrys_mpi && (started_here || !library_is_started()))
+        return core->error(FERRY_ERR_ARGUMENT, "the communicator to adopt is of Ferry's own MPI "
+                                               "library, and only a real MPI's can be adopted");
     if (library_is_started())
-        return check_size(instance);
+        return check_size();
     if (instance->adopt)
         return core->error(FERRY_ERR_ARGUMENT,
                            "the options name an MPI communicator to adopt, but MPI has not been "
@@ -177,9 +225,24 @@ static int init_beside_pmix(int level)
     if (in_the_way)
         disconnect(NULL, 0);
     int provided = 0;
-    const int code = MPI_Init_thread(NULL, NULL, level, &provided);
+    const int code = mpi.Init_thread(NULL, NULL, level, &provided);
     if (in_the_way)
         connect(NULL, NULL, 0);
+    return code;
+}
+
+/* The core undoes the handlers that a library installs as it loads, but not those of its start. */
+static int init_keeping_signals(int level)
+{
+    struct sigaction before[NSIG] = {0};
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, NULL, &before[number]);
+    const int code = init_beside_pmix(level);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction now;
+        if (sigaction(number, NULL, &now) == 0 && now.sa_handler != before[number].sa_handler)
+            sigaction(number, &before[number], NULL);
+    }
     return code;
 }
 
@@ -188,18 +251,14 @@ static ferry_status initialize(const ferry_instance *instance)
     /* The level is for good, and later worlds may be called at once. */
     const int level =
         instance->thread_level == FERRY_THREAD_SINGLE ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
-    signal_handlers handlers;
-    signals_save(&handlers);
-    const int code = init_beside_pmix(level);
-    signals_restore(&handlers);
+    const int code = init_keeping_signals(level);
     if (code != MPI_SUCCESS)
-        return instance->core->error(FERRY_ERR_TRANSPORT, "MPI_Init_thread failed with %d", code);
+        return core->error(FERRY_ERR_TRANSPORT, "MPI_Init_thread failed with %d", code);
 
     started_here = true;
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    ending_finalize_at_exit();
-    return check_size(instance);
+    mpi.Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    mpi.Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    return check_size();
 }
 
 ferry_status library_start(const ferry_instance *instance)
@@ -208,10 +267,8 @@ ferry_status library_start(const ferry_instance *instance)
     ferry_status status = library_check(instance);
     if (status == FERRY_OK && !library_is_started())
         status = initialize(instance);
-    if (user == 0 && (status == FERRY_OK || started_here)) {
+    if (user == 0 && (status == FERRY_OK || started_here))
         user = getpid();
-        ending_watch_finalize();
-    }
     pthread_mutex_unlock(&starting);
     return status;
 }

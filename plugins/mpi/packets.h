@@ -1,45 +1,70 @@
 /* Ferry's messages over MPI's. The core matches them, and MPI only moves bytes.
  *
- * A short message travels whole, in one packet. Of a long or synchronous one, the packet is only
- * an offer, and the body travels apart. A message that repeats the last has no packet: see runs.h.
- * So the receiver knows each length before MPI touches a buffer, and neither tags nor communicators
- * of Ferry's need any of MPI's. */
+ *   - An eager message travels whole, in one packet.
+ *   - Of a longer one the packet is an RTS, and the payload is sent with it, as messages that MPI
+ *     moves from buffer to buffer.
+ *   - A synchronous one waits at its sender until a receive has answered its SYNC_RTS with a CTS.
+ *     It then goes in one of the other two ways, addressed to that receive.
+ *
+ * So the receiver knows each length before MPI touches a buffer, which some libraries would
+ * overrun, and neither tags nor communicators of Ferry's need any of MPI's. */
 #ifndef MPI_PACKETS_H
 #define MPI_PACKETS_H
 
-#include "payloads.h"
+#include <ferry/plugin.h>
+#include <mpi.h>
 
-/* The last two hold only the count of repeats, and nothing follows them. */
-enum { PACKET_WHOLE, PACKET_OFFER, PACKET_CLOSED, PACKET_FAILED };
+/* A packet's kind is its MPI tag. */
+typedef enum {
+    PACKET_NONE,
+    PACKET_EAGER,
+    PACKET_RTS,
+    PACKET_MATCHED_EAGER,
+    PACKET_MATCHED_RTS,
+    PACKET_SYNC_RTS,
+    PACKET_CTS,
+    /* The rest are empty. These three are for progress_commit(), */
+    PACKET_READY,
+    PACKET_COMMIT,
+    PACKET_ROLL_BACK,
+    /* and one of these is the last that a peer sends. */
+    PACKET_CLOSED,
+    PACKET_FAILED
+} packet_kind;
+
+/* A pointer in a packet means something only to the rank that it came from and goes back to. */
+typedef union {
+    uint64_t envelope;
+    ferry_transfer *receive; /* in a MATCHED packet */
+} destination;
 
 /* With 8 bytes of data, UCX just fits it in a cache line. */
 typedef struct {
-    uint32_t repeats, length;
-    uint64_t envelope;
+    destination to;
+    uint64_t length;
     char data[];
-} whole_packet;
+} eager_packet;
+
+/* The sender chooses the pieces. All have one tag, so the receiver must take a peer's payloads in
+ * the order of their RTS. */
+typedef struct {
+    uint64_t length;
+    uint32_t pieces, piece_bytes; /* the last piece may be shorter */
+} payload_shape;
 
 typedef struct {
-    uint32_t repeats;
-    uint64_t envelope;
-    body_shape shape;
-} offer_packet;
+    destination to;
+    payload_shape shape;
+} rts_packet;
 
-/* A packet's MPI tag holds its kind and the rest of its news, in two bits each. */
-static inline int packet_tag(int kind, run_news news)
-{
-    return kind | news.opens << 2 | news.invites << 4;
-}
+typedef struct {
+    uint64_t envelope, length;
+    ferry_transfer *send;
+} sync_rts_packet;
 
-static inline int packet_kind(const packet *got)
-{
-    return got->tag & 3;
-}
-
-static inline run_news packet_news(const packet *got)
-{
-    return (run_news){*(const uint32_t *)got->data, got->tag >> 2 & 3, got->tag >> 4 & 3};
-}
+typedef struct {
+    ferry_transfer *send, *receive;
+} cts_packet;
 
 static inline uint64_t envelope_pack(const ferry_envelope *envelope)
 {
@@ -56,5 +81,23 @@ static inline ferry_envelope envelope_unpack(uint64_t bits)
         .tag = (int)(bits & ((1U << FERRY_TAG_BITS) - 1)),
     };
 }
+
+/* What is quickest with each kind of MPI library. A standard-ABI build does not know whose library
+ * it will be given, so nothing here may decide whether a result is right. */
+#ifdef OPEN_MPI
+enum { IS_OPEN_MPI = true };
+#else
+enum { IS_OPEN_MPI = false };
+#endif
+
+enum {
+    /* The most that it sends through shared memory without asking the receiver. */
+    SLICE_BYTES = IS_OPEN_MPI ? 4000 : 8192,
+    /* Between cores that share no cache, any more are slower than one piece. */
+    SLICES_USUAL = IS_OPEN_MPI ? 3 : 4,
+    /* Open MPI is quickest if a payload is there when its receive is posted, and MPICH if the
+     * receive is there when the payload comes. */
+    PAYLOAD_FIRST = IS_OPEN_MPI
+};
 
 #endif

@@ -1,21 +1,72 @@
-/* Reads packets and repeats, and brings each message to its receive. */
-#include "receive.h"
-
-#include "finalize.h"
-#include "packets.h"
+/* Reads packets from the pre-posted receives, and brings each message to its receive. */
+#include "instance.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Bounds one turn at the inbox, which many peers may fill faster than this rank empties it. */
+/* Bounds one turn at the ring, which many peers may fill faster than this rank empties it. */
 enum { PACKETS_AT_ONCE = 256 };
+enum { LINE_BYTES = 64 };
 
-/* A message that came before its receive. */
-typedef struct early_message {
+/* A message that came before its receive. Its data is here if both pointers are NULL. */
+typedef struct unexpected {
     ferry_early early;
-    body *body; /* NULL if the data is here */
+    payload *payload;     /* with MPI */
+    ferry_transfer *send; /* at `peer`, and synchronous */
+    int peer;
     char data[];
-} early_message;
+} unexpected;
+
+/* ---- The pre-posted receives ---------------------------------------------------------------- */
+
+bool receive_open(mpi_instance *self)
+{
+    for (unsigned slot = 0; slot < PREPOSTED; slot++)
+        self->ring.handles[slot] = MPI_REQUEST_NULL;
+    self->packet_bytes =
+        (sizeof(eager_packet) + self->eager_limit + LINE_BYTES - 1) / LINE_BYTES * LINE_BYTES;
+    self->ring.memory = aligned_alloc(LINE_BYTES, PREPOSTED * self->packet_bytes);
+    return self->ring.memory != NULL;
+}
+
+/* The standard makes a wait after a cancel local. */
+void receive_close(mpi_instance *self)
+{
+    for (unsigned slot = 0; slot < PREPOSTED; slot++)
+        if (self->ring.handles[slot] != MPI_REQUEST_NULL) {
+            mpi.Cancel(&self->ring.handles[slot]);
+            mpi.Wait(&self->ring.handles[slot], MPI_STATUS_IGNORE);
+        }
+    free(self->ring.memory);
+}
+
+static void refill(mpi_instance *self)
+{
+    for (preposted_ring *ring = &self->ring; ring->posted < PREPOSTED; ring->posted++) {
+        const unsigned slot = (ring->oldest + ring->posted) % PREPOSTED;
+        CALL_MPI(self, Irecv, ring->memory + slot * self->packet_bytes, (int)self->packet_bytes,
+                 MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, self->packets, &ring->handles[slot]);
+    }
+}
+
+/* Returns the next packet, which lasts until the core is told of a completion, or NULL. Its slot is
+ * posted again only later, so that an answer goes out first. */
+static const void *take_packet(mpi_instance *self, MPI_Status *status)
+{
+    preposted_ring *ring = &self->ring;
+    if (ring->posted == 0)
+        refill(self);
+    const unsigned slot = ring->oldest;
+    int done = 0;
+    if (ring->handles[slot] == MPI_REQUEST_NULL ||
+        !CALL_MPI(self, Test, &ring->handles[slot], &done, status) || !done)
+        return NULL;
+    ring->oldest = (slot + 1) % PREPOSTED;
+    ring->posted--;
+    return ring->memory + slot * self->packet_bytes;
+}
+
+/* ---- A message meets its receive ------------------------------------------------------------ */
 
 static ferry_status deliver_data(ferry_transfer *receive, const void *data)
 {
@@ -24,191 +75,217 @@ static ferry_status deliver_data(ferry_transfer *receive, const void *data)
     return FERRY_OK;
 }
 
-static ferry_status deliver_early(mpi_link *link, ferry_transfer *receive, early_message *message)
+static void clear_to_send(mpi_instance *self, int peer, ferry_transfer *send,
+                          ferry_transfer *receive)
+{
+    cts_packet *cts = instance_is_usable(self) ? packet_begin(self, sizeof *cts) : NULL;
+    if (!cts)
+        return;
+    *cts = (cts_packet){send, receive};
+    packet_send(self, peer, PACKET_CTS, sizeof *cts, NULL);
+}
+
+static ferry_status deliver(mpi_instance *self, ferry_transfer *receive, unexpected *message)
 {
     ferry_status status = FERRY_AGAIN;
-    task_begin(&receive->task, NULL);
-    if (!message->body)
+    if (message->payload)
+        payload_receive_claimed(self, receive, message->payload);
+    else if (message->send)
+        clear_to_send(self, message->peer, message->send, receive);
+    else
         status = deliver_data(receive, message->data);
-    else if (link_is_usable(link))
-        bodies_receive_claimed(link, receive, message->body);
     free(message);
     return status;
 }
 
-ferry_status receiving_start(ferry_transfer *receive)
+ferry_status receive_start(ferry_transfer *receive)
 {
-    mpi_link *link = link_of(receive->task.view);
-    runs_note_receive(link, receive);
-    early_message *message = (early_message *)matching_post(link, receive);
-    if (message)
-        return deliver_early(link, receive, message);
-    runs_guess(link, receive);
-    return FERRY_AGAIN;
+    unexpected *message = (unexpected *)core->post(receive);
+    return message ? deliver(instance_of(receive->task.view), receive, message) : FERRY_AGAIN;
 }
 
-bool receiving_probe(ferry_transfer *probe)
+/* An instance that has stopped has no receives. */
+static ferry_transfer *find_receive(const mpi_instance *self, bool matched, destination to,
+                                    size_t length)
 {
-    mpi_link *link = link_of(probe->task.view);
-    return link->core->peek(probe) ||
-           (link->runs.open > 0 && link_is_usable(link) &&
-            receiving_read(link, READ_UNWANTED_TOO) && link->core->peek(probe));
+    if (!self->serving)
+        return NULL;
+    if (matched)
+        return to.receive;
+    const ferry_envelope envelope = envelope_unpack(to.envelope);
+    return core->match(self->serving, &envelope, length);
 }
 
-bool receiving_cancel(ferry_transfer *receive)
+static unexpected *unexpected_create(mpi_instance *self, uint64_t envelope, size_t length,
+                                     size_t room)
 {
-    mpi_link *link = link_of(receive->task.view);
-    if (receive->rank != FERRY_ANY_SOURCE && link->lines.peers[receive->peer].first == receive &&
-        link_is_usable(link))
-        runs_retract(link, receive->peer);
-    return !link->failed && matching_withdraw(link, receive);
-}
-
-static early_message *early_create(mpi_link *link, ferry_envelope envelope, size_t length,
-                                   size_t room)
-{
-    early_message *message = link_allocate(link, sizeof *message + room);
+    unexpected *message = instance_allocate(self, sizeof *message + room);
     if (message) {
-        message->early.envelope = envelope;
+        message->early.envelope = envelope_unpack(envelope);
         message->early.length = length;
-        message->body = NULL;
+        message->payload = NULL;
+        message->send = NULL;
     }
     return message;
 }
 
-static void drop(mpi_link *link, early_message *message)
+static void drop(mpi_instance *self, unexpected *message)
 {
-    if (message->body)
-        bodies_refuse(link, message->body);
+    if (message->payload)
+        payload_refuse(self, message->payload);
     free(message);
 }
 
-/* Those that begin with on_ return whether a receive has matched. */
-static bool on_whole(mpi_link *link, int peer, ferry_envelope envelope, const whole_packet *whole)
+void receive_drop_unexpected(mpi_instance *self, ferry_instance *served)
 {
-    const size_t length = whole->length;
-    ferry_transfer *receive = matching_find(link, peer, &envelope, length);
+    for (ferry_early *early; (early = core->leftover(served));)
+        drop(self, (unexpected *)early);
+}
+
+/* ---- Packets. Each on_ function returns whether somebody may be waiting for its packet. ----- */
+
+static bool on_eager(mpi_instance *self, bool matched, const eager_packet *eager)
+{
+    const size_t length = eager->length;
+    ferry_transfer *receive = find_receive(self, matched, eager->to, length);
     if (receive) {
-        link->core->complete(&receive->task, deliver_data(receive, whole->data));
+        core->complete(&receive->task, deliver_data(receive, eager->data));
         return true;
     }
-    early_message *message = link->instance ? early_create(link, envelope, length, length) : NULL;
+    unexpected *message =
+        self->serving ? unexpected_create(self, eager->to.envelope, length, length) : NULL;
     if (message) {
-        memcpy(message->data, whole->data, length);
-        link->core->keep(link->instance, &message->early);
+        memcpy(message->data, eager->data, length);
+        core->keep(self->serving, &message->early);
     }
     return false;
 }
 
-static bool on_offer(mpi_link *link, int peer, ferry_envelope envelope, body_shape shape)
+static bool on_rts(mpi_instance *self, int peer, bool matched, rts_packet rts)
 {
-    ferry_transfer *receive = matching_find(link, peer, &envelope, shape.length);
+    ferry_transfer *receive = find_receive(self, matched, rts.to, rts.shape.length);
     if (receive) {
-        task_begin(&receive->task, NULL);
-        bodies_receive(link, receive, peer, shape);
+        payload_receive(self, receive, peer, rts.shape);
         return true;
     }
-    early_message *message = early_create(link, envelope, shape.length, 0);
+    unexpected *message = unexpected_create(self, rts.to.envelope, rts.shape.length, 0);
     if (message)
-        message->body = bodies_expect(link, peer, shape);
-    if (message && message->body)
-        link->claiming = message;
+        message->payload = payload_expect(self, peer, rts.shape);
+    if (message && message->payload)
+        self->claiming = message;
     else
         free(message);
     return false;
 }
 
-static bool on_repeat(mpi_link *link, int peer)
+static bool on_sync_rts(mpi_instance *self, int peer, sync_rts_packet rts)
 {
-    const run *heard = runs_take(link, peer);
-    return !heard ||
-           on_offer(link, peer, heard->envelope, bodies_in_one_piece(heard->length, heard->tag));
-}
-
-static bool on_packet(mpi_link *link, const packet *got)
-{
-    const run_news news = packet_news(got);
-    const int kind = packet_kind(got);
-    if (runs_are_behind(link, got->peer, news))
-        return on_repeat(link, got->peer);
-
-    inbox_pass(&link->inbox);
-    if (kind == PACKET_WHOLE) {
-        const whole_packet *whole = got->data;
-        const ferry_envelope envelope = envelope_unpack(whole->envelope);
-        runs_hear(link, got->peer, news, &envelope, whole->length);
-        return on_whole(link, got->peer, envelope, whole);
+    ferry_transfer *receive = find_receive(self, false, (destination){rts.envelope}, rts.length);
+    if (receive) {
+        clear_to_send(self, peer, rts.send, receive);
+        return false;
     }
-    if (kind == PACKET_OFFER) {
-        const offer_packet *offer = got->data;
-        const ferry_envelope envelope = envelope_unpack(offer->envelope);
-        runs_hear(link, got->peer, news, &envelope, offer->shape.length);
-        return on_offer(link, got->peer, envelope, offer->shape);
+    unexpected *message =
+        self->serving ? unexpected_create(self, rts.envelope, rts.length, 0) : NULL;
+    if (message) {
+        message->send = rts.send;
+        message->peer = peer;
+        core->keep(self->serving, &message->early);
     }
-    runs_hear(link, got->peer, news, NULL, 0);
-    link->has_stopped[got->peer] = true;
-    link->stopped_count++;
-    link->peer_failed |= kind == PACKET_FAILED;
     return false;
 }
 
-/* An early offer holds up later packets until its body, which was sent with it, has been claimed.
- * Its receive may be posted meanwhile. */
-static bool finish_claim(mpi_link *link)
+static bool on_cts(mpi_instance *self, cts_packet cts)
 {
-    early_message *message = link->claiming;
-    if (!bodies_claim(link, message->body))
+    if (!self->serving)
         return false;
-    link->claiming = NULL;
-    ferry_transfer *receive = matching_find(link, bodies_sender(message->body),
-                                            &message->early.envelope, message->early.length);
-    if (receive)
-        deliver_early(link, receive, message);
-    else if (link->instance)
-        link->core->keep(link->instance, &message->early);
-    else
-        drop(link, message);
+    task_state *state = cts.send->task.room;
+    state->receive = cts.receive;
+    state->next_cleared = self->cleared;
+    self->cleared = cts.send;
     return true;
 }
 
-bool receiving_read(mpi_link *link, reading how)
+static bool on_packet(mpi_instance *self, int peer, packet_kind kind, const void *packet)
 {
-    bool any = false;
-    for (int i = 0; i < PACKETS_AT_ONCE; i++) {
-        packet got;
-        bool awaited = false;
-        if (link->claiming) {
-            if (!finish_claim(link))
-                break;
-        } else if (inbox_look(link, &got)) {
-            awaited = on_packet(link, &got);
-        } else {
-            const int peer = runs_look(link, how == READ_UNWANTED_TOO);
-            if (peer < 0)
-                break;
-            awaited = on_repeat(link, peer);
-        }
-        any = true;
-        if (awaited && how == READ_UNTIL_AWAITED)
-            break;
+    switch (kind) {
+    case PACKET_EAGER:
+    case PACKET_MATCHED_EAGER:
+        return on_eager(self, kind == PACKET_MATCHED_EAGER, packet);
+    case PACKET_RTS:
+    case PACKET_MATCHED_RTS:
+        return on_rts(self, peer, kind == PACKET_MATCHED_RTS, *(const rts_packet *)packet);
+    case PACKET_SYNC_RTS:
+        return on_sync_rts(self, peer, *(const sync_rts_packet *)packet);
+    case PACKET_CTS:
+        return on_cts(self, *(const cts_packet *)packet);
+    case PACKET_CLOSED:
+    case PACKET_FAILED:
+        self->peers[peer].stopped = true;
+        self->stopped_count++;
+        self->peer_failed |= kind == PACKET_FAILED;
+        return false;
+    default:
+        self->peers[peer].vote = kind;
+        return true;
     }
+}
+
+/* An unexpected RTS holds up later packets until its payload, which was sent with it, has been
+ * claimed. Its receive may be posted meanwhile. */
+static bool finish_claim(mpi_instance *self)
+{
+    unexpected *message = self->claiming;
+    if (!payload_claim(self, message->payload))
+        return false;
+    self->claiming = NULL;
+    if (!self->serving) {
+        drop(self, message);
+        return true;
+    }
+    ferry_transfer *receive =
+        core->match(self->serving, &message->early.envelope, message->early.length);
+    if (receive)
+        deliver(self, receive, message);
+    else
+        core->keep(self->serving, &message->early);
+    return true;
+}
+
+static bool read_packets(mpi_instance *self, bool until_awaited)
+{
+    int count = 0;
+    for (bool awaited = false; count < PACKETS_AT_ONCE && !(awaited && until_awaited); count++) {
+        if (self->claiming) {
+            if (!finish_claim(self))
+                break;
+            continue;
+        }
+        MPI_Status status;
+        const void *packet = take_packet(self, &status);
+        if (!packet)
+            break;
+        awaited = on_packet(self, status.MPI_SOURCE, (packet_kind)status.MPI_TAG, packet);
+    }
+    return count > 0;
+}
+
+bool receive_progress(mpi_instance *self)
+{
+    refill(self);
+    const bool any = read_packets(self, true);
+    if (self->refused)
+        payload_discard_refused(self);
     return any;
 }
 
-bool receiving_progress(mpi_link *link)
+/* A peer that stopped since the last look is still lingering, and has discarded nothing yet. So
+ * there need not be a look for every message. */
+void receive_look_for_stopped(mpi_instance *self)
 {
-    inbox_refill(link);
-    /* A rank that has stopped gives the senders their buffers back while it is still here. */
-    const bool any = receiving_read(link, link->instance ? READ_UNTIL_AWAITED : READ_UNWANTED_TOO);
-    if (link->refused)
-        bodies_discard_refused(link);
-    return any;
-}
-
-void receiving_stop(mpi_link *link, ferry_instance *instance)
-{
-    for (int peer = 0; peer < link->peer_count && !ending_is_finalized(); peer++)
-        runs_retract(link, peer);
-    for (ferry_early *early; (early = link->core->leftover(instance));)
-        drop(link, (early_message *)early);
+    const int64_t now = core->now();
+    if (now - self->looked_at > LINGER / 16) {
+        self->looked_at = now;
+        read_packets(self, false);
+    }
 }

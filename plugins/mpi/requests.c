@@ -1,9 +1,61 @@
-/* Tests all of a link's requests in one call of MPI, and completes their tasks. */
+/* Keeps MPI's requests that are under way, and completes their tasks or fails the world. */
 #include "instance.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+__attribute__((cold)) static void fail(mpi_instance *self, ferry_status status, const char *what,
+                                       const char *why)
+{
+    self->failed = true;
+    if (!self->serving)
+        return;
+    ferry_failure failure = {.status = status,
+                             .rank = self->serving->world_ranks[self->serving->peer]};
+    (void)snprintf(failure.text, sizeof failure.text, "%.60s failed on rank %d: %.400s", what,
+                   failure.rank, why);
+    core->fail(self->serving, &failure);
+}
+
+static void out_of_memory(mpi_instance *self)
+{
+    fail(self, FERRY_ERR_RESOURCE, "a transfer over MPI", "out of memory");
+}
+
+void *instance_allocate(mpi_instance *self, size_t bytes)
+{
+    void *memory = malloc(bytes);
+    if (!memory)
+        out_of_memory(self);
+    return memory;
+}
+
+bool instance_is_usable(mpi_instance *self)
+{
+    if (!library_is_finalized())
+        return true;
+    fail(self, FERRY_ERR_TRANSPORT, "a call over MPI",
+         "MPI_Finalize was called first; call it after ferry_finalize");
+    return false;
+}
+
+__attribute__((cold, noinline)) static void fail_call(mpi_instance *self, const char *call,
+                                                      int code)
+{
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    mpi.Error_string(code, text, &length);
+    fail(self, FERRY_ERR_TRANSPORT, call, text);
+}
+
+bool instance_check(mpi_instance *self, const char *call, int code)
+{
+    if (code != MPI_SUCCESS)
+        fail_call(self, call, code);
+    return code == MPI_SUCCESS;
+}
 
 static void *resized(void *array, int capacity, size_t entry_bytes, bool *succeeded)
 {
@@ -12,14 +64,14 @@ static void *resized(void *array, int capacity, size_t entry_bytes, bool *succee
     return larger ? larger : array;
 }
 
-static bool grow(operation_table *table)
+__attribute__((cold, noinline)) static bool grow(request_table *table)
 {
     if (table->capacity > INT_MAX / 2)
         return false;
     const int capacity = table->capacity ? 2 * table->capacity : 16;
     bool grown = true;
-    table->entries = resized(table->entries, capacity, sizeof(operation), &grown);
-    table->requests = resized(table->requests, capacity, sizeof(MPI_Request), &grown);
+    table->entries = resized(table->entries, capacity, sizeof(request_entry), &grown);
+    table->handles = resized(table->handles, capacity, sizeof(MPI_Request), &grown);
     table->ended = resized(table->ended, capacity, sizeof(int), &grown);
     table->statuses = resized(table->statuses, capacity, sizeof(MPI_Status), &grown);
     if (grown)
@@ -28,189 +80,199 @@ static bool grow(operation_table *table)
 }
 
 /* Two places a peer are kept for the news of a failure, and for the last packet. */
-static inline bool has_room(const mpi_link *link, size_t count)
+static inline bool make_room(mpi_instance *self, size_t count)
 {
-    const size_t kept = link->failed ? 0 : 2 * (size_t)link->peer_count;
-    return (size_t)(link->operations.capacity - link->operations.count) >= count + kept;
-}
-
-__attribute__((cold, noinline)) static bool make_room(mpi_link *link, size_t count)
-{
-    while (!has_room(link, count))
-        if (!grow(&link->operations))
+    request_table *table = &self->requests;
+    const size_t kept = self->failed ? 0 : 2 * (size_t)self->peer_count;
+    while ((size_t)(table->capacity - table->count) < count + kept)
+        if (!grow(table))
             return false;
     return true;
 }
 
-bool operations_create(mpi_link *link)
+bool requests_open(mpi_instance *self)
 {
-    return make_room(link, 0);
+    return make_room(self, 0);
 }
 
-bool operations_reserve(mpi_link *link, size_t count)
+void requests_close(mpi_instance *self)
 {
-    if (has_room(link, count) || make_room(link, count))
+    free(self->requests.entries);
+    free(self->requests.handles);
+    free(self->requests.ended);
+    free(self->requests.statuses);
+    free(self->outgoing);
+}
+
+bool requests_reserve(mpi_instance *self, size_t count)
+{
+    if (make_room(self, count))
         return true;
-    link_out_of_memory(link);
+    out_of_memory(self);
     return false;
 }
 
-MPI_Request *operations_add(mpi_link *link, const operation *added)
+static MPI_Request *push(request_table *table, request_entry added)
 {
-    if (operations_reserve(link, 1))
-        return operations_push(&link->operations, *added);
-    if (added->task)
-        ((task_state *)added->task->room)->unfinished++;
-    free(added->memory);
+    if (added.task)
+        ((task_state *)added.task->room)->unfinished++;
+    table->recent_bytes = (table->count > 0 ? table->recent_bytes : 0) + (size_t)added.bytes;
+    table->entries[table->count] = added;
+    table->handles[table->count] = MPI_REQUEST_NULL;
+    return &table->handles[table->count++];
+}
+
+MPI_Request *requests_add(mpi_instance *self, request_entry added)
+{
+    if (requests_reserve(self, 1))
+        return push(&self->requests, added);
+    if (added.task)
+        ((task_state *)added.task->room)->unfinished++;
+    free(added.memory);
     return NULL;
 }
 
-void operations_read(mpi_link *link, ferry_task *task, void *to, int bytes, MPI_Win window,
-                     int rank, size_t offset)
-{
-    void *memory = link_allocate(link, (size_t)bytes);
-    MPI_Request *request = operations_add(
-        link, &(operation){.task = task, .memory = memory, .destination = to, .bytes = bytes});
-    if (memory && request)
-        link_check(link, "MPI_Rget",
-                   MPI_Rget(memory, bytes, MPI_BYTE, rank, (MPI_Aint)offset, bytes, MPI_BYTE,
-                            window, request));
-}
-
 /* Returns whether that has completed a task. */
-static inline bool finish(mpi_link *link, operation ended)
+static inline bool finish(const mpi_instance *self, request_entry ended)
 {
-    if (!ended.task || link->failed)
+    if (!ended.task || self->failed)
         return false;
-    if (ended.destination)
-        memcpy(ended.destination, ended.memory, (size_t)ended.bytes);
+    if (ended.copy_to)
+        memcpy(ended.copy_to, ended.memory, (size_t)ended.bytes);
     task_state *state = ended.task->room;
     if (--state->unfinished > 0)
         return false;
     const ferry_status result = state->then ? state->then(ended.task) : FERRY_OK;
     if (result != FERRY_AGAIN)
-        link->core->complete(ended.task, result);
+        core->complete(ended.task, result);
     return result != FERRY_AGAIN;
 }
 
 /* The memory of one packet will do for the next. */
-static void release(mpi_link *link, const operation *ended)
+static void release(mpi_instance *self, const request_entry *ended)
 {
     if (!ended->memory)
         return;
-    if (link->outgoing || (size_t)ended->bytes > link->inbox.slot_bytes) {
+    if (self->outgoing || (size_t)ended->bytes > self->packet_bytes) {
         free(ended->memory);
         return;
     }
-    link->outgoing = ended->memory;
-    link->outgoing_bytes = (size_t)ended->bytes;
+    self->outgoing = ended->memory;
+    self->outgoing_bytes = (size_t)ended->bytes;
 }
 
 typedef enum { RUNNING, ENDED, COMPLETED /* its task too */ } outcome;
 
-static inline outcome try_last(mpi_link *link)
+static inline outcome test_last(mpi_instance *self)
 {
-    operation_table *table = &link->operations;
-    if (table->count == 0)
-        return RUNNING;
-    MPI_Request *request = &table->requests[table->count - 1];
+    request_table *table = &self->requests;
+    MPI_Request *handle = &table->handles[table->count - 1];
     int done = 0;
-    link_check(link, "MPI_Test", MPI_Test(request, &done, MPI_STATUS_IGNORE));
-    if (*request != MPI_REQUEST_NULL)
+    CALL_MPI(self, Test, handle, &done, MPI_STATUS_IGNORE);
+    if (*handle != MPI_REQUEST_NULL)
         return RUNNING;
-    const operation ended = table->entries[--table->count];
-    const bool completed = finish(link, ended);
-    release(link, &ended);
+    const request_entry ended = table->entries[--table->count];
+    const bool completed = finish(self, ended);
+    release(self, &ended);
     return completed ? COMPLETED : ENDED;
 }
 
-void operations_try_latest(mpi_link *link, size_t count)
+void requests_test_latest(mpi_instance *self, int count)
 {
-    for (size_t i = 0; i < count && !link->failed; i++)
-        if (try_last(link) == RUNNING)
-            return;
+    while (self->requests.count > count && !self->failed && test_last(self) != RUNNING) {
+    }
 }
 
-static void remove_ended(mpi_link *link)
+static void remove_ended(mpi_instance *self)
 {
-    operation_table *table = &link->operations;
+    request_table *table = &self->requests;
     int kept = 0;
     for (int i = 0; i < table->count; i++) {
-        if (table->requests[i] == MPI_REQUEST_NULL) {
-            release(link, &table->entries[i]);
+        if (table->handles[i] == MPI_REQUEST_NULL) {
+            release(self, &table->entries[i]);
             continue;
         }
         table->entries[kept] = table->entries[i];
-        table->requests[kept++] = table->requests[i];
+        table->handles[kept++] = table->handles[i];
     }
     table->count = kept;
-    table->has_gaps = false;
 }
 
-/* The standard makes this wait local. It may be called from a `then`, so no entry moves. */
-bool operations_cancel(mpi_link *link, const ferry_task *task)
+bool requests_progress(mpi_instance *self)
 {
-    operation_table *table = &link->operations;
-    int at = table->count - 1;
-    while (at >= 0 && table->entries[at].task != task)
-        at--;
-    if (at < 0 || table->requests[at] == MPI_REQUEST_NULL)
-        return false;
-    table->entries[at].task = NULL;
-    table->has_gaps = true;
-    MPI_Status status;
-    int cancelled = 0;
-    if (link_check(link, "MPI_Cancel", MPI_Cancel(&table->requests[at])) &&
-        link_check(link, "MPI_Wait", MPI_Wait(&table->requests[at], &status)))
-        MPI_Test_cancelled(&status, &cancelled);
-    return cancelled;
-}
-
-bool operations_progress(mpi_link *link)
-{
-    operation_table *table = &link->operations;
-    if (table->has_gaps)
-        remove_ended(link);
+    request_table *table = &self->requests;
     if (table->count <= 1)
-        return try_last(link) == COMPLETED;
+        return table->count == 1 && test_last(self) == COMPLETED;
     int count = 0;
     const int code =
-        MPI_Testsome(table->count, table->requests, &count, table->ended, table->statuses);
+        mpi.Testsome(table->count, table->handles, &count, table->ended, table->statuses);
     if (code == MPI_SUCCESS && count == 0)
         return false;
-    if (code != MPI_ERR_IN_STATUS && !link_check(link, "MPI_Testsome", code))
+    if (code != MPI_ERR_IN_STATUS && !instance_check(self, "MPI_Testsome", code))
         count = 0;
 
-    /* finish() may add operations and so move the arrays, which is why it is given a copy. */
+    /* finish() may add requests and so move the arrays, which is why it is given a copy. */
     bool completed = false;
     for (int i = 0; i < count; i++)
-        if (code == MPI_SUCCESS || link_check(link, "a transfer", table->statuses[i].MPI_ERROR))
-            completed |= finish(link, table->entries[table->ended[i]]);
-    remove_ended(link);
+        if (code == MPI_SUCCESS || instance_check(self, "a transfer", table->statuses[i].MPI_ERROR))
+            completed |= finish(self, table->entries[table->ended[i]]);
+    remove_ended(self);
     return completed;
 }
 
-void operations_forget_tasks(operation_table *table)
+void requests_forget_tasks(mpi_instance *self)
 {
-    for (int i = 0; i < table->count; i++) {
-        table->entries[i].task = NULL;
-        table->entries[i].destination = NULL;
-        table->entries[i].awaited = false;
+    for (int i = 0; i < self->requests.count; i++) {
+        request_entry *entry = &self->requests.entries[i];
+        entry->task = NULL;
+        entry->copy_to = NULL;
+        entry->awaited = false;
     }
 }
 
-bool operations_hold_buffers(const operation_table *table)
+bool requests_hold_buffers(const mpi_instance *self)
 {
+    const request_table *table = &self->requests;
     for (int i = 0; i < table->count; i++)
-        if (table->entries[i].exposed && table->requests[i] != MPI_REQUEST_NULL)
+        if (table->entries[i].exposed && table->handles[i] != MPI_REQUEST_NULL)
             return true;
     return false;
 }
 
-void operations_free(operation_table *table)
+void *packet_begin(mpi_instance *self, size_t bytes)
 {
-    free(table->entries);
-    free(table->requests);
-    free(table->ended);
-    free(table->statuses);
+    if (!requests_reserve(self, 1))
+        return NULL;
+    if (self->outgoing_bytes < bytes) {
+        free(self->outgoing);
+        self->outgoing = instance_allocate(self, bytes);
+        self->outgoing_bytes = self->outgoing ? bytes : 0;
+    }
+    return self->outgoing;
+}
+
+/* Most packets leave at once, and need no entry. One that stays takes its memory with it. */
+bool packet_send(mpi_instance *self, int peer, packet_kind kind, size_t bytes, ferry_transfer *send)
+{
+    MPI_Request handle = MPI_REQUEST_NULL;
+    int done = 0;
+    if (!CALL_MPI(self, Isend, self->outgoing, (int)bytes, MPI_BYTE, peer, (int)kind, self->packets,
+                  &handle))
+        return false;
+    if (CALL_MPI(self, Test, &handle, &done, MPI_STATUS_IGNORE) && done)
+        return true;
+    *push(&self->requests, (request_entry){.task = send ? &send->task : NULL,
+                                           .memory = self->outgoing,
+                                           .bytes = (int)bytes,
+                                           .awaited = send && send->awaited}) = handle;
+    self->outgoing = NULL;
+    self->outgoing_bytes = 0;
+    return false;
+}
+
+void packet_send_empty(mpi_instance *self, int peer, packet_kind kind)
+{
+    MPI_Request *handle = requests_add(self, (request_entry){0});
+    if (handle)
+        CALL_MPI(self, Isend, NULL, 0, MPI_BYTE, peer, (int)kind, self->packets, handle);
 }

@@ -1,164 +1,284 @@
-/* Puts and gets as MPI's one-sided requests. */
-#include "rma.h"
-
-#include "finalize.h"
-#include "epochs.h"
-#include "library.h"
+/* Serves windows as MPI's, each in one passive epoch that lasts for its whole life.
+ *
+ * MPI frees a window only with all its ranks, and some libraries crash in MPI_Finalize if one is
+ * left. So those that a world leaves behind stay in a list, with their memory, into which a late
+ * peer may still write, until all ranks are known to be there. */
+#include "instance.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-/* MPI promises no alignment, so each rank's memory begins with 1 to 64 bytes of padding. */
 enum { ALIGNMENT = 64 };
 
-typedef struct {
-    epoch *epoch; /* the list of epochs owns it once it is open */
-    MPI_Win handle;
-    uint8_t *padding; /* an entry a rank */
-    bool *written;    /* likewise: whether it has had a put since the last flush */
+typedef struct window {
+    MPI_Win handle; /* MPI_WIN_NULL until it is made, and in the list */
+    const mpi_instance *owner;
+    struct window *next;
+    char *alias; /* a second mapping of an attached window's pages; or NULL */
+    size_t alias_bytes;
+    bool *written; /* for each rank: whether it has had a put since the last flush */
+    /* For each rank: where its part begins in MPI's window, for which MPI promises no alignment. */
+    uint8_t padding[];
 } window;
 
-static void window_destroy(window *w)
+/* ---- The list of windows, in the order made, which is the same on all ranks ----------------- */
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static window *oldest;
+
+/* Makes the list point at `replacement` where it points at `wanted`, which is NULL for its end. */
+static void relink(const window *wanted, window *replacement)
 {
-    free(w->padding);
-    free(w->written);
+    window **at = &oldest;
+    while (*at != wanted)
+        at = &(*at)->next;
+    *at = replacement;
+}
+
+/* If MPI has made it, this is collective, and blocks. */
+static void destroy(window *w)
+{
+    if (w->handle != MPI_WIN_NULL) {
+        pthread_mutex_lock(&lock);
+        relink(w, w->next);
+        pthread_mutex_unlock(&lock);
+        mpi.Win_unlock_all(w->handle);
+        mpi.Win_free(&w->handle);
+    }
+    if (w->alias)
+        munmap(w->alias, w->alias_bytes);
     free(w);
 }
 
-/* Where MPI has no windows on this network, or no memory for one, the core will try. */
-static ferry_status allocate(ferry_region *region, window *w)
+static window *oldest_of(const mpi_instance *self)
 {
-    ferry_view *view = region->view;
-    const ferry_services *core = view->instance->core;
-    MPI_Comm comm = MPI_COMM_NULL;
-    ferry_status status = core->allgather(view, NULL, NULL, 0);
-    if (status != FERRY_OK)
-        return status;
-    if (link_make_comm(view, &comm) != FERRY_OK)
-        return FERRY_DECLINED;
+    pthread_mutex_lock(&lock);
+    window *w = oldest;
+    while (w && self && w->owner != self)
+        w = w->next;
+    pthread_mutex_unlock(&lock);
+    return w;
+}
+
+bool rma_any_left(const mpi_instance *self)
+{
+    return oldest_of(self) != NULL;
+}
+
+void rma_free_all(const mpi_instance *self)
+{
+    for (window *w; (w = oldest_of(self));)
+        destroy(w);
+}
+
+void rma_disown(const mpi_instance *self)
+{
+    pthread_mutex_lock(&lock);
+    for (window *w = oldest; w; w = w->next)
+        if (w->owner == self)
+            w->owner = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+/* ---- Making and freeing --------------------------------------------------------------------- */
+
+static ferry_status check_suitable(const ferry_region *region)
+{
+    const ferry_view *view = region->view;
+    if (instance_of(view)->staged)
+        return core->error(FERRY_DECLINED, "MPI's windows cannot time out");
+    /* Two threads could make the ranks block in MPI for different windows. */
+    if (view->instance->thread_level == FERRY_THREAD_MULTIPLE)
+        return core->error(FERRY_DECLINED, "threads cannot make MPI's windows at once");
+    if (region->bytes > PTRDIFF_MAX / 2 || !instance_is_usable(instance_of(view)))
+        return core->error(FERRY_DECLINED, "MPI cannot make this window");
+    /* Open MPI names a window's shared memory after a number that disjoint communicators can share.
+     * If two make windows at once on one host, puts go astray and no call fails. */
+    int everyone = 0;
+    mpi.Comm_size(MPI_COMM_WORLD, &everyone);
+    if (view->size < everyone && library_is_open_mpi())
+        return core->error(FERRY_DECLINED, "Open MPI's windows are safe only on all ranks");
+    return FERRY_OK;
+}
+
+/* The core frees its memory when the world fails, and MPI cannot let go of it then. So MPI gets a
+ * mapping of its own, which mremap() makes from an old size of 0 if the pages are shared. */
+static ferry_status map_alias(window *w, const ferry_region *region)
+{
+    const size_t lead = (uintptr_t)region->base % (size_t)sysconf(_SC_PAGESIZE);
+    w->alias_bytes = lead + region->bytes;
+    void *alias = mremap((char *)region->base - lead, 0, w->alias_bytes, MREMAP_MAYMOVE);
+    if (alias == MAP_FAILED)
+        return core->error(FERRY_DECLINED, "MPI can be given only memory in a shared mapping");
+    w->alias = alias;
+    return FERRY_OK;
+}
+
+/* Blocks in MPI. Where that has no windows on this network, or no memory, the core will try. */
+static ferry_status open_in_mpi(window *w, const ferry_region *region, MPI_Comm comm, char **memory)
+{
     /* MPICH misplaces the ranks' parts unless their lengths are round. */
-    const size_t bytes = (region->bytes / ALIGNMENT + 2) * ALIGNMENT;
-    void *memory = NULL;
-    const int code = epoch_open(w->epoch, comm, bytes, &memory);
-    MPI_Comm_free(&comm);
+    const size_t padded = (region->bytes / ALIGNMENT + 2) * ALIGNMENT;
+    MPI_Win handle = MPI_WIN_NULL;
+    const int code =
+        w->alias
+            ? mpi.Win_create(w->alias + w->alias_bytes - region->bytes, (MPI_Aint)region->bytes, 1,
+                             MPI_INFO_NULL, comm, &handle)
+            : mpi.Win_allocate((MPI_Aint)padded, 1, MPI_INFO_NULL, comm, (void *)memory, &handle);
     if (code != MPI_SUCCESS) {
-        library_error(core, "MPI_Win_allocate", code);
+        library_error(w->alias ? "MPI_Win_create" : "MPI_Win_allocate", code);
         return FERRY_DECLINED;
     }
-    w->handle = w->epoch->window;
-    const uint8_t padding = (uint8_t)(ALIGNMENT - (uintptr_t)memory % ALIGNMENT);
-    region->base = (char *)memory + padding;
+    w->handle = handle;
+    pthread_mutex_lock(&lock);
+    relink(NULL, w);
+    pthread_mutex_unlock(&lock);
+    mpi.Win_set_errhandler(handle, MPI_ERRORS_RETURN);
+    mpi.Win_lock_all(MPI_MODE_NOCHECK, handle);
+    if (!w->alias)
+        memset(*memory, 0, padded);
+    mpi.Win_sync(handle);
+
+    /* Only in that model do plain stores, also those of a host's other ranks, mix with puts. */
+    const int *model = NULL;
+    int found = 0;
+    mpi.Win_get_attr(handle, MPI_WIN_MODEL, (void *)&model, &found);
+    return found && *model == MPI_WIN_UNIFIED
+               ? FERRY_OK
+               : core->error(FERRY_DECLINED, "MPI's windows lack the unified memory model");
+}
+
+static ferry_status establish(window *w, ferry_region *region, bool attaches)
+{
+    ferry_view *view = region->view;
+    ferry_status status = check_suitable(region);
+    if (status == FERRY_OK && attaches)
+        status = map_alias(w, region);
+    status = core->vote(view, status);
+    if (status != FERRY_OK)
+        return status;
+
+    MPI_Comm comm = MPI_COMM_NULL;
+    char *memory = NULL;
+    status = progress_commit_to_comm(view, &comm);
+    if (status == FERRY_OK) {
+        status = open_in_mpi(w, region, comm, &memory);
+        mpi.Comm_free(&comm);
+    }
+    status = core->vote(view, status == FERRY_ERR_TRANSPORT ? FERRY_DECLINED : status);
+    if (status != FERRY_OK || attaches)
+        return status;
+    const uint8_t padding = (uint8_t)((0 - (uintptr_t)memory) % ALIGNMENT);
+    region->base = memory + padding;
     return core->allgather(view, &padding, w->padding, sizeof padding);
 }
 
-/* Open MPI names a window's shared memory after a number that disjoint communicators can share. If
- * two make windows at once on one host, puts go astray and no call fails. */
-static bool may_collide(const ferry_view *view)
+static ferry_status make(ferry_region *region, bool attaches)
 {
-    int everyone = 0;
-    MPI_Comm_size(MPI_COMM_WORLD, &everyone);
-    return view->size < everyone && library_is_open_mpi();
-}
-
-ferry_status windows_create(ferry_region *region)
-{
-    mpi_link *link = link_of(region->view);
-    if (link->staged)
-        return link->core->error(FERRY_DECLINED, "MPI's windows cannot time out");
-    /* Two threads could make the ranks block in MPI for different windows. */
-    if (link->instance->thread_level == FERRY_THREAD_MULTIPLE)
-        return link->core->error(FERRY_DECLINED, "threads cannot make MPI's windows at once");
-    if (region->bytes > PTRDIFF_MAX / 2 || !link_is_usable(link))
-        return link->core->error(FERRY_DECLINED, "MPI cannot make this window");
-    if (may_collide(region->view))
-        return link->core->error(FERRY_DECLINED, "Open MPI's windows are safe only on all ranks");
-    window *w = calloc(1, sizeof *w);
+    const size_t ranks = (size_t)region->view->size;
+    window *w = calloc(1, sizeof *w + ranks * (sizeof *w->padding + sizeof *w->written));
     if (!w)
-        return link->core->error(FERRY_ERR_RESOURCE, "no memory for a window");
+        return core->error(FERRY_ERR_RESOURCE, "no memory for a window");
     w->handle = MPI_WIN_NULL;
-    w->epoch = epoch_create(link);
-    w->padding = calloc((size_t)region->view->size, sizeof *w->padding);
-    w->written = calloc((size_t)region->view->size, sizeof *w->written);
-    const ferry_status status =
-        w->epoch && w->padding && w->written
-            ? allocate(region, w)
-            : link->core->error(FERRY_ERR_RESOURCE, "no memory for a window");
-    if (status == FERRY_OK) {
+    w->owner = instance_of(region->view);
+    w->written = (bool *)(w->padding + ranks);
+    const ferry_status status = establish(w, region, attaches);
+    if (status == FERRY_OK)
         region->state = w;
-        return FERRY_OK;
-    }
-    if (w->epoch && w->handle == MPI_WIN_NULL)
-        epoch_close(w->epoch);
-    window_destroy(w);
+    else if (w->handle == MPI_WIN_NULL)
+        destroy(w);
     return status;
 }
 
-/* With `failed` MPI's window stays for now, so a late peer still writes into memory of its own. */
-void windows_free(ferry_region *region, bool failed)
+ferry_status rma_create(ferry_region *region)
 {
-    window *w = region->state;
-    if (!failed && !ending_is_finalized())
-        epoch_close(w->epoch);
-    window_destroy(w);
+    return make(region, false);
 }
 
+ferry_status rma_attach(ferry_region *region)
+{
+    return make(region, true);
+}
+
+void rma_free(ferry_region *region, bool failed)
+{
+    if (!failed && progress_commit(region->view))
+        destroy(region->state);
+}
+
+/* ---- Puts, gets and flushes ----------------------------------------------------------------- */
+
+/* A failed peer may never call MPI again, and MPI would then keep the buffer. So the access stays
+ * pending, for the world's failure to end. */
 static ferry_status start(ferry_access *access, bool is_put)
 {
-    mpi_link *link = link_of(access->task.view);
+    mpi_instance *self = instance_of(access->task.view);
+    if (!instance_is_usable(self))
+        return FERRY_AGAIN;
+    receive_look_for_stopped(self);
     window *w = access->region->state;
+    const int rank = access->rank;
+    w->written[rank] |= is_put;
     task_begin(&access->task, NULL);
-    w->written[access->rank] |= is_put;
-    for (size_t done = 0; done < access->bytes && link_is_usable(link); done += PIECE_BYTES) {
+    for (size_t done = 0; done < access->bytes && !self->peer_failed; done += PIECE_BYTES) {
         char *here = (char *)access->buffer + done;
-        const MPI_Aint there = (MPI_Aint)(w->padding[access->rank] + access->offset + done);
+        const MPI_Aint there = (MPI_Aint)(w->padding[rank] + access->offset + done);
         const int n = piece_at(done, access->bytes, PIECE_BYTES);
-        MPI_Request *request =
-            operations_add(link, &(operation){.task = &access->task, .bytes = n, .exposed = true});
-        if (!request)
-            break;
-        if (is_put)
-            link_check(
-                link, "MPI_Rput",
-                MPI_Rput(here, n, MPI_BYTE, access->rank, there, n, MPI_BYTE, w->handle, request));
-        else
-            link_check(
-                link, "MPI_Rget",
-                MPI_Rget(here, n, MPI_BYTE, access->rank, there, n, MPI_BYTE, w->handle, request));
+        MPI_Request *handle =
+            requests_add(self, (request_entry){.task = &access->task, .bytes = n, .exposed = true});
+        if (handle && is_put)
+            CALL_MPI(self, Rput, here, n, MPI_BYTE, rank, there, n, MPI_BYTE, w->handle, handle);
+        else if (handle)
+            CALL_MPI(self, Rget, here, n, MPI_BYTE, rank, there, n, MPI_BYTE, w->handle, handle);
     }
     return FERRY_AGAIN;
 }
 
-ferry_status windows_put(ferry_access *access)
+ferry_status rma_put(ferry_access *access)
 {
     return start(access, true);
 }
 
-ferry_status windows_get(ferry_access *access)
+ferry_status rma_get(ferry_access *access)
 {
     return start(access, false);
+}
+
+void rma_read(const ferry_region *region, ferry_task *task, void *to, int bytes, int rank,
+              size_t offset)
+{
+    mpi_instance *self = instance_of(task->view);
+    const window *w = region->state;
+    void *memory = instance_allocate(self, (size_t)bytes);
+    MPI_Request *handle = requests_add(
+        self, (request_entry){.task = task, .memory = memory, .copy_to = to, .bytes = bytes});
+    if (memory && handle)
+        CALL_MPI(self, Rget, memory, bytes, MPI_BYTE, rank, (MPI_Aint)(w->padding[rank] + offset),
+                 bytes, MPI_BYTE, w->handle, handle);
 }
 
 static ferry_status flush_now(ferry_task *task)
 {
     const window *w = ((ferry_access *)task)->region->state;
-    int code = MPI_Win_flush_all(w->handle);
+    int code = mpi.Win_flush_all(w->handle);
     if (code == MPI_SUCCESS)
-        code = MPI_Win_sync(w->handle);
-    return code == MPI_SUCCESS ? FERRY_OK
-                               : library_error(task->view->instance->core, "MPI_Win_flush", code);
+        code = mpi.Win_sync(w->handle);
+    return code == MPI_SUCCESS ? FERRY_OK : library_error("MPI_Win_flush", code);
 }
 
-/* MPI's flush blocks, and on some networks until the target calls MPI. So first a byte of padding
- * is read from each target, which does not block, and ends once that target is answering. */
-ferry_status windows_flush(ferry_access *access)
+/* MPI's flush blocks, and on some networks until the target calls MPI. So first a byte is read from
+ * each target, which does not block, and ends once that target is answering. */
+ferry_status rma_flush(ferry_access *access)
 {
-    mpi_link *link = link_of(access->task.view);
-    window *w = access->region->state;
-    if (!link_is_usable(link))
+    if (!instance_is_usable(instance_of(access->task.view)))
         return FERRY_AGAIN;
+    window *w = access->region->state;
     const task_state *state = task_begin(&access->task, flush_now);
     for (int rank = 0; rank < access->task.view->size; rank++) {
         if (w->written[rank])
-            operations_read(link, &access->task, NULL, 1, w->handle, rank, 0);
+            rma_read(access->region, &access->task, NULL, 1, rank, 0);
         w->written[rank] = false;
     }
     return state->unfinished > 0 ? FERRY_AGAIN : flush_now(&access->task);

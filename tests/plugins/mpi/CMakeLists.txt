@@ -23,8 +23,8 @@ function(mpi_launch kind ranks)
 endfunction()
 
 function(mpi_program name source)
-  add_executable(mpi-${name} ${source})
-  target_link_libraries(mpi-${name} PRIVATE ferry ${CMAKE_DL_LIBS} ${ARGN})
+  ferry_add_test_program(mpi-${name} ${source})
+  target_link_libraries(mpi-${name} PRIVATE ${CMAKE_DL_LIBS} ${ARGN})
   add_dependencies(mpi-${name} ferry-mpi)
 endfunction()
 
@@ -75,15 +75,21 @@ function(mpi_lacking_library name)
               -n 1 env ${ARGN} LD_LIBRARY_PATH=${broken_libraries})
 endfunction()
 
+# It has the soname of Debian's MPICH, as Ferry's own MPI library has.
+add_library(mpi-stand-in SHARED stand_in.c)
+set_target_properties(mpi-stand-in PROPERTIES OUTPUT_NAME mpich SOVERSION 12
+                      C_VISIBILITY_PRESET default
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stand-in)
+
+mpi_program(beside beside.c mpi-stand-in)
 mpi_program(lifetime lifetime.c)
 mpi_program(failure failure.c)
 mpi_program(promises promises.c)
 
 foreach(kind IN LISTS kinds)
   mpi_program(adoption-${kind} adoption.c mpi-library-${kind})
-  mpi_program(runs-${kind} runs.c mpi-library-${kind} Threads::Threads)
-  mpi_program(streaks-${kind} streaks.c mpi-library-${kind})
-  mpi_program(bench-${kind} bench.c mpi-library-${kind} m)
+  mpi_program(messages-${kind} messages.c mpi-library-${kind})
+  mpi_program(setup-${kind} setup.c mpi-library-${kind})
 
   # The launcher alone does not tell an MPICH from its standard-ABI twin.
   set(common_environment ${job_environment})
@@ -92,19 +98,24 @@ foreach(kind IN LISTS kinds)
   endif()
 
   mpi_launch(${kind} 2)
-  mpi_scenarios(lifetime restart two-worlds guest finalize-at-exit)
+  mpi_scenarios(lifetime restart two_worlds guest finalize_at_exit)
   mpi_scenarios(promises messages huge window
-                blocking-choices blocking-arithmetic blocking-progress)
-  mpi_scenarios(failure abort-in-transfer abort-with-window send-to-departed finalized-peer
-                stopped-peer)
-  mpi_scenarios(runs-${kind} broken-runs unchanged-by-runs)
-  mpi_ending(failure exit-after-failure)
-  mpi_scenarios(adoption-${kind} adopt-world adopt-for-start-up misuse)
+                blocking_choices blocking_arithmetic blocking_progress)
+  mpi_scenarios(failure abort_in_transfer abort_with_window send_to_departed finalized_peer
+                stopped_peer)
+  if(NOT FERRY_SANITIZE)
+    mpi_scenarios(failure starve_between_slices)
+  endif()
+  mpi_scenarios(messages-${kind} eager_sends_need_no_receive synchronous_data_stays_at_the_sender
+                nothing_piles_up_behind_a_blocking_sender)
+  mpi_scenarios(beside beside_ferrys_mpi)
+  mpi_ending(failure exit_after_failure)
+  mpi_scenarios(adoption-${kind} adopt_world adopt_for_start_up misuse)
   # One takes 2 GiB, and in the other MPI spins wherever a rank is kept from its core.
   set_tests_properties(mpi.${kind}.huge mpi.${kind}.restart PROPERTIES RUN_SERIAL ON)
-  mpi_scenarios(lifetime after-another-backend)
-  mpi_ending(failure exit-without-finalize)
-  mpi_ending(lifetime late-rank)
+  mpi_scenarios(lifetime after_another_backend)
+  mpi_ending(failure exit_without_finalize)
+  mpi_ending(lifetime late_rank)
   mpi_lacking_library(${kind}.one-rank-lacks-the-library)
   mpi_refusal(${kind}.small-eager-limit CONFIG "give 1K to 16M"
               ${launch} env FERRY_MPI_EAGER_LIMIT=8)
@@ -138,12 +149,13 @@ foreach(kind IN LISTS kinds)
   endforeach()
 
   mpi_launch(${kind} 3)
-  mpi_scenarios(adoption-${kind} adopt-part)
-  mpi_scenarios(streaks-${kind} streaks)
-  mpi_scenarios(runs-${kind} body-is-no-repeat)
+  mpi_scenarios(adoption-${kind} adopt_part)
+  mpi_scenarios(messages-${kind} every_way_to_receive)
+  mpi_scenarios(setup-${kind} abort_in_setup abort_in_setup_with_progress_thread
+                abort_in_setup_by_a_thread abort_while_threads_make_windows)
   if(kind STREQUAL "openmpi")
     mpi_launch(${kind} 4)
-    mpi_scenarios(adoption-${kind} window-of-a-part)
+    mpi_scenarios(adoption-${kind} window_of_a_part)
   endif()
   set(job_environment ${common_environment})
 endforeach()
@@ -162,25 +174,25 @@ foreach(ranks 2 3 4 5 6 7 8 9 16)
 endforeach()
 
 mpi_job(alone COMMAND mpi-lifetime alone)
-mpi_job(threads-refused COMMAND mpi-lifetime threads-refused)
+mpi_job(threads_refused COMMAND mpi-lifetime threads_refused)
 
 if("openmpi" IN_LIST kinds)
   mpi_launch(openmpi 2)
   set(kind openmpi)
   set(no_pmix FERRY_BOOT_PLUGINS=absent:PMIX_NAMESPACE)
   mpi_job(openmpi.without-pmix
-          COMMAND ${launch} env ${no_pmix} $<TARGET_FILE:mpi-lifetime> two-worlds)
+          COMMAND ${launch} env ${no_pmix} $<TARGET_FILE:mpi-lifetime> two_worlds)
   mpi_lacking_library(openmpi.without-pmix-or-library ${no_pmix})
   mpi_job(openmpi.meeting-in-mpi COMMAND ${launch} env FERRY_BOOT_PLUGINS=mpi
-                                         $<TARGET_FILE:mpi-lifetime> two-worlds)
+                                         $<TARGET_FILE:mpi-lifetime> two_worlds)
   mpi_job(openmpi.blocking-without-windows ENVIRONMENT OMPI_MCA_osc=monitoring
-          COMMAND ${launch} $<TARGET_FILE:mpi-promises> blocking-progress)
+          COMMAND ${launch} $<TARGET_FILE:mpi-promises> blocking_progress)
   mpi_job(openmpi.window-as-messages ENVIRONMENT OMPI_MCA_osc=monitoring
           COMMAND ${launch} $<TARGET_FILE:mpi-promises> window)
   # Without single copies, a long message moves only while both of its ranks call MPI.
   mpi_job(openmpi.abort-in-pipeline
           ENVIRONMENT OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo
-          COMMAND ${launch} $<TARGET_FILE:mpi-failure> abort-in-transfer)
+          COMMAND ${launch} $<TARGET_FILE:mpi-failure> abort_in_transfer)
 endif()
 
 # Over TCP, across hosts made of namespaces, where MPICH 4.0 left to itself hangs in MPI_Finalize.
@@ -199,10 +211,10 @@ if("openmpi" IN_LIST kinds AND "mpich" IN_LIST kinds)
     mpi_launch(${kind} 2)
     mpi_refusal(${kind}.foreign-library PLUGIN "does not match the launcher"
                 ${launch} env FERRY_MPI_LIBRARY=${library})
-    mpi_scenarios(adoption-${library} foreign-launcher)
+    mpi_scenarios(adoption-${library} foreign_launcher)
   endforeach()
-  mpi_job(mpich.worlds-of-one
-          COMMAND ${launch} $<TARGET_FILE:mpi-adoption-openmpi> worlds-of-one)
+  mpi_job(mpich.worlds_of_one
+          COMMAND ${launch} $<TARGET_FILE:mpi-adoption-openmpi> worlds_of_one)
 endif()
 
 list(GET kinds 0 kind)
@@ -211,4 +223,4 @@ mpi_launch(${kind} 2)
 mpi_job(build-alone
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/build-alone.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
                 ${PROJECT_SOURCE_DIR}/plugins/mpi ${wrapper}
-                ${launch} $<TARGET_FILE:mpi-lifetime> two-worlds)
+                ${launch} $<TARGET_FILE:mpi-lifetime> two_worlds)

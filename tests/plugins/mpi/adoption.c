@@ -1,5 +1,5 @@
 /* Ferry inside a program that uses MPI itself. */
-#include "job.h"
+#include "worlds.h"
 
 #include <mpi.h>
 
@@ -42,17 +42,17 @@ static void adopt_world(void)
 
     ferry_comm *world = NULL;
     const ferry_options threaded = {sizeof threaded, .settings = "progress = thread"};
-    CHECK(ferry_init(&threaded, &world) == FERRY_ERR_CONFIG && error_says("progress = thread"));
+    CHECK_ERROR(ferry_init(&threaded, &world), FERRY_ERR_CONFIG, "progress = thread");
 
     world = start("mpi.blocking = on");
     CHECK(ferry_rank(world) == rank && ferry_size(world) == 2);
     CHECK(ferry_thread_level_provided(world) == FERRY_THREAD_FUNNELED);
     ferry_window *window = NULL;
-    OK(ferry_window_create(world, 64, &window));
-    OK(ferry_window_free(window));
-    check_sum(world, 1);
+    CHECK_OK(ferry_window_create(world, 64, &window));
+    CHECK_OK(ferry_window_free(window));
+    exercise(world);
     CHECK(ferry_iprobe(world, FERRY_ANY_SOURCE, FERRY_ANY_TAG, NULL) == FERRY_AGAIN);
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
@@ -82,17 +82,17 @@ static void adopt_part(void)
         CHECK(ferry_rank(world) == 2 - rank && ferry_size(world) == 2);
         CHECK(ferry_thread_level_provided(world) == FERRY_THREAD_MULTIPLE);
         ferry_comm *copy = NULL;
-        OK(ferry_comm_dup(world, &copy));
-        check_sum(copy, 2);
-        OK(ferry_finalize(world));
+        CHECK_OK(ferry_comm_dup(world, &copy));
+        exercise(copy);
+        CHECK_OK(ferry_finalize(world));
     }
     end_mpi();
 }
 
 static int windows_allocated;
 
-int MPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr,
-                     MPI_Win *win)
+EXPORTED int MPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
+                              void *baseptr, MPI_Win *win)
 {
     windows_allocated++;
     return PMPI_Win_allocate(size, disp_unit, info, comm, baseptr, win);
@@ -105,14 +105,14 @@ static void window_of_a_part(void)
     ferry_comm *world = start_with((ferry_options){.thread_level = FERRY_THREAD_SINGLE});
     ferry_comm *part = NULL;
     ferry_window *window = NULL;
-    OK(ferry_window_create(world, sizeof rank, &window));
+    CHECK_OK(ferry_window_create(world, sizeof rank, &window));
     CHECK(windows_allocated == 1);
-    OK(ferry_comm_split(world, rank % 2, 0, &part));
-    OK(ferry_window_create(part, sizeof rank, &window));
-    OK(ferry_put(window, &rank, sizeof rank, 1 - ferry_rank(part), 0));
-    OK(ferry_fence(window));
+    CHECK_OK(ferry_comm_split(world, rank % 2, 0, &part));
+    CHECK_OK(ferry_window_create(part, sizeof rank, &window));
+    CHECK_OK(ferry_put(window, &rank, sizeof rank, 1 - ferry_rank(part), 0));
+    CHECK_OK(ferry_fence(window));
     CHECK(*(const int *)ferry_window_base(window) == (rank ^ 2) && windows_allocated == 1);
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
     end_mpi();
 }
 
@@ -122,58 +122,52 @@ static void adopt_for_start_up(void)
     const int rank = start_mpi(MPI_THREAD_SINGLE);
     unsetenv("FERRY_BACKEND");
     ferry_comm *world = NULL;
-    OK(ferry_init(NULL, &world));
+    CHECK_OK(ferry_init(NULL, &world));
     CHECK(ferry_rank(world) == rank && strcmp(ferry_backend(world), "inmem") == 0);
-    check_sum(world, 3);
-    OK(ferry_finalize(world));
+    exercise(world);
+    CHECK_OK(ferry_finalize(world));
     end_mpi();
 }
 
 static void misuse(void)
 {
     MPI_Comm comm = MPI_COMM_WORLD;
-    CHECK(try_start(&comm) == FERRY_ERR_ARGUMENT && error_says("call MPI_Init first"));
+    CHECK_ERROR(try_start(&comm), FERRY_ERR_ARGUMENT, "call MPI_Init first");
     start_mpi(MPI_THREAD_SINGLE);
     comm = MPI_COMM_NULL;
-    CHECK(try_start(&comm) == FERRY_ERR_ARGUMENT && error_says("MPI_COMM_NULL"));
+    CHECK_ERROR(try_start(&comm), FERRY_ERR_ARGUMENT, "MPI_COMM_NULL");
 
     ferry_comm *world = start(NULL);
-    OK(ferry_barrier(world));
+    CHECK_OK(ferry_barrier(world));
     end_mpi();
-    CHECK(ferry_barrier(world) == FERRY_ERR_TRANSPORT && error_says("after ferry_finalize"));
-    OK(ferry_finalize(world));
+    CHECK_ERROR(ferry_barrier(world), FERRY_ERR_TRANSPORT, "after ferry_finalize");
+    CHECK_OK(ferry_finalize(world));
     comm = MPI_COMM_WORLD;
-    CHECK(try_start(&comm) == FERRY_ERR_CONFIG && error_says("cannot start again"));
-    /* Where the ranks can still meet, as through PMIx, it is the choice of a transport that fails.
-     */
+    CHECK_ERROR(try_start(&comm), FERRY_ERR_CONFIG, "cannot start again");
+    /* Where the ranks can still meet, as through PMIx, the choice of a transport fails. */
     const ferry_status status = try_start(NULL);
-    CHECK(status == (error_says("no transport accepts") ? FERRY_ERR_PLUGIN : FERRY_ERR_CONFIG));
+    CHECK_EQUAL(status, error_says("no transport accepts") ? FERRY_ERR_PLUGIN : FERRY_ERR_CONFIG);
     CHECK(error_says("cannot start again"));
 }
 
 /* Under the launcher of another MPI, the plugin must follow the library that is linked. */
 static void foreign_launcher(void)
 {
-    CHECK(try_start(NULL) == FERRY_ERR_PLUGIN && error_says("does not match the launcher"));
+    CHECK_ERROR(try_start(NULL), FERRY_ERR_PLUGIN, "does not match the launcher");
 }
 
 /* There MPI itself makes a world of each rank, and says nothing. */
 static void worlds_of_one(void)
 {
     start_mpi(MPI_THREAD_SINGLE);
-    CHECK(try_start(NULL) == FERRY_ERR_CONFIG && error_says("it sees one rank"));
+    CHECK_ERROR(try_start(NULL), FERRY_ERR_CONFIG, "it sees one rank");
     end_mpi();
 }
 
 int main(int argc, char **argv)
 {
-    static const scenario list[] = {{"adopt-world", adopt_world},
-                                    {"adopt-part", adopt_part},
-                                    {"adopt-for-start-up", adopt_for_start_up},
-                                    {"window-of-a-part", window_of_a_part},
-                                    {"misuse", misuse},
-                                    {"foreign-launcher", foreign_launcher},
-                                    {"worlds-of-one", worlds_of_one},
-                                    {0}};
-    return run_scenario(list, argc, argv);
+    const test_case tests[] = {TEST(adopt_world),      TEST(adopt_part), TEST(adopt_for_start_up),
+                               TEST(window_of_a_part), TEST(misuse),     TEST(foreign_launcher),
+                               TEST(worlds_of_one)};
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,5 +1,5 @@
 /* Failed worlds of two ranks over MPI: buffers come back, nothing hangs, and the job still ends. */
-#include "job.h"
+#include "worlds.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -23,34 +23,35 @@ static void forbid(unsigned char *buffer)
 /* A new world drives MPI on both ranks, and so whatever is left of the old one. */
 static void start_again(ferry_comm *failed)
 {
-    OK(ferry_finalize(failed));
+    CHECK_OK(ferry_finalize(failed));
     ferry_comm *world = start(NULL);
-    check_sum(world, 11);
-    OK(ferry_finalize(world));
+    exercise(world);
+    CHECK_OK(ferry_finalize(world));
 }
 
 /* Long messages cross, and one rank aborts after `steps` polls: so before they are matched, while
  * they move, and after. */
-static void abort_after(const char *settings, size_t bytes, int steps)
+static void abort_after(const char *settings, size_t bytes, int steps, bool synchronous)
 {
     ferry_comm *world = start(settings);
     const int other = 1 - ferry_rank(world);
     unsigned char *out = map_long(1);
     unsigned char *in = map_long(0);
     ferry_request *requests[2] = {NULL, NULL};
-    OK(ferry_barrier(world));
+    CHECK_OK(ferry_barrier(world));
     ferry_irecv(world, in, bytes, FERRY_BYTE, other, 0, &requests[0]);
-    ferry_isend(world, out, bytes, FERRY_BYTE, other, 0, &requests[1]);
+    (synchronous ? ferry_issend : ferry_isend)(world, out, bytes, FERRY_BYTE, other, 0,
+                                               &requests[1]);
     if (other == 1) {
         for (int step = 0; step < steps; step++) {
             usleep(200);
-            OK(ferry_comm_status(world, NULL));
+            CHECK_OK(ferry_comm_status(world, NULL));
         }
-        OK(ferry_abort(world, "enough"));
+        CHECK_OK(ferry_abort(world, "enough"));
     }
     if (requests[0] && ferry_wait(&requests[0], NULL) == FERRY_OK)
         CHECK(holds_only(in, bytes, 1));
-    CHECK(ferry_barrier(world) == FERRY_ERR_ABORTED && error_says("enough"));
+    CHECK_ERROR(ferry_barrier(world), FERRY_ERR_ABORTED, "enough");
     forbid(in);
     forbid(out);
     start_again(world);
@@ -58,6 +59,7 @@ static void abort_after(const char *settings, size_t bytes, int steps)
 
 static bool plugin_is_starved;
 
+#ifndef __SANITIZE_ADDRESS__ /* which has a realloc() of its own */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's own name */
 void *__libc_realloc(void *memory, size_t bytes);
 
@@ -70,20 +72,23 @@ __attribute__((visibility("default"))) void *realloc(void *memory, size_t bytes)
         return NULL;
     return __libc_realloc(memory, bytes);
 }
+#endif
 
-/* Rank 1 runs out of room for requests in the middle of a message. If that had been offered, rank 0
+/* Rank 1 runs out of room for requests in the middle of a message. If its RTS had gone, rank 0
  * would wait for its slices, and never read the news behind them. The news needs room too. */
 static void starve_between_slices(void)
 {
     ferry_comm *world = start(NULL);
     unsigned char *out = map_long(1);
-    OK(ferry_barrier(world));
+    CHECK_OK(ferry_barrier(world));
     plugin_is_starved = ferry_rank(world) == 1;
     for (ferry_status status = FERRY_OK; plugin_is_starved && status == FERRY_OK;) {
         ferry_request *request = NULL;
-        status = ferry_issend(world, out, SLICED_BYTES, FERRY_BYTE, 0, 0, &request);
+        status = ferry_isend(world, out, SLICED_BYTES, FERRY_BYTE, 0, 0, &request);
+        if (status == FERRY_OK) /* this one keeps its request, and so fills the table */
+            status = ferry_isend(world, out, LONG_BYTES / 16, FERRY_BYTE, 0, 0, &request);
     }
-    CHECK(ferry_barrier(world) == FERRY_ERR_RESOURCE && error_says("out of memory"));
+    CHECK_ERROR(ferry_barrier(world), FERRY_ERR_RESOURCE, "out of memory");
     plugin_is_starved = false;
     forbid(out);
     start_again(world);
@@ -92,11 +97,12 @@ static void starve_between_slices(void)
 static void abort_in_transfer(void)
 {
     for (int steps = 0; steps < 4; steps++) {
-        abort_after(NULL, LONG_BYTES, steps);
-        abort_after("timeout = 60s", LONG_BYTES, steps);
-        abort_after(steps < 2 ? NULL : "timeout = 60s", SLICED_BYTES, steps % 2);
+        abort_after(NULL, LONG_BYTES, steps, false);
+        abort_after(NULL, steps % 2 ? 8 : LONG_BYTES, steps, true);
+        abort_after(NULL, steps % 2 ? LONG_BYTES : 8, steps, true);
+        abort_after("timeout = 60s", LONG_BYTES, steps, false);
+        abort_after(steps < 2 ? NULL : "timeout = 60s", SLICED_BYTES, steps % 2, false);
     }
-    starve_between_slices();
 }
 
 /* Rank 0 has left Ferry, and stays away from MPI, by the time rank 1 sends to it. Rank 1 says that
@@ -111,19 +117,19 @@ static void send_to_departed(void)
         ferry_comm *world = start(NULL);
         const int other = 1 - ferry_rank(world);
         int pids[2] = {(int)getpid(), (int)getpid()};
-        OK(ferry_allgather(world, &pids[1 - other], pids, 1, FERRY_INT32));
+        CHECK_OK(ferry_allgather(world, &pids[1 - other], pids, 1, FERRY_INT32));
         if (other == 1) {
             CHECK(sigwaitinfo(&signals, NULL) == SIGUSR1);
             if (aborted)
-                OK(ferry_abort(world, NULL));
-            OK(ferry_finalize(world));
+                CHECK_OK(ferry_abort(world, NULL));
+            CHECK_OK(ferry_finalize(world));
         }
         kill(pids[other], SIGUSR1);
         CHECK(sigwaitinfo(&signals, NULL) == SIGUSR1);
         if (other == 0) {
             CHECK(ferry_send(world, map_long(1), LONG_BYTES, FERRY_BYTE, 0, 0) ==
                   (aborted ? FERRY_ERR_ABORTED : FERRY_ERR_PEER_LOST));
-            OK(ferry_finalize(world));
+            CHECK_OK(ferry_finalize(world));
             kill(pids[0], SIGUSR1);
         }
     }
@@ -134,12 +140,12 @@ static void abort_with_window(void)
 {
     ferry_comm *world = start("mpi.blocking = on");
     ferry_window *window = NULL;
-    OK(ferry_window_create(world, 100, &window));
+    CHECK_OK(ferry_window_create(world, 100, &window));
     if (ferry_rank(world) == 0) {
-        OK(ferry_recv(world, NULL, 0, FERRY_BYTE, 1, 0, NULL));
-        OK(ferry_abort(world, NULL));
+        CHECK_OK(ferry_recv(world, NULL, 0, FERRY_BYTE, 1, 0, NULL));
+        CHECK_OK(ferry_abort(world, NULL));
     } else {
-        OK(ferry_send(world, NULL, 0, FERRY_BYTE, 0, 0));
+        CHECK_OK(ferry_send(world, NULL, 0, FERRY_BYTE, 0, 0));
     }
     CHECK(ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 0, NULL) == FERRY_ERR_ABORTED);
     start_again(world);
@@ -153,7 +159,7 @@ static void wait_for_finalized(size_t bytes, bool collective)
         const ferry_status status = collective
                                         ? ferry_bcast(world, buffer, bytes, FERRY_BYTE, 1)
                                         : ferry_ssend(world, buffer, bytes, FERRY_BYTE, 1, 0);
-        CHECK(status == FERRY_ERR_PEER_LOST && error_says("finalized"));
+        CHECK_ERROR(status, FERRY_ERR_PEER_LOST, "finalized");
     }
     forbid(buffer);
     start_again(world);
@@ -186,8 +192,8 @@ static void stopped_peer(void)
     unsigned char *in = map_long(0);
     ferry_request *requests[2];
     int pid = (int)getpid();
-    OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
-    OK(ferry_isend(world, out, LONG_BYTES, FERRY_BYTE, other, 0, &requests[0]));
+    CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
+    CHECK_OK(ferry_isend(world, out, LONG_BYTES, FERRY_BYTE, other, 0, &requests[0]));
     if (other == 0) {
         raise(SIGSTOP);
         if (ferry_recv(world, in, LONG_BYTES, FERRY_BYTE, 0, 0, NULL) == FERRY_OK)
@@ -196,7 +202,7 @@ static void stopped_peer(void)
     } else {
         while (!is_stopped(pid))
             usleep(1000);
-        OK(ferry_irecv(world, in, LONG_BYTES, FERRY_BYTE, 1, 0, &requests[1]));
+        CHECK_OK(ferry_irecv(world, in, LONG_BYTES, FERRY_BYTE, 1, 0, &requests[1]));
         CHECK(ferry_waitall(2, requests, NULL) == FERRY_ERR_TIMEOUT);
         forbid(in);
         forbid(out);
@@ -209,12 +215,12 @@ static void stopped_peer(void)
 static void leave_alone(bool fail_first)
 {
     ferry_comm *world = fail_first ? start("mpi.exit_timeout = 200ms") : start_on_separate_hosts();
-    OK(ferry_barrier(world));
+    CHECK_OK(ferry_barrier(world));
     while (ferry_rank(world) == 1)
         pause();
     if (fail_first) {
-        OK(ferry_abort(world, NULL));
-        OK(ferry_finalize(world));
+        CHECK_OK(ferry_abort(world, NULL));
+        CHECK_OK(ferry_finalize(world));
     }
     puts("rank 0 exits");
     fflush(stdout);
@@ -232,13 +238,9 @@ static void exit_without_finalize(void)
 
 int main(int argc, char **argv)
 {
-    static const scenario list[] = {{"abort-in-transfer", abort_in_transfer},
-                                    {"abort-with-window", abort_with_window},
-                                    {"send-to-departed", send_to_departed},
-                                    {"finalized-peer", finalized_peer},
-                                    {"stopped-peer", stopped_peer},
-                                    {"exit-after-failure", exit_after_failure},
-                                    {"exit-without-finalize", exit_without_finalize},
-                                    {0}};
-    return run_scenario(list, argc, argv);
+    const test_case tests[] = {TEST(abort_in_transfer),  TEST(starve_between_slices),
+                               TEST(abort_with_window),  TEST(send_to_departed),
+                               TEST(finalized_peer),     TEST(stopped_peer),
+                               TEST(exit_after_failure), TEST(exit_without_finalize)};
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,5 +1,5 @@
 /* MPI's start and end as a program sees them that is not linked to it. */
-#include "job.h"
+#include "worlds.h"
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -14,11 +14,11 @@ static void restart(void)
         const int other = 1 - ferry_rank(world);
         int got = -1;
         for (int i = 0; i < 12; i++)
-            OK(ferry_send(world, &round, 1, FERRY_INT32, other, 0));
-        OK(ferry_recv(world, &got, 1, FERRY_INT32, FERRY_ANY_SOURCE, FERRY_ANY_TAG, NULL));
+            CHECK_OK(ferry_send(world, &round, 1, FERRY_INT32, other, 0));
+        CHECK_OK(ferry_recv(world, &got, 1, FERRY_INT32, FERRY_ANY_SOURCE, FERRY_ANY_TAG, NULL));
         CHECK(got == round);
-        OK(ferry_barrier(world));
-        OK(ferry_finalize(world));
+        CHECK_OK(ferry_barrier(world));
+        CHECK_OK(ferry_finalize(world));
     }
 }
 
@@ -27,15 +27,15 @@ static void two_worlds(void)
     ferry_comm *worlds[2] = {start(NULL), start(NULL)};
     const int other = 1 - ferry_rank(worlds[0]);
     for (int i = 0; i < 2; i++)
-        OK(ferry_send(worlds[i], &i, 1, FERRY_INT32, other, 0));
+        CHECK_OK(ferry_send(worlds[i], &i, 1, FERRY_INT32, other, 0));
     for (int i = 1; i >= 0; i--) {
         int got = -1;
-        OK(ferry_recv(worlds[i], &got, 1, FERRY_INT32, other, 0, NULL));
+        CHECK_OK(ferry_recv(worlds[i], &got, 1, FERRY_INT32, other, 0, NULL));
         CHECK(got == i);
     }
-    OK(ferry_finalize(worlds[0]));
-    check_sum(worlds[1], 7);
-    OK(ferry_finalize(worlds[1]));
+    CHECK_OK(ferry_finalize(worlds[0]));
+    exercise(worlds[1]);
+    CHECK_OK(ferry_finalize(worlds[1]));
 }
 
 /* The first world uses the launcher's connection without MPI, which the second then starts. */
@@ -43,15 +43,15 @@ static void after_another_backend(void)
 {
     for (int round = 0; round < 2; round++) {
         ferry_comm *world = NULL;
-        OK(ferry_init(&(ferry_options){sizeof(ferry_options), .settings = "backend = inmem"},
-                      &world));
+        CHECK_OK(ferry_init(&(ferry_options){sizeof(ferry_options), .settings = "backend = inmem"},
+                            &world));
         CHECK(ferry_size(world) == 2 && strcmp(ferry_backend(world), "inmem") == 0);
-        check_sum(world, 1);
-        OK(ferry_finalize(world));
+        exercise(world);
+        CHECK_OK(ferry_finalize(world));
 
         world = start_on_separate_hosts();
-        check_sum(world, 2);
-        OK(ferry_finalize(world));
+        exercise(world);
+        CHECK_OK(ferry_finalize(world));
     }
 }
 
@@ -73,7 +73,7 @@ static void guest(void)
         sigaction(number, NULL, &after);
         CHECK(after.sa_handler == before[number].sa_handler);
     }
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 
     /* A child that finalized MPI as it exits would hang, or end its parent's. */
     const pid_t child = fork();
@@ -82,16 +82,16 @@ static void guest(void)
     int status = -1;
     CHECK(waitpid(child, &status, 0) == child && status == 0);
     world = start(NULL);
-    check_sum(world, 3);
-    OK(ferry_finalize(world));
+    exercise(world);
+    CHECK_OK(ferry_finalize(world));
 }
 
 static ferry_comm *last_world;
 
 static void finalize_last_world(void)
 {
-    check_sum(last_world, 5);
-    OK(ferry_finalize(last_world));
+    exercise(last_world);
+    CHECK_OK(ferry_finalize(last_world));
 }
 
 /* The launcher fails the job unless MPI is still finalized after that. */
@@ -147,22 +147,15 @@ static void threads_refused(void)
 static void alone(void)
 {
     ferry_comm *world = NULL;
-    OK(ferry_init(NULL, &world));
+    CHECK_OK(ferry_init(NULL, &world));
     CHECK(ferry_size(world) == 1);
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 }
 
 int main(int argc, char **argv)
 {
-    static const scenario list[] = {{"restart", restart},
-                                    {"two-worlds", two_worlds},
-                                    {"after-another-backend", after_another_backend},
-                                    {"guest", guest},
-                                    {"finalize-at-exit", finalize_at_exit},
-                                    {"refused", refused},
-                                    {"late-rank", late_rank},
-                                    {"threads-refused", threads_refused},
-                                    {"alone", alone},
-                                    {0}};
-    return run_scenario(list, argc, argv);
+    const test_case tests[] = {TEST(restart),   TEST(two_worlds),       TEST(after_another_backend),
+                               TEST(guest),     TEST(finalize_at_exit), TEST(refused),
+                               TEST(late_rank), TEST(threads_refused),  TEST(alone)};
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,11 +1,11 @@
 /* The places where MPI libraries break Ferry's promises, and mpi.blocking, which calls them. */
-#include "job.h"
+#include "worlds.h"
 
 #include <math.h>
 
 static const char blocking[] = "mpi.blocking = on";
 
-/* Lengths that go whole, in slices and in one piece, into a receive posted early and one posted
+/* Lengths that go eagerly, in slices and in one piece, into a receive posted early and one posted
  * late. */
 static void truncation(void)
 {
@@ -17,23 +17,23 @@ static void truncation(void)
         ferry_request *request = NULL;
         ferry_message got;
         if (ferry_rank(world) == 1) {
-            OK(ferry_barrier(world));
-            OK(ferry_send(world, buffer, length, FERRY_BYTE, 0, FERRY_TAG_MAX));
+            CHECK_OK(ferry_barrier(world));
+            CHECK_OK(ferry_send(world, buffer, length, FERRY_BYTE, 0, FERRY_TAG_MAX));
         } else {
             if (i % 2) {
-                OK(ferry_barrier(world));
-                OK(ferry_probe(world, 1, FERRY_TAG_MAX, NULL));
+                CHECK_OK(ferry_barrier(world));
+                CHECK_OK(ferry_probe(world, 1, FERRY_TAG_MAX, NULL));
             }
-            OK(ferry_irecv(world, buffer, 8, FERRY_BYTE, 1, FERRY_ANY_TAG, &request));
+            CHECK_OK(ferry_irecv(world, buffer, 8, FERRY_BYTE, 1, FERRY_ANY_TAG, &request));
             if (i % 2 == 0)
-                OK(ferry_barrier(world));
+                CHECK_OK(ferry_barrier(world));
             CHECK(ferry_wait(&request, &got) == FERRY_ERR_TRUNCATED);
             CHECK(got.bytes == length && got.tag == FERRY_TAG_MAX);
             CHECK(holds_only(buffer + 8, length - 8, 0));
         }
         free(buffer);
     }
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 }
 
 enum { MESSAGES = 240 };
@@ -56,10 +56,10 @@ static void send_flood(ferry_comm *world, unsigned char (*buffers)[1 << 16])
     for (int i = 0; i < MESSAGES; i++) {
         for (size_t at = 0; at < length_of(i); at++)
             buffers[i][at] = byte_of(i, at);
-        OK((i % 5 ? ferry_isend : ferry_issend)(world, buffers[i], length_of(i), FERRY_BYTE, 0, i,
-                                                &requests[i]));
+        CHECK_OK((i % 5 ? ferry_isend : ferry_issend)(world, buffers[i], length_of(i), FERRY_BYTE,
+                                                      0, i, &requests[i]));
     }
-    OK(ferry_waitall(MESSAGES, requests, NULL));
+    CHECK_OK(ferry_waitall(MESSAGES, requests, NULL));
 }
 
 /* The last half is received backwards, which makes all before it early. Some of the rest end in the
@@ -73,8 +73,8 @@ static void receive_flood(ferry_comm *world, unsigned char (*buffers)[1 << 16])
         ferry_request *request = NULL;
         ferry_message got;
         for (int attempt = i % 3 ? 1 : 0; !request; attempt++) {
-            OK(ferry_irecv(world, buffers[i], room, FERRY_BYTE, FERRY_ANY_SOURCE,
-                           in_order ? FERRY_ANY_TAG : i, &request));
+            CHECK_OK(ferry_irecv(world, buffers[i], room, FERRY_BYTE, FERRY_ANY_SOURCE,
+                                 in_order ? FERRY_ANY_TAG : i, &request));
             if (attempt == 0)
                 ferry_cancel(&request);
         }
@@ -88,14 +88,14 @@ static void receive_flood(ferry_comm *world, unsigned char (*buffers)[1 << 16])
     }
 }
 
-/* More slices than MPI's queues hold, between messages that go whole and in one piece. */
+/* More slices than MPI's queues hold, between messages that are eager or in one piece. */
 static void flood(const char *settings)
 {
     ferry_comm *world = start(settings);
     void *buffers = filled((size_t)MESSAGES << 16, 0);
     (ferry_rank(world) == 0 ? receive_flood : send_flood)(world, buffers);
     free(buffers);
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 }
 
 static void messages(void)
@@ -115,17 +115,17 @@ static void huge(void)
     CHECK(buffer != NULL);
     for (size_t at = bytes - 1; ferry_rank(world) == 0 && at < bytes; at -= stride)
         buffer[at] = (unsigned char)(at / stride + 1);
-    OK(ferry_bcast(world, buffer, bytes, FERRY_BYTE, 0));
+    CHECK_OK(ferry_bcast(world, buffer, bytes, FERRY_BYTE, 0));
     for (size_t at = bytes - 1; at < bytes; at -= stride)
         CHECK(buffer[at] == at / stride + 1);
     free(buffer);
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 }
 
 static bool goes_to_mpi(ferry_comm *world, ferry_type type, ferry_op op)
 {
     ferry_choice choice;
-    OK(ferry_explain(world, FERRY_ALLREDUCE, 64, type, op, &choice));
+    CHECK_OK(ferry_explain(world, FERRY_ALLREDUCE, 64, type, op, &choice));
     return strcmp(choice.algorithm, "MPI_Allreduce") == 0;
 }
 
@@ -133,7 +133,7 @@ static void check_choice(const char *settings, ferry_type type, bool expected)
 {
     ferry_comm *world = start(settings);
     CHECK(goes_to_mpi(world, type, FERRY_SUM) == expected);
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 }
 
 static void blocking_choices(void)
@@ -166,19 +166,19 @@ static void blocking_arithmetic(void)
         highest[i] = i % 2 == rank ? NAN : 1;
         sums.bits[i] = i % 67 == 65 ? 0x7fc00001U + (uint32_t)rank : 0x3f800000U;
     }
-    OK(ferry_allreduce(world, narrow, narrow, N, FERRY_INT16, FERRY_SUM));
-    OK(ferry_allreduce(world, wide, wide, N, FERRY_INT32, FERRY_SUM));
-    OK(ferry_allreduce(world, large, large, N, FERRY_UINT64, FERRY_MIN));
-    OK(ferry_allreduce(world, highest, highest, N, FERRY_FLOAT32, FERRY_MAX));
-    OK(ferry_allreduce(world, sums.values, sums.values, N, FERRY_FLOAT32, FERRY_SUM));
+    CHECK_OK(ferry_allreduce(world, narrow, narrow, N, FERRY_INT16, FERRY_SUM));
+    CHECK_OK(ferry_allreduce(world, wide, wide, N, FERRY_INT32, FERRY_SUM));
+    CHECK_OK(ferry_allreduce(world, large, large, N, FERRY_UINT64, FERRY_MIN));
+    CHECK_OK(ferry_allreduce(world, highest, highest, N, FERRY_FLOAT32, FERRY_MAX));
+    CHECK_OK(ferry_allreduce(world, sums.values, sums.values, N, FERRY_FLOAT32, FERRY_SUM));
     theirs = sums;
-    OK(ferry_bcast(world, theirs.bits, N, FERRY_UINT32, 0));
+    CHECK_OK(ferry_bcast(world, theirs.bits, N, FERRY_UINT32, 0));
     for (int i = 0; i < N; i++) {
         CHECK(narrow[i] == 60000 - 65536 && wide[i] == -2 && large[i] == 1 && isnan(highest[i]));
         CHECK(i % 67 == 65 ? isnan(sums.values[i]) : sums.values[i] == 2);
         CHECK(sums.bits[i] == theirs.bits[i]);
     }
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 }
 
 /* Each time rank 1 reaches the barrier only after work that rank 0, already there, must move. */
@@ -189,16 +189,16 @@ static void pass_barrier_with_work(ferry_comm *comm)
         unsigned char *buffer = filled(LONG_BYTES, first ? 1 : 2);
         ferry_request *request = NULL;
         if (work == 2)
-            OK(ferry_iallreduce(comm, buffer, buffer, LONG_BYTES, FERRY_UINT8, FERRY_SUM,
-                                &request));
+            CHECK_OK(ferry_iallreduce(comm, buffer, buffer, LONG_BYTES, FERRY_UINT8, FERRY_SUM,
+                                      &request));
         else if (first == (work == 0))
-            OK(ferry_isend(comm, buffer, LONG_BYTES, FERRY_BYTE, first, 0, &request));
+            CHECK_OK(ferry_isend(comm, buffer, LONG_BYTES, FERRY_BYTE, first, 0, &request));
         else
-            OK(ferry_irecv(comm, buffer, LONG_BYTES, FERRY_BYTE, first, 0, &request));
+            CHECK_OK(ferry_irecv(comm, buffer, LONG_BYTES, FERRY_BYTE, first, 0, &request));
         if (!first)
-            OK(ferry_wait(&request, NULL));
-        OK(ferry_barrier(comm));
-        OK(ferry_wait(&request, NULL));
+            CHECK_OK(ferry_wait(&request, NULL));
+        CHECK_OK(ferry_barrier(comm));
+        CHECK_OK(ferry_wait(&request, NULL));
         CHECK(holds_only(buffer, LONG_BYTES, work + 1));
         free(buffer);
     }
@@ -211,11 +211,11 @@ static void blocking_progress(void)
     /* The second copy borrows the first one's counter of arrivals. */
     for (int i = 0; i < 2; i++) {
         ferry_comm *copy = NULL;
-        OK(ferry_comm_dup(world, &copy));
+        CHECK_OK(ferry_comm_dup(world, &copy));
         pass_barrier_with_work(copy);
-        OK(ferry_comm_free(copy));
+        CHECK_OK(ferry_comm_free(copy));
     }
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_finalize(world));
 }
 
 static void window(void)
@@ -224,32 +224,28 @@ static void window(void)
     const int other = 1 - ferry_rank(world);
     const size_t bytes = LONG_BYTES + 3;
     ferry_window *shared = NULL;
-    OK(ferry_window_create(world, bytes, &shared));
+    CHECK_OK(ferry_window_create(world, bytes, &shared));
     unsigned char *base = ferry_window_base(shared);
     CHECK((uintptr_t)base % 64 == 0 && holds_only(base, bytes, 0));
     unsigned char *buffer = filled(bytes, 1 + other);
-    OK(ferry_fence(shared));
-    OK(ferry_put(shared, buffer, bytes - 1, other, 1));
-    OK(ferry_fence(shared));
+    CHECK_OK(ferry_fence(shared));
+    CHECK_OK(ferry_put(shared, buffer, bytes - 1, other, 1));
+    CHECK_OK(ferry_fence(shared));
     CHECK(base[0] == 0 && holds_only(base + 1, bytes - 1, 2 - other));
-    OK(ferry_get(shared, buffer, bytes, other, 0));
-    OK(ferry_window_free(shared));
+    CHECK_OK(ferry_get(shared, buffer, bytes, other, 0));
+    CHECK_OK(ferry_window_free(shared));
     CHECK(buffer[0] == 0 && holds_only(buffer + 1, bytes - 1, 1 + other));
     free(buffer);
 
     /* One that is left to ferry_finalize() must not upset MPI_Finalize. */
-    OK(ferry_window_create(world, 100, &shared));
-    OK(ferry_finalize(world));
+    CHECK_OK(ferry_window_create(world, 100, &shared));
+    CHECK_OK(ferry_finalize(world));
 }
 
 int main(int argc, char **argv)
 {
-    static const scenario list[] = {{"messages", messages},
-                                    {"huge", huge},
-                                    {"blocking-choices", blocking_choices},
-                                    {"blocking-arithmetic", blocking_arithmetic},
-                                    {"blocking-progress", blocking_progress},
-                                    {"window", window},
-                                    {0}};
-    return run_scenario(list, argc, argv);
+    const test_case tests[] = {TEST(messages),          TEST(huge),
+                               TEST(blocking_choices),  TEST(blocking_arithmetic),
+                               TEST(blocking_progress), TEST(window)};
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

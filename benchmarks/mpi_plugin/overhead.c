@@ -1,18 +1,19 @@
 /* Times Ferry over MPI against the same MPI called directly, on two ranks.
  *
- *     mpirun -n 2 mpi-bench-KIND ping-pong|changing-tags|collectives [single]
- *
- * `changing-tags` is a ping-pong in which no message has the tag of the last.
+ *     mpirun -n 2 mpi-overhead-KIND ping-pong|collectives [single]
  *
  * The contestants take turns in short batches, since a machine's speed drifts, and a ratio is the
  * median over the turns. The input is rewritten before every call, or the peer's cache would
  * flatter the result. In a ping-pong no world is open during MPI's turns, since Ferry's receives
  * would slow MPI's own matching. MPI starts at the thread level that Ferry would choose: MULTIPLE,
  * or SINGLE with `single`. */
-#include "job.h"
+#include <ferry/ferry.h>
 
 #include <math.h>
 #include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { TURNS = 41, MOST_BYTES = 16 << 20 };
 
@@ -27,15 +28,36 @@ static const char *const settings[CONTESTANTS] = {[FERRY] = "backend = mpi\nmpi.
 static ferry_comm *worlds[CONTESTANTS];
 static float *in, *out;
 static int rank;
-static int tag, tag_step;
 static double log_sums[CONTESTANTS]; /* of the ratios of all rows */
 static int rows;
+
+static void require(bool holds, const char *otherwise)
+{
+    if (holds)
+        return;
+    (void)fprintf(stderr, "mpi-overhead: %s\n", otherwise);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+    exit(1);
+}
+
+static void must(ferry_status status)
+{
+    if (status != FERRY_OK)
+        require(false, ferry_last_error());
+}
+
+static ferry_comm *start(const char *with)
+{
+    ferry_comm *world = NULL;
+    must(ferry_init(&(ferry_options){.size = sizeof(ferry_options), .settings = with}, &world));
+    return world;
+}
 
 static void close_worlds(void)
 {
     for (int who = 0; who < CONTESTANTS; who++) {
         if (worlds[who])
-            OK(ferry_finalize(worlds[who]));
+            must(ferry_finalize(worlds[who]));
         worlds[who] = NULL;
     }
 }
@@ -47,28 +69,27 @@ static void fill(int count, int round)
 
 static void ping_pong(ferry_comm *world, int count)
 {
-    tag = (tag + tag_step) % 1000;
     for (int sender = 0; sender < 2; sender++)
         if (sender == rank && world)
-            OK(ferry_send(world, in, count, FERRY_FLOAT32, 1 - rank, tag));
+            must(ferry_send(world, in, count, FERRY_FLOAT32, 1 - rank, 0));
         else if (sender == rank)
-            MPI_Send(in, count, MPI_FLOAT, 1 - rank, tag, MPI_COMM_WORLD);
+            MPI_Send(in, count, MPI_FLOAT, 1 - rank, 0, MPI_COMM_WORLD);
         else if (world)
-            OK(ferry_recv(world, out, count, FERRY_FLOAT32, sender, tag, NULL));
+            must(ferry_recv(world, out, count, FERRY_FLOAT32, sender, 0, NULL));
         else
-            MPI_Recv(out, count, MPI_FLOAT, sender, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(out, count, MPI_FLOAT, sender, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void with_ferry(ferry_comm *world, call which, int count, int root)
 {
     if (which == ALLREDUCE)
-        OK(ferry_allreduce(world, in, out, count, FERRY_FLOAT32, FERRY_SUM));
+        must(ferry_allreduce(world, in, out, count, FERRY_FLOAT32, FERRY_SUM));
     else if (which == BCAST)
-        OK(ferry_bcast(world, rank == root ? in : out, count, FERRY_FLOAT32, root));
+        must(ferry_bcast(world, rank == root ? in : out, count, FERRY_FLOAT32, root));
     else if (which == ALLGATHER)
-        OK(ferry_allgather(world, in, out, count, FERRY_FLOAT32));
+        must(ferry_allgather(world, in, out, count, FERRY_FLOAT32));
     else
-        OK(ferry_gather(world, in, out, count, FERRY_FLOAT32, root));
+        must(ferry_gather(world, in, out, count, FERRY_FLOAT32, root));
 }
 
 static void with_mpi(call which, int count, int root)
@@ -134,7 +155,7 @@ static double time_batch(contestant who, call which, int bytes)
     if (which == PING_PONG)
         close_worlds();
     if (which == PING_PONG || which == ALLREDUCE || which == ALLGATHER)
-        CHECK(out[count - 1] == (which == ALLREDUCE ? 2 * in[0] : in[0]));
+        require(out[count - 1] == (which == ALLREDUCE ? 2 * in[0] : in[0]), "a result is wrong");
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return 1e6 * seconds / (spans * together * (which == PING_PONG ? 2 : 1));
 }
@@ -185,10 +206,8 @@ int main(int argc, char **argv)
 {
     const bool collectives = argc > 1 && strcmp(argv[1], "collectives") == 0;
     const bool single = argc == 3 && strcmp(argv[2], "single") == 0;
-    tag_step = argc > 1 && strcmp(argv[1], "changing-tags") == 0;
-    if (argc != 2 + single || (!collectives && !tag_step && strcmp(argv[1], "ping-pong") != 0)) {
-        fprintf(stderr, "usage: mpirun -n 2 %s ping-pong|changing-tags|collectives [single]\n",
-                argv[0]);
+    if (argc != 2 + single || (!collectives && strcmp(argv[1], "ping-pong") != 0)) {
+        fprintf(stderr, "usage: mpirun -n 2 %s ping-pong|collectives [single]\n", argv[0]);
         return 2;
     }
     int level = 0;
@@ -196,11 +215,12 @@ int main(int argc, char **argv)
     int size = 0;
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    CHECK(size == 2);
+    require(size == 2, "it needs two ranks");
     for (int who = 0; collectives && who < CONTESTANTS; who++)
         worlds[who] = settings[who] ? start(settings[who]) : NULL;
-    in = (float *)filled(MOST_BYTES, 0);
-    out = (float *)filled(2 * (size_t)MOST_BYTES, 0);
+    in = calloc(1, MOST_BYTES);
+    out = calloc(2, MOST_BYTES);
+    require(in && out, "out of memory");
 
     if (rank == 0)
         printf("Each pair is a time over MPI's own, and the microseconds that this adds.\n"
