@@ -1,5 +1,5 @@
 /* Keeps puts and gets, and runs those of windows that the ranks share. */
-#include "accesses.h"
+#include "windows.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,8 +53,8 @@ static ferry_status miss(const ferry_view *view, int rank)
 
 ferry_status accesses_run(const noted_access *list, device *owner, const symmetric *window)
 {
-    const int gone = lookout_begin_visit(&owner->watch);
+    const int gone = monitor_begin_access(&owner->monitor);
     const ferry_status status = gone < 0 ? copy_all(list, owner->copier.stream, window) : FERRY_OK;
-    lookout_end_visit(&owner->watch);
+    monitor_end_access(&owner->monitor);
     return gone < 0 ? status : miss(owner->view, gone);
 }

@@ -1,10 +1,10 @@
-/* One rank's state of a device communicator. */
+/* Declares one rank's state of a device communicator, and the parts that work on all of it. */
 #ifndef CUDASYM_DEVICE_H
 #define CUDASYM_DEVICE_H
 
 #include "bounce.h"
-#include "lookout.h"
 #include "order.h"
+#include "peer_monitor.h"
 #include "picker.h"
 #include "symmetric.h"
 
@@ -29,7 +29,7 @@ typedef struct device {
     bool shares_windows;
 
     /* Only where view->direct. */
-    team all;
+    topology all;
     picker model;
     CUmodule module;
     CUfunction functions[KERNEL_COUNT];
@@ -37,12 +37,12 @@ typedef struct device {
     size_t scratch_offset;
     host_alarm *alarm; /* pinned */
     CUdeviceptr alarm_on_device;
-    lookout watch;
+    peer_monitor monitor;
 
-    /* The process's list, in retire.c. */
+    /* The process's list, in deferred_free.c. */
     struct device *next;
-    bool retired;
-    _Atomic int crowd; /* how many ranks' kernels must fit on a GPU; other threads read it */
+    bool freed;
+    _Atomic int gpu_sharers; /* how many ranks' kernels must fit on a GPU; other threads read it */
 } device;
 
 static inline device *device_of(const ferry_view *view)
@@ -56,16 +56,44 @@ static inline bool device_only_copies(const ferry_view *view)
     return view->size == 1 && !view->instance->reproducible;
 }
 
-/* The slots that begin and end a communicator. */
+/* ---- The slots that begin and end a communicator: life_cycle.c ---- */
+
 ferry_status device_attach(ferry_view *view);
 void device_detach(ferry_view *view);
 ferry_status device_set_stream(ferry_view *view, void *stream);
 void device_abort(ferry_instance *instance);
+
+/* ---- Failure: failure.c ---- */
 
 /* If a kernel has failed, fails the world and returns that error. */
 ferry_status device_check_alarm(device *self);
 
 /* Lets the world make progress, and sleeps a little. For slots that may block. */
 ferry_status device_idle(const device *self);
+
+/* ---- The kernels' code, control memory, alarm and model: direct.c ---- */
+
+/* Collective. Sets view->direct, or leaves the communicator to go through the host. It fails if the
+ * settings insist on what is not to be had. `gpu_sharers` is that of the context's other
+ * communicators. */
+ferry_status direct_open(device *self, int gpu_sharers);
+void direct_close(device *self);
+
+/* ---- The collectives that a kernel serves: launch.c ---- */
+
+/* The slot of allreduce, allgather and reduce_scatter: enqueues a kernel, or else stages. */
+ferry_status launch_collective(ferry_call *call);
+ferry_status launch_explain(const ferry_call *call, ferry_choice *choice);
+
+/* ---- The process's communicators: deferred_free.c ---- */
+
+/* Adds a communicator to the process's list. */
+void deferred_free_track(device *self);
+/* The largest `gpu_sharers` of the context's living communicators; 0 if none has kernels. */
+int context_gpu_sharers(CUcontext context);
+/* Frees it, now or later. `shared` says that other ranks may be using its context. */
+void deferred_free(device *self, bool shared);
+/* Frees those of a context that were left for later. */
+void deferred_free_flush(CUcontext context);
 
 #endif

@@ -1,7 +1,5 @@
 /* Decides whether a communicator can use the kernels, and prepares it for them. */
-#include "direct.h"
-
-#include "retire.h"
+#include "device.h"
 #include "settings.h"
 
 #include <stdio.h>
@@ -36,10 +34,10 @@ static ferry_status make_alarm(device *self)
  * That includes ranks outside this communicator, such as those of the other part of a split. */
 static ferry_status make_model(device *self)
 {
-    const team *const all = &self->all;
+    const topology *const all = &self->all;
     picker *const model = &self->model;
-    const int sharers = team_most_on_a_gpu(all);
-    int crowd = sharers;
+    const int sharers = topology_most_on_a_gpu(all);
+    int gpu_sharers = sharers;
     *model = (picker){.settings = self->view->instance->settings,
                       .ranks = all->size,
                       .multiprocessors = all->members[0].multiprocessors,
@@ -47,14 +45,14 @@ static ferry_status make_model(device *self)
                       .one_gpu = sharers == all->size};
     for (int rank = 0; rank < all->size; rank++) {
         model->blackwell &= all->members[rank].generation >= 10;
-        if (all->members[rank].crowd > crowd)
-            crowd = all->members[rank].crowd;
+        if (all->members[rank].gpu_sharers > gpu_sharers)
+            gpu_sharers = all->members[rank].gpu_sharers;
         if (all->members[rank].multiprocessors < model->multiprocessors)
             model->multiprocessors = all->members[rank].multiprocessors;
     }
     const int allowed = (int)model->settings[SETTING_MAX_BLOCKS].number;
-    const int fit = model->multiprocessors / crowd;
-    self->crowd = crowd;
+    const int fit = model->multiprocessors / gpu_sharers;
+    self->gpu_sharers = gpu_sharers;
     model->max_blocks = fit < allowed ? fit : allowed;
     return fit > 0 ? FERRY_OK
                    : core->error(FERRY_DECLINED, "a GPU has more ranks than multiprocessors");
@@ -63,11 +61,11 @@ static ferry_status make_model(device *self)
 static const char *obstacle_to_multicast(const device *self)
 {
     const ferry_instance *const instance = self->view->instance;
-    if (instance->settings[SETTING_MULTICAST].number == WISH_OFF)
+    if (instance->settings[SETTING_MULTICAST].number == CHOICE_OFF)
         return "cudasym.multicast is off";
     if (instance->reproducible)
         return "reproducible is on";
-    if (team_most_on_a_gpu(&self->all) > 1)
+    if (topology_most_on_a_gpu(&self->all) > 1)
         return "ranks share a GPU";
     for (int rank = 0; rank < self->all.size; rank++)
         if (!self->all.members[rank].has_multicast || self->all.members[rank].generation < 9)
@@ -78,7 +76,7 @@ static const char *obstacle_to_multicast(const device *self)
 static bool insists_on_multicast(const ferry_view *view)
 {
     const ferry_value *const settings = view->instance->settings;
-    bool insists = settings[SETTING_MULTICAST].number == WISH_ON;
+    bool insists = settings[SETTING_MULTICAST].number == CHOICE_ON;
     for (int pattern = 0; pattern < PATTERN_COUNT; pattern++) {
         const int forced = picker_forced_kernel(settings, (kernel_pattern)pattern);
         insists |= forced >= 0 && kernels[forced].reach == MULTICAST;
@@ -97,7 +95,7 @@ static ferry_status clear_control(const device *self)
 static ferry_status make_control(device *self)
 {
     const ferry_view *const view = self->view;
-    const team *const all = &self->all;
+    const topology *const all = &self->all;
     const bool insists = insists_on_multicast(view);
     const char *const obstacle = obstacle_to_multicast(self);
     if (insists && obstacle)
@@ -118,35 +116,35 @@ static ferry_status make_control(device *self)
                       ferry_last_error());
         self->model.multicast = added == FERRY_OK;
     }
-    return team_vote(all, clear_control(self));
+    return core->vote(all->view, clear_control(self));
 }
 
 /* The outcome is the same on all ranks. */
-static ferry_status prepare(device *self)
+static ferry_status prepare(device *self, int gpu_sharers)
 {
     ferry_view *const view = self->view;
-    if (view->instance->settings[SETTING_DIRECT].number == WISH_OFF)
+    if (view->instance->settings[SETTING_DIRECT].number == CHOICE_OFF)
         return core->error(FERRY_DECLINED, "cudasym.direct is off");
     if (view->host_count > 1)
         return core->error(FERRY_DECLINED, "the ranks are on %d hosts", view->host_count);
     if (view->size > RANKS_MAX)
         return core->error(FERRY_DECLINED, "there are more than %d ranks", RANKS_MAX);
-    TRY(team_meet(&self->all, view, self->context, retire_largest_crowd(self->context)));
+    TRY(topology_gather(&self->all, view, self->context, gpu_sharers));
     TRY(make_model(self));
     if (device_only_copies(view))
         return FERRY_OK;
-    TRY(team_vote(&self->all, load_kernels(self)));
-    TRY(team_vote(&self->all, make_alarm(self)));
-    TRY(lookout_start(&self->watch, &self->all, &self->alarm->gone, &self->alarm->dead));
+    TRY(core->vote(view, load_kernels(self)));
+    TRY(core->vote(view, make_alarm(self)));
+    TRY(monitor_start(&self->monitor, &self->all, &self->alarm->gone, &self->alarm->dead));
     return make_control(self);
 }
 
-ferry_status direct_open(device *self)
+ferry_status direct_open(device *self, int gpu_sharers)
 {
     ferry_view *const view = self->view;
-    const ferry_status status = prepare(self);
+    const ferry_status status = prepare(self, gpu_sharers);
     view->direct = status == FERRY_OK;
-    self->shares_windows = view->direct && (view->size == 1 || !team_has_a_timeout(&self->all));
+    self->shares_windows = view->direct && (view->size == 1 || !topology_has_a_timeout(&self->all));
     if (view->direct)
         return FERRY_OK;
 
@@ -157,7 +155,7 @@ ferry_status direct_open(device *self)
     if (insists_on_multicast(view))
         return core->error(FERRY_ERR_CONFIG, "cudasym's settings ask for multicast, but %s",
                            reason);
-    if (view->instance->settings[SETTING_DIRECT].number == WISH_ON)
+    if (view->instance->settings[SETTING_DIRECT].number == CHOICE_ON)
         return core->error(FERRY_ERR_CONFIG, "cudasym.direct is on, but %s", reason);
     if (view->rank == 0)
         core->log(view->instance, status == FERRY_DECLINED ? FERRY_LOG_INFO : FERRY_LOG_WARNING,
@@ -167,7 +165,7 @@ ferry_status direct_open(device *self)
 
 void direct_close(device *self)
 {
-    lookout_stop(&self->watch);
+    monitor_stop(&self->monitor);
     symmetric_free(&self->control);
     if (self->module)
         (void)driver.cuModuleUnload(self->module);

@@ -1,9 +1,6 @@
 /* Turns a call into a kernel's arguments, and enqueues it. */
-#include "launch.h"
-
 #include "settings.h"
-#include "signature.h"
-#include "staged_calls.h"
+#include "staging.h"
 #include "windows.h"
 
 #include <stdio.h>
@@ -80,7 +77,7 @@ static kernel_arguments arguments_for(const device *self, const ferry_call *call
         .scratch_offset = self->scratch_offset,
         .scratch_bytes = scratch / (uint64_t)chosen->blocks / scratch_unit * scratch_unit,
         .alarm = self->alarm_on_device,
-        .patience = (uint64_t)settings_patience(instance),
+        .patience = (uint64_t)settings_wait_limit(instance),
         .rank = (uint32_t)self->view->rank,
         .ranks = (uint32_t)self->view->size,
         .kernel = (uint32_t)chosen->kernel,
@@ -91,7 +88,7 @@ static kernel_arguments arguments_for(const device *self, const ferry_call *call
 
 static ferry_status enqueue(device *self, const ferry_call *call, const pick *chosen)
 {
-    const int rival = team_rival_for(&self->all, self->view->stream);
+    const int rival = topology_rank_with_stream(&self->all, self->view->stream);
     if (rival >= 0)
         return core->error(
             FERRY_ERR_ARGUMENT,

@@ -1,7 +1,6 @@
 /* Carries a device window's puts and gets through the host. */
-#include "mirror.h"
-
 #include "staging.h"
+#include "windows.h"
 
 ferry_status mirror_open(device *owner, const ferry_region *region, ferry_window **mirror)
 {

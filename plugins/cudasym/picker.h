@@ -45,4 +45,12 @@ bool picker_choose(picker *model, const ferry_call *call, pick *chosen);
 /* The kernel that the settings name for a pattern, or -1. */
 int picker_forced_kernel(const ferry_value *settings, kernel_pattern pattern);
 
+/* ---- signature.c ---- */
+
+/* Kernels that meet compare their calls by this word. Unlike the core's signature it counts no
+ * calls, since a replay would repeat an old number, and it can be put back into words. */
+uint64_t signature_of(const ferry_call *call, const pick *chosen);
+/* "allreduce of 64 float32 with sum" */
+void signature_describe(uint64_t signature, char *text, size_t capacity);
+
 #endif

@@ -1,8 +1,5 @@
-/* cudasym: collectives between GPUs, by kernels over symmetric memory. docs/gpu.md is its manual.
- */
-#include "launch.h"
+/* Defines cudasym, the device plugin whose collectives are kernels over symmetric memory. */
 #include "settings.h"
-#include "staged_calls.h"
 #include "staging.h"
 #include "windows.h"
 

@@ -31,12 +31,12 @@ typedef enum {
 } cudasym_setting;
 
 /* The choices of `direct` and `multicast`. */
-enum { WISH_AUTO, WISH_ON, WISH_OFF };
+enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF };
 
 extern const ferry_setting declared_settings[SETTING_COUNT];
 
 /* The nanoseconds that one wait for a peer may last. */
-static inline int64_t settings_patience(const ferry_instance *instance)
+static inline int64_t settings_wait_limit(const ferry_instance *instance)
 {
     return instance->timeout > 0 ? instance->timeout : instance->settings[SETTING_TIMEOUT].number;
 }

@@ -1,5 +1,5 @@
 /* Packs a call into a word, and reads that back. */
-#include "signature.h"
+#include "picker.h"
 
 #include <inttypes.h>
 #include <stdio.h>

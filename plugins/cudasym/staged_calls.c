@@ -1,7 +1,5 @@
 /* Says, for each call that goes through the host, what it reads and writes and what its twin on the
  * host communicator is. */
-#include "staged_calls.h"
-
 #include "staging.h"
 
 #include <string.h>

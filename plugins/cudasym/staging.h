@@ -1,4 +1,4 @@
-/* The queue of calls that go through the host. Each has the stream copy its input out, runs on
+/* Calls that go through the host wait in a queue. Each has the stream copy its input out, runs on
  * the host communicator, and copies its output back. Starting one waits for nothing. */
 #ifndef CUDASYM_STAGING_H
 #define CUDASYM_STAGING_H
@@ -33,5 +33,15 @@ bool staging_cancel(device *self, const ferry_transfer *receive);
 /* Blocks until every queued call has started, so that a call on the host can follow in order. */
 ferry_status staging_settle(device *self);
 void staging_drop_all(device *self);
+
+/* ---- The slots of the calls that no kernel serves: staged_calls.c ---- */
+
+ferry_status staged_collective(ferry_call *call);
+ferry_status staged_send(ferry_transfer *send);
+ferry_status staged_receive(ferry_transfer *receive);
+bool staged_probe(ferry_transfer *probe);
+bool staged_cancel(ferry_transfer *receive);
+ferry_status staged_download(ferry_access *copy);
+ferry_status staged_upload(ferry_access *copy);
 
 #endif

@@ -2,7 +2,7 @@
  * in a vote, because some block until every rank has done the one before. */
 #include "symmetric.h"
 
-#include <unistd.h>
+#include <string.h>
 
 static const CUmemAllocationHandleType BY_DESCRIPTOR = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
@@ -13,13 +13,14 @@ static CUmemAllocationProp memory_properties(CUdevice gpu)
                                  .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu}};
 }
 
-static CUmulticastObjectProp group_properties(const team *all, size_t bytes)
+static CUmulticastObjectProp group_properties(const topology *all, size_t bytes)
 {
     return (CUmulticastObjectProp){
         .numDevices = (unsigned)all->size, .size = bytes, .handleTypes = BY_DESCRIPTOR};
 }
 
-static ferry_status own_granularity(const team *all, size_t bytes, bool for_multicast, size_t *unit)
+static ferry_status own_granularity(const topology *all, size_t bytes, bool for_multicast,
+                                    size_t *unit)
 {
     const CUmemAllocationProp memory = memory_properties(all->gpu);
     TRY(CUDA(cuMemGetAllocationGranularity, unit, &memory, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED));
@@ -33,18 +34,18 @@ static ferry_status own_granularity(const team *all, size_t bytes, bool for_mult
 }
 
 /* Granularities are powers of two, so the largest suits every GPU. */
-static ferry_status agree_granularity(const team *all, size_t bytes, bool for_multicast,
+static ferry_status agree_granularity(const topology *all, size_t bytes, bool for_multicast,
                                       size_t *unit)
 {
     size_t units[RANKS_MAX];
-    TRY(team_vote(all, own_granularity(all, bytes, for_multicast, unit)));
+    TRY(core->vote(all->view, own_granularity(all, bytes, for_multicast, unit)));
     TRY(core->allgather(all->view, unit, units, sizeof *unit));
     for (int rank = 0; rank < all->size; rank++)
         *unit = units[rank] > *unit ? units[rank] : *unit;
     return FERRY_OK;
 }
 
-static ferry_status allocate(symmetric *self, const team *all, size_t unit)
+static ferry_status allocate(symmetric *self, const topology *all, size_t unit)
 {
     const CUmemAllocationProp properties = memory_properties(self->gpu);
     TRY(CUDA(cuMemCreate, &self->memory, self->stride, &properties, 0));
@@ -54,17 +55,19 @@ static ferry_status allocate(symmetric *self, const team *all, size_t unit)
     return FERRY_OK;
 }
 
-static ferry_status share(const team *all, CUmemGenericAllocationHandle handle, bool gives,
-                          int theirs[RANKS_MAX])
+static ferry_status share(const topology *all, CUmemGenericAllocationHandle handle, int givers,
+                          int descriptors[RANKS_MAX])
 {
-    int mine = -1;
-    ferry_status status =
-        gives ? CUDA(cuMemExportToShareableHandle, &mine, handle, BY_DESCRIPTOR, 0) : FERRY_OK;
-    status = team_vote(all, status);
+    memset(descriptors, -1, RANKS_MAX * sizeof *descriptors);
+    ferry_status status = FERRY_OK;
+    if (all->rank < givers)
+        status =
+            CUDA(cuMemExportToShareableHandle, &descriptors[all->rank], handle, BY_DESCRIPTOR, 0);
+    status = core->vote(all->view, status);
     if (status == FERRY_OK)
-        status = team_share_descriptors(all, mine, theirs);
-    if (mine >= 0)
-        close(mine);
+        status = topology_share_descriptors(all, givers, descriptors);
+    if (status != FERRY_OK)
+        topology_close_descriptors(descriptors);
     return status;
 }
 
@@ -83,11 +86,11 @@ static ferry_status allow_access(const symmetric *self, CUdeviceptr at)
 }
 
 /* Threads use each other's handles as they are. A mapping outlives the handle it was made from. */
-static ferry_status map_parts(symmetric *self, const team *all,
+static ferry_status map_parts(symmetric *self, const topology *all,
                               CUmemGenericAllocationHandle *handles, const int *descriptors)
 {
     for (int rank = 0; rank < all->size; rank++) {
-        const bool foreign = !team_same_process(all, rank);
+        const bool foreign = !topology_same_process(all, rank);
         const CUdeviceptr at = self->all + self->stride * (size_t)rank;
         if (foreign)
             TRY(import(descriptors[rank], &handles[rank]));
@@ -101,29 +104,30 @@ static ferry_status map_parts(symmetric *self, const team *all,
     return FERRY_OK;
 }
 
-ferry_status symmetric_create(symmetric *self, const team *all, size_t bytes, bool for_multicast)
+ferry_status symmetric_create(symmetric *self, const topology *all, size_t bytes,
+                              bool for_multicast)
 {
     *self = (symmetric){.ranks = all->size, .gpu = all->gpu};
     size_t unit = 0;
     TRY(agree_granularity(all, bytes, for_multicast, &unit));
     self->stride = ((bytes - 1) / unit + 1) * unit;
-    TRY(team_vote(all, allocate(self, all, unit)));
+    TRY(core->vote(all->view, allocate(self, all, unit)));
 
     CUmemGenericAllocationHandle handles[RANKS_MAX];
     TRY(core->allgather(all->view, &self->memory, handles, sizeof self->memory));
     bool processes = false;
     for (int rank = 0; rank < all->size; rank++)
-        processes |= !team_same_process(all, rank);
+        processes |= !topology_same_process(all, rank);
     int descriptors[RANKS_MAX];
-    TRY(share(all, self->memory, processes, descriptors));
+    TRY(share(all, self->memory, processes ? all->size : 0, descriptors));
     const ferry_status status = map_parts(self, all, handles, descriptors);
-    team_close_descriptors(descriptors);
-    return team_vote(all, status);
+    topology_close_descriptors(descriptors);
+    return core->vote(all->view, status);
 }
 
 /* ---- Multicast ------------------------------------------------------------------------------ */
 
-static ferry_status create_group(symmetric *self, const team *all)
+static ferry_status create_group(symmetric *self, const topology *all)
 {
     const CUmulticastObjectProp properties = group_properties(all, self->stride);
     TRY(CUDA(cuMulticastCreate, &self->group, &properties));
@@ -140,7 +144,7 @@ static ferry_status join_group(symmetric *self, int descriptor)
     return CUDA(cuMulticastAddDevice, self->group, self->gpu);
 }
 
-static ferry_status bind_and_map(symmetric *self, const team *all)
+static ferry_status bind_and_map(symmetric *self, const topology *all)
 {
     TRY(CUDA(cuMulticastBindMem, self->group, 0, self->memory, 0, self->stride, 0));
     self->bound = true;
@@ -152,15 +156,15 @@ static ferry_status bind_and_map(symmetric *self, const team *all)
     return allow_access(self, self->group_range);
 }
 
-static ferry_status form_group(symmetric *self, const team *all)
+static ferry_status form_group(symmetric *self, const topology *all)
 {
     int descriptors[RANKS_MAX];
-    TRY(team_vote(all, all->rank == 0 ? create_group(self, all) : FERRY_OK));
-    TRY(share(all, self->group, all->rank == 0, descriptors));
+    TRY(core->vote(all->view, all->rank == 0 ? create_group(self, all) : FERRY_OK));
+    TRY(share(all, self->group, 1, descriptors));
     const ferry_status joined = join_group(self, descriptors[0]);
-    team_close_descriptors(descriptors);
-    TRY(team_vote(all, joined));
-    return team_vote(all, bind_and_map(self, all));
+    topology_close_descriptors(descriptors);
+    TRY(core->vote(all->view, joined));
+    return core->vote(all->view, bind_and_map(self, all));
 }
 
 static void leave_group(symmetric *self)
@@ -177,7 +181,7 @@ static void leave_group(symmetric *self)
     self->group_range = self->multicast = 0;
 }
 
-ferry_status symmetric_add_multicast(symmetric *self, const team *all)
+ferry_status symmetric_add_multicast(symmetric *self, const topology *all)
 {
     const ferry_status status = form_group(self, all);
     if (status == FERRY_OK)

@@ -2,7 +2,7 @@
 #ifndef CUDASYM_SYMMETRIC_H
 #define CUDASYM_SYMMETRIC_H
 
-#include "team.h"
+#include "topology.h"
 
 /* Zero is "none yet" in every field, so a half-made one can be freed. */
 typedef struct {
@@ -19,9 +19,10 @@ typedef struct {
 
 /* Collective, with the same outcome on all ranks; after an error, free it. The contents are
  * undefined. Only memory that is `for_multicast` can be given a multicast address. */
-ferry_status symmetric_create(symmetric *self, const team *all, size_t bytes, bool for_multicast);
+ferry_status symmetric_create(symmetric *self, const topology *all, size_t bytes,
+                              bool for_multicast);
 /* Likewise; after an error the memory is as it was. */
-ferry_status symmetric_add_multicast(symmetric *self, const team *all);
+ferry_status symmetric_add_multicast(symmetric *self, const topology *all);
 /* Local, once this rank's kernels are done with it. The peers' mappings keep its part alive. */
 void symmetric_free(symmetric *self);
 

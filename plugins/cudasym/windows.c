@@ -1,7 +1,5 @@
 /* Makes, finds and frees windows, and has their fences run the puts and gets. */
 #include "windows.h"
-
-#include "mirror.h"
 #include "staging.h"
 
 #include <stdlib.h>

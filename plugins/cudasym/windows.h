@@ -1,5 +1,5 @@
-/* Windows on a device communicator. Where it is direct they are symmetric memory. Elsewhere
- * they are plain device memory with a mirror on the host. */
+/* The windows of a direct communicator are symmetric memory. Any others are plain device memory
+ * with a mirror on the host. */
 #ifndef CUDASYM_WINDOWS_H
 #define CUDASYM_WINDOWS_H
 
@@ -16,5 +16,33 @@ uint64_t windows_locate(const device *self, const void *buffer, size_t bytes,
                         symmetric_address *address);
 /* Frees the memory of those that are left. */
 void windows_release_all(device *self);
+
+/* ---- Puts and gets: accesses.c ---- */
+
+/* They wait for their window's next fence. In the stream they would be out of reach, and could land
+ * in a rank that has failed since. */
+typedef struct noted_access {
+    struct noted_access *next;
+    void *on_device;
+    size_t bytes, offset;
+    int rank;
+    bool puts;
+    char on_host[]; /* room for the data, unless the ranks share their windows */
+} noted_access;
+
+ferry_status accesses_note(noted_access **list, const ferry_access *access, bool puts);
+void accesses_forget(noted_access **list);
+
+/* Copies from GPU to GPU, and is done when it returns. A rank that has gone fails the world. */
+ferry_status accesses_run(const noted_access *list, device *owner, const symmetric *window);
+
+/* ---- mirror.c ---- */
+
+/* A mirror is a window on the host, through which each fence carries the puts and gets. */
+
+/* Both are collective, and block. The mirror is freed like any window. */
+ferry_status mirror_open(device *owner, const ferry_region *region, ferry_window **mirror);
+ferry_status mirror_exchange(ferry_window *mirror, noted_access *noted, device *owner,
+                             const ferry_region *region);
 
 #endif

@@ -1,4 +1,4 @@
-/* Combines 8 bytes from every rank, in the order of promise 7.
+/* Combines 8 bytes from every rank, in the reproducible order.
  *
  * Type and operation are chosen at run time, in one function that is not inlined, and so there are
  * eleven kernels and not two hundred. A sum makes that choice and its tests of the number of ranks

@@ -7,6 +7,7 @@ endif()
 find_package(CUDAToolkit REQUIRED QUIET)
 enable_language(CXX)
 set(kernels ${PROJECT_SOURCE_DIR}/plugins/cudasym/kernels)
+set(benchmark ${PROJECT_SOURCE_DIR}/benchmarks/cudasym)
 set(standin_folder ${PROJECT_BINARY_DIR}/tests/standin)
 
 # ---- The stand-in. Sanitizers cannot follow its fibers, and watch the plugin alone. ----
@@ -19,7 +20,7 @@ function(add_simulated_kernels name optimization)
                                          -ffp-contract=off)
   target_include_directories(${name} PRIVATE standin ${kernels})
 endfunction()
-add_simulated_kernels(simulated-kernels -O1 ${kernels}/kernels.cu bench/baselines.cu)
+add_simulated_kernels(simulated-kernels -O1 ${kernels}/kernels.cu ${benchmark}/baselines.cu)
 
 file(GLOB sources CONFIGURE_DEPENDS standin/*.c)
 add_library(standin SHARED ${sources})
@@ -35,41 +36,26 @@ target_link_options(standin PRIVATE LINKER:-Bsymbolic-functions)
 
 # ---- The programs ----
 
-function(add_gpu_program name)
-  add_executable(${name} ${ARGN})
+function(add_gpu_program name driver)
+  ferry_add_test_program(${name} ${ARGN})
   add_dependencies(${name} ferry-cudasym ferry-inmem)
-  target_include_directories(${name} PRIVATE .)
-  target_link_libraries(${name} PRIVATE ferry CUDA::cuda_driver)
+  target_include_directories(${name} PRIVATE . ${benchmark})
+  target_link_libraries(${name} PRIVATE ${driver})
 endfunction()
 
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
-add_gpu_program(gpu-conformance rig.c ${cases})
+add_gpu_program(gpu-conformance CUDA::cuda_driver rig.c ${cases})
 target_link_libraries(gpu-conformance PRIVATE conformance-suite)
-add_gpu_program(gpu-killed-peer killed_peer.c)
-add_gpu_program(gpu-stalled-peer stalled_peer.c)
-add_gpu_program(gpu-stalled-puts stalled_puts.c)
-target_link_libraries(gpu-stalled-puts PRIVATE Threads::Threads)
-add_executable(gpu-stalled-start stalled_start.c)
-add_dependencies(gpu-stalled-start ferry-cudasym ferry-inmem)
-target_link_libraries(gpu-stalled-start PRIVATE ferry standin)
+add_gpu_program(gpu-killed-peer CUDA::cuda_driver killed_peer.c)
+add_gpu_program(gpu-stalls standin stalls.c)
+add_gpu_program(gpu-setup standin setup.c)
+add_dependencies(gpu-setup ferry-recorder)
+target_compile_definitions(gpu-setup PRIVATE RECORDER="$<TARGET_FILE:ferry-recorder>")
 
-add_custom_command(
-  OUTPUT baselines.fatbin
-  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin
-          --generate-code=arch=compute_80,code=[sm_80,sm_90,compute_80]
-          -I${kernels} -I${kernels}/gpu ${CMAKE_CURRENT_SOURCE_DIR}/bench/baselines.cu
-          -o baselines.fatbin
-  DEPENDS bench/baselines.cu ${kernels}/protocol.h ${kernels}/gpu/machine.cuh
-  VERBATIM)
-add_gpu_program(gpu-bench bench/bench.c bench/contenders.c baselines.fatbin)
-target_include_directories(gpu-bench PRIVATE ${kernels})
-target_compile_definitions(gpu-bench PRIVATE BASELINES="${CMAKE_CURRENT_BINARY_DIR}/baselines.fatbin")
-target_link_libraries(gpu-bench PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-
-add_library(standin-nccl SHARED bench/nccl_standin.c)
+add_library(standin-nccl SHARED nccl_standin.c)
 set_target_properties(standin-nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2
                                               LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
-target_include_directories(standin-nccl PRIVATE .)
+target_include_directories(standin-nccl PRIVATE ${benchmark})
 target_link_libraries(standin-nccl PRIVATE ferry standin)
 
 # ---- The tests ----
@@ -134,14 +120,14 @@ add_simulated_test(one_queue ENVIRONMENT STANDIN_QUEUES=1
 add_simulated_test(faults LABELS asan COMMAND gpu-conformance ${modest} --threads 3 faults.*)
 foreach(kernel RSxLD_AGxST RSxLDMC_AGxSTMC)
   set(forced FERRY_CUDASYM_ALLREDUCE=${kernel} FERRY_CUDASYM_BLOCKS=1 FERRY_CUDASYM_WARPS=1)
-  add_simulated_test(stalled_peer.${kernel} ENVIRONMENT ${forced} COMMAND gpu-stalled-peer)
+  add_simulated_test(stalled_peer.${kernel} ENVIRONMENT ${forced} COMMAND gpu-stalls kernel_resumes)
 endforeach()
-add_simulated_test(stalled_peer.killed ENVIRONMENT ${forced} COMMAND gpu-stalled-peer killed)
-add_simulated_test(stalled_peer.timeout
-  ENVIRONMENT ${forced} FERRY_TIMEOUT=5s FERRY_CUDASYM_SCRATCH=8K COMMAND gpu-stalled-peer)
-add_simulated_test(stalled_start ENVIRONMENT ${forced} COMMAND gpu-stalled-start)
-add_simulated_test(stalled_puts ENVIRONMENT FERRY_CUDASYM_TIMEOUT=100ms COMMAND gpu-stalled-puts)
-add_simulated_test(stalled_puts.timeout ENVIRONMENT FERRY_TIMEOUT=5s COMMAND gpu-stalled-puts)
+add_simulated_test(stalled_peer.killed ENVIRONMENT ${forced} COMMAND gpu-stalls kernel_is_killed)
+add_simulated_test(stalled_peer.timeout ENVIRONMENT ${forced} FERRY_TIMEOUT=5s FERRY_CUDASYM_SCRATCH=8K
+  COMMAND gpu-stalls kernel_resumes)
+add_simulated_test(stalled_start ENVIRONMENT ${forced} COMMAND gpu-stalls kernel_stalls_at_its_start)
+add_simulated_test(stalled_puts ENVIRONMENT FERRY_CUDASYM_TIMEOUT=100ms COMMAND gpu-stalls puts_stall)
+add_simulated_test(stalled_puts.timeout ENVIRONMENT FERRY_TIMEOUT=5s COMMAND gpu-stalls puts_stall)
 add_simulated_test(processes
   COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 $<TARGET_FILE:gpu-conformance> ${modest}
           kernels.allreduce_* streams.* devices.*)
@@ -156,13 +142,7 @@ add_simulated_test(ferry_bench ENVIRONMENT FERRY_CUDASYM_MAX_BLOCKS=2
 add_simulated_test(ferry_bench_threads ENVIRONMENT FERRY_CUDASYM_MAX_BLOCKS=2 STANDIN_GPUS=1
   COMMAND ${bench} --threads --ranks 3 --call iallgather,reduce_scatter)
 
-if(TARGET cmocka)
-  add_executable(test_cudasym_setup test_setup.c)
-  add_dependencies(test_cudasym_setup ferry-cudasym ferry-inmem ferry-recorder)
-  target_compile_definitions(test_cudasym_setup PRIVATE RECORDER="$<TARGET_FILE:ferry-recorder>")
-  target_link_libraries(test_cudasym_setup PRIVATE ferry standin cmocka)
-  add_simulated_test(setup LABELS asan COMMAND test_cudasym_setup)
-endif()
+add_simulated_test(setup LABELS asan COMMAND gpu-setup)
 
 add_simulated_test(no_gpu ENVIRONMENT STANDIN_GPUS=0 COMMAND ${PROJECT_BINARY_DIR}/bin/ferry info)
 set_tests_properties(cudasym.no_gpu PROPERTIES

@@ -1,32 +1,38 @@
 /* Two processes, of which one is killed while the other's kernel waits for it. No timeout is set,
  * and the survivor sits in the driver, yet its kernel must end and its status name the lost rank.
  */
-#include "pair.h"
+#include "gpu.h"
+#include "harness.h"
 
-int main(void)
+#include <signal.h>
+
+static void a_killed_peer_ends_the_kernel(ferry_comm *world)
 {
-    const pair self = pair_start();
-    const pid_t child = self.child;
-    ferry_comm *const world = self.world, *const comm = self.comm;
-    CUstream stream = self.stream;
+    CUstream stream = use_gpu(ferry_rank(world));
+    ferry_comm *comm = NULL;
+    CHECK_OK(ferry_comm_on_device(world, stream, &comm));
+    CHECK(ferry_comm_is_direct(comm));
     CUdeviceptr memory = 0;
-    MUST(cuMemAlloc(&memory, 1024));
+    CHECK_CUDA(cuMemAlloc(&memory, 1024));
     void *const data = (void *)(uintptr_t)memory;
-    expect(ferry_allreduce(comm, data, data, 256, FERRY_INT32, FERRY_SUM) == FERRY_OK, "a call");
-    expect(await_stream(comm, stream) == FERRY_OK, "the first call to end well");
+    CHECK_OK(ferry_allreduce(comm, data, data, 256, FERRY_INT32, FERRY_SUM));
+    CHECK_OK(await_stream(comm, stream));
 
-    if (!child) {
+    if (ferry_rank(world) == 1) {
         (void)ferry_recv(world, NULL, 0, FERRY_BYTE, 0, 0, NULL);
         raise(SIGKILL);
     }
-    expect(ferry_allreduce(comm, data, data, 256, FERRY_INT32, FERRY_SUM) == FERRY_OK, "a call");
+    CHECK_OK(ferry_allreduce(comm, data, data, 256, FERRY_INT32, FERRY_SUM));
     (void)ferry_send(world, NULL, 0, FERRY_BYTE, 1, 0);
-    MUST(cuStreamSynchronize(stream));
-    int lost = -1, how = 0;
-    expect(ferry_comm_status(comm, &lost) == FERRY_ERR_PEER_LOST && lost == 1, "rank 1 to be lost");
-    printf("%s\n", ferry_last_error());
-    expect(ferry_finalize(world) == FERRY_OK, "the world to end");
-    expect(waitpid(child, &how, 0) == child && WIFSIGNALED(how), "the child to have been killed");
-    MUST(cuMemFree(memory));
-    return 0;
+    CHECK_CUDA(cuStreamSynchronize(stream));
+    int lost = -1;
+    CHECK(ferry_comm_status(comm, &lost) == FERRY_ERR_PEER_LOST && lost == 1);
+    CHECK_CUDA(cuMemFree(memory));
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST_JOB(a_killed_peer_ends_the_kernel, .ranks = 2, .killed = 1 << 1)};
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

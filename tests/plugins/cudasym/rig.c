@@ -14,7 +14,7 @@ static ferry_status make_arena(rig *self)
         return status;
     }
     CUdeviceptr plain = 0;
-    MUST(cuMemAlloc(&plain, self->arena_bytes));
+    CHECK_CUDA(cuMemAlloc(&plain, self->arena_bytes));
     self->arena = (char *)(uintptr_t)plain;
     return ferry_barrier(self->world);
 }
@@ -26,7 +26,7 @@ static ferry_status attach(ferry_comm *world, ferry_comm **comm, void **context)
         return FERRY_ERR_RESOURCE;
     self->world = world;
     self->stream = use_gpu(ferry_rank(world));
-    MUST(cuStreamCreate(&self->side, CU_STREAM_NON_BLOCKING));
+    CHECK_CUDA(cuStreamCreate(&self->side, CU_STREAM_NON_BLOCKING));
     const ferry_status status = ferry_comm_on_device(world, self->stream, &self->comm);
     *comm = self->comm;
     return status == FERRY_OK ? make_arena(self) : status;
@@ -39,9 +39,9 @@ static void detach(ferry_comm *comm, void *context)
     (void)ferry_window_free(self->window);
     (void)ferry_comm_free(comm);
     if (!self->window)
-        MUST(cuMemFree((uintptr_t)self->arena));
-    MUST(cuStreamDestroy(self->stream));
-    MUST(cuStreamDestroy(self->side));
+        CHECK_CUDA(cuMemFree((uintptr_t)self->arena));
+    CHECK_CUDA(cuStreamDestroy(self->stream));
+    CHECK_CUDA(cuStreamDestroy(self->side));
     free(self);
 }
 

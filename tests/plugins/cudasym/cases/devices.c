@@ -211,7 +211,7 @@ CASE(micro_messages_follow_the_stream)
     ferry_message got;
     const buffer *const sent = floats_to_come(t, COUNT, (float)t->rank);
     EXPECT_OK(ferry_micro_send(t->comm, sent->data, sent->bytes, next_rank(t)));
-    MUST(cuMemsetD8Async((uintptr_t)sent->data, 0xff, sent->bytes, stream_of(t)));
+    CHECK_CUDA(cuMemsetD8Async((uintptr_t)sent->data, 0xff, sent->bytes, stream_of(t)));
     EXPECT_OK(ferry_micro_send(t->comm, NULL, 0, next_rank(t)));
     EXPECT_OK(ferry_micro_mute(t->comm, previous_rank(t), true));
     EXPECT_OK(ferry_barrier(t->comm));

@@ -31,7 +31,7 @@ static ferry_status await_failure(trial *t, int *rank)
 static void sum_and_wait(trial *t, const buffer *b, size_t count)
 {
     (void)sum(t, b, count);
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
 }
 
 static void one_rank_never_calls(trial *t)
@@ -66,7 +66,7 @@ static void gathered_types_differ(trial *t)
     const buffer *const out = floats_create(t, 4 * (size_t)t->size, 0);
     (void)ferry_allgather(t->comm, in->data, out->data, 4,
                           t->rank == 1 ? FERRY_OPAQUE(4) : FERRY_FLOAT32);
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_MISMATCH);
     EXPECT_ERROR_SAYS("rank 1 called allgather of 16 opaque bytes");
     EXPECT_ERROR_SAYS("called allgather of 4 float32");
@@ -83,7 +83,7 @@ static void forms_differ(trial *t)
     else
         (void)sum(t, b, 64);
     (void)ferry_wait(&request, NULL);
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     EXPECT_STATUS(ferry_barrier(t->comm), FERRY_ERR_MISMATCH);
     EXPECT_ERROR_SAYS("rank 1 called non-blocking allreduce of 64 float32");
     EXPECT_ERROR_SAYS("called allreduce of 64 float32");
@@ -98,23 +98,23 @@ static void replays_differ(trial *t)
     CUgraphExec replays[2];
     for (int i = 0; i < 2; i++) {
         CUgraph graph = NULL;
-        MUST(cuStreamBeginCapture(stream_of(t), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+        CHECK_CUDA(cuStreamBeginCapture(stream_of(t), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
         EXPECT_OK(ferry_allreduce(t->comm, b->data, b->data, 64, FERRY_FLOAT32,
                                   i == 0 ? FERRY_SUM : FERRY_MAX));
-        MUST(cuStreamEndCapture(stream_of(t), &graph));
-        MUST(cuGraphInstantiate(&replays[i], graph, 0));
-        MUST(cuGraphUpload(replays[i], stream_of(t)));
-        MUST(cuGraphDestroy(graph));
+        CHECK_CUDA(cuStreamEndCapture(stream_of(t), &graph));
+        CHECK_CUDA(cuGraphInstantiate(&replays[i], graph, 0));
+        CHECK_CUDA(cuGraphUpload(replays[i], stream_of(t)));
+        CHECK_CUDA(cuGraphDestroy(graph));
     }
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     (void)ferry_barrier(t->host);
-    MUST(cuGraphLaunch(replays[t->rank == 1], stream_of(t)));
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuGraphLaunch(replays[t->rank == 1], stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_MISMATCH);
     EXPECT_ERROR_SAYS("rank 1 called allreduce of 64 float32 with max");
     EXPECT_ERROR_SAYS("called allreduce of 64 float32 with sum");
     for (int i = 0; i < 2; i++)
-        MUST(cuGraphExecDestroy(replays[i]));
+        CHECK_CUDA(cuGraphExecDestroy(replays[i]));
 }
 
 FAULT_CASE(mismatch_in_a_replay, "check = on", replays_differ)
@@ -197,12 +197,12 @@ static void one_rank_calls_too_late(trial *t)
         meet_unseen(t);
         if (late == (t->rank == 0))
             (void)ferry_allreduce(t->comm, data, data, 64, FERRY_FLOAT32, FERRY_SUM);
-        MUST(cuStreamSynchronize(stream_of(t)));
+        CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     }
     meet_unseen(t);
     float first = 0;
     copy_in_stream(&first, data, sizeof first, stream_of(t));
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     EXPECT_EQUAL(first, 1);
     EXPECT_STATUS(ferry_put(window, b->data, 4, 0, 0), FERRY_ERR_TIMEOUT);
 }
@@ -216,7 +216,7 @@ static size_t puts_landed(trial *t, const ferry_window *window)
 {
     float seen[PUTS];
     copy_in_stream(seen, ferry_window_base(window), sizeof seen, rig_of(t)->side);
-    MUST(cuStreamSynchronize(rig_of(t)->side));
+    CHECK_CUDA(cuStreamSynchronize(rig_of(t)->side));
     size_t landed = 0;
     for (size_t i = 0; i < PUTS; i++)
         landed += seen[i] != 0;
@@ -245,7 +245,7 @@ static void puts_meet_a_failure(trial *t, bool midway)
     if (!midway)
         meet_unseen(t);
     const ferry_status fenced = ferry_fence(window);
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     meet_unseen(t);
     EXPECT_STATUS(fenced, FERRY_ERR_ABORTED);
     EXPECT_EQUAL(puts_landed(t, window), landed);
@@ -267,7 +267,7 @@ CASE(no_message_lands_after_a_failure, .promise = 9, .min_ranks = 2, .ends_world
     const buffer *const b = floats_create(t, 1, 1);
     float *pinned = NULL; /* so that looking at it waits for nothing */
     ferry_request *request = NULL;
-    MUST(cuMemHostAlloc((void **)&pinned, sizeof *pinned, CU_MEMHOSTALLOC_DEVICEMAP));
+    CHECK_CUDA(cuMemHostAlloc((void **)&pinned, sizeof *pinned, CU_MEMHOSTALLOC_DEVICEMAP));
     *pinned = 0;
     EXPECT_OK(ferry_barrier(t->host));
     if (t->rank == 1) {
@@ -284,9 +284,9 @@ CASE(no_message_lands_after_a_failure, .promise = 9, .min_ranks = 2, .ends_world
     *pinned = 2;
     EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_ABORTED);
     copy_in_stream(b->data, pinned, sizeof *pinned, stream_of(t));
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     EXPECT_EQUAL(*pinned, 2);
-    MUST(cuMemFreeHost(pinned));
+    CHECK_CUDA(cuMemFreeHost(pinned));
 }
 
 static void one_rank_aborts(trial *t)
@@ -297,7 +297,7 @@ static void one_rank_aborts(trial *t)
     (void)ferry_barrier(t->host);
     if (t->rank == 0)
         EXPECT_OK(ferry_abort(t->comm, "on purpose"));
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_ABORTED);
 }
 
@@ -312,7 +312,7 @@ static void one_rank_frees_its_communicator(trial *t)
         EXPECT_OK(ferry_comm_free(copy));
     else
         (void)ferry_allreduce(copy, b->data, b->data, 64, FERRY_FLOAT32, FERRY_SUM);
-    MUST(cuStreamSynchronize(stream_of(t)));
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     int lost = -1;
     EXPECT_STATUS(await_failure(t, &lost), FERRY_ERR_PEER_LOST);
     EXPECT_EQUAL(lost, 0);

@@ -113,7 +113,7 @@ static void enqueue(trial *t, const workbench *bench, const attempt *a)
         EXPECT_OK(ferry_reduce_scatter(t->comm, in, out, a->count, a->type, a->op));
     copy_in_stream(a->result->data + skipped, out - MARGIN + skipped, bytes - 2 * skipped,
                    stream_of(t));
-    MUST(cuMemsetD8Async((uintptr_t)in, 0x3c, a->input->bytes, stream_of(t)));
+    CHECK_CUDA(cuMemsetD8Async((uintptr_t)in, 0x3c, a->input->bytes, stream_of(t)));
 }
 
 static void check(trial *t, const workbench *bench, attempt *a)
@@ -170,7 +170,7 @@ static void try_kernel(trial *t, ferry_collective collective, const char *kernel
                        .switch_sums = strstr(kernel, "LDMC") != NULL,
                        .room = (t->max_bytes / 16 + 32) * 16};
     EXPECT(ferry_comm_is_direct(t->comm));
-    MUST(cuMemAlloc(&bench.outside, 2 * bench.room));
+    CHECK_CUDA(cuMemAlloc(&bench.outside, 2 * bench.room));
     for (int i = 0; i < 2; i++)
         EXPECT_OK(ferry_window_create(t->comm, 2 * bench.room, &bench.windows[i]));
     for (size_t n = 0; n < 42; n += CALLS_AT_ONCE) {
@@ -184,7 +184,7 @@ static void try_kernel(trial *t, ferry_collective collective, const char *kernel
     }
     for (int i = 0; i < 2; i++)
         EXPECT_OK(ferry_window_free(bench.windows[i]));
-    MUST(cuMemFree(bench.outside));
+    CHECK_CUDA(cuMemFree(bench.outside));
 }
 
 #define KERNEL_CASE(collective, COLLECTIVE, name)                                             \

@@ -17,13 +17,13 @@ static void sum(trial *t, buffer *b)
 static CUstream new_stream(void)
 {
     CUstream stream = NULL;
-    MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    CHECK_CUDA(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     return stream;
 }
 
 static void begin_capture(trial *t)
 {
-    MUST(cuStreamBeginCapture(stream_of(t), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    CHECK_CUDA(cuStreamBeginCapture(stream_of(t), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
 }
 
 /* Making a graph ready, and mapping its memory, may wait for running kernels, so the ranks do it
@@ -33,9 +33,9 @@ static CUgraphExec end_capture(trial *t)
     CUgraph graph = NULL;
     CUgraphExec executable = NULL;
     EXPECT_EQUAL(cuStreamEndCapture(stream_of(t), &graph), CUDA_SUCCESS);
-    MUST(cuGraphInstantiate(&executable, graph, 0));
-    MUST(cuGraphDestroy(graph));
-    MUST(cuGraphUpload(executable, stream_of(t)));
+    CHECK_CUDA(cuGraphInstantiate(&executable, graph, 0));
+    CHECK_CUDA(cuGraphDestroy(graph));
+    CHECK_CUDA(cuGraphUpload(executable, stream_of(t)));
     EXPECT_OK(ferry_barrier(t->host));
     return executable;
 }
@@ -48,7 +48,7 @@ CASE(calls_keep_their_order_across_streams)
             CUstream stream = new_stream();
             EXPECT_OK(ferry_comm_set_stream(t->comm, stream));
             sum(t, b);
-            MUST(cuStreamDestroy(stream));
+            CHECK_CUDA(cuStreamDestroy(stream));
         }
         EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
         floats_model(b, ranks_to_the(t, 4));
@@ -126,12 +126,12 @@ CASE(a_checked_call_is_captured_and_replayed, .settings = "check = on")
     sum(t, b);
     CUgraphExec graph = end_capture(t);
     for (int replay = 0; replay < 2; replay++) {
-        MUST(cuGraphLaunch(graph, stream_of(t)));
+        CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
         sum(t, b);
     }
     floats_model(b, ranks_to_the(t, 4));
     EXPECT_BUFFER(b);
-    MUST(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuGraphExecDestroy(graph));
 }
 
 CASE(a_graph_replays_among_plain_calls)
@@ -149,7 +149,7 @@ CASE(a_graph_replays_among_plain_calls)
             sum(t, small);
             sum(t, large);
         } else {
-            MUST(cuGraphLaunch(graph, stream_of(t)));
+            CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
         }
         EXPECT_OK(ferry_comm_set_stream(t->comm, other));
         sum(t, small);
@@ -159,8 +159,8 @@ CASE(a_graph_replays_among_plain_calls)
     floats_model(large, ranks_to_the(t, 3));
     EXPECT_BUFFER(small);
     EXPECT_BUFFER(large);
-    MUST(cuGraphExecDestroy(graph));
-    MUST(cuStreamDestroy(other));
+    CHECK_CUDA(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuStreamDestroy(other));
 }
 
 CASE(the_stream_changes_within_a_capture)
@@ -174,22 +174,22 @@ CASE(the_stream_changes_within_a_capture)
         EXPECT_OK(ferry_comm_set_stream(t->comm, turn == 1 ? within : stream_of(t)));
         if (turn == 1) { /* a program forks a stream into its capture like this */
             CUevent fork = NULL;
-            MUST(cuEventCreate(&fork, CU_EVENT_DISABLE_TIMING));
-            MUST(cuEventRecord(fork, stream_of(t)));
-            MUST(cuStreamWaitEvent(within, fork, 0));
-            MUST(cuEventDestroy(fork));
+            CHECK_CUDA(cuEventCreate(&fork, CU_EVENT_DISABLE_TIMING));
+            CHECK_CUDA(cuEventRecord(fork, stream_of(t)));
+            CHECK_CUDA(cuStreamWaitEvent(within, fork, 0));
+            CHECK_CUDA(cuEventDestroy(fork));
         }
         sum(t, b);
     }
     EXPECT_OK(ferry_comm_set_stream(t->comm, before));
     CUgraphExec graph = end_capture(t);
-    MUST(cuGraphLaunch(graph, before));
+    CHECK_CUDA(cuGraphLaunch(graph, before));
     EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
     floats_model(b, ranks_to_the(t, 4));
     EXPECT_BUFFER(b);
-    MUST(cuGraphExecDestroy(graph));
-    MUST(cuStreamDestroy(before));
-    MUST(cuStreamDestroy(within));
+    CHECK_CUDA(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuStreamDestroy(before));
+    CHECK_CUDA(cuStreamDestroy(within));
 }
 
 /* The stream is set while it is being captured, when it cannot be made to wait for the old one. */
@@ -204,11 +204,11 @@ CASE(a_graph_follows_a_call_in_another_stream)
     EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
     sum(t, b);
     CUgraphExec graph = end_capture(t);
-    MUST(cuGraphLaunch(graph, stream_of(t)));
+    CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, ranks_to_the(t, 3));
     EXPECT_BUFFER(b);
-    MUST(cuGraphExecDestroy(graph));
-    MUST(cuStreamDestroy(before));
+    CHECK_CUDA(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuStreamDestroy(before));
 }
 
 CASE(a_graph_allocates_its_own_buffer)
@@ -217,19 +217,19 @@ CASE(a_graph_allocates_its_own_buffer)
     float on_host = 0;
     CUdeviceptr memory = 0;
     begin_capture(t);
-    MUST(cuMemAllocAsync(&memory, b->bytes, stream_of(t)));
+    CHECK_CUDA(cuMemAllocAsync(&memory, b->bytes, stream_of(t)));
     void *const own = (void *)(uintptr_t)memory;
     EXPECT_STATUS(ferry_allreduce(t->comm, &on_host, own, 1, FERRY_FLOAT32, FERRY_SUM),
                   FERRY_ERR_ARGUMENT);
     EXPECT_OK(ferry_allreduce(t->comm, b->data, own, counts[0], FERRY_FLOAT32, FERRY_SUM));
     EXPECT_OK(ferry_allreduce(t->comm, own, b->data, counts[0], FERRY_FLOAT32, FERRY_SUM));
     CUgraphExec graph = end_capture(t);
-    MUST(cuGraphLaunch(graph, stream_of(t)));
+    CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, ranks_to_the(t, 2));
     EXPECT_BUFFER(b);
     EXPECT_OK(ferry_barrier(t->host));
-    MUST(cuMemFree(memory));
-    MUST(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuMemFree(memory));
+    CHECK_CUDA(cuGraphExecDestroy(graph));
 }
 
 CASE(a_plan_is_captured)
@@ -244,10 +244,10 @@ CASE(a_plan_is_captured)
     copy_in_stream(b->data, ferry_plan_result(plan), b->bytes, stream_of(t));
     CUgraphExec graph = end_capture(t);
     for (int replay = 0; replay < 2; replay++)
-        MUST(cuGraphLaunch(graph, stream_of(t)));
+        CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, ranks_to_the(t, 2));
     EXPECT_BUFFER(b);
-    MUST(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuGraphExecDestroy(graph));
     EXPECT_OK(ferry_plan_free(plan));
 }
 
@@ -289,14 +289,14 @@ CASE(staged_calls_leave_a_capture_intact)
     EXPECT_STATUS(ferry_measure_links(t->comm, 8, links, links), FERRY_ERR_UNSUPPORTED);
     sum(t, b);
     CUgraphExec graph = end_capture(t);
-    MUST(cuGraphLaunch(graph, stream_of(t)));
+    CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, ranks_to_the(t, 2));
     EXPECT_BUFFER(b);
     while (ferry_micro_recv(t->comm, b->data, b->bytes, NULL) == FERRY_AGAIN) /* it has waited */
         continue;
     floats_model(b, 1);
     EXPECT_BUFFER(b);
-    MUST(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuGraphExecDestroy(graph));
     EXPECT_OK(ferry_window_free(window));
     EXPECT_OK(ferry_plan_free(plan));
 }
@@ -311,21 +311,21 @@ CASE(a_staged_call_ends_during_a_capture)
     EXPECT_OK(ferry_wait(&request, NULL));
     sum(t, b);
     CUgraphExec graph = end_capture(t);
-    MUST(cuGraphLaunch(graph, stream_of(t)));
+    CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, (float)t->size);
     EXPECT_BUFFER(b);
-    MUST(cuGraphExecDestroy(graph));
+    CHECK_CUDA(cuGraphExecDestroy(graph));
 }
 
 CASE(calls_need_no_current_context)
 {
     buffer *const b = floats_create(t, 8, 1);
     CUcontext own = NULL, current = NULL;
-    MUST(cuCtxPopCurrent(&own));
+    CHECK_CUDA(cuCtxPopCurrent(&own));
     sum(t, b);
     EXPECT_OK(ferry_bcast(t->comm, b->data, 8, FERRY_FLOAT32, 0));
-    MUST(cuCtxGetCurrent(&current));
-    MUST(cuCtxPushCurrent(own));
+    CHECK_CUDA(cuCtxGetCurrent(&current));
+    CHECK_CUDA(cuCtxPushCurrent(own));
     EXPECT(current == NULL);
     floats_model(b, (float)t->size);
     EXPECT_BUFFER(b);

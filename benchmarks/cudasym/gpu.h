@@ -1,11 +1,11 @@
-/* What the GPU tests share. They call the driver as any program would, so they run alike on a real
- * one and on the stand-in. These variables say how:
+/* Helps the GPU benchmark and tests with the driver. They call it as any program would, so they run
+ * alike on a real one and on the stand-in. These variables say how:
  *
  *   GPU_TEST_SHARE=on       all ranks use GPU 0, and not one each as far as there are enough
  *   GPU_TEST_MEMORY=window  the suite's buffers lie in a window, and not in plain device memory
  *   GPU_TEST_MIB=8          how much memory there is for them */
-#ifndef CUDASYM_TESTS_GPU_H
-#define CUDASYM_TESTS_GPU_H
+#ifndef CUDASYM_GPU_H
+#define CUDASYM_GPU_H
 
 #include <ferry/ferry.h>
 
@@ -21,7 +21,7 @@ static inline bool variable_is(const char *name, const char *value)
     return text && strcmp(text, value) == 0;
 }
 
-static inline void must_succeed(CUresult result, const char *call)
+static inline void check_cuda(CUresult result, const char *call)
 {
     if (result == CUDA_SUCCESS)
         return;
@@ -30,7 +30,7 @@ static inline void must_succeed(CUresult result, const char *call)
     fprintf(stderr, "%s failed: %s\n", call, name ? name : "an unknown error");
     _Exit(3);
 }
-#define MUST(call) must_succeed(call, #call)
+#define CHECK_CUDA(call) check_cuda(call, #call)
 
 static inline double seconds(void)
 {
@@ -46,18 +46,18 @@ static inline CUstream use_gpu(int rank)
     CUdevice gpu = 0;
     CUcontext context = NULL;
     CUstream stream = NULL;
-    MUST(cuInit(0));
-    MUST(cuDeviceGetCount(&count));
-    MUST(cuDeviceGet(&gpu, variable_is("GPU_TEST_SHARE", "on") ? 0 : rank % count));
-    MUST(cuDevicePrimaryCtxRetain(&context, gpu));
-    MUST(cuCtxSetCurrent(context));
-    MUST(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    CHECK_CUDA(cuInit(0));
+    CHECK_CUDA(cuDeviceGetCount(&count));
+    CHECK_CUDA(cuDeviceGet(&gpu, variable_is("GPU_TEST_SHARE", "on") ? 0 : rank % count));
+    CHECK_CUDA(cuDevicePrimaryCtxRetain(&context, gpu));
+    CHECK_CUDA(cuCtxSetCurrent(context));
+    CHECK_CUDA(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     return stream;
 }
 
 static inline void copy_in_stream(void *to, const void *from, size_t bytes, CUstream stream)
 {
-    MUST(cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, bytes, stream));
+    CHECK_CUDA(cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, bytes, stream));
 }
 
 /* Waits for the stream as a careful program does, and returns the world's status. */
@@ -69,7 +69,7 @@ static inline ferry_status await_stream(ferry_comm *comm, CUstream stream)
         (void)ferry_comm_status(comm, NULL);
         nanosleep(&nap, NULL);
     }
-    must_succeed(result, "the stream's work");
+    check_cuda(result, "the stream's work");
     return ferry_comm_status(comm, NULL);
 }
 

@@ -2,15 +2,13 @@
  * picks, what it falls back to, what it refuses, and that it leaves nothing behind. */
 #include "../../core/api/recorder.h"
 #include "gpu.h"
+#include "harness.h"
 #include "standin/probes.h"
 
-#include <dirent.h>
 #include <inttypes.h>
-#include <setjmp.h>
-#include <stdarg.h>
+#include <math.h>
+#include <pthread.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 #define FEW_BLOCKS "cudasym.max_blocks = 2\nlog = error\n"
 
@@ -56,32 +54,21 @@ static int try_rank(ferry_comm *world, void *argument)
         seen.made = sum_in_a_window(comm, stream, &seen.sum);
     }
     snprintf(seen.error, sizeof seen.error, "%s", ferry_last_error());
-    MUST(cuStreamDestroy(stream));
+    CHECK_CUDA(cuStreamDestroy(stream));
     if (ferry_rank(world) == 0)
         *(outcome *)argument = seen;
     return 0; /* the communicator is left for ferry_finalize() */
 }
 
-static int open_descriptors(void)
-{
-    DIR *const folder = opendir("/proc/self/fd");
-    int count = 0;
-    while (folder && readdir(folder))
-        count++;
-    if (folder)
-        closedir(folder);
-    return count;
-}
-
 static outcome try_with(int (*body)(ferry_comm *, void *), int ranks, const char *settings)
 {
     const ferry_options options = {.size = sizeof options, .settings = settings};
-    const int descriptors = open_descriptors();
+    const int descriptors = count_descriptors();
     outcome seen = {0};
     const ferry_status ended = ferry_run_threads(ranks, &options, body, &seen);
     seen.ended = ended;
-    assert_int_equal(standin_living_objects(), 0);
-    assert_int_equal(open_descriptors(), descriptors);
+    CHECK_EQUAL(standin_living_objects(), 0);
+    CHECK_EQUAL(count_descriptors(), descriptors);
     return seen;
 }
 
@@ -89,38 +76,29 @@ static outcome works(int ranks, const char *settings)
 {
     const outcome seen = try_with(try_rank, ranks, settings);
     if (seen.made != FERRY_OK)
-        fail_msg("%s", seen.error);
-    assert_int_equal(seen.ended, FERRY_OK);
-    assert_int_equal(seen.sum, ranks);
+        FAIL_TEST("%s", seen.error);
+    CHECK_EQUAL(seen.ended, FERRY_OK);
+    CHECK_EQUAL(seen.sum, ranks);
     return seen;
 }
 
 static void is_refused(int ranks, const char *settings, const char *reason)
 {
     const outcome seen = try_with(try_rank, ranks, settings);
-    assert_int_equal(seen.made, FERRY_ERR_CONFIG);
-    if (!strstr(seen.error, reason))
-        fail_msg("'%s' does not say '%s'", seen.error, reason);
+    CHECK_EQUAL(seen.made, FERRY_ERR_CONFIG);
+    CHECK_CONTAINS(seen.error, reason);
 }
 
 static void picks(const outcome *seen, size_t index, const char *start, double microseconds)
 {
-    assert_memory_equal(seen->choices[index].algorithm, start, strlen(start));
+    CHECK(strncmp(seen->choices[index].algorithm, start, strlen(start)) == 0);
     if (microseconds > 0)
-        assert_float_equal(seen->choices[index].seconds * 1e6, microseconds, 0.006);
-}
-
-static int forget_the_machine(void **state)
-{
-    (void)state;
-    return unsetenv("STANDIN_MULTICAST") | unsetenv("STANDIN_PEER_ACCESS") |
-           unsetenv("GPU_TEST_SHARE");
+        CHECK(fabs(seen->choices[index].seconds * 1e6 - microseconds) <= 0.006);
 }
 
 /* The figures were worked out separately, from the formulas of NCCL's model. */
-static void the_model_picks_for_eight_hoppers(void **state)
+static void the_model_picks_for_eight_hoppers(void)
 {
-    (void)state;
     outcome seen = works(8, "cudasym.multicast = off");
     picks(&seen, 0, "AGxLL_R blocks=2 ", 4.99);
     picks(&seen, 1, "AGxLL_R blocks=7 ", 7.09);
@@ -133,9 +111,8 @@ static void the_model_picks_for_eight_hoppers(void **state)
     picks(&seen, 3, "RSxLDMC_AGxSTMC blocks=2 warps=16", 153.29);
 }
 
-static void settings_steer_the_picks(void **state)
+static void settings_steer_the_picks(void)
 {
-    (void)state;
     outcome seen = works(2, FEW_BLOCKS "cudasym.ll_latency = 50");
     picks(&seen, 0, "RSxLD_AGxST ", 0);
     seen = works(2, "cudasym.allreduce = AGxLL_R\ncudasym.blocks = 5\ncudasym.warps = 3");
@@ -151,15 +128,15 @@ static void settings_steer_the_picks(void **state)
     is_refused(2, "cudasym.timeout = off", "a kernel needs a deadline");
 }
 
-static void ranks_on_one_gpu_fill_it_and_no_more(void **state)
+static void ranks_on_one_gpu_fill_it_and_no_more(void)
 {
-    (void)state;
     setenv("GPU_TEST_SHARE", "on", 1);
     outcome seen = works(4, "");
     picks(&seen, 3, "RSxLD_AGxST blocks=16 ", 0);
     seen = works(8, "cudasym.blocks = 64");
     picks(&seen, 0, "AGxLL_R blocks=8 ", 0);
     is_refused(4, "cudasym.multicast = on", "ranks share a GPU");
+    unsetenv("GPU_TEST_SHARE");
 }
 
 static int explain_a_half(ferry_comm *world, void *argument)
@@ -171,25 +148,24 @@ static int explain_a_half(ferry_comm *world, void *argument)
                        ferry_comm_split(comm, ferry_rank(world) % 2, 0, &half) == FERRY_OK &&
                        ferry_explain(half, FERRY_ALLREDUCE, 1 << 24, FERRY_FLOAT32, FERRY_SUM,
                                      &choice) == FERRY_OK;
-    MUST(cuStreamDestroy(stream));
+    CHECK_CUDA(cuStreamDestroy(stream));
     if (works && ferry_rank(world) == 0)
         ((outcome *)argument)->choices[0] = choice;
     return !works;
 }
 
 /* If each half filled the GPU, some ranks of both could hold it, and wait for the rest. */
-static void the_parts_of_a_split_fit_on_one_gpu_together(void **state)
+static void the_parts_of_a_split_fit_on_one_gpu_together(void)
 {
-    (void)state;
     setenv("GPU_TEST_SHARE", "on", 1);
     const outcome seen = try_with(explain_a_half, 4, "");
-    assert_int_equal(seen.ended, FERRY_OK);
+    CHECK_EQUAL(seen.ended, FERRY_OK);
     picks(&seen, 0, "RSxLD_AGxST blocks=16 ", 0);
+    unsetenv("GPU_TEST_SHARE");
 }
 
-static void multicast_is_used_only_where_all_can(void **state)
+static void multicast_is_used_only_where_all_can(void)
 {
-    (void)state;
     outcome seen = works(4, FEW_BLOCKS "reproducible = on");
     picks(&seen, 3, "RSxLD_AGxST ", 0);
     is_refused(4, FEW_BLOCKS "reproducible = on\ncudasym.allgather = STMC", "reproducible is on");
@@ -197,23 +173,24 @@ static void multicast_is_used_only_where_all_can(void **state)
     seen = works(4, FEW_BLOCKS);
     picks(&seen, 3, "RSxLD_AGxST ", 0);
     is_refused(4, FEW_BLOCKS "cudasym.multicast = on",
-               "on rank 1, the CUDA driver's cuMulticastBind");
+               "on rank 1: the CUDA driver's cuMulticastBind");
     setenv("STANDIN_MULTICAST", "off", 1);
     seen = works(4, FEW_BLOCKS);
     picks(&seen, 3, "RSxLD_AGxST ", 0);
+    unsetenv("STANDIN_MULTICAST");
 }
 
-static void what_cannot_be_direct_is_staged(void **state)
+static void what_cannot_be_direct_is_staged(void)
 {
-    (void)state;
-    assert_true(works(1, FEW_BLOCKS).direct);
-    assert_true(works(3, FEW_BLOCKS).direct);
-    assert_false(works(9, FEW_BLOCKS).direct);
+    CHECK(works(1, FEW_BLOCKS).direct);
+    CHECK(works(3, FEW_BLOCKS).direct);
+    CHECK(!works(9, FEW_BLOCKS).direct);
     setenv("STANDIN_PEER_ACCESS", "off", 1);
     const outcome seen = works(3, FEW_BLOCKS);
-    assert_false(seen.direct);
+    CHECK(!seen.direct);
     picks(&seen, 0, "staged", 0);
     is_refused(3, "cudasym.direct = on", "no peer access");
+    unsetenv("STANDIN_PEER_ACCESS");
 }
 
 static int try_rank_short_of_memory(ferry_comm *world, void *argument)
@@ -230,28 +207,27 @@ static int try_rank_short_of_memory(ferry_comm *world, void *argument)
     ferry_status status = ferry_comm_on_device(world, streams[ferry_rank(world)], &comm);
     if (status == FERRY_OK)
         status = sum_in_a_window(comm, streams[ferry_rank(world)], &sum);
-    MUST(cuStreamDestroy(streams[ferry_rank(world)]));
+    CHECK_CUDA(cuStreamDestroy(streams[ferry_rank(world)]));
     if (ferry_rank(world) == 0)
         *(outcome *)argument = (outcome){.made = status, .sum = sum};
     return 0;
 }
 
-static void any_call_of_the_driver_may_run_out(void **state)
+static void any_call_of_the_driver_may_run_out(void)
 {
-    (void)state;
-    int errors = 0, detours = 0;
+    int errors = 0, fallbacks = 0;
     for (;;) {
         const outcome seen = try_with(try_rank_short_of_memory, 3, FEW_BLOCKS);
         if (!standin_fail_call(0))
             break;
         if (seen.made == FERRY_OK)
-            assert_int_equal(seen.sum, 3);
+            CHECK_EQUAL(seen.sum, 3);
         else
-            assert_int_equal(seen.made, FERRY_ERR_RESOURCE);
+            CHECK_EQUAL(seen.made, FERRY_ERR_RESOURCE);
         errors += seen.made != FERRY_OK;
-        detours += seen.made == FERRY_OK;
+        fallbacks += seen.made == FERRY_OK;
     }
-    assert_true(errors > 10 && detours > 10);
+    CHECK(errors > 10 && fallbacks > 10);
 }
 
 static int use_the_default_stream(ferry_comm *world, void *argument)
@@ -261,21 +237,20 @@ static int use_the_default_stream(ferry_comm *world, void *argument)
     seen->made = ferry_comm_on_device(world, NULL, &comm);
     snprintf(seen->error, sizeof seen->error, "%s", ferry_last_error());
     CUstream elsewhere = use_gpu(1);
-    MUST(cuStreamDestroy(use_gpu(0)));
+    CHECK_CUDA(cuStreamDestroy(use_gpu(0)));
     const bool refuses = ferry_comm_on_device(world, NULL, &comm) == FERRY_OK &&
                          ferry_comm_set_stream(comm, elsewhere) == FERRY_ERR_ARGUMENT;
-    MUST(cuStreamDestroy(elsewhere));
+    CHECK_CUDA(cuStreamDestroy(elsewhere));
     return !refuses || sum_in_a_window(comm, NULL, &seen->sum) != FERRY_OK;
 }
 
-static void streams_need_the_right_gpu(void **state)
+static void streams_need_the_right_gpu(void)
 {
-    (void)state;
     const outcome seen = try_with(use_the_default_stream, 1, "");
-    assert_int_equal(seen.made, FERRY_ERR_ARGUMENT);
-    assert_non_null(strstr(seen.error, "no current GPU"));
-    assert_int_equal(seen.ended, FERRY_OK);
-    assert_int_equal(seen.sum, 1);
+    CHECK_EQUAL(seen.made, FERRY_ERR_ARGUMENT);
+    CHECK_CONTAINS(seen.error, "no current GPU");
+    CHECK_EQUAL(seen.ended, FERRY_OK);
+    CHECK_EQUAL(seen.sum, 1);
 }
 
 static int share_the_default_stream(ferry_comm *world, void *argument)
@@ -291,20 +266,19 @@ static int share_the_default_stream(ferry_comm *world, void *argument)
     snprintf(seen.error, sizeof seen.error, "%s", ferry_last_error());
     const bool recovers = ferry_comm_set_stream(comm, own) == FERRY_OK &&
                           sum_in_a_window(comm, own, &seen.sum) == FERRY_OK;
-    MUST(cuStreamDestroy(own));
+    CHECK_CUDA(cuStreamDestroy(own));
     if (ferry_rank(world) == 0)
         *(outcome *)argument = seen;
     return !recovers;
 }
 
-static void one_stream_for_two_ranks_is_refused(void **state)
+static void one_stream_for_two_ranks_is_refused(void)
 {
-    (void)state;
     const outcome seen = try_with(share_the_default_stream, 2, FEW_BLOCKS);
-    assert_int_equal(seen.made, FERRY_ERR_ARGUMENT);
-    assert_non_null(strstr(seen.error, "rank 1 has the same stream"));
-    assert_int_equal(seen.ended, FERRY_OK);
-    assert_int_equal(seen.sum, 2);
+    CHECK_EQUAL(seen.made, FERRY_ERR_ARGUMENT);
+    CHECK_CONTAINS(seen.error, "rank 1 has the same stream");
+    CHECK_EQUAL(seen.ended, FERRY_OK);
+    CHECK_EQUAL(seen.sum, 2);
 }
 
 static ledger book;
@@ -329,18 +303,17 @@ static int register_both_kinds(ferry_comm *world, void *argument)
                        ferry_window_create(comm, 64, &window) == FERRY_OK &&
                        (ferry_rank(world) > 0 ||
                         only_host_memory_is_recorded(world, comm, ferry_window_base(window)));
-    MUST(cuStreamDestroy(stream));
+    CHECK_CUDA(cuStreamDestroy(stream));
     return !works;
 }
 
-static void no_host_plugin_is_told_of_device_memory(void **state)
+static void no_host_plugin_is_told_of_device_memory(void)
 {
-    (void)state;
     char settings[4096];
     snprintf(settings, sizeof settings, "backend = %s,inmem\nrecorder.ledger = %" PRIuPTR, RECORDER,
              (uintptr_t)&book);
-    assert_int_equal(try_with(register_both_kinds, 2, settings).ended, FERRY_OK);
-    assert_int_equal(book.strays, 0);
+    CHECK_EQUAL(try_with(register_both_kinds, 2, settings).ended, FERRY_OK);
+    CHECK_EQUAL(book.strays, 0);
 }
 
 /* The ranks' offsets differ, so the one that gets past the first barrier goes through scratch, and
@@ -366,49 +339,127 @@ static int abort_on_the_way_through_scratch(ferry_comm *world, void *unused)
         (void)ferry_abort(world, "on purpose");
     while (ferry_comm_status(comm, NULL) == FERRY_OK)
         usleep(1000);
-    MUST(cuStreamSynchronize(stream));
-    MUST(cuStreamDestroy(stream));
+    CHECK_CUDA(cuStreamSynchronize(stream));
+    CHECK_CUDA(cuStreamDestroy(stream));
     return 0;
 }
 
 /* Else they would wait for cudasym.timeout, which is far above this test's limit. */
-static void a_rank_that_fails_on_the_way_through_scratch_says_so(void **state)
+static void a_rank_that_fails_on_the_way_through_scratch_says_so(void)
 {
-    (void)state;
     const outcome seen = try_with(abort_on_the_way_through_scratch, 3,
                                   FEW_BLOCKS "cudasym.blocks = 1\ncudasym.warps = 1\n"
                                              "cudasym.allreduce = RSxLDMC_AGxSTMC");
     (void)standin_drop_increments(false);
-    assert_int_equal(seen.ended, FERRY_ERR_ABORTED);
+    CHECK_EQUAL(seen.ended, FERRY_ERR_ABORTED);
+}
+
+/* Makes each set-up call, and frees what it made. Returns whether all went well. */
+static bool set_up_and_free(ferry_comm *host, CUstream stream)
+{
+    ferry_comm *comm = NULL, *part = NULL;
+    ferry_window *window = NULL;
+    ferry_plan *plan = NULL;
+    return !ferry_comm_on_device(host, stream, &comm) && !ferry_comm_split(comm, 0, 0, &part) &&
+           !ferry_window_create(part, 64, &window) &&
+           !ferry_plan_allreduce(part, 16, FERRY_FLOAT32, FERRY_SUM, &plan) &&
+           !ferry_plan_free(plan) && !ferry_window_free(window) && !ferry_comm_free(part) &&
+           !ferry_comm_free(comm);
+}
+
+static void set_up_again_and_again(ferry_comm *world)
+{
+    CUstream stream = use_gpu(ferry_rank(world));
+    job_meet();
+    const size_t objects = standin_living_objects();
+    const int descriptors = job_rank() == 0 ? count_descriptors() : 0;
+    for (int cycle = 0; cycle < 3; cycle++) {
+        job_meet();
+        CHECK(set_up_and_free(world, stream));
+        job_meet();
+        CHECK_EQUAL(standin_living_objects(), objects);
+        CHECK(job_rank() > 0 || count_descriptors() == descriptors);
+    }
+    job_meet();
+    CHECK_CUDA(cuStreamDestroy(stream));
+}
+
+static void freed_communicators_leave_nothing(void)
+{
+    job_run(
+        (job){.body = set_up_again_and_again, .ranks = 2, .threads = true, .settings = FEW_BLOCKS});
+}
+
+static double abort_after;
+
+static void *abort_soon(void *world)
+{
+    pause_for(abort_after);
+    CHECK_OK(ferry_abort(world, NULL));
+    return NULL;
+}
+
+/* Rank 0 aborts while the others set up, or with FERRY_THREAD_MULTIPLE while all do. */
+static void set_up_until_aborted(ferry_comm *world)
+{
+    const bool threaded = job_options(NULL).thread_level == FERRY_THREAD_MULTIPLE;
+    CUstream stream = use_gpu(job_rank());
+    ferry_comm *part = NULL;
+    pthread_t aborter;
+    CHECK_OK(ferry_comm_split(world, threaded || job_rank() > 0, 0, &part));
+    job_meet();
+    const bool starts_thread = threaded && job_rank() == 0;
+    CHECK(!starts_thread || pthread_create(&aborter, NULL, abort_soon, world) == 0);
+    if (!threaded && job_rank() == 0)
+        abort_soon(world);
+    while (set_up_and_free(part, stream))
+        continue;
+    CHECK_EQUAL(ferry_comm_status(world, NULL), FERRY_ERR_ABORTED);
+    CHECK(!starts_thread || pthread_join(aborter, NULL) == 0);
+    CHECK_CUDA(cuStreamDestroy(stream));
+}
+
+static void an_abort_in_any_set_up_call_leaves_nothing(void)
+{
+    const int descriptors = count_descriptors();
+    for (int trial = 0; trial < 120; trial++) {
+        static const char *const settings[] = {FEW_BLOCKS, FEW_BLOCKS "timeout = 60s",
+                                               FEW_BLOCKS "cudasym.direct = off"};
+        abort_after = trial * 0.0003;
+        job_run((job){.body = set_up_until_aborted,
+                      .ranks = 3,
+                      .threads = true,
+                      .settings = settings[trial % 3],
+                      .thread_level = trial % 2 ? FERRY_THREAD_MULTIPLE : 0});
+        CHECK_EQUAL(standin_living_objects(), 0);
+        CHECK_EQUAL(count_descriptors(), descriptors);
+    }
 }
 
 static bool logs(const char *settings, const char *words)
 {
     FILE *const captured = tmpfile();
     const int usual = dup(STDERR_FILENO);
-    assert_true(captured && usual >= 0 && dup2(fileno(captured), STDERR_FILENO) >= 0);
+    CHECK(captured && usual >= 0 && dup2(fileno(captured), STDERR_FILENO) >= 0);
     const outcome seen = try_with(try_rank, 2, settings);
     dup2(usual, STDERR_FILENO);
     close(usual);
     char text[4096] = "";
-    assert_true(pread(fileno(captured), text, sizeof text - 1, 0) >= 0);
+    CHECK(pread(fileno(captured), text, sizeof text - 1, 0) >= 0);
     fclose(captured);
-    assert_true(seen.direct && seen.sum == 2);
+    CHECK(seen.direct && seen.sum == 2);
     return strstr(text, words) != NULL;
 }
 
-static void a_timeout_slows_windows_down_and_says_so(void **state)
+static void a_timeout_slows_windows_down_and_says_so(void)
 {
-    (void)state;
-    assert_true(logs("cudasym.max_blocks = 2\ntimeout = 60s", "share no windows"));
-    assert_false(logs("cudasym.max_blocks = 2\ncudasym.timeout = 60s", "share no windows"));
+    CHECK(logs("cudasym.max_blocks = 2\ntimeout = 60s", "share no windows"));
+    CHECK(!logs("cudasym.max_blocks = 2\ncudasym.timeout = 60s", "share no windows"));
 }
 
-#define TEST(name) cmocka_unit_test_teardown(name, forget_the_machine)
-
-int main(void)
+int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
+    const test_case tests[] = {
         TEST(the_model_picks_for_eight_hoppers),
         TEST(settings_steer_the_picks),
         TEST(ranks_on_one_gpu_fill_it_and_no_more),
@@ -419,9 +470,11 @@ int main(void)
         TEST(one_stream_for_two_ranks_is_refused),
         TEST(the_parts_of_a_split_fit_on_one_gpu_together),
         TEST(no_host_plugin_is_told_of_device_memory),
+        TEST(an_abort_in_any_set_up_call_leaves_nothing),
+        TEST(freed_communicators_leave_nothing),
         TEST(a_timeout_slows_windows_down_and_says_so),
         TEST(a_rank_that_fails_on_the_way_through_scratch_says_so),
     };
-    MUST(cuInit(0));
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    CHECK_CUDA(cuInit(0));
+    return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -1,7 +1,8 @@
-/* The process's list of device communicators, and their last step. */
-#include "retire.h"
-
-#include "direct.h"
+/* Frees what communicators hold on the GPU, at a time when that cannot hang.
+ *
+ * Freeing may wait for every kernel of the context. Where ranks are threads in one context, one of
+ * those may be a peer's, waiting for a call that this rank has yet to make. There a freed
+ * communicator keeps its memory until another is made, or the context's last is freed. */
 #include "windows.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static device *devices;
 
-void retire_enlist(device *self)
+void deferred_free_track(device *self)
 {
     pthread_mutex_lock(&lock);
     self->next = devices;
@@ -17,24 +18,24 @@ void retire_enlist(device *self)
     pthread_mutex_unlock(&lock);
 }
 
-int retire_largest_crowd(CUcontext context)
+int context_gpu_sharers(CUcontext context)
 {
     int largest = 0;
     pthread_mutex_lock(&lock);
     for (const device *each = devices; each; each = each->next)
-        if (each->context == context && !each->retired && each->crowd > largest)
-            largest = each->crowd;
+        if (each->context == context && !each->freed && each->gpu_sharers > largest)
+            largest = each->gpu_sharers;
     pthread_mutex_unlock(&lock);
     return largest;
 }
 
-/* With the lock held: takes out `only`, or with NULL all that are retired in the context. */
+/* With the lock held: takes out `only`, or with NULL all that are freed in the context. */
 static device *take(CUcontext context, const device *only)
 {
     device *taken = NULL;
     for (device **link = &devices; *link;) {
         device *const each = *link;
-        if (only ? each == only : each->context == context && each->retired) {
+        if (only ? each == only : each->context == context && each->freed) {
             *link = each->next;
             each->next = taken;
             taken = each;
@@ -59,19 +60,19 @@ static void free_all(device *taken)
     }
 }
 
-void retire(device *self, bool shared)
+void deferred_free(device *self, bool shared)
 {
     pthread_mutex_lock(&lock);
-    self->retired = true;
+    self->freed = true;
     bool last = true;
     for (const device *each = devices; each; each = each->next)
-        last &= each->context != self->context || each->retired;
+        last &= each->context != self->context || each->freed;
     device *const taken = last || !shared ? take(self->context, last ? NULL : self) : NULL;
     pthread_mutex_unlock(&lock);
     free_all(taken);
 }
 
-void retire_sweep(CUcontext context)
+void deferred_free_flush(CUcontext context)
 {
     pthread_mutex_lock(&lock);
     device *const taken = take(context, NULL);

@@ -14,8 +14,8 @@ void must_work(ferry_status status)
 static void launch(const player *self, CUfunction kernel, unsigned blocks, unsigned threads,
                    kernel_arguments arguments)
 {
-    MUST(cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, self->stream,
-                        (void *[]){&arguments}, NULL));
+    CHECK_CUDA(cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, self->stream,
+                              (void *[]){&arguments}, NULL));
 }
 
 static void empty_kernel(player *self, const contender *who, size_t bytes)
@@ -47,14 +47,14 @@ static void by_ferry(player *self, const contender *who, size_t bytes)
 static void copy_then_sum(player *self, const contender *who, size_t bytes)
 {
     (void)who;
-    MUST(cuEventRecord(self->ready, self->stream));
+    CHECK_CUDA(cuEventRecord(self->ready, self->stream));
     must_work(ferry_barrier(self->world));
     for (int rank = 0; rank < self->size; rank++) {
-        MUST(cuStreamWaitEvent(self->stream, self->all[rank].ready, 0));
+        CHECK_CUDA(cuStreamWaitEvent(self->stream, self->all[rank].ready, 0));
         copy_in_stream(self->gathered + rank * bytes, self->all[rank].plain_in, bytes,
                        self->stream);
     }
-    MUST(cuEventRecord(self->copied, self->stream));
+    CHECK_CUDA(cuEventRecord(self->copied, self->stream));
     const size_t blocks = bytes / 4 / THREADS_MAX + 1;
     launch(self, self->sum, blocks < 1024 ? (unsigned)blocks : 1024, THREADS_MAX,
            (kernel_arguments){.in.local = (uintptr_t)self->gathered,
@@ -63,7 +63,7 @@ static void copy_then_sum(player *self, const contender *who, size_t bytes)
                               .ranks = (uint32_t)self->size});
     must_work(ferry_barrier(self->world));
     for (int rank = 0; rank < self->size; rank++)
-        MUST(cuStreamWaitEvent(self->stream, self->all[rank].copied, 0));
+        CHECK_CUDA(cuStreamWaitEvent(self->stream, self->all[rank].copied, 0));
 }
 
 /* ---- NCCL, which is loaded if it is there. The benchmark checks its sums too. ---------------- */

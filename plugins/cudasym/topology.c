@@ -1,9 +1,8 @@
-/* Finds out what the ranks have, and votes. */
-#include "team.h"
+/* Finds out what the ranks have, and passes descriptors among them. */
+#include "topology.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -31,14 +30,14 @@ static uint64_t name_stream(CUstream stream)
     return (uintptr_t)(stream ? stream : CU_STREAM_LEGACY);
 }
 
-static ferry_status require(const team *all, CUdevice_attribute attribute, const char *what)
+static ferry_status require(const topology *all, CUdevice_attribute attribute, const char *what)
 {
     int has = 0;
     TRY(CUDA(cuDeviceGetAttribute, &has, attribute, all->gpu));
     return has ? FERRY_OK : core->error(FERRY_DECLINED, "the GPU lacks %s", what);
 }
 
-static ferry_status describe(team *all, member *me)
+static ferry_status describe(topology *all, member *me)
 {
     name_process(me->process);
     TRY(CUDA(cuCtxGetDevice, &all->gpu));
@@ -61,7 +60,7 @@ static bool same_gpu(const CUuuid *a, const CUuuid *b)
 }
 
 /* A GPU that this process cannot see is not asked about: mapping its memory will tell. */
-static ferry_status check_peer_access(const team *all)
+static ferry_status check_peer_access(const topology *all)
 {
     int visible = 0;
     TRY(CUDA(cuDeviceGetCount, &visible));
@@ -81,33 +80,34 @@ static ferry_status check_peer_access(const team *all)
     return FERRY_OK;
 }
 
-ferry_status team_meet(team *all, ferry_view *view, CUcontext context, int crowd)
+ferry_status topology_gather(topology *all, ferry_view *view, CUcontext context, int gpu_sharers)
 {
-    *all = (team){.view = view, .rank = view->rank, .size = view->size};
+    *all = (topology){.view = view, .rank = view->rank, .size = view->size};
     member me;
     memset(&me, 0, sizeof me);
     me.context = (uintptr_t)context;
-    me.crowd = crowd;
+    me.gpu_sharers = gpu_sharers;
     me.has_timeout = view->instance->timeout > 0;
     me.stream = name_stream(view->stream);
-    TRY(team_vote(all, describe(all, &me)));
+    TRY(core->vote(all->view, describe(all, &me)));
     TRY(core->allgather(view, &me, all->members, sizeof me));
-    return team_vote(all, check_peer_access(all));
+    return core->vote(all->view, check_peer_access(all));
 }
 
-ferry_status team_vote(const team *all, ferry_status mine)
+ferry_status topology_share_descriptors(const topology *all, int givers, int shared[RANKS_MAX])
 {
-    struct {
-        ferry_status status;
-        char reason[252];
-    } ballot = {.status = mine}, ballots[RANKS_MAX];
-    if (mine != FERRY_OK)
-        (void)snprintf(ballot.reason, sizeof ballot.reason, "%s", ferry_last_error());
-    TRY(core->allgather(all->view, &ballot, ballots, sizeof ballot));
-    for (int rank = 0; rank < all->size; rank++)
-        if (ballots[rank].status != FERRY_OK)
-            return core->error(ballots[rank].status, "on rank %d, %s", rank, ballots[rank].reason);
+    for (int root = 0; root < givers; root++)
+        TRY(core->share_descriptor(all->view, root, &shared[root]));
     return FERRY_OK;
+}
+
+void topology_close_descriptors(int descriptors[RANKS_MAX])
+{
+    for (int rank = 0; rank < RANKS_MAX; rank++) {
+        if (descriptors[rank] >= 0)
+            close(descriptors[rank]);
+        descriptors[rank] = -1;
+    }
 }
 
 static bool same_process(const member *a, const member *b)
@@ -120,12 +120,12 @@ static bool same_context(const member *a, const member *b)
     return same_process(a, b) && a->context == b->context;
 }
 
-bool team_same_process(const team *all, int rank)
+bool topology_same_process(const topology *all, int rank)
 {
     return same_process(&all->members[rank], &all->members[all->rank]);
 }
 
-int team_most_on_a_gpu(const team *all)
+int topology_most_on_a_gpu(const topology *all)
 {
     int most = 1;
     for (int rank = 0; rank < all->size; rank++) {
@@ -137,7 +137,7 @@ int team_most_on_a_gpu(const team *all)
     return most;
 }
 
-bool team_has_a_timeout(const team *all)
+bool topology_has_a_timeout(const topology *all)
 {
     bool any = false;
     for (int rank = 0; rank < all->size; rank++)
@@ -145,7 +145,7 @@ bool team_has_a_timeout(const team *all)
     return any;
 }
 
-bool team_shares_a_context(const team *all)
+bool topology_shares_a_context(const topology *all)
 {
     for (int rank = 0; rank < all->size; rank++)
         for (int other = 0; other < rank; other++)
@@ -154,7 +154,7 @@ bool team_shares_a_context(const team *all)
     return false;
 }
 
-int team_rival_for(const team *all, CUstream stream)
+int topology_rank_with_stream(const topology *all, CUstream stream)
 {
     const member *const me = &all->members[all->rank];
     if (stream == CU_STREAM_PER_THREAD || name_stream(stream) != me->stream)

@@ -30,7 +30,7 @@ static struct {
 static char *allocate(size_t bytes)
 {
     CUdeviceptr memory = 0;
-    MUST(cuMemAlloc(&memory, bytes));
+    CHECK_CUDA(cuMemAlloc(&memory, bytes));
     return (char *)(uintptr_t)memory;
 }
 
@@ -44,11 +44,11 @@ static void load_baselines(player *self)
     }
     fclose(file);
     CUmodule module = NULL;
-    MUST(cuModuleLoadData(&module, image));
-    MUST(cuModuleGetFunction(&self->empty, module, "baseline_empty"));
-    MUST(cuModuleGetFunction(&self->sum, module, "baseline_sum"));
-    MUST(cuFuncLoad(self->empty));
-    MUST(cuFuncLoad(self->sum));
+    CHECK_CUDA(cuModuleLoadData(&module, image));
+    CHECK_CUDA(cuModuleGetFunction(&self->empty, module, "baseline_empty"));
+    CHECK_CUDA(cuModuleGetFunction(&self->sum, module, "baseline_sum"));
+    CHECK_CUDA(cuFuncLoad(self->empty));
+    CHECK_CUDA(cuFuncLoad(self->sum));
 }
 
 static const uint32_t ONE = 0x3f800000;
@@ -56,15 +56,15 @@ static const uint32_t ONE = 0x3f800000;
 static void set_up_once(player *self)
 {
     load_baselines(self);
-    MUST(cuEventCreate(&self->ready, CU_EVENT_DISABLE_TIMING));
-    MUST(cuEventCreate(&self->copied, CU_EVENT_DISABLE_TIMING));
+    CHECK_CUDA(cuEventCreate(&self->ready, CU_EVENT_DISABLE_TIMING));
+    CHECK_CUDA(cuEventCreate(&self->copied, CU_EVENT_DISABLE_TIMING));
     self->plain_in = allocate(run.longest);
     self->plain_out = allocate(run.longest);
     self->gathered = allocate(run.longest * (size_t)self->size);
-    MUST(cuMemsetD32Async((uintptr_t)self->plain_in, ONE, run.longest / 4, self->stream));
+    CHECK_CUDA(cuMemsetD32Async((uintptr_t)self->plain_in, ONE, run.longest / 4, self->stream));
     /* Without peer access, the plain collective's copies would go through the host. A GPU that
      * is this one, or is enabled already, refuses. */
-    MUST(cuCtxGetCurrent(&self->context));
+    CHECK_CUDA(cuCtxGetCurrent(&self->context));
     must_work(ferry_barrier(self->world));
     for (int rank = 0; rank < self->size; rank++)
         (void)cuCtxEnablePeerAccess(self->all[rank].context, 0);
@@ -76,12 +76,12 @@ static void make_window(player *self)
     must_work(ferry_window_create(self->comm, 2 * run.longest, &window));
     self->window_in = ferry_window_base(window);
     self->window_out = self->window_in + run.longest;
-    MUST(cuMemsetD32Async((uintptr_t)self->window_in, ONE, run.longest / 4, self->stream));
+    CHECK_CUDA(cuMemsetD32Async((uintptr_t)self->window_in, ONE, run.longest / 4, self->stream));
 }
 
 static void settle(const player *self)
 {
-    MUST(cuStreamSynchronize(self->stream));
+    CHECK_CUDA(cuStreamSynchronize(self->stream));
     must_work(ferry_barrier(self->world));
 }
 
@@ -93,7 +93,7 @@ static void check_result(player *self, const contender *who, size_t bytes)
                        (count_for(self, who, bytes) * shares - 1) * sizeof(float);
     const float right = who->sums ? (float)self->size : 1;
     float result = 0;
-    MUST(cuMemsetD32Async((uintptr_t)last, 0, 1, self->stream));
+    CHECK_CUDA(cuMemsetD32Async((uintptr_t)last, 0, 1, self->stream));
     settle(self);
     who->enqueue(self, who, bytes);
     settle(self);
@@ -109,13 +109,14 @@ static CUgraphExec capture(player *self, const contender *who, size_t bytes, int
 {
     CUgraph graph = NULL;
     CUgraphExec executable = NULL;
-    MUST(cuStreamBeginCapture(self->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    CHECK_CUDA(cuStreamBeginCapture(self->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
     for (int i = 0; i < calls; i++)
         who->enqueue(self, who, bytes);
-    MUST(cuStreamEndCapture(self->stream, &graph));
-    MUST(cuGraphInstantiate(&executable, graph, 0));
-    MUST(cuGraphDestroy(graph));
-    MUST(cuGraphUpload(executable, self->stream)); /* at the launch, it might wait for a peer */
+    CHECK_CUDA(cuStreamEndCapture(self->stream, &graph));
+    CHECK_CUDA(cuGraphInstantiate(&executable, graph, 0));
+    CHECK_CUDA(cuGraphDestroy(graph));
+    CHECK_CUDA(
+        cuGraphUpload(executable, self->stream)); /* at the launch, it might wait for a peer */
     return executable;
 }
 
@@ -128,16 +129,16 @@ static double microseconds(player *self, const contender *who, size_t bytes, boo
         settle(self);
         const double start = seconds();
         if (graph)
-            MUST(cuGraphLaunch(graph, self->stream));
+            CHECK_CUDA(cuGraphLaunch(graph, self->stream));
         for (int i = 0; i < calls && !graph; i++)
             who->enqueue(self, who, bytes);
-        MUST(cuStreamSynchronize(self->stream));
+        CHECK_CUDA(cuStreamSynchronize(self->stream));
         double taken = seconds() - start;
         must_work(ferry_allreduce(self->world, &taken, &taken, 1, FERRY_FLOAT64, FERRY_MAX));
         best = batch == 0 || taken < best ? taken : best;
     }
     if (graph)
-        MUST(cuGraphExecDestroy(graph));
+        CHECK_CUDA(cuGraphExecDestroy(graph));
     settle(self);
     return best / calls * 1e6;
 }
@@ -227,7 +228,7 @@ static int play(ferry_comm *world, void *argument)
         else
             time_contenders(self);
     }
-    MUST(cuStreamDestroy(self->stream));
+    CHECK_CUDA(cuStreamDestroy(self->stream));
     return 0;
 }
 
@@ -254,8 +255,8 @@ static void play_all(int ranks)
 static int count_gpus(void)
 {
     int gpus = 0;
-    MUST(cuInit(0));
-    MUST(cuDeviceGetCount(&gpus));
+    CHECK_CUDA(cuInit(0));
+    CHECK_CUDA(cuDeviceGetCount(&gpus));
     return gpus;
 }
 
@@ -264,8 +265,8 @@ static int describe(void)
     char name[128];
     CUdevice first = 0;
     const int gpus = count_gpus();
-    MUST(cuDeviceGet(&first, 0));
-    MUST(cuDeviceGetName(name, sizeof name, first));
+    CHECK_CUDA(cuDeviceGet(&first, 0));
+    CHECK_CUDA(cuDeviceGetName(name, sizeof name, first));
     printf("%d x %s\n", gpus, name);
     return 0;
 }

@@ -1,0 +1,71 @@
+/* Turns the fault of a kernel into the failure of the world. */
+#include "device.h"
+
+#include <stdio.h>
+#include <time.h>
+
+static ferry_failure describe_mismatch(const device *self, int peer)
+{
+    const ferry_view *const view = self->view;
+    const int *const ranks = view->instance->world_ranks;
+    char sides[2][96];
+    for (int side = 0; side < 2; side++)
+        signature_describe(atomic_load(&self->alarm->signatures[peer][side]), sides[side],
+                           sizeof *sides);
+    ferry_failure failure = {.status = FERRY_ERR_MISMATCH, .rank = ranks[view->peers[peer]]};
+    (void)snprintf(failure.text, sizeof failure.text,
+                   "the ranks' kernels disagree: rank %d called %s, but rank %d called %s",
+                   ranks[view->peers[view->rank]], sides[0], failure.rank, sides[1]);
+    return failure;
+}
+
+static ferry_failure describe_fault(const device *self, uint32_t fault)
+{
+    const ferry_view *const view = self->view;
+    const fault_kind kind = (fault_kind)(fault & 0xff);
+    const kernel_description *const kernel = &kernels[fault >> 16];
+    int peer = (int)(fault >> 8 & 0xff);
+    if (kind == FAULT_MISMATCH)
+        return describe_mismatch(self, peer);
+    if (peer == FAULT_ANY_RANK && kind == FAULT_GONE)
+        peer = __builtin_ctz(atomic_load(&self->alarm->gone));
+
+    ferry_failure failure = {.rank = -1};
+    char who[32] = "another rank";
+    if (peer != FAULT_ANY_RANK) {
+        failure.rank = view->instance->world_ranks[view->peers[peer]];
+        (void)snprintf(who, sizeof who, "rank %d", failure.rank);
+    }
+    static const struct {
+        ferry_status status;
+        const char *text;
+    } faults[] = {
+        [FAULT_TIMEOUT] = {FERRY_ERR_TIMEOUT,
+                           "did not arrive in time. It is late or made another call; if it is only "
+                           "late, raise `timeout`, or with that off, `cudasym.timeout`"},
+        [FAULT_GONE] = {FERRY_ERR_PEER_LOST,
+                        "died, failed or freed the communicator without making the call"},
+    };
+    failure.status = faults[kind].status;
+    (void)snprintf(failure.text, sizeof failure.text, "%s on the GPU of rank %d (kernel %s): %s %s",
+                   kernel->collective, view->instance->world_ranks[view->peers[view->rank]],
+                   kernel->name, who, faults[kind].text);
+    return failure;
+}
+
+ferry_status device_check_alarm(device *self)
+{
+    const uint32_t fault = self->alarm ? atomic_load(&self->alarm->fault) : 0;
+    if (fault == 0)
+        return FERRY_OK;
+    const ferry_failure failure = describe_fault(self, fault);
+    core->fail(self->view->instance, &failure);
+    return core->error(failure.status, "%s", failure.text);
+}
+
+ferry_status device_idle(const device *self)
+{
+    const struct timespec nap = {.tv_nsec = 100000};
+    (void)nanosleep(&nap, NULL);
+    return ferry_comm_status(self->view->host, NULL);
+}
