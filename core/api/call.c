@@ -76,7 +76,7 @@ static INLINED ferry_status find_blocks(ferry_request *request, const ferry_shar
     if (narrow ? !narrow->counts : !buffer->counts)
         return REFUSE(NAME(call), "%s", "the array of counts is NULL");
     if (buffer->offsets)
-        return host_map_find_end(buffer, ranks, elements) ? FERRY_OK : refuse_reach(call);
+        return layout_find_end(buffer, ranks, elements) ? FERRY_OK : refuse_reach(call);
     TRY(request_take_arrays(request));
     size_t *const room = request->arrays + 2 * half * ranks;
     if (narrow)

@@ -22,7 +22,7 @@ static OUT_OF_LINE bool precede_their_next(const size_t *counts, const size_t *o
     return signs <= PTRDIFF_MAX;
 }
 
-INLINED bool host_map_find_end(layout *buffer, size_t ranks, size_t *elements)
+INLINED bool layout_find_end(layout *buffer, size_t ranks, size_t *elements)
 {
     const size_t *const counts = buffer->counts;
     size_t last = ranks - 1;

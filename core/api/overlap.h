@@ -15,7 +15,7 @@ typedef struct {
 
 /* For a buffer with offsets: sets `in_order`, and *elements to where its last share ends. Returns
  * false if that overflows. */
-bool host_map_find_end(layout *buffer, size_t ranks, size_t *elements);
+bool layout_find_end(layout *buffer, size_t ranks, size_t *elements);
 
 static inline bool layouts_meet(const layout *a, const layout *b)
 {
