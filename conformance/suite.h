@@ -28,6 +28,9 @@ typedef struct trial {
     size_t max_bytes;     /* the longest data that a sweep should try */
     const char *settings; /* what the world was made with */
 
+    /* A case with `checks_finalize` may set what this rank's ferry_finalize() must return. */
+    ferry_status final_status;
+
     /* The frame's own. */
     const struct suite *suite;
     const struct suite_case *which;
@@ -47,6 +50,7 @@ typedef struct suite_case {
     bool needs_plugin;               /* skipped unless --serves names one */
     bool on_request;                 /* runs only when a pattern names it */
     bool ends_world;                 /* gets a world of its own, which it may fail or leave early */
+    bool checks_finalize;            /* with `ends_world`: see `final_status` */
     const char *settings;            /* gets a world of its own, with these lines */
     ferry_thread_level thread_level; /* likewise */
 

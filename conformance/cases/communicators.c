@@ -49,6 +49,70 @@ CASE(split_orders_by_key_then_rank, .promise = 0, .host_only = true)
     }
 }
 
+/* Every other rank is a member, in falling order. The rest are in a receive meanwhile. */
+CASE(members_alone_make_one, .promise = 0, .host_only = true)
+{
+    int *members = trial_allocate(t, (size_t)t->size, sizeof *members), count = 0;
+    for (int rank = (t->size - 1) / 2 * 2; rank >= 0; rank -= 2)
+        members[count++] = rank;
+    if (t->rank % 2 == 1) {
+        EXPECT_OK(ferry_recv(t->comm, NULL, 0, FERRY_BYTE, t->rank - 1, 0, NULL));
+        return;
+    }
+    ferry_comm *part;
+    EXPECT_OK(ferry_comm_create(t->comm, members, count, FERRY_TAG_MAX, &part));
+    expect_members(t, part, members, count);
+    EXPECT_OK(ferry_comm_free(part));
+    if (t->rank + 1 < t->size)
+        EXPECT_OK(ferry_send(t->comm, NULL, 0, FERRY_BYTE, t->rank + 1, 0));
+}
+
+static void create_under_own_tag(trial *t, int thread, void *unused)
+{
+    (void)unused;
+    int *members = trial_allocate(t, (size_t)t->size, sizeof *members);
+    for (int i = 0; i < t->size; i++)
+        members[i] = (i + thread) % t->size;
+    ferry_comm *part;
+    sleep_milliseconds((thread + t->rank) % 3); /* so that the ranks' threads differ in order */
+    EXPECT_OK(ferry_comm_create(t->comm, members, t->size, thread, &part));
+    expect_members(t, part, members, t->size);
+    EXPECT_OK(ferry_comm_free(part));
+}
+
+CASE(tags_keep_threads_creations_apart, .promise = 0, .host_only = true,
+     .thread_level = FERRY_THREAD_MULTIPLE)
+{
+    if (ferry_thread_level_provided(t->comm) == FERRY_THREAD_MULTIPLE)
+        trial_in_threads(t, 3, create_under_own_tag, NULL);
+}
+
+CASE(wrong_lists_of_members_are_refused, .promise = 2, .min_ranks = 2, .host_only = true)
+{
+    ferry_comm *part = t->comm;
+    const int twice[] = {t->rank, t->rank}, other = next_rank(t), beyond[] = {t->rank, t->size};
+    EXPECT_STATUS(ferry_comm_create(t->comm, twice, 2, 0, &part), FERRY_ERR_ARGUMENT);
+    EXPECT_ERROR_SAYS("listed twice");
+    EXPECT(part == NULL);
+    EXPECT_STATUS(ferry_comm_create(t->comm, &other, 1, 0, &part), FERRY_ERR_ARGUMENT);
+    EXPECT_ERROR_SAYS("is not listed");
+    EXPECT_STATUS(ferry_comm_create(t->comm, beyond, 2, 0, &part), FERRY_ERR_ARGUMENT);
+    EXPECT_STATUS(ferry_comm_create(t->comm, twice, 0, 0, &part), FERRY_ERR_ARGUMENT);
+    EXPECT_STATUS(ferry_comm_create(t->comm, NULL, 1, 0, &part), FERRY_ERR_ARGUMENT);
+    EXPECT_STATUS(ferry_comm_create(t->comm, twice, 1, -1, &part), FERRY_ERR_ARGUMENT);
+}
+
+CASE(members_in_another_order_are_a_mismatch, .promise = 9, .min_ranks = 2, .ends_world = true,
+     .host_only = true)
+{
+    int *members = trial_allocate(t, (size_t)t->size, sizeof *members);
+    for (int i = 0; i < t->size; i++)
+        members[i] = t->rank == 0 ? t->size - 1 - i : i;
+    ferry_comm *part;
+    EXPECT_STATUS(ferry_comm_create(t->comm, members, t->size, 0, &part), FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS("different lists of ranks");
+}
+
 CASE(every_collective_on_a_split_of_a_split, .promise = 0, .host_only = true)
 {
     ferry_comm *reversed, *part;

@@ -90,6 +90,19 @@ CASE(receiving_from_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world 
     expect_failed_world(t, t->comm, FERRY_ERR_PEER_LOST, 0);
 }
 
+/* That rank has run ahead, and so stays in ferry_finalize() for a while. */
+CASE(receiving_from_the_finalized_root_of_a_bcast, .promise = 9, .min_ranks = 2, .ends_world = true,
+     .host_only = true)
+{
+    int32_t value = 1;
+    EXPECT_OK(ferry_bcast(t->comm, &value, 1, FERRY_INT32, 0));
+    let_one_be_last(t, 0);
+    if (t->rank == 0)
+        return;
+    EXPECT_STATUS(ferry_recv(t->comm, &value, 1, FERRY_INT32, 0, 0, NULL), FERRY_ERR_PEER_LOST);
+    expect_failed_world(t, t->comm, FERRY_ERR_PEER_LOST, 0);
+}
+
 CASE(a_collective_without_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world = true,
      .host_only = true)
 {
@@ -141,6 +154,46 @@ CASE(timeout_names_the_call_and_the_rank, .promise = 9, .min_ranks = 2, .ends_wo
     EXPECT_ERROR_SAYS("allreduce #1");
     EXPECT_ERROR_SAYS("rank 1");
     expect_failed_world(t, t->comm, FERRY_ERR_TIMEOUT, ANY_RANK);
+}
+
+/* Each rank waits for the next, and the last for nobody. */
+CASE(timeout_names_the_end_of_a_chain, .promise = 9, .min_ranks = 3, .ends_world = true,
+     .host_only = true, .settings = "timeout = 2s")
+{
+    const int late = t->size - 1;
+    char name[32];
+    snprintf(name, sizeof name, "for rank %d (", late);
+    if (t->rank == late)
+        EXPECT_STATUS(poll_for_failure(t), FERRY_ERR_TIMEOUT);
+    else
+        EXPECT_STATUS(ferry_recv(t->comm, NULL, 0, FERRY_BYTE, t->rank + 1, 0, NULL),
+                      FERRY_ERR_TIMEOUT);
+    EXPECT_ERROR_SAYS(name);
+    expect_failed_world(t, t->comm, FERRY_ERR_TIMEOUT, late);
+}
+
+/* The late rank is outside Ferry, and most ranks wait for it only through others. */
+CASE(timeout_names_the_rank_late_for_a_collective, .promise = 9, .min_ranks = 3, .ends_world = true,
+     .host_only = true, .settings = "timeout = 2s")
+{
+    const int late = t->size - 2;
+    int32_t value = 1;
+    if (t->rank == late) {
+        sleep_milliseconds(2800);
+        EXPECT_STATUS(poll_for_failure(t), FERRY_ERR_TIMEOUT);
+    } else {
+        EXPECT_STATUS(ferry_allreduce(t->comm, &value, &value, 1, FERRY_INT32, FERRY_SUM),
+                      FERRY_ERR_TIMEOUT);
+    }
+    expect_failed_world(t, t->comm, FERRY_ERR_TIMEOUT, late);
+}
+
+CASE(timeout_tells_of_a_deadlock, .promise = 9, .min_ranks = 2, .ends_world = true,
+     .host_only = true, .settings = "timeout = 2s")
+{
+    EXPECT_STATUS(ferry_recv(t->comm, NULL, 0, FERRY_BYTE, next_rank(t), 0, NULL),
+                  FERRY_ERR_TIMEOUT);
+    EXPECT_ERROR_SAYS("the ranks wait for each other");
 }
 
 /* ---- A killed process ----------------------------------------------------------------------- */

@@ -40,7 +40,7 @@ static void run_case(trial *t, void *arg)
     EXPECT_STATUS(ferry_iprobe(t->host, FERRY_ANY_SOURCE, FERRY_ANY_TAG, NULL), FERRY_AGAIN);
 }
 
-static bool rank_passes(const job *j, ferry_comm *world)
+static bool rank_passes(const job *j, ferry_comm *world, ferry_status *final_status)
 {
     const suite_case *which = j->run->which;
     trial t = {.host = world,
@@ -57,6 +57,8 @@ static bool rank_passes(const job *j, ferry_comm *world)
         return false;
     const bool passed = trial_attempt(&t, run_case, NULL);
     j->suite->memory->detach(t.comm, t.memory_context);
+    if (final_status)
+        *final_status = t.final_status;
     return passed && (which->ends_world || ferry_barrier(world) == FERRY_OK);
 }
 
@@ -91,9 +93,15 @@ static bool passes_in_new_world(const job *j, int rank, const char *group)
     ferry_comm *world = join_world(j, rank, group);
     if (!world)
         return false;
-    const bool passed = rank_passes(j, world);
+    const suite_case *which = j->run->which;
+    ferry_status wanted = FERRY_OK;
+    const bool passed = rank_passes(j, world, &wanted);
     const ferry_status status = ferry_finalize(world);
-    return passed && (j->run->which->ends_world || succeeded(status, j->run->title, "finalize"));
+    if (!passed || status == wanted || (which->ends_world && !which->checks_finalize))
+        return passed;
+    fprintf(stderr, "%s: finalize gave %s, not %s: %s\n", j->run->title, ferry_status_name(status),
+            ferry_status_name(wanted), ferry_last_error());
+    return false;
 }
 
 /* ---- Ranks that are threads ----------------------------------------------------------------- */
@@ -101,7 +109,7 @@ static bool passes_in_new_world(const job *j, int rank, const char *group)
 static int thread_body(ferry_comm *world, void *arg)
 {
     job *j = arg;
-    j->passes += rank_passes(j, world);
+    j->passes += rank_passes(j, world, NULL);
     return 0;
 }
 
@@ -170,7 +178,7 @@ static bool process_passes(suite *s, const job *j)
     s->kept_round = j->run->round;
     if (!s->kept_world)
         s->kept_world = join_world(j, s->rank, NULL);
-    if (s->kept_world && rank_passes(j, s->kept_world)) {
+    if (s->kept_world && rank_passes(j, s->kept_world, NULL)) {
         /* No rank may fail the next case before all know that this one has passed. */
         ferry_barrier(s->kept_world);
         return true;
@@ -207,7 +215,8 @@ bool suite_passes(suite *s, const suite_run *run)
     if (!run->threads)
         passed = process_passes(s, &j);
     else
-        passed = s->hosts_count ? group_passes(&j) : threads_pass(&j);
+        passed =
+            s->hosts_count || run->which->checks_finalize ? group_passes(&j) : threads_pass(&j);
     alarm(0);
     return passed;
 }

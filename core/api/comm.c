@@ -2,9 +2,9 @@
 #include "api/check.h"
 #include "comm/device.h"
 #include "comm/split.h"
+#include "fault/timeout.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
-#include "fault/timeout.h"
 
 #include <string.h>
 
@@ -148,6 +148,31 @@ ferry_status ferry_comm_dup(ferry_comm *comm, ferry_comm **copy)
     WAITING_IN("comm_dup");
     TRY(check_making("comm_dup", comm, copy));
     return split_alike(comm, 0, 0, copy);
+}
+
+ferry_status ferry_comm_create(ferry_comm *parent, const int *ranks, int count, int tag,
+                               ferry_comm **created)
+{
+    WAITING_IN("comm_create");
+    TRY(check_making("comm_create", parent, created));
+    TRY(check_given("comm_create", ranks, "the list of ranks"));
+    if (parent->on_device)
+        return REFUSE("comm_create",
+                      "%s is on a device: make the communicator on the host, and pass that to "
+                      "ferry_comm_on_device()",
+                      parent->name);
+    if (count < 1 || count > parent->size)
+        return REFUSE("comm_create", "%d ranks are listed, but give 1 to %d", count, parent->size);
+    if (tag < 0 || tag > FERRY_TAG_MAX)
+        return REFUSE("comm_create", "the tag is %d, but tags run from 0 to %d", tag,
+                      FERRY_TAG_MAX);
+    for (int i = 0; i < count; i++)
+        TRY(check_rank("comm_create", parent, ranks[i], "a listed rank"));
+    TRY(world_enter(parent->world));
+    world *const w = parent->world;
+    saved_error before;
+    error_save(&before);
+    return world_leave(w, error_restore(&before, comm_create(parent, ranks, count, tag, created)));
 }
 
 ferry_status ferry_comm_on_device(ferry_comm *comm, void *stream, ferry_comm **device_comm)

@@ -2,48 +2,52 @@
 #include "api/narrow.h"
 
 #include "api/check.h"
-#include "api/widen.h"
 
-/* For a unit of more than 32 bits. Returns false if a count overflows. */
-static RARE bool multiply(size_t *wide, size_t ranks, size_t unit)
+static int64_t start_of(const ferry_shares32 *given, size_t rank, int64_t packed)
 {
-    for (size_t rank = 0; rank < ranks; rank++) {
-        if (__builtin_mul_overflow(wide[rank], unit, &wide[rank]))
-            return false;
-        wide[ranks + rank] *= unit;
+    return given->offsets ? given->offsets[rank] : packed;
+}
+
+ferry_status narrow_widen(const ferry_call *call, const ferry_shares32 *given, size_t ranks,
+                          size_t *wide, layout *buffer, size_t *elements)
+{
+    /* Where the blocks that are not empty lie, in units. */
+    int64_t first = INT64_MAX;
+    int64_t end = INT64_MIN;
+    int64_t packed = 0;
+    for (size_t rank = 0; rank < ranks; packed += given->counts[rank++]) {
+        const int32_t count = given->counts[rank];
+        const int64_t start = start_of(given, rank, packed);
+        if (count < 0)
+            return REFUSE(ferry_collective_name(call->collective),
+                          "the count for rank %zu is %d, below 0", rank, (int)count);
+        first = count > 0 && start < first ? start : first;
+        end = count > 0 && start + count > end ? start + count : end;
     }
-    return true;
-}
+    if (first > end)
+        first = end = 0;
 
-static RARE ferry_status refuse_negative(const ferry_call *call, const int32_t *counts)
-{
-    int rank = 0;
-    while (counts[rank] >= 0)
-        rank++;
-    return REFUSE(ferry_collective_name(call->collective), "the count for rank %d is %d, below 0",
-                  rank, (int)counts[rank]);
-}
-
-INLINED ferry_status narrow_widen(const ferry_call *call, const ferry_shares32 *given, size_t ranks,
-                                  size_t *wide, layout *buffer, size_t *elements)
-{
+    /* No block reaches past the buffer's end, so if that fits, they all do. */
     const size_t unit = given->unit > 0 ? given->unit : 1;
-    const bool is_huge = unit > UINT32_MAX;
-    extent found;
-    if (!widen(given->counts, given->offsets, ranks, is_huge ? 1 : (uint32_t)unit, wide, &found))
-        return refuse_negative(call, given->counts);
-
-    /* No share's offset is above its buffer's end, so if that fits, none has wrapped. */
     ptrdiff_t shift = 0;
-    if ((is_huge && !multiply(wide, ranks, unit)) ||
-        __builtin_mul_overflow(found.end - found.first, unit, elements) ||
-        __builtin_mul_overflow(found.first, unit, &shift) ||
+    if (__builtin_mul_overflow(end - first, unit, elements) ||
+        __builtin_mul_overflow(first, unit, &shift) ||
         __builtin_mul_overflow(shift, call->element_bytes, &shift))
         return refuse_reach(call);
+    size_t *const offsets = wide + ranks;
+    size_t reached = 0;
+    buffer->in_order = true;
+    packed = 0;
+    for (size_t rank = 0; rank < ranks; packed += given->counts[rank++]) {
+        wide[rank] = (size_t)given->counts[rank] * unit;
+        offsets[rank] =
+            wide[rank] > 0 ? (size_t)(start_of(given, rank, packed) - first) * unit : reached;
+        buffer->in_order &= offsets[rank] >= reached;
+        reached = offsets[rank] + wide[rank];
+    }
     if (buffer->base)
         buffer->base = (const char *)buffer->base + shift;
     buffer->counts = wide;
-    buffer->offsets = wide + ranks;
-    buffer->in_order = found.in_order;
+    buffer->offsets = offsets;
     return FERRY_OK;
 }

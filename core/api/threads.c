@@ -89,7 +89,7 @@ static void desert(job *shared, ferry_status status)
 static void lose_rank(void *argument)
 {
     worker *const self = argument;
-    note(self->shared, thread_watch_lose(self->comm->world, "its body must return instead"));
+    note(self->shared, world_lose_thread(self->comm->world, "its body must return instead"));
     (void)ferry_finalize(self->comm);
 }
 

@@ -1,5 +1,6 @@
 /* Entry points that start, end and fail a world. */
 #include "api/check.h"
+#include "base/version.h"
 #include "boot/boot.h"
 #include "comm/lifetime.h"
 #include "comm/options.h"
@@ -8,12 +9,9 @@
 #include "runtime/progress.h"
 #include "trace/describe.h"
 
-#define QUOTE(number) #number
-#define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
-
 const char *ferry_version(void)
 {
-    return VERSION(FERRY_VERSION_MAJOR, FERRY_VERSION_MINOR, FERRY_VERSION_PATCH);
+    return FERRY_VERSION_TEXT;
 }
 
 ferry_status ferry_init(const ferry_options *options, ferry_comm **created)

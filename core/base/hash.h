@@ -12,6 +12,13 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word)
     return hash ^ (hash >> 32);
 }
 
+static inline uint64_t hash_counts(uint64_t hash, const size_t *counts, int ranks)
+{
+    for (int rank = 0; rank < ranks; rank++)
+        hash = hash_word(hash, counts[rank]);
+    return hash;
+}
+
 static inline uint64_t hash_text(uint64_t hash, const char *string)
 {
     for (; *string; string++)

@@ -42,11 +42,12 @@ static inline bool collective_has_equal_blocks(ferry_collective collective)
               ONLY(FERRY_SCATTERV) | ONLY(FERRY_ALLTOALLV)));
 }
 
-static inline uint64_t hash_counts(uint64_t hash, const size_t *counts, int ranks)
+/* Whether a rank can end such a call before it has heard from all the others. */
+static inline bool collective_runs_ahead(ferry_collective collective)
 {
-    for (int rank = 0; rank < ranks; rank++)
-        hash = hash_word(hash, counts[rank]);
-    return hash;
+    return ONLY(collective) &
+           (ONLY(FERRY_BCAST) | ONLY(FERRY_REDUCE) | ONLY(FERRY_SCAN) | ONLY(FERRY_EXSCAN) |
+            ONLY(FERRY_GATHER) | ONLY(FERRY_GATHERV) | ONLY(FERRY_SCATTER) | ONLY(FERRY_SCATTERV));
 }
 
 /* A user operation has a different value on each rank, so its name stands for it. */

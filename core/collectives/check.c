@@ -6,6 +6,7 @@
 #include "collectives/algorithms.h"
 #include "collectives/call.h"
 #include "collectives/engine.h"
+#include "fault/mismatch.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
 #include "runtime/progress.h"
@@ -16,13 +17,8 @@
 #include <string.h>
 
 typedef struct {
-    uint64_t signature;
-    uint64_t counts; /* a hash of the list of counts, where every rank has one and the same */
-    uint64_t count;
+    call_description call;
     uint64_t sends; /* how many elements the sender has for the receiver, where only they know */
-    uint32_t collective, form, type, op;
-    int64_t root;
-    char op_name[FERRY_OP_NAME_MAX + 1];
 } description;
 
 /* The check's schedule is that of a call whose elements are descriptions. */
@@ -92,67 +88,23 @@ void check_build(const ferry_comm *comm, const ferry_call *call, schedule *s)
 
 /* ---- Its steps ------------------------------------------------------------------------------ */
 
-static uint64_t common_counts(const ferry_call *call, int ranks)
-{
-    if (call->collective == FERRY_ALLGATHERV)
-        return hash_counts(0, call->out_counts, ranks);
-    if (call->collective == FERRY_REDUCE_SCATTERV)
-        return hash_counts(0, call->in_counts, ranks);
-    return 0;
-}
-
 void check_describe(const ferry_request *request, size_t count, void *to)
 {
-    const ferry_call *call = &request->call;
-    description mine = {.signature = call->signature,
-                        .counts = common_counts(call, request->comm->size),
-                        .count = call->count,
-                        .sends = count,
-                        .collective = call->collective,
-                        .form = call->form,
-                        .type = call->type,
-                        .op = call->op,
-                        .root = call->root};
-    if (call->function)
-        memcpy(mine.op_name, call->op_name, sizeof mine.op_name);
+    const description mine = {.call = mismatch_describe(request), .sends = count};
     memcpy(to, &mine, sizeof mine);
 }
 
-static ferry_call call_described(const description *theirs, uint64_t sequence)
-{
-    ferry_call call = {.collective = (ferry_collective)theirs->collective,
-                       .form = (ferry_form)theirs->form,
-                       .type = theirs->type,
-                       .op = theirs->op,
-                       .root = (int)theirs->root,
-                       .element_bytes = ferry_type_size(theirs->type),
-                       .count = theirs->count,
-                       .sequence = sequence,
-                       .signature = theirs->signature};
-    memcpy(call.op_name, theirs->op_name, sizeof call.op_name);
-    return call;
-}
-
-static void expect_same(ferry_comm *comm, uint64_t sequence, const description *mine, int peer,
+static void expect_same(const ferry_comm *comm, const description *mine, int peer,
                         const description *theirs)
 {
-    const char *name = ferry_collective_name((ferry_collective)mine->collective);
-    if (theirs->collective == mine->collective && theirs->counts != mine->counts) {
-        (void)failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[peer],
-                            "%s #%" PRIu64 " on %s: rank %d and rank %d give different lists of "
-                            "counts; all ranks must give the same",
-                            name, sequence, comm->name, comm->rank, peer);
-    } else if (theirs->signature != mine->signature) {
-        const ferry_call own = call_described(mine, sequence);
-        const ferry_call other = call_described(theirs, sequence);
-        (void)failure_mismatch(comm, &own, peer, &other);
-    } else if (theirs->sends != mine->sends) {
+    mismatch_compare(comm, &mine->call, peer, &theirs->call);
+    if (theirs->sends != mine->sends)
         (void)failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[peer],
                             "%s #%" PRIu64 " on %s: rank %d has a count of %" PRIu64
                             " for rank %d, which expects a count of %" PRIu64,
-                            name, sequence, comm->name, peer, theirs->sends, comm->rank,
+                            ferry_collective_name((ferry_collective)mine->call.collective),
+                            mine->call.sequence, comm->name, peer, theirs->sends, comm->rank,
                             mine->sends);
-    }
 }
 
 void check_compare(const ferry_request *request, size_t count, int peer, const void *from)
@@ -161,7 +113,7 @@ void check_compare(const ferry_request *request, size_t count, int peer, const v
     description theirs;
     check_describe(request, count, &mine);
     memcpy(&theirs, from, sizeof theirs);
-    expect_same(request->comm, request->call.sequence, &mine, peer, &theirs);
+    expect_same(request->comm, &mine, peer, &theirs);
 }
 
 /* ---- On a device ----------------------------------------------------------------------------
@@ -182,7 +134,6 @@ typedef struct {
 typedef struct comparison {
     list link; /* in the host communicator's engine */
     ferry_comm *host;
-    uint64_t sequence;
     description mine;
     size_t holders;
     letter letters[]; /* for each other rank a receive and a send */
@@ -203,8 +154,7 @@ static void end_letter(ferry_request *request)
     const letter *const ended = (letter *)request;
     comparison *const self = ended->whole;
     if (request->kind == REQUEST_RECEIVE && request->status == FERRY_OK)
-        expect_same(self->host, self->sequence, &self->mine, request->transfer.rank,
-                    &ended->theirs);
+        expect_same(self->host, &self->mine, request->transfer.rank, &ended->theirs);
     release(self);
 }
 
@@ -237,8 +187,7 @@ void check_on_device(ferry_request *request)
         (void)failure_raise(w, status, w->rank, "rank %d is %s", w->rank, ferry_last_error());
         return;
     }
-    *self =
-        (comparison){.host = comm_retain(host), .sequence = request->call.sequence, .holders = 1};
+    *self = (comparison){.host = comm_retain(host), .holders = 1};
     list_append(&host->engine->comparisons, &self->link);
     check_describe(request, 0, &self->mine);
 

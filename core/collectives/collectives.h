@@ -19,6 +19,11 @@ void collectives_detach(ferry_comm *comm);
  * device, which start nothing. */
 ferry_status collective_start(ferry_request *request);
 
+/* If the communicator needs one, starts its closing: a barrier that compares the ranks' last calls,
+ * so that one that ran ahead learns of a mismatch. It keeps the communicator alive until its end.
+ */
+void collectives_start_closing(ferry_comm *comm);
+
 /* For a plan, whose request lives long and whose call is FERRY_PERSISTENT. Persist, with the call
  * at its capacity, sets aside what collective_start() needs for this request, so that it allocates
  * nothing, and plans again only when the counts have changed. */

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "collectives/check.h"
 #include "collectives/engine.h"
+#include "fault/mismatch.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
 
@@ -11,8 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MOST_RUNNING = 16 };
 
 static ferry_collective_slot slot_of(const binding *by, ferry_collective collective)
 {
@@ -60,13 +59,25 @@ static INLINED ferry_status offer_to_plugins(ferry_request *request)
     return FERRY_DECLINED;
 }
 
+/* A schedule's messages match only if all earlier calls did, so a call in which every rank hears
+ * from every other confirms them all. */
+static OUT_OF_LINE void start_schedule(ferry_request *request)
+{
+    ferry_comm *const comm = request->comm;
+    comm->needs_closing = collective_runs_ahead(request->call.collective) && !request->parent &&
+                          !comm->engine->checked && comm->size > 1;
+    if (comm->needs_closing)
+        comm->unconfirmed = mismatch_describe(request);
+    queue_add(&comm->engine->work, request);
+}
+
 /* Answers as a slot does, and never declines. */
 static INLINED ferry_status hand_on(ferry_request *request)
 {
     const ferry_status answer = offer_to_plugins(request);
     if (answer != FERRY_DECLINED)
         return answer;
-    queue_add(&request->comm->engine->work, request);
+    start_schedule(request);
     return FERRY_AGAIN;
 }
 
@@ -74,6 +85,7 @@ static INLINED void begin(ferry_request *request)
 {
     request->call.sequence = ++request->comm->sequence;
     request->call.signature = call_signature(&request->call, request->comm->size);
+    request->earlier_calls = request->comm->calls;
     request_begin(request, REQUEST_CALL, NULL);
 }
 
@@ -131,19 +143,25 @@ static OUT_OF_LINE ferry_status start_checked_on_device(ferry_request *request)
 
 ferry_status collective_start(ferry_request *request)
 {
-    const ferry_comm *comm = request->comm;
+    ferry_comm *const comm = request->comm;
     begin(request);
     if (comm->on_device)
         return comm->engine->checked ? start_checked_on_device(request) : start_on_device(request);
+    comm->calls = hash_word(comm->calls, request->call.signature);
     if (!comm->engine->checked)
         return request_started(request, hand_on(request));
     queue_add(&comm->engine->checks, request);
     return request_started(request, FERRY_AGAIN);
 }
 
-ferry_status collective_start_phase(ferry_request *request)
+/* A plugin that compares the phases' signatures so compares the whole calls, and the earlier. */
+static ferry_status start_phase(ferry_request *request)
 {
+    const ferry_request *const whole = request->parent;
     begin(request);
+    request->call.signature ^=
+        hash_word(whole->earlier_calls ^ mismatch_common_counts(&whole->call, whole->comm->size),
+                  whole->call.signature);
     return request_started(request, hand_on(request));
 }
 
@@ -170,14 +188,14 @@ ferry_status collective_explain(ferry_comm *comm, ferry_call *call, ferry_choice
     return FERRY_OK;
 }
 
-/* ---- A communicator's two queues ------------------------------------------------------------ */
+/* ---- A communicator's queues ------------------------------------------------------------ */
 
 setup engine_setup(const ferry_comm *comm)
 {
     return (setup){.choices = comm->world->algorithms,
                    .rank = comm->rank,
                    .size = comm->size,
-                   .map = comm->within_host ? &comm->engine->map : NULL,
+                   .map = comm->two_levels ? &comm->engine->map : NULL,
                    .reproducible = comm->world->reproducible};
 }
 
@@ -204,15 +222,29 @@ static void after_check(ferry_request *request)
         request_complete(request, answer);
 }
 
-static const queue_role working = {.number = 0,
-                                   .most_running = MOST_RUNNING,
-                                   .serves_plans = true,
-                                   .build = build_work,
-                                   .done = after_work};
+static const queue_role working = {
+    .serves_plans = true, .build = build_work, .start_phase = start_phase, .done = after_work};
 
 /* One at a time, so that the calls reach the plugins in the order of their sequence numbers. */
-static const queue_role checking = {
-    .number = 1, .most_running = 1, .build = check_build, .done = after_check};
+static const queue_role checking = {.code = CHECK_CODE, .build = check_build, .done = after_check};
+
+static const queue_role closing = {.code = CLOSING_CODE, .build = check_build, .done = after_work};
+
+/* Without the memory for it, the other ranks give up on theirs. */
+void collectives_start_closing(ferry_comm *comm)
+{
+    const bool needed = comm->needs_closing && !has_failed(comm->world);
+    ferry_request *const request = needed ? request_create(comm) : NULL;
+    comm->needs_closing = false;
+    if (!request)
+        return;
+    request->call = (ferry_call){.collective = FERRY_BARRIER, .element_bytes = 1};
+    request->then = request_destroy;
+    request_begin(request, REQUEST_CLOSING, NULL);
+    queue_add(&comm->engine->closing, request);
+    if (request_started(request, FERRY_AGAIN) != FERRY_AGAIN)
+        request_destroy(request);
+}
 
 ferry_status collectives_attach(ferry_comm *comm)
 {
@@ -222,12 +254,13 @@ ferry_status collectives_attach(ferry_comm *comm)
     comm->engine = e;
     queue_init(&e->work, &working);
     queue_init(&e->checks, &checking);
+    queue_init(&e->closing, &closing);
     list_init(&e->comparisons);
     e->checked = comm->world->check && comm->size > 1;
     if (comm->on_device)
         return FERRY_OK;
     e->forced = table_forced(comm->world->algorithms);
-    if (comm->host_count == 1 || comm->host_count == comm->size)
+    if (!comm->two_levels)
         return FERRY_OK;
     return host_map_init(&e->map, comm->size, comm->hosts, comm->local_ranks, comm->host_count);
 }
@@ -239,6 +272,7 @@ void collectives_detach(ferry_comm *comm)
         return;
     queue_free(&e->work);
     queue_free(&e->checks);
+    queue_free(&e->closing);
     check_abandon(&e->comparisons);
     host_map_free(&e->map);
     free(e);

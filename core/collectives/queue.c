@@ -5,9 +5,6 @@
 #include "collectives/persistent.h"
 #include "runtime/failure.h"
 
-/* Sequence numbers this far apart have the same tag. */
-enum { TAG_PERIOD = (FERRY_TAG_MAX + 1) / QUEUES };
-
 /* While no plugin has a request, the room in it is the core's. */
 static list *link_of(ferry_request *request)
 {
@@ -26,6 +23,8 @@ void queue_free(queue *q)
 {
     LIST_EACH (run, r, &q->spare, link)
         run_destroy(r);
+    LIST_EACH (run, r, &q->running, link) /* a closing that its world did not wait for */
+        run_destroy(r);
 }
 
 static bool has_own_run(const queue *q, const ferry_request *request)
@@ -37,10 +36,10 @@ static bool has_own_run(const queue *q, const ferry_request *request)
  * older come first, and match in order. */
 static bool may_start(const queue *q, const ferry_request *request)
 {
-    if (q->running_count == 0)
+    if (list_is_empty(&q->running))
         return true;
     const run *oldest = CONTAINER_OF(q->running.next, run, link);
-    return q->running_count < q->role->most_running &&
+    return q->role->code == 0 &&
            request->call.sequence - oldest->request->call.sequence < TAG_PERIOD;
 }
 
@@ -75,11 +74,15 @@ static run *admit(queue *q, ferry_request *request)
         request_complete(request, status);
         return NULL;
     }
-    run_rewind(r, request, (int)(request->call.sequence % TAG_PERIOD) * QUEUES + q->role->number);
+    const uint32_t fixed = q->role->code;
+    run_rewind(r, request,
+               fixed ? channel_of(fixed, 0)
+                     : channel_of(tag_code(request), request->call.sequence));
     r->queue = q;
+    r->advance = queue_advance;
+    r->start_phase = q->role->start_phase;
     list_remove(&r->link);
     list_append(&q->running, &r->link);
-    q->running_count++;
     return r;
 }
 
@@ -87,7 +90,6 @@ static void retire(queue *q, run *r)
 {
     ferry_request *request = r->request;
     list_remove(&r->link);
-    q->running_count--;
     if (!has_own_run(q, request)) {
         run_trim(r);
         list_append(&q->spare, &r->link);

@@ -4,16 +4,14 @@
 
 #include "collectives/run.h"
 
-/* A communicator has this many queues, which share the tags out between them. */
-enum { QUEUES = 2 };
-
 /* What one queue does with its requests. */
 typedef struct {
-    int number; /* below QUEUES */
-    int most_running;
+    /* The code of all its messages, or 0 for that of each call. With one, calls run singly. */
+    uint32_t code;
     /* Whether a plan's request has a run of its own for this queue. */
     bool serves_plans;
     schedule_builder build;
+    ferry_status (*start_phase)(ferry_request *phase);
     /* The schedule has run, and the world has not failed. */
     void (*done)(ferry_request *request);
 } queue_role;
@@ -22,7 +20,6 @@ typedef struct queue {
     const queue_role *role;
     list waiting;        /* requests, which have no schedule and no memory yet */
     list running, spare; /* runs */
-    int running_count;
 } queue;
 
 void queue_init(queue *q, const queue_role *role);

@@ -2,8 +2,8 @@
 #include "collectives/run.h"
 
 #include "base/error.h"
+#include "collectives/call.h"
 #include "collectives/check.h"
-#include "collectives/engine.h"
 #include "collectives/persistent.h"
 #include "reduce/reduce.h"
 #include "runtime/failure.h"
@@ -89,10 +89,10 @@ void run_trim(run *r)
         drop_scratch(r);
 }
 
-void run_rewind(run *r, ferry_request *request, int tag)
+void run_rewind(run *r, ferry_request *request, channel where)
 {
     r->request = request;
-    r->tag = tag;
+    r->channel = where;
     r->buffers[BUFFER_IN] = (char *)request->call.in; /* written only where it is `out` too */
     r->buffers[BUFFER_OUT] = request->call.out;
     r->next_step = r->started = r->ended = 0;
@@ -107,15 +107,16 @@ static void *address(const run *r, place where)
 
 /* ---- Actions -------------------------------------------------------------------------------- */
 
+/* The tags were equal, so the calls differ in a count that only the two ends of a block know. */
 static void refuse_length(const run *r, int sender, size_t sent, size_t expected)
 {
-    const ferry_call *call = &r->request->call;
     const ferry_comm *comm = r->request->comm;
+    const ferry_call *call = &r->request->call;
     (void)failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[sender],
-                        "%s #%" PRIu64 " on %s: rank %d sent %zu bytes where rank %d expected %zu, "
-                        "so their calls differ; set `check = on` to see both",
-                        ferry_collective_name(call->collective), call->sequence, comm->name, sender,
-                        sent, comm->rank, expected);
+                        "the ranks of %s disagree about the counts of %s #%" PRIu64 ": rank %d "
+                        "sends %zu elements to rank %d, which expects %zu",
+                        comm->name, ferry_collective_name(call->collective), call->sequence, sender,
+                        sent / call->element_bytes, comm->rank, expected / call->element_bytes);
 }
 
 static void end_action(action *a, ferry_status status)
@@ -132,7 +133,7 @@ static void on_action_end(ferry_request *request)
 {
     action *a = CONTAINER_OF(request, action, request);
     end_action(a, request->status);
-    queue_advance(a->owner->queue);
+    a->owner->advance(a->owner->queue);
 }
 
 /* Partial results are float32 where they are wider than the type, and are not yet averaged. */
@@ -171,7 +172,7 @@ static ferry_status start_phase(run *r, ferry_request *request, const phase *p)
     request->call = run_phase_call(r, p);
     if (r->request->persistent)
         request->persistent = r->request->persistent->phases[p->level][turn];
-    return collective_start_phase(request);
+    return r->start_phase(request);
 }
 
 static void start_action(run *r, const step *next)
@@ -181,18 +182,20 @@ static void start_action(run *r, const step *next)
     request_init(request, r->request->comm);
     request->parent = r->request;
     request->then = on_action_end;
+    request->overtaken_at = 0;
     a->owner = r;
     a->origin = next;
     a->busy = true;
 
     ferry_status status = FERRY_OK;
     if (next->kind == STEP_SEND)
-        status =
-            message_send(request, TRAFFIC_COLLECTIVE, address(r, next->from),
-                         bytes_at(&r->plan, next->from, next->count), next->peer, r->tag, false);
+        status = message_send(request, r->channel.kind, address(r, next->from),
+                              bytes_at(&r->plan, next->from, next->count), next->peer,
+                              r->channel.tag, false);
     else if (next->kind == STEP_RECEIVE)
-        status = message_receive(request, TRAFFIC_COLLECTIVE, address(r, next->to),
-                                 bytes_at(&r->plan, next->to, next->count), next->peer, r->tag);
+        status =
+            message_receive(request, r->channel.kind, address(r, next->to),
+                            bytes_at(&r->plan, next->to, next->count), next->peer, r->channel.tag);
     else
         status = start_phase(r, request, &r->plan.phases[next->index]);
     if (status != FERRY_AGAIN)

@@ -3,7 +3,7 @@
 #define COLLECTIVES_RUN_H
 
 #include "collectives/schedule.h"
-#include "runtime/request.h"
+#include "collectives/tag.h"
 
 typedef struct run run;
 
@@ -15,10 +15,14 @@ typedef struct {
 } action;
 
 struct run {
-    list link;           /* in its queue's running or spare list */
-    struct queue *queue; /* told whenever an action has ended */
+    list link; /* in its queue's running or spare list */
+    /* Its queue sets these. */
+    struct queue *queue;
+    void (*advance)(struct queue *queue); /* called whenever an action has ended */
+    ferry_status (*start_phase)(ferry_request *phase);
+
     ferry_request *request;
-    int tag;
+    channel channel;
 
     schedule plan;
     ferry_call planned; /* what the plan was built for; its pointers are only compared */
@@ -56,7 +60,7 @@ static inline ferry_comm *comm_of_level(const ferry_comm *comm, level where)
 }
 
 /* Goes to the first step of a plan that is reserved. */
-void run_rewind(run *r, ferry_request *request, int tag);
+void run_rewind(run *r, ferry_request *request, channel where);
 /* Takes the steps that need no waiting, but no phase on a level that is `held`. Returns whether the
  * run is over: done, or given up in a failed world, and either way with no action left. */
 bool run_advance(run *r, const bool held[LEVELS]);

@@ -5,19 +5,39 @@
 #include "base/error.h"
 #include "runtime/message.h"
 
-enum { CONTEXT_END = 1 << FERRY_CONTEXT_BITS, CONTEXTS = CONTEXT_END / FERRY_TRAFFIC_KINDS };
+enum { CONTEXT_END = 1 << FERRY_CONTEXT_BITS, NO_CONTEXT = CONTEXT_END };
 
-/* Only the first claim can be on the next context. Once passed, it is the last to be met again. */
+_Static_assert(2 * COMMUNICATORS_MAX <= CONTEXT_END / CONTEXTS_A_COMM, "a free context is near");
+
+/* The claims are listed in the order in which `next_context` will reach them. So only the first
+ * can be in the way, and it then goes to the end. */
 static bool next_is_taken(world *w)
 {
     if (!w->contexts_wrapped)
         return false;
     ferry_comm *const first = CONTAINER_OF(w->claims.next, ferry_comm, claim);
     if (first->contexts[first->rank] != w->next_context)
-        return message_lingers(w, w->next_context);
+        return false;
     list_remove(&first->claim);
     list_append(&w->claims, &first->claim);
     return true;
+}
+
+static void sweep(world *w, uint32_t context, bool last)
+{
+    if (context == NO_CONTEXT)
+        return;
+    message_discard(w, TRAFFIC_MICRO, context);
+    if (last)
+        message_discard(w, TRAFFIC_USER, context);
+}
+
+static void reuse(world *w, uint32_t context)
+{
+    sweep(w, context, true);
+    for (int i = 0; i < FREED_CONTEXTS; i++)
+        if (w->freed_contexts[i] == context)
+            w->freed_contexts[i] = NO_CONTEXT;
 }
 
 ferry_status context_claim(ferry_comm *comm)
@@ -26,19 +46,31 @@ ferry_status context_claim(ferry_comm *comm)
     if (w->claim_count == COMMUNICATORS_MAX)
         return error_set(FERRY_ERR_RESOURCE, "a rank can be in %d communicators at most: free some",
                          COMMUNICATORS_MAX);
-    for (int tried = 0; tried < CONTEXTS; tried++) {
-        const bool taken = next_is_taken(w);
+    for (bool taken = true; taken;) {
+        taken = next_is_taken(w);
         comm->contexts[comm->rank] = w->next_context;
-        w->next_context = (w->next_context + FERRY_TRAFFIC_KINDS) % CONTEXT_END;
+        w->next_context = (w->next_context + CONTEXTS_A_COMM) % CONTEXT_END;
         w->contexts_wrapped |= w->next_context == 0;
-        if (!taken) {
-            list_append(&w->claims, &comm->claim);
-            w->claim_count++;
-            return FERRY_OK;
-        }
     }
-    return error_set(FERRY_ERR_RESOURCE, "too many freed communicators have left messages behind: "
-                                         "receive a communicator's messages before freeing it");
+    if (w->contexts_wrapped)
+        reuse(w, comm->contexts[comm->rank]);
+    list_append(&w->claims, &comm->claim);
+    w->claim_count++;
+    return FERRY_OK;
+}
+
+/* Other ranks may still be sending, so a context is swept again as later ones are freed. The
+ * program's own messages go only at the last sweep: dropping one ends its synchronous send. */
+void context_sweep(world *w, uint32_t context)
+{
+    static const uint64_t ages[] = {0, 1, 8};
+    uint32_t *const place = &w->freed_contexts[w->freed_count++ % FREED_CONTEXTS];
+    const uint32_t oldest = *place;
+    *place = context;
+    for (size_t i = 0; i < sizeof ages / sizeof *ages && ages[i] < w->freed_count; i++)
+        sweep(w, w->freed_contexts[(w->freed_count - 1 - ages[i]) % FREED_CONTEXTS], false);
+    if (w->freed_count > FREED_CONTEXTS)
+        sweep(w, oldest, true);
 }
 
 void context_release(ferry_comm *comm)

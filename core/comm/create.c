@@ -49,8 +49,18 @@ void comm_deallocate(ferry_comm *comm)
 
 static void destroy(ferry_comm *comm)
 {
-    ferry_comm *const levels[] = {comm->within_host, comm->across_hosts};
+    world *const w = comm->world;
     comm->references = 1; /* so that what is freed with it cannot free it again */
+    comm->is_freed = true;
+    collectives_start_closing(comm);
+    if (comm->references > 1) { /* it comes here again at the closing's end */
+        comm->references--;
+        return;
+    }
+
+    ferry_comm *const levels[] = {comm->within_host, comm->across_hosts};
+    const uint32_t context = comm->contexts[comm->rank];
+    const bool was_the_programs = !comm->hidden || comm->micro;
     if (comm->micro)
         comm->micro->destroy(comm->micro); /* its receives go before the transport does */
     comm->micro = NULL;
@@ -59,6 +69,8 @@ static void destroy(ferry_comm *comm)
     for (int i = 0; i < 2; i++)
         if (levels[i])
             comm_release(levels[i]);
+    if (was_the_programs)
+        context_sweep(w, context);
 }
 
 ferry_status comm_allocate(world *w, int size, const int *world_ranks, const char *name,
@@ -108,14 +120,23 @@ static ferry_status derive_level(ferry_comm *comm, bool across, int *ranks, ferr
             ranks[size++] = rank;
     char name[2 * NAME_BYTES];
     (void)snprintf(name, sizeof name, "%s/%s", comm->name, across ? "leaders" : "host");
-    return comm_derive(comm, size, ranks, name, true, level);
+    bootstrap_group all = bootstrap_group_of(comm);
+    return comm_derive(&all, size, ranks, name, true, level);
+}
+
+/* All of a host's ranks start to use it at the same point: after the last vote. */
+static void route_within_host(ferry_comm *comm)
+{
+    binding *const near = comm->within_host->transport;
+    if ((near->slots->traits & FERRY_ROUTES_BY_PEER) && near->slots != comm->transport->slots)
+        comm->near = near;
 }
 
 static ferry_status derive_levels(ferry_comm *comm)
 {
-    if (comm->host_count == 1 || comm->host_count == comm->size ||
-        !settings_core(comm->world->settings)->values[SETTING_LEVELS].number)
+    if (comm->host_count == 1 || comm->host_count == comm->size)
         return FERRY_OK;
+    comm->two_levels = settings_core(comm->world->settings)->values[SETTING_LEVELS].number;
     int *const ranks = calloc((size_t)comm->size, sizeof *ranks);
     if (!ranks)
         return error_memory("a communicator");
@@ -124,12 +145,14 @@ static ferry_status derive_levels(ferry_comm *comm)
     bootstrap_group all = bootstrap_group_of(comm);
     ferry_status status =
         bootstrap_vote(&all, derive_level(comm, false, ranks, &comm->within_host), 0);
-    if (status == FERRY_OK) {
+    if (status == FERRY_OK && comm->two_levels) {
         if (comm->local_ranks[comm->rank] == 0)
             status = derive_level(comm, true, ranks, &comm->across_hosts);
         status = bootstrap_vote(&all, status, 0);
     }
     free(ranks);
+    if (status == FERRY_OK)
+        route_within_host(comm);
     return status;
 }
 
@@ -154,18 +177,18 @@ static ferry_status allocate_part(ferry_comm *parent, int size, const int *ranks
 }
 
 /* After an error the world fails, and what was made stays in its list until it ends. */
-ferry_status comm_derive(ferry_comm *parent, int size, const int *ranks, const char *name,
+ferry_status comm_derive(const bootstrap_group *among, int size, const int *ranks, const char *name,
                          bool hidden, ferry_comm **created)
 {
+    ferry_comm *const parent = among->carrier;
     world *const w = parent->world;
     ferry_comm *comm = NULL;
     ferry_status status = allocate_part(parent, size, ranks, name, &comm);
     if (status == FERRY_OK) {
-        bootstrap_group all = {.world = w,
-                               .rank = comm->rank,
-                               .size = size,
-                               .carrier = parent,
-                               .carrier_ranks = ranks};
+        bootstrap_group all = *among;
+        all.rank = comm->rank;
+        all.size = size;
+        all.carrier_ranks = ranks;
         const uint32_t mine = comm->contexts[comm->rank];
         comm->hidden = hidden;
         status = bootstrap_allgather(&all, &mine, comm->contexts, sizeof mine);

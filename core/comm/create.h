@@ -10,8 +10,9 @@ ferry_status comm_allocate(world *w, int size, const int *world_ranks, const cha
 /* Collective over `all`, who are its ranks: makes it ready for use on the host. */
 ferry_status comm_establish(bootstrap_group *all, ferry_comm *comm);
 
-/* Collective over `ranks`, which are the parent's and include this one: both of the above. */
-ferry_status comm_derive(ferry_comm *parent, int size, const int *ranks, const char *name,
+/* Collective over `ranks`, which are those of `among`'s carrier and include this one: both of the
+ * above. They talk by `among`'s kind of traffic and tag. */
+ferry_status comm_derive(const bootstrap_group *among, int size, const int *ranks, const char *name,
                          bool hidden, ferry_comm **created);
 
 /* Frees its memory, whoever still refers to it. Its plugins are detached. */

@@ -6,20 +6,25 @@
 #include "collectives/collectives.h"
 #include "comm/create.h"
 #include "comm/select_plugins.h"
+#include "fault/departure.h"
 #include "fault/notice.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
 #include "runtime/progress_thread.h"
 #include "runtime/registry.h"
+#include "runtime/sleep.h"
 #include "runtime/wait.h"
 #include "trace/describe.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
 
+/* How long a rank that has run ahead waits for the others, to learn whether their calls matched. */
+#define CLOSING_WAIT (10 * SECOND)
+
 static bool is_the_programs(const ferry_request *request)
 {
-    if (request->comm->hidden)
+    if (request->comm->hidden || request->kind == REQUEST_CLOSING)
         return false;
     return !request_is_transfer(request) || request_traffic(request) == TRAFFIC_USER ||
            (request_traffic(request) == TRAFFIC_WINDOW && request->kind == REQUEST_SEND);
@@ -64,6 +69,38 @@ static void finish_receives(world *w)
         (void)wait_for(matched);
 }
 
+/* It gives up early where that could hang: for ranks that have left, or that wait for this one. */
+static void close_communicators(world *w)
+{
+    w->stage = STAGE_CLOSING;
+    LIST_EACH (ferry_comm, comm, &w->comms, link)
+        collectives_start_closing(comm);
+    const int64_t longest = w->timeout > 0 && w->timeout < CLOSING_WAIT ? w->timeout : CLOSING_WAIT;
+    const int64_t start = clock_now();
+    do {
+        while (progress(w) && w->stage == STAGE_CLOSING)
+            continue;
+        if (w->stage != STAGE_CLOSING || !departure_lets_closings_end(w))
+            return;
+        sleep_until_work(w, 10 * MILLISECOND);
+    } while (clock_now() - start < longest);
+}
+
+static void say_goodbye(world *w)
+{
+    notice_begin_goodbye(w);
+    const int64_t start = clock_now();
+    while (!has_failed(w) && notice_is_sending(w)) {
+        if (w->timeout > 0 && clock_now() - start > w->timeout)
+            (void)failure_raise(w, FERRY_ERR_TIMEOUT, w->rank,
+                                "rank %d could not deliver its last messages in time", w->rank);
+        else if (!progress(w))
+            sleep_until_work(w, 10 * MILLISECOND);
+    }
+    if (!has_failed(w))
+        notice_end_goodbye(w);
+}
+
 /* What is still pending is the core's own, or goes to a rank that has left. */
 static void abandon_requests(world *w)
 {
@@ -95,6 +132,7 @@ static void free_all(world *w)
         settings_free(w->settings);
     lock_release(&w->lock);
     lock_destroy(&w->lock);
+    free(w->inquiries);
     free(w->members);
     free(w);
 }
@@ -119,10 +157,13 @@ ferry_status world_end(world *w)
     registry_clear(w);
 
     if (!has_failed(w))
-        notice_goodbye(w);
+        close_communicators(w);
+    if (!has_failed(w))
+        say_goodbye(w);
     if (has_failed(w)) {
         (void)progress(w);
-        if (!had_failed && w->failure.rank == w->rank)
+        if (w->failure.status == FERRY_ERR_MISMATCH ? !w->reported
+                                                    : !had_failed && w->failure.rank == w->rank)
             first_error_add(&outcome, failure_report(w));
     }
     abandon_requests(w);

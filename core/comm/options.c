@@ -2,6 +2,7 @@
 #include "comm/options.h"
 
 #include "base/error.h"
+#include "base/version.h"
 
 #include <string.h>
 
@@ -25,7 +26,7 @@ static ferry_status copy_known(const ferry_options *given, ferry_options *whole)
         return error_set(FERRY_ERR_UNSUPPORTED,
                          "the options set a field that Ferry %s does not know: zero the whole "
                          "struct first, or use a newer library",
-                         ferry_version());
+                         FERRY_VERSION_TEXT);
     return FERRY_OK;
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/wait.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 static ferry_status enrol(region *self, world *w)
@@ -38,16 +39,25 @@ static void give_back(region *self, world *w, bool in_step)
     self->by = NULL;
 }
 
-/* The answer is that of all ranks. */
-static ferry_status ask(region *self, binding *by, size_t bytes)
+/* The answer is that of all ranks. After FERRY_DECLINED the region is as it was. */
+static ferry_status ask(region *self, binding *by, ferry_status (*slot)(ferry_region *), void *base,
+                        size_t bytes)
 {
+    world *const w = by->comm->world;
     bootstrap_group all = bootstrap_group_of(comm_host(by->comm));
-    self->face = (ferry_region){.view = &by->view, .bytes = bytes};
-    bootstrap_begin_slot(&all, by);
-    const ferry_status mine = by->slots->window_create(&self->face);
-    if (mine == FERRY_OK)
+    self->face = (ferry_region){.view = &by->view, .bytes = bytes, .base = base};
+    ferry_status status = bootstrap_begin_slot(&all, by);
+    if (status == FERRY_OK)
+        status = slot(&self->face);
+    if (status == FERRY_OK)
         self->by = by;
-    return bootstrap_end_slot(by, mine);
+    status = bootstrap_end_slot(by, status);
+    if (status != FERRY_DECLINED || has_failed(w))
+        return status;
+    log_write(&w->log, FERRY_LOG_INFO, "%s gives %s no window: %s", by->slots->name, by->comm->name,
+              ferry_last_error());
+    give_back(self, w, false);
+    return status;
 }
 
 static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
@@ -58,14 +68,11 @@ static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
         binding *const by = &comm->bindings[i];
         if (!by->slots->window_create)
             continue;
-        const ferry_status status = ask(self, by, bytes);
+        const ferry_status status = ask(self, by, by->slots->window_create, NULL, bytes);
         if (status == FERRY_OK)
             return comm->on_device ? FERRY_OK : enrol(self, w);
         if (status != FERRY_DECLINED || has_failed(w))
             return status;
-        log_write(&w->log, FERRY_LOG_INFO, "%s gives %s no window: %s", by->slots->name, comm->name,
-                  ferry_last_error());
-        give_back(self, w, false);
     }
     if (comm->on_device)
         return error_set(FERRY_ERR_UNSUPPORTED, "the device plugin '%s' gives %s no memory: %s",
@@ -98,6 +105,38 @@ ferry_status region_share(region *self, ferry_comm *comm, size_t bytes)
     return error_restore(&before, share(self, comm, bytes));
 }
 
+/* A mapping cannot be empty. */
+static size_t mapped_bytes(const region *self)
+{
+    return self->face.bytes > 0 ? self->face.bytes : 1;
+}
+
+ferry_status region_map(region *self, ferry_comm *comm, size_t bytes)
+{
+    TRY(check_host_has(comm, bytes));
+    self->face = (ferry_region){.bytes = bytes};
+    void *const base =
+        mmap(NULL, mapped_bytes(self), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED)
+        return error_set(FERRY_ERR_RESOURCE, "out of memory for %zu bytes", bytes);
+    self->face.base = base;
+    self->mapped = true;
+    return enrol(self, comm->world);
+}
+
+ferry_status region_attach(region *self, ferry_comm *comm, const region *memory)
+{
+    binding *const by = comm->transport;
+    if (!by->slots->window_attach)
+        return FERRY_OK;
+    saved_error before;
+    error_save(&before);
+    const ferry_status status =
+        ask(self, by, by->slots->window_attach, memory->face.base, memory->face.bytes);
+    const bool declined = status == FERRY_DECLINED && !has_failed(comm->world);
+    return error_restore(&before, declined ? FERRY_OK : status);
+}
+
 static ferry_status start(region *self, ferry_status (*slot)(ferry_access *),
                           const window_access *access, ferry_request *request)
 {
@@ -118,7 +157,7 @@ ferry_status region_start(region *self, const window_access *access, ferry_reque
     return start(self, access->is_put ? slots->put : slots->get, access, request);
 }
 
-static ferry_status flush(region *self)
+ferry_status region_flush(region *self)
 {
     if (!self->by)
         return FERRY_OK;
@@ -133,7 +172,7 @@ static ferry_status flush(region *self)
 
 /* A barrier that also finds ranks in another region's fence, which would flush the wrong puts. A
  * device's is ordered on its stream, and cannot answer here. */
-static ferry_status meet(const region *self, ferry_comm *comm)
+ferry_status region_meet(const region *self, ferry_comm *comm)
 {
     if (comm->on_device)
         return internal_barrier(comm);
@@ -147,9 +186,9 @@ static ferry_status meet(const region *self, ferry_comm *comm)
 
 ferry_status region_fence(region *self, ferry_comm *comm)
 {
-    TRY(flush(self));
-    TRY(meet(self, comm));
-    return flush(self);
+    TRY(region_flush(self));
+    TRY(region_meet(self, comm));
+    return region_flush(self);
 }
 
 void region_free(region *self, world *w, bool in_step)
@@ -159,5 +198,7 @@ void region_free(region *self, world *w, bool in_step)
     if (self->registered)
         (void)registry_remove(w, REGISTERED_BY_CORE, self->face.base);
     give_back(self, w, in_step);
+    if (self->mapped)
+        (void)munmap(self->face.base, mapped_bytes(self));
     free(self->heap);
 }

@@ -53,8 +53,9 @@ static ferry_status ask(offer *turn, uint64_t *token)
 
 static ferry_status open_fresh(const offer *turn)
 {
-    bootstrap_begin_slot(turn->all, turn->binding);
-    ferry_status status = turn->plugin->slots.open(&turn->binding->view);
+    ferry_status status = bootstrap_begin_slot(turn->all, turn->binding);
+    if (status == FERRY_OK)
+        status = turn->plugin->slots.open(&turn->binding->view);
     turn->fresh->open = status == FERRY_OK;
     if (status == FERRY_OK)
         status = registry_introduce(turn->fresh);
@@ -70,8 +71,9 @@ static ferry_status attach(const offer *turn)
     const ferry_plugin_descriptor *const slots = &turn->plugin->slots;
     if (!slots->attach)
         return FERRY_OK;
-    bootstrap_begin_slot(turn->all, turn->binding);
-    const ferry_status mine = slots->attach(&turn->binding->view);
+    ferry_status mine = bootstrap_begin_slot(turn->all, turn->binding);
+    if (mine == FERRY_OK)
+        mine = slots->attach(&turn->binding->view);
     const ferry_status status = bootstrap_end_slot(turn->binding, mine);
     if (status != FERRY_OK && mine == FERRY_OK && slots->detach)
         slots->detach(&turn->binding->view);
@@ -103,6 +105,7 @@ static ferry_status accept_offer(const offer *turn)
     comm->binding_count++;
     if (turn->plugin->slots.kind != FERRY_PLUGIN_OFFLOAD)
         comm->transport = turn->binding;
+    turn->binding->flow = instance_of(turn->binding->view.instance)->flow;
     if (!turn->fresh)
         return FERRY_OK;
 
@@ -117,7 +120,9 @@ static ferry_status accept_offer(const offer *turn)
                          "progress = thread needs a transport that any thread may call, and here "
                          "%s is not one",
                          turn->plugin->slots.name);
-    return notice_listen(turn->fresh);
+    const ferry_status status = notice_listen(turn->fresh);
+    turn->binding->flow = turn->fresh->flow;
+    return status;
 }
 
 static void reject_offer(const offer *turn)

@@ -1,7 +1,8 @@
-/* Splits a communicator by color. */
+/* Makes communicators from some ranks of another: by color, or by a list of their members. */
 #include "comm/split.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "collectives/collectives.h"
 #include "comm/create.h"
 #include "runtime/failure.h"
@@ -54,7 +55,8 @@ static ferry_status split_with(ferry_comm *comm, const split_entry *mine, split_
     qsort(entries, (size_t)size, sizeof *entries, by_key_then_rank);
     for (int rank = 0; rank < size; rank++)
         ranks[rank] = entries[rank].rank;
-    return comm_derive(comm, size, ranks, name, false, part);
+    const bootstrap_group all = bootstrap_group_of(comm);
+    return comm_derive(&all, size, ranks, name, false, part);
 }
 
 ferry_status comm_split(ferry_comm *comm, int color, int key, ferry_comm **part)
@@ -70,5 +72,64 @@ ferry_status comm_split(ferry_comm *comm, int color, int key, ferry_comm **part)
                                          "rank %d is out of memory for a split", w->rank);
     free(ranks);
     free(entries);
+    return status;
+}
+
+/* ---- By their members alone ----------------------------------------------------------------- */
+
+static int by_value(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+/* `members` has the list in rising order. So ranks that differ only in its order still meet. */
+static ferry_status create_with(bootstrap_group *members, const int *ranks, ferry_comm **created)
+{
+    ferry_comm *const parent = members->carrier;
+    uint64_t list_hash = 0;
+    members->rank = -1;
+    for (int i = 0; i < members->size; i++) {
+        const int rank = members->carrier_ranks[i];
+        if (i > 0 && rank == members->carrier_ranks[i - 1])
+            return error_set(FERRY_ERR_ARGUMENT, "comm_create: rank %d is listed twice", rank);
+        if (rank == parent->rank)
+            members->rank = i;
+        list_hash = hash_word(list_hash, (uint64_t)ranks[i] + 1);
+    }
+    if (members->rank < 0)
+        return error_set(FERRY_ERR_ARGUMENT,
+                         "comm_create: this rank, %d, is not listed; only the members call it",
+                         parent->rank);
+
+    char name[2 * NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%s/tag%d", parent->name, members->tag);
+    ferry_status status = bootstrap_vote(members, FERRY_OK, list_hash);
+    if (status == FERRY_OK && !members->same_tokens)
+        status = error_set(FERRY_ERR_MISMATCH, "its members give different lists of ranks");
+    if (status != FERRY_OK)
+        return failure_raise(parent->world, status, parent->world->rank,
+                             "cannot make the communicator %s: %s", name, ferry_last_error());
+    return comm_derive(members, members->size, ranks, name, false, created);
+}
+
+ferry_status comm_create(ferry_comm *parent, const int *ranks, int count, int tag,
+                         ferry_comm **created)
+{
+    world *const w = parent->world;
+    int *const sorted = calloc((size_t)count, sizeof *sorted);
+    if (!sorted)
+        return failure_raise(w, FERRY_ERR_RESOURCE, w->rank,
+                             "rank %d is out of memory for a communicator", w->rank);
+    qsort(memcpy(sorted, ranks, (size_t)count * sizeof *ranks), (size_t)count, sizeof *sorted,
+          by_value);
+    bootstrap_group members = {.world = w,
+                               .size = count,
+                               .carrier = comm_retain(parent),
+                               .carrier_ranks = sorted,
+                               .kind = TRAFFIC_GROUP_SETUP,
+                               .tag = tag};
+    const ferry_status status = create_with(&members, ranks, created);
+    comm_release(parent);
+    free(sorted);
     return status;
 }

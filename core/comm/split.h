@@ -1,4 +1,4 @@
-/* Splits a communicator by color. */
+/* Makes communicators from some ranks of another. */
 #ifndef COMM_SPLIT_H
 #define COMM_SPLIT_H
 
@@ -6,5 +6,9 @@
 
 /* As ferry_comm_split(), of a host communicator. Any error fails the world. */
 ferry_status comm_split(ferry_comm *comm, int color, int key, ferry_comm **part);
+/* As ferry_comm_create(), with each of the ranks in range. Any error but a wrong argument fails the
+ * world. */
+ferry_status comm_create(ferry_comm *parent, const int *ranks, int count, int tag,
+                         ferry_comm **created);
 
 #endif

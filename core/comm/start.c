@@ -5,11 +5,13 @@
 #include "base/error.h"
 #include "base/first_error.h"
 #include "base/hash.h"
+#include "base/version.h"
 #include "boot/boot.h"
 #include "collectives/collectives.h"
 #include "comm/agree.h"
 #include "comm/create.h"
 #include "comm/members.h"
+#include "fault/inquiry.h"
 #include "fault/thread_exit.h"
 #include "runtime/failure.h"
 #include "runtime/progress_thread.h"
@@ -41,6 +43,7 @@ static ferry_status prepare(world *w, const ferry_options *options, common_setti
     w->reproducible = values[SETTING_REPRODUCIBLE].number;
     w->thread_level = options->thread_level;
     w->adopt = options->adopt;
+    w->services = &core_services;
 
     const settings_section *boot_section = NULL;
     first_error_add(&first, lock_init(&w->lock, options->thread_level == FERRY_THREAD_MULTIPLE ||
@@ -68,14 +71,16 @@ static ferry_status agree(bootstrap_group *all, const first_error *prepared,
     return error_set(FERRY_ERR_MISMATCH,
                      "the ranks have different releases of Ferry (%s on rank %d): install the same "
                      "on all hosts",
-                     ferry_version(), all->rank);
+                     FERRY_VERSION_TEXT, all->rank);
 }
 
 /* What a rank does alone, once it knows who the others are. */
 static ferry_status init_locally(bootstrap_group *all)
 {
     world *const w = all->world;
-    ferry_status status = trace_open(w);
+    ferry_status status = inquiry_open(w);
+    if (status == FERRY_OK)
+        status = trace_open(w);
     const bool only_caller =
         w->thread_level == FERRY_THREAD_SINGLE || w->thread_level == FERRY_THREAD_FUNNELED;
     if (status == FERRY_OK && (w->is_thread || only_caller))
@@ -102,6 +107,7 @@ static ferry_status join(world *w, ferry_boot *boot, const first_error *prepared
     TRY(members_exchange(&all));
     TRY(init_locally(&all));
     TRY(comm_establish(&all, w->comm));
+    w->stage = STAGE_RUNNING;
     if (w->members[w->rank].host == w->rank)
         plugin_list_warn_unknown(w->plugins);
     return common->core->values[SETTING_PROGRESS].number ? progress_thread_start(w) : FERRY_OK;

@@ -1,8 +1,10 @@
 /* Peers that have gone, and the waits that they leave without hope. */
 #include "fault/departure.h"
 
+#include "fault/awaited.h"
 #include "runtime/failure.h"
 #include "runtime/instance.h"
+#include "runtime/route.h"
 #include "trace/describe.h"
 
 #include <stdio.h>
@@ -41,13 +43,13 @@ void departure_confirm_losses(world *w)
     }
 }
 
-/* The communicator's transport knows, whichever plugin has the request. */
+/* The transport that reaches it knows, whichever plugin has the request. */
 static bool has_left(const ferry_comm *comm, int rank)
 {
     if (comm->on_device)
         comm = comm->transport->view.host;
-    const ferry_view *const view = &comm->transport->view;
-    return instance_of(view->instance)->presence[view->peers[rank]] == PEER_LEFT;
+    const route way = route_to(comm, rank);
+    return instance_of(way.by->view.instance)->presence[way.peer] == PEER_LEFT;
 }
 
 static bool all_others_have_left(const ferry_comm *comm)
@@ -62,12 +64,9 @@ static bool all_others_have_left(const ferry_comm *comm)
 static int missing_rank(const ferry_request *request)
 {
     const ferry_comm *const comm = request->comm;
-    if (request->kind == REQUEST_CALL && request->task.view) {
-        const ferry_plugin_descriptor *const slots = binding_of(request->task.view)->slots;
-        for (int rank = 0; slots->awaits && rank < comm->size; rank++)
-            if (has_left(comm, rank) && slots->awaits(&request->call, rank))
-                return rank;
-    }
+    for (int rank = 0; request->kind == REQUEST_CALL && rank < comm->size; rank++)
+        if (has_left(comm, rank) && awaited_by(request, rank))
+            return rank;
     if (!request_is_transfer(request))
         return -1;
     if (request->transfer.rank != FERRY_ANY_SOURCE)
@@ -85,6 +84,14 @@ bool departure_leaves_to_self(const ferry_request *request)
     const int rank = request->transfer.rank;
     return rank == FERRY_ANY_SOURCE ? all_others_have_left(request->comm)
                                     : rank == request->comm->rank;
+}
+
+bool departure_lets_closings_end(const world *w)
+{
+    LIST_EACH (const ferry_request, step, &w->pending, link)
+        if (step->parent && step->parent->kind == REQUEST_CLOSING && missing_rank(step) < 0)
+            return true;
+    return false;
 }
 
 static void give_up(const ferry_request *request, int missing)
@@ -106,7 +113,7 @@ void departure_check(world *w, size_t n, ferry_request *const *requests)
     /* A collective cannot be cancelled, and may hold up the ones after it. */
     LIST_EACH (const ferry_request, request, &w->pending, link) {
         const int missing =
-            request->kind == REQUEST_CALL || request->parent ? missing_rank(request) : -1;
+            request_whole(request)->kind == REQUEST_CALL ? missing_rank(request) : -1;
         if (missing >= 0) {
             give_up(request, missing);
             return;

@@ -19,6 +19,9 @@ void departure_confirm_losses(world *w);
 /* Whether none but this rank itself can still match a transfer. */
 bool departure_leaves_to_self(const ferry_request *request);
 
+/* Whether a closing waits for a rank that is still there. */
+bool departure_lets_closings_end(const world *w);
+
 /* Fails the world if ranks that have finalized are needed by all of these requests (some may be
  * NULL), or by any collective. */
 void departure_check(world *w, size_t n, ferry_request *const *requests);

@@ -2,13 +2,12 @@
 #include "fault/thread_exit.h"
 
 #include "base/error.h"
-#include "runtime/failure.h"
-#include "trace/describe.h"
 
 #include <errno.h>
 
 static pthread_key_t key; /* only for its destructor */
 static int start_error;
+static thread_loss lose_world;
 
 /* The mutex guards what follows and each world's `watch`. It is never held on entering a world. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -40,16 +39,6 @@ static void await_exit(const world *w)
         (void)pthread_cond_wait(&exit_ended, &mutex);
 }
 
-ferry_status thread_watch_lose(world *w, const char *cure)
-{
-    TRY(world_enter_anyway(w));
-    char bytes[160];
-    text who = text_in(bytes, sizeof bytes);
-    describe_rank(&who, w, w->rank);
-    return world_leave(w, failure_raise(w, FERRY_ERR_PEER_LOST, w->rank,
-                                        "%s is lost: its thread has exited; %s", bytes, cure));
-}
-
 static world *find_watched_world(void)
 {
     LIST_EACH (world, w, &worlds, watch.link)
@@ -71,8 +60,8 @@ static void lose_worlds(void)
         forget(w);
         w->watch.exiting = true;
         release_mutex();
-        (void)thread_watch_lose(w, "call ferry_finalize() first, or ferry_watch_thread() to hand "
-                                   "the world to another thread");
+        (void)lose_world(w, "call ferry_finalize() first, or ferry_watch_thread() to hand "
+                            "the world to another thread");
         take_mutex();
         w->watch.exiting = false;
         (void)pthread_cond_broadcast(&exit_ended);
@@ -102,8 +91,9 @@ static void start_afresh_in_child(void)
     list_init(&worlds);
 }
 
-void thread_watch_prepare(void)
+void thread_watch_prepare(thread_loss lose)
 {
+    lose_world = lose;
     start_error = pthread_key_create(&key, thread_exits);
     (void)pthread_atfork(NULL, NULL, start_afresh_in_child);
 }
@@ -139,11 +129,11 @@ void thread_watch_end(world *w)
     release_mutex();
 }
 
-void thread_watch_admit(world *w)
+void thread_watch_admit(world *w, uintptr_t token)
 {
     await_exit(w);
     if (w->watch.on && !is_mine(w))
         lock_engage(&w->lock);
-    world_take_ownership(w);
+    w->owner = w->lock.needed ? 0 : token;
     release_mutex();
 }

@@ -4,8 +4,10 @@
 
 #include "runtime/world.h"
 
-/* Once, before any of the others. */
-void thread_watch_prepare(void);
+typedef ferry_status (*thread_loss)(world *w, const char *cure);
+
+/* Once, before any of the others. An exiting thread calls `lose` for each world that it fails. */
+void thread_watch_prepare(thread_loss lose);
 
 /* Has the world, which this thread has entered, fail if this thread exits. */
 ferry_status thread_watch_begin(world *w);
@@ -17,10 +19,6 @@ void thread_watch_end(world *w);
 
 /* For a thread that is about to enter a world without a lock, and was not the last to. If another
  * is watched, that may exit in the middle of the call: so the world has a lock from now on. */
-void thread_watch_admit(world *w);
-
-/* Fails a world, which it enters and leaves, because its rank's thread is exiting. Returns the
- * world's failure. */
-ferry_status thread_watch_lose(world *w, const char *cure);
+void thread_watch_admit(world *w, uintptr_t token);
 
 #endif

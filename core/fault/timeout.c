@@ -2,13 +2,15 @@
 #include "fault/timeout.h"
 
 #include "fault/departure.h"
+#include "fault/inquiry.h"
 #include "runtime/failure.h"
 #include "trace/describe.h"
 
-enum {
-    RANKS_NAMED = 4,
-    FEWEST_TESTS = 10 /* to make a stall: a long pause between two is the program's own work */
-};
+/* To make a stall: a long pause between two tests is the program's own work. */
+enum { FEWEST_TESTS = 10 };
+
+/* The search for the late rank ends after this, however long the chain of waits. */
+#define LONGEST_SEARCH (2 * SECOND)
 
 static _Thread_local const char *entry_point;
 
@@ -25,83 +27,49 @@ void timeout_leave(const char *const *outer_call)
     entry_point = *outer_call;
 }
 
-/* The first few world ranks that are awaited. */
-typedef struct {
-    int ranks[RANKS_NAMED];
-    int count;
-    bool more;
-} awaited;
-
-static void add_rank(awaited *all, int rank)
-{
-    for (int i = 0; i < all->count; i++)
-        if (all->ranks[i] == rank)
-            return;
-    if (all->count < RANKS_NAMED)
-        all->ranks[all->count++] = rank;
-    else
-        all->more = true;
-}
-
-static void add_awaited(awaited *all, const ferry_request *request)
-{
-    const ferry_comm *const comm = request->comm;
-    if (request_is_transfer(request) && request->transfer.rank != FERRY_ANY_SOURCE)
-        add_rank(all, comm->world_ranks[request->transfer.rank]);
-    if (request->kind != REQUEST_CALL || !request->task.view)
-        return;
-    const ferry_plugin_descriptor *const slots = binding_of(request->task.view)->slots;
-    for (int rank = 0; slots->awaits && rank < comm->size; rank++)
-        if (slots->awaits(&request->call, rank))
-            add_rank(all, comm->world_ranks[rank]);
-}
-
-static const ferry_request *whole_of(const ferry_request *step)
-{
-    while (step->parent)
-        step = step->parent;
-    return step;
-}
-
-/* Returns the first rank that is awaited, or -1. */
-static int describe_stall(text *to, const ferry_request *request, int64_t waited)
+static void describe_stall(text *to, const ferry_request *request, int64_t waited,
+                           const rank_set *late)
 {
     const world *const w = request->comm->world;
-    awaited all = {0};
-    add_awaited(&all, request);
-    LIST_EACH (const ferry_request, step, &w->pending, link)
-        if (whole_of(step) == request)
-            add_awaited(&all, step);
-    /* A collective that waits its turn waits for whatever those ahead of it do. */
-    if (all.count == 0 && request->kind == REQUEST_CALL)
-        LIST_EACH (const ferry_request, step, &w->pending, link)
-            if (whole_of(step)->kind == REQUEST_CALL && whole_of(step)->comm == request->comm)
-                add_awaited(&all, step);
-
     if (entry_point)
         text_add(to, "%s, at ", entry_point);
     describe_request(to, request);
     text_add(to, ": rank %d has waited ", w->rank);
     describe_duration(to, waited);
-    for (int i = 0; i < all.count; i++) {
+    for (int i = 0; i < late->count; i++) {
         text_add(to, "%s", i == 0 ? " for " : ", ");
-        describe_rank(to, w, all.ranks[i]);
+        describe_rank(to, w, late->ranks[i]);
     }
-    if (all.more)
+    if (late->more)
         text_add(to, " and more");
-    if (all.count > 0)
-        recorder_describe_sighting(to, &w->recorder, all.ranks[0]);
-    return all.count > 0 ? all.ranks[0] : -1;
+    if (late->count > 0)
+        recorder_describe_sighting(to, &w->recorder, late->ranks[0]);
 }
 
-void timeout_expire(const ferry_request *request)
+void timeout_expire(const ferry_request *request, int64_t deadline)
 {
     world *const w = request->comm->world;
+    const rank_set awaited = awaited_ranks(request);
+    rank_set late = {0};
+    bool deadlock = false;
+    bool searching = false;
+    for (int i = 0; i < awaited.count; i++) {
+        const int rank = inquiry_find_late(w, awaited.ranks[i], deadline, &deadlock);
+        searching |= rank < 0;
+        rank_set_add(&late, rank < 0 ? awaited.ranks[i] : rank);
+    }
+    if (searching && clock_now() - deadline < LONGEST_SEARCH)
+        return;
+
+    late.more = awaited.more && late.count == awaited.count;
     char bytes[sizeof w->failure.text];
     text sentence = text_in(bytes, sizeof bytes);
-    const int rank = describe_stall(&sentence, request, w->timeout);
-    (void)failure_raise(w, FERRY_ERR_TIMEOUT, rank, "%s; if that can be right, raise `timeout`",
-                        bytes);
+    describe_stall(&sentence, request, w->timeout, &late);
+    if (late.count > 0 && late.ranks[0] != awaited.ranks[0])
+        text_add(&sentence, "; it holds up rank %d", awaited.ranks[0]);
+    (void)failure_raise(w, FERRY_ERR_TIMEOUT, late.count > 0 ? late.ranks[0] : -1, "%s; %s", bytes,
+                        deadlock ? "the ranks wait for each other in a circle"
+                                 : "if that can be right, raise `timeout`");
 }
 
 bool timeout_warn(const ferry_request *request)
@@ -116,7 +84,8 @@ bool timeout_warn(const ferry_request *request)
     const world *const w = request->comm->world;
     char bytes[sizeof w->failure.text];
     text sentence = text_in(bytes, sizeof bytes);
-    (void)describe_stall(&sentence, request, STALL_WARNING);
+    const rank_set awaited = awaited_ranks(request);
+    describe_stall(&sentence, request, STALL_WARNING, &awaited);
     log_write(&w->log, FERRY_LOG_WARNING, "%s%s; the wait goes on, and `timeout` would end it",
               bytes, collective ? "" : remark);
     return true;
@@ -141,15 +110,18 @@ void timeout_count_test(ferry_request *request)
     const int64_t timeout = request->comm->world->timeout;
     const int64_t limit = timeout > 0 ? timeout : STALL_WARNING;
     poll_time *const spent = timeout_poll_time(request);
-    if (spent->total >= limit)
+    if (spent->total >= limit) { /* from here on, `last_test` is when it got there */
+        if (timeout > 0)
+            timeout_expire(request, spent->last_test);
         return;
+    }
     const int64_t now = clock_now();
     const int64_t pause = spent->last_test != 0 ? now - spent->last_test : 0;
     const int64_t longest = limit / FEWEST_TESTS + 1;
     spent->last_test = now;
     spent->total += pause < longest ? pause : longest;
     if (spent->total >= limit && timeout > 0)
-        timeout_expire(request);
+        timeout_expire(request, now);
     else if (spent->total >= limit)
         (void)timeout_warn(request);
 }

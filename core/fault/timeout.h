@@ -16,8 +16,9 @@
 const char *timeout_enter(const char *call);
 void timeout_leave(const char *const *outer_call);
 
-/* Fails the world with FERRY_ERR_TIMEOUT. */
-void timeout_expire(const ferry_request *request);
+/* Fails the world with FERRY_ERR_TIMEOUT, once it has found the rank that is really late. Until
+ * then it is called again, with the same `deadline`: the time at which the wait ran out. */
+void timeout_expire(const ferry_request *request, int64_t deadline);
 /* Only logs it, and returns whether it has. A message from another rank may rightly take hours. */
 bool timeout_warn(const ferry_request *request);
 

@@ -1,4 +1,4 @@
-/* A window that no plugin serves: the core carries its puts and gets as messages, at the fence. */
+/* Emulated RMA: the core carries puts and gets that no plugin serves as messages, at the fence. */
 #ifndef RMA_EMULATED_H
 #define RMA_EMULATED_H
 

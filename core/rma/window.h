@@ -8,9 +8,13 @@
 struct ferry_window {
     resource in_world;
     ferry_comm *comm;
+    /* A rank is reached through the first of these that can. `memory` reaches all ranks, or, where
+     * the window is routed by peer, those of this host; or none, if no plugin gave it. */
     region memory;
-    request_set accesses;             /* where a plugin gave the memory */
-    struct emulated_window *emulated; /* where none did */
+    region remote; /* the same memory, as the transport between hosts has attached it */
+    struct emulated_window *emulated;
+    bool routed;
+    request_set accesses; /* those that plugins have */
 };
 
 /* As in ferry.h, with the world entered. Their errors are those of fail_world_on_error(). */

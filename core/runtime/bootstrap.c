@@ -37,12 +37,14 @@ static ferry_status shift(const bootstrap_group *all, const void *out, void *in,
     ferry_request receive;
     request_init(&send, all->carrier);
     request_init(&receive, all->carrier);
-    (void)message_receive(&receive, TRAFFIC_SETUP, in, bytes, carrier_rank(all, distance), 0);
-    (void)message_send(&send, TRAFFIC_SETUP, out, bytes, carrier_rank(all, -distance), 0, false);
+    (void)message_receive(&receive, all->kind, in, bytes, carrier_rank(all, distance), all->tag);
+    (void)message_send(&send, all->kind, out, bytes, carrier_rank(all, -distance), all->tag, false);
     const ferry_status sent = wait_for(&send);
     const ferry_status received = wait_for(&receive);
-    if (has_failed(all->world) || (received == FERRY_OK && receive.transfer.length == bytes))
-        return sent != FERRY_OK ? sent : received;
+    if (has_failed(all->world)) /* the plugins may have been aborted, so no slot may go on */
+        return failure_report(all->world);
+    if (received == FERRY_OK && receive.transfer.length == bytes)
+        return sent;
     return failure_raise(all->world, FERRY_ERR_MISMATCH, all->world->rank,
                          "the ranks of %s are setting up different things", all->carrier->name);
 }
@@ -77,6 +79,13 @@ ferry_status bootstrap_allgather(bootstrap_group *all, const void *mine, void *e
     }
     return all->boot ? all->boot->allgather(all->boot, mine, everyones, bytes)
                      : allgather_by_messages(all, mine, everyones, bytes);
+}
+
+ferry_status bootstrap_barrier(bootstrap_group *all)
+{
+    for (int distance = 1; distance < all->size; distance *= 2)
+        TRY(shift(all, NULL, NULL, 0, distance));
+    return FERRY_OK;
 }
 
 /* A rank that runs out of something drops what it was doing, and other errors follow from that. */
@@ -157,11 +166,12 @@ static ferry_status vote_in_slot(const binding *by, bootstrap_group *all, ferry_
     return FERRY_OK;
 }
 
-void bootstrap_begin_slot(bootstrap_group *all, binding *by)
+ferry_status bootstrap_begin_slot(bootstrap_group *all, binding *by)
 {
     all->slot_error.status = FERRY_OK;
     by->group = all;
-    (void)error_set(FERRY_OK, "it gave no reason");
+    return has_failed(all->world) ? failure_report(all->world)
+                                  : error_set(FERRY_OK, "it gave no reason");
 }
 
 ferry_status bootstrap_end_slot(binding *by, ferry_status status)

@@ -15,6 +15,8 @@ typedef struct bootstrap_group {
     ferry_boot *boot;
     ferry_comm *carrier;
     const int *carrier_ranks;
+    traffic kind; /* of those messages */
+    int tag;
 
     /* Of the last vote. */
     int in_favor;
@@ -25,20 +27,27 @@ typedef struct bootstrap_group {
 
 static inline bootstrap_group bootstrap_group_of(ferry_comm *comm)
 {
-    return (bootstrap_group){
-        .world = comm->world, .rank = comm->rank, .size = comm->size, .carrier = comm};
+    return (bootstrap_group){.world = comm->world,
+                             .rank = comm->rank,
+                             .size = comm->size,
+                             .carrier = comm,
+                             .kind = TRAFFIC_SETUP};
 }
 
 ferry_status bootstrap_allgather(bootstrap_group *all, const void *mine, void *everyones,
                                  size_t bytes);
+
+/* For a group that talks by messages. */
+ferry_status bootstrap_barrier(bootstrap_group *all);
 
 /* FERRY_OK if every rank's status is. Else the first lack of resources, error or FERRY_DECLINED,
  * in that order, with that rank's ferry_last_error(). */
 ferry_status bootstrap_vote(bootstrap_group *all, ferry_status status, uint64_t token);
 
 /* Put these round a slot that may call the core's allgather: open, attach or window_create. The
- * second is given what the slot returned, and votes on it. */
-void bootstrap_begin_slot(bootstrap_group *all, binding *by);
+ * slot is called only if the first returns FERRY_OK. The second is given what the slot returned,
+ * and votes on it. */
+ferry_status bootstrap_begin_slot(bootstrap_group *all, binding *by);
 ferry_status bootstrap_end_slot(binding *by, ferry_status status);
 /* The services allgather() and vote() of plugin.h. */
 ferry_status bootstrap_serve_allgather(ferry_view *view, const void *mine, void *all, size_t bytes);

@@ -4,25 +4,44 @@
 
 #include "runtime/world.h"
 
+/* A communicator has a context for each kind of traffic on each of a few pages. */
+enum { CONTEXT_PAGES = 8, CONTEXTS_A_COMM = CONTEXT_PAGES * FERRY_TRAFFIC_KINDS };
+
 /* The kinds of traffic, which never match each other. */
 typedef enum {
     TRAFFIC_USER,
-    TRAFFIC_COLLECTIVE,
+    TRAFFIC_COLLECTIVE, /* on every page: see collectives/tag.h */
     TRAFFIC_WINDOW,
     TRAFFIC_OFFLOAD,
     TRAFFIC_SETUP = FERRY_UNLIMITED_KINDS, /* votes and the plugins' exchanges */
-    TRAFFIC_NOTICE,                        /* a rank has failed or finalized */
-    TRAFFIC_MICRO,
-    TRAFFIC_COUNT
+    TRAFFIC_NOTICE,                        /* see runtime/control.h */
+    TRAFFIC_MICRO,                         /* the kind after this is left to the plugins */
+    /* The set-up of a communicator that its members make alone, under the program's tag. */
+    TRAFFIC_GROUP_SETUP = TRAFFIC_SETUP + FERRY_TRAFFIC_KINDS
 } traffic;
 
-_Static_assert((int)TRAFFIC_COUNT < FERRY_TRAFFIC_KINDS, "the last kind is left to the plugins");
+static inline traffic traffic_on_page(traffic kind, uint32_t page)
+{
+    return (traffic)(kind + page * FERRY_TRAFFIC_KINDS);
+}
+
+/* A collective call as another rank is told of it. */
+typedef struct {
+    uint64_t sequence, signature;
+    uint64_t earlier; /* a hash of the communicator's calls before it */
+    uint64_t counts;  /* a hash of the list of counts, where every rank has one and the same */
+    uint64_t count;
+    uint32_t collective, form, type, op;
+    int64_t root;
+    char op_name[FERRY_OP_NAME_MAX + 1];
+} call_description;
 
 /* One plugin serving one communicator. */
 typedef struct {
     ferry_view view; /* first, so that a view leads to its binding */
     const ferry_plugin_descriptor *slots;
     ferry_comm *comm;
+    struct flow *flow; /* its instance's, or NULL */
     struct bootstrap_group
         *group; /* who takes part in the plugin's allgather, while it may call that */
 } binding;
@@ -31,11 +50,14 @@ struct ferry_comm {
     world *world;
     int rank, size;
     uint64_t sequence; /* of the last collective that started */
+    uint64_t calls;    /* a hash of the signatures of all that have */
 
     /* In the order in which they are asked. The last is the transport, or the device plugin. */
     binding *bindings;
     int binding_count;
     binding *transport;
+    binding *near;  /* `within_host`'s transport, if that carries the messages on this host */
+    bool far_first; /* which of the two a receive from any rank looks at first */
     bool on_device;
     bool hidden;     /* the core's or a plugin's, and never seen by the program */
     resource device; /* ends a device plugin's work before the host's ends */
@@ -47,9 +69,16 @@ struct ferry_comm {
     uint32_t *contexts; /* what that rank chose for this communicator's TRAFFIC_USER */
     int host_count;
 
-    /* The two levels, or NULL where there is one host, one rank on each, or `levels = off`. Both
-     * keep the order of the ranks. Only a host's lowest rank has `across_hosts`. */
+    /* NULL where there is one host, or one rank on each. Both keep the order of the ranks. Only a
+     * host's lowest rank has `across_hosts`, and only with two levels. */
     ferry_comm *within_host, *across_hosts;
+    bool two_levels;
+
+    /* The last schedule in which some rank may have run ahead. If no later one has heard from all
+     * ranks, the communicator must end with a closing, which compares that call. */
+    call_description unconfirmed;
+    bool needs_closing;
+    bool is_freed; /* only its closing keeps it */
 
     struct engine *engine; /* the collectives' */
     size_t *spare_arrays;  /* see request_take_arrays() */

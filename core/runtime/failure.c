@@ -1,12 +1,8 @@
-/* A world's one sticky failure: recording it, and making it safe to return. */
+/* Records a world's one sticky failure. */
 #include "runtime/failure.h"
 
 #include "base/error.h"
-#include "fault/notice.h"
-#include "trace/describe.h"
-#include "trace/trace.h"
-
-#include <string.h>
+#include "base/text.h"
 
 void failure_adopt(world *w, const ferry_failure *failure)
 {
@@ -31,47 +27,7 @@ ferry_status failure_raise(world *w, ferry_status status, int rank, const char *
     return failure_report(w);
 }
 
-ferry_status failure_mismatch(ferry_comm *comm, const ferry_call *mine, int rank,
-                              const ferry_call *theirs)
-{
-    char bytes[2][192];
-    text sides[2] = {text_in(bytes[0], sizeof *bytes), text_in(bytes[1], sizeof *bytes)};
-    describe_call(&sides[0], mine);
-    describe_call(&sides[1], theirs);
-    return failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[rank],
-                         "the ranks of %s disagree: rank %d called %s, but rank %d called %s%s",
-                         comm->name, comm->rank, bytes[0], rank, bytes[1],
-                         strcmp(bytes[0], bytes[1]) == 0 ? " with other counts" : "");
-}
-
 ferry_status failure_report(const world *w)
 {
     return error_set(w->failure.status, "%s", w->failure.text);
-}
-
-/* The cause comes last, where a reader looks first. A rank that has made no call has nothing to add
- * to the error that it returns. */
-static void record_failure(world *w)
-{
-    const ferry_log_level level = w->recorder.count > 0 ? FERRY_LOG_WARNING : FERRY_LOG_INFO;
-    recorder_log(&w->recorder, &w->log, level);
-    log_write(&w->log, level, "the world has failed: %s", w->failure.text);
-    if (w->trace)
-        trace_failure(w);
-}
-
-void failure_settle(world *w)
-{
-    w->settled = true;
-    notice_failure(w); /* an announce() may put an earlier failure in its place */
-    LIST_EACH (instance, each, &w->instances, link) {
-        if (each->plugin->slots.abort)
-            each->plugin->slots.abort(&each->face);
-        else
-            instance_close(w, each, true);
-    }
-    record_failure(w);
-    LIST_EACH (ferry_request, request, &w->pending, link)
-        if (request->task.view)
-            request_complete(request, w->failure.status);
 }

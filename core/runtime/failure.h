@@ -2,7 +2,7 @@
 #ifndef RUNTIME_FAILURE_H
 #define RUNTIME_FAILURE_H
 
-#include "runtime/request.h"
+#include "runtime/world.h"
 
 /* Fails the world, unless it has failed before, and returns its failure. It only records: the next
  * progress tells the peers and takes the buffers back. `rank` is a world rank, or -1. */
@@ -10,16 +10,12 @@ RARE ferry_status failure_raise(world *w, ferry_status status, int rank, const c
     FERRY_PRINTF(4);
 /* The same, with a failure that is complete: one that another rank has told of, say. */
 void failure_adopt(world *w, const ferry_failure *failure);
-/* Fails the world because a call of `comm` differs from that of its rank `rank`. */
+/* Fails the world because a plugin's call differs from that of rank `rank` of `comm`. */
 ferry_status failure_mismatch(ferry_comm *comm, const ferry_call *mine, int rank,
                               const ferry_call *theirs);
 
 /* Makes the failure this thread's last error, and returns its status. */
 RARE ferry_status failure_report(const world *w);
-
-/* Tells the peers of the failure, takes all buffers back from the plugins, and ends the requests
- * that they had. Only progress calls it. */
-RARE void failure_settle(world *w);
 
 static inline bool has_failed(const world *w)
 {

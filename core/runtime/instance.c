@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "runtime/framing.h"
-#include "runtime/services.h"
 
 #include <stdlib.h>
 
@@ -28,7 +27,7 @@ ferry_status instance_create(const plugin *source, ferry_comm *home, instance **
     self->world = w;
     self->home = home;
     self->face = (ferry_instance){
-        .core = &core_services,
+        .core = w->services,
         .settings = source->settings ? source->settings->values : NULL,
         .peer = home->rank,
         .peer_count = home->size,
@@ -58,6 +57,7 @@ void instance_destroy(instance *self)
     framing_close(&self->face);
     match_destroy(&self->queue);
     free(self->notices);
+    free(self->flow);
     free(self->presence);
     free(self->peer_of);
     free(self);

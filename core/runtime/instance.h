@@ -7,7 +7,7 @@
 
 typedef enum { PEER_PRESENT, PEER_LEFT, PEER_LOST } presence;
 
-typedef struct {
+typedef struct instance {
     ferry_instance face; /* what the plugin sees; first, so that it leads here */
     const plugin *plugin;
     world *world;
@@ -19,7 +19,8 @@ typedef struct {
     int *peer_of;            /* for each world rank, its peer or -1 */
     unsigned char *presence; /* for each peer */
     char loss[160];          /* the reason that the last lost() gave */
-    struct notices *notices; /* for a transport with no announce() */
+    struct notices *notices; /* of a transport */
+    flow *flow;              /* for a transport that does not hold senders back itself */
     struct framing *framing; /* for a transport that has asked for them */
     match_queue queue;
     list link;
@@ -28,6 +29,23 @@ typedef struct {
 static inline instance *instance_of(const ferry_instance *face)
 {
     return (instance *)face;
+}
+
+/* Whether it carries the messages of the communicator that it was opened for. */
+static inline bool instance_is_transport(const instance *self)
+{
+    const binding *const transport = self->home->transport;
+    return !self->home->on_device && transport && transport->view.instance == &self->face;
+}
+
+static inline bool instance_progress(instance *self)
+{
+    if (self->busy || !self->plugin->slots.progress)
+        return false;
+    self->busy = true;
+    const bool worked = self->plugin->slots.progress(&self->face);
+    self->busy = false;
+    return worked;
 }
 
 /* An instance that is not yet open, for the ranks of `home`. */

@@ -122,27 +122,80 @@ void match_destroy(match_queue *queue)
     }
 }
 
+static INLINED void add_receive(match_queue *queue, posted_receive *place,
+                                const ferry_envelope *wanted, ferry_request *request)
+{
+    const int pattern = pattern_of(wanted);
+    if (pattern != 0)
+        queue->wildcard_kinds |= 1U << wanted->context % FERRY_TRAFFIC_KINDS;
+    place->order = queue->posts++;
+    place->table = &queue->receives[pattern];
+    table_add(place->table, &place->entry, key_of(wanted, pattern), request);
+}
+
+static INLINED bool remove_receive(posted_receive *place)
+{
+    if (!place->table)
+        return false;
+    table_remove(place->table, &place->entry);
+    place->table = NULL;
+    return true;
+}
+
+static INLINED posted_receive *find_receive(match_queue *queue, const ferry_envelope *envelope,
+                                            int pattern)
+{
+    match_table *const table = &queue->receives[pattern];
+    ferry_request *const found = table_find(table, key_of(envelope, pattern));
+    return !found ? NULL : found->shadow.table == table ? &found->shadow : &found->posted;
+}
+
+static INLINED posted_receive *oldest_receive(match_queue *queue, const ferry_envelope *envelope)
+{
+    posted_receive *oldest = find_receive(queue, envelope, 0);
+    if (!(queue->wildcard_kinds >> envelope->context % FERRY_TRAFFIC_KINDS & 1))
+        return oldest;
+    for (int pattern = 1; pattern < MATCH_PATTERNS; pattern++) {
+        posted_receive *const found = find_receive(queue, envelope, pattern);
+        if (found && (!oldest || found->order < oldest->order))
+            oldest = found;
+    }
+    return oldest;
+}
+
+/* Takes a receive back from the far transport, unless a message has matched it there. */
+static OUT_OF_LINE bool claim_from_far(ferry_request *request)
+{
+    if (!request->comm->transport->slots->cancel(&request->transfer))
+        return false;
+    request_move(request, request->comm->near);
+    return true;
+}
+
 ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelope, size_t length)
 {
     match_queue *const queue = &instance_of(face)->queue;
-    ferry_request *oldest = table_find(&queue->receives[0], key_of(envelope, 0));
-    match_table *table = &queue->receives[0];
-    for (int pattern = 1; pattern < MATCH_PATTERNS; pattern++) {
-        if (queue->receives[pattern].count == 0)
+    for (posted_receive *place; (place = oldest_receive(queue, envelope));) {
+        ferry_request *const request = place->entry.item;
+        (void)remove_receive(place);
+        if (place == &request->shadow && !claim_from_far(request))
             continue;
-        ferry_request *const found =
-            table_find(&queue->receives[pattern], key_of(envelope, pattern));
-        if (found && (!oldest || found->match_order < oldest->match_order)) {
-            oldest = found;
-            table = &queue->receives[pattern];
-        }
+        request->transfer.envelope = *envelope;
+        request->transfer.length = length;
+        return &request->transfer;
     }
-    if (!oldest)
-        return NULL;
-    table_remove(table, &oldest->match);
-    oldest->transfer.envelope = *envelope;
-    oldest->transfer.length = length;
-    return &oldest->transfer;
+    return NULL;
+}
+
+void match_post_shadow(ferry_request *request, const ferry_envelope *wanted)
+{
+    add_receive(&instance_of(request->comm->near->view.instance)->queue, &request->shadow, wanted,
+                request);
+}
+
+void match_drop_shadow(ferry_request *request)
+{
+    (void)remove_receive(&request->shadow);
 }
 
 void match_keep(ferry_instance *face, ferry_early *early)
@@ -162,10 +215,7 @@ ferry_early *match_post(ferry_transfer *receive)
         return take_message(queue, early);
 
     ferry_request *const request = request_of(&receive->task);
-    const int pattern = pattern_of(&receive->envelope);
-    request->match_order = queue->posts++;
-    table_add(&queue->receives[pattern], &request->match, key_of(&receive->envelope, pattern),
-              request);
+    add_receive(queue, &request->posted, &receive->envelope, request);
     return NULL;
 }
 
@@ -176,11 +226,7 @@ bool match_peek(ferry_transfer *probe)
 
 bool match_withdraw(ferry_transfer *receive)
 {
-    match_entry *const entry = &request_of(&receive->task)->match;
-    if (list_is_empty(&entry->link))
-        return false;
-    table_remove(&queue_of(receive)->receives[pattern_of(&receive->envelope)], entry);
-    return true;
+    return remove_receive(&request_of(&receive->task)->posted);
 }
 
 ferry_early *match_leftover(ferry_instance *face)

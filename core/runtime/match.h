@@ -22,16 +22,29 @@ typedef struct {
     list first_buckets[MATCH_FIRST_BUCKETS];
 } match_table;
 
+/* A receive's place in a queue. */
+typedef struct {
+    match_entry entry;
+    uint64_t order;     /* among the queue's receives, for choosing between patterns */
+    match_table *table; /* NULL while it is in none */
+} posted_receive;
+
 /* A receive is in the table of its own pattern. An early message is in all four, so that whatever
  * looks for it needs one look-up. */
 typedef struct {
     match_table receives[MATCH_PATTERNS], messages[MATCH_PATTERNS];
-    uint64_t posts; /* numbers the receives, for the order between patterns */
-    size_t sweep;   /* the bucket where match_leftover() last found a message */
+    uint64_t posts;
+    unsigned wildcard_kinds; /* a bit for each kind of traffic that has had a wildcard receive */
+    size_t sweep;            /* the bucket where match_leftover() last found a message */
 } match_queue;
 
 void match_init(match_queue *queue);
 void match_destroy(match_queue *queue);
+
+/* For a receive from any rank that its far transport has: puts a shadow in the near one's queue,
+ * and takes that out again if it is still there. */
+void match_post_shadow(ferry_request *request, const ferry_envelope *wanted);
+void match_drop_shadow(ferry_request *request);
 
 /* The services of plugin.h. */
 ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelope, size_t length);

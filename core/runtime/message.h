@@ -1,4 +1,4 @@
-/* Starts messages on a communicator's transport. Ranks are the communicator's. */
+/* Starts messages on the transport that reaches their other side. Ranks are the communicator's. */
 #ifndef RUNTIME_MESSAGE_H
 #define RUNTIME_MESSAGE_H
 
@@ -22,8 +22,8 @@ ferry_status message_skip(ferry_request *request, request_kind kind);
 /* Ends a pending receive, with no call of its `then`, unless a message has matched it. */
 bool message_cancel(ferry_request *request);
 
-/* Whether a message that was never received is still there for the communicator, since freed, that
- * had this context. */
-bool message_lingers(const world *w, uint32_t context);
+/* Drops the messages of one kind that have come for the communicator, since freed, that had this
+ * context. */
+void message_discard(world *w, traffic kind, uint32_t context);
 
 #endif

@@ -2,6 +2,7 @@
 #include "runtime/progress.h"
 
 #include "fault/departure.h"
+#include "fault/teardown.h"
 #include "runtime/failure.h"
 
 static void continue_ready(world *w)
@@ -18,15 +19,17 @@ INLINED bool progress(world *w)
     bool worked = false;
     if (!has_failed(w))
         LIST_EACH (instance, each, &w->instances, link)
-            worked |= progress_instance(each);
+            worked |= instance_progress(each);
     if (!list_is_empty(&w->ready)) {
         continue_ready(w);
         worked = true;
     }
+    if (w->flow_due)
+        flow_progress(w);
     if (w->losses)
         departure_confirm_losses(w);
     if (has_failed(w) && !w->settled) {
-        failure_settle(w);
+        teardown_settle(w);
         continue_ready(w);
         worked = true;
     }

@@ -8,14 +8,4 @@
  * it leaves no request running. */
 bool progress(world *w);
 
-static inline bool progress_instance(instance *self)
-{
-    if (self->busy || !self->plugin->slots.progress)
-        return false;
-    self->busy = true;
-    const bool worked = self->plugin->slots.progress(&self->face);
-    self->busy = false;
-    return worked;
-}
-
 #endif

@@ -31,8 +31,10 @@ void request_pool_free(world *w)
     while (w->blocks) {
         struct request_block *const block = w->blocks;
         w->blocks = block->next;
-        for (int i = 0; i < BLOCK_REQUESTS; i++)
+        for (int i = 0; i < BLOCK_REQUESTS; i++) {
             free(block->requests[i].arrays);
+            free(block->requests[i].payload);
+        }
         free(block);
     }
 }
@@ -101,6 +103,17 @@ static ferry_status succeed(const ferry_request *request)
     return truncated ? FERRY_ERR_TRUNCATED : FERRY_OK;
 }
 
+/* For a request that has ended well. */
+static INLINED void count_transfer(const ferry_request *request)
+{
+    if (!request->flow)
+        return;
+    if (request->kind == REQUEST_SEND)
+        flow_count_send(request->flow, request->transfer.peer, request->transfer.bytes);
+    else
+        flow_count_receive(request->flow, request->transfer.length);
+}
+
 /* Whether a slot's refusal has left nothing started and nobody waiting. */
 static bool is_harmless(const ferry_request *request, ferry_status refusal)
 {
@@ -112,12 +125,14 @@ static bool is_harmless(const ferry_request *request, ferry_status refusal)
 
 INLINED ferry_status request_started(ferry_request *request, ferry_status answer)
 {
-    if (answer == FERRY_OK)
+    if (answer == FERRY_OK) {
         request->status = succeed(request);
-    else if (answer != FERRY_AGAIN)
+        count_transfer(request);
+    } else if (answer != FERRY_AGAIN) {
         request->status = is_harmless(request, answer) ? answer : fail_world(request, answer);
-    else if (request->status == FERRY_AGAIN)
+    } else if (request->status == FERRY_AGAIN) {
         list_append(&request->comm->world->pending, &request->link);
+    }
     if (request->status != FERRY_AGAIN)
         request_record_end(request, false);
     return request->status;
@@ -128,6 +143,10 @@ void request_complete(ferry_request *request, ferry_status status)
     const bool fine = status == FERRY_OK ||
                       (status == FERRY_ERR_TRUNCATED && succeed(request) == FERRY_ERR_TRUNCATED);
     request->status = fine ? succeed(request) : fail_world(request, status);
+    if (fine)
+        count_transfer(request);
+    if (request->shadow.table)
+        match_drop_shadow(request);
     request_record_end(request, false);
     if (list_is_empty(&request->link))
         return; /* its start has yet to return */
@@ -139,11 +158,18 @@ void request_complete(ferry_request *request, ferry_status status)
     lock_wake(&w->lock);
 }
 
+static bool is_background(const ferry_request *request)
+{
+    if (!request_is_transfer(request) || request->parent)
+        return request_whole(request)->kind == REQUEST_CLOSING;
+    return request_traffic(request) == TRAFFIC_NOTICE ||
+           (request->kind == REQUEST_RECEIVE && request_traffic(request) == TRAFFIC_MICRO);
+}
+
 bool request_any_running(const world *w)
 {
     LIST_EACH (const ferry_request, request, &w->pending, link)
-        if (request->kind != REQUEST_RECEIVE || (request_traffic(request) != TRAFFIC_NOTICE &&
-                                                 request_traffic(request) != TRAFFIC_MICRO))
+        if (!is_background(request))
             return true;
     return false;
 }

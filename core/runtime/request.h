@@ -3,6 +3,7 @@
 #define RUNTIME_REQUEST_H
 
 #include "runtime/comm.h"
+#include "runtime/flow.h"
 #include "runtime/match.h"
 #include "trace/trace.h"
 
@@ -14,7 +15,8 @@ typedef enum {
     REQUEST_RECEIVE,
     REQUEST_PROBE,
     REQUEST_CALL,
-    REQUEST_ACCESS
+    REQUEST_ACCESS,
+    REQUEST_CLOSING /* the last comparison of a communicator's calls */
 } request_kind;
 
 /* What the program's tests have spent on a request. Nobody clears it: it counts only while its
@@ -44,9 +46,12 @@ struct ferry_request {
     void (*then)(ferry_request *request);
     ferry_request *parent; /* what this is a step of, so that a timeout can say who is awaited */
 
-    list link;         /* in the world's pending or ready list */
-    match_entry match; /* the matching queue's, with the number below */
-    uint64_t match_order;
+    list link;                     /* in the world's pending or ready list */
+    posted_receive posted, shadow; /* the matching queues' */
+    flow *flow;                    /* where a transfer's end is counted, or NULL */
+    uint64_t earlier_calls;        /* of a call: its communicator's `calls` before it */
+    int64_t overtaken_at; /* of a step: when a rank that it awaits was first seen to be past it */
+    void *payload;        /* of a notice; NULL in the pool */
     struct persistent_schedule *persistent; /* the collectives', for a plan */
     size_t *arrays; /* counts and offsets that the entry point made, or NULL */
     poll_time polled;
@@ -62,6 +67,14 @@ static inline ferry_request *request_of(ferry_task *task)
 static inline bool request_is_transfer(const ferry_request *request)
 {
     return request->kind <= REQUEST_PROBE;
+}
+
+/* What a request is a step of, through all levels; or else itself. */
+static inline const ferry_request *request_whole(const ferry_request *request)
+{
+    while (request->parent)
+        request = request->parent;
+    return request;
 }
 
 /* Of a transfer. */
@@ -142,11 +155,20 @@ static INLINED void request_begin(ferry_request *request, request_kind kind, bin
 {
     request->kind = kind;
     request->status = FERRY_AGAIN;
+    request->flow = NULL;
+    request->shadow.table = NULL;
     request->task = (ferry_task){.view = by ? &by->view : NULL, .room = request->room};
     if (kind == REQUEST_CALL)
         request_record_start(request);
 }
 ferry_status request_started(ferry_request *request, ferry_status answer);
+
+/* Gives a receive or probe from any rank to one of its communicator's two transports. */
+static inline void request_move(ferry_request *request, binding *to)
+{
+    request->task.view = &to->view;
+    request->flow = request_traffic(request) < (traffic)FERRY_UNLIMITED_KINDS ? to->flow : NULL;
+}
 
 /* Ends a request that has begun. An error other than a truncated message fails the world, with
  * ferry_last_error() as the cause.
@@ -158,7 +180,7 @@ void request_complete(ferry_request *request, ferry_status status);
 /* The status of a request that has ended, with the error's text set. */
 ferry_status request_outcome(const ferry_request *request);
 
-/* Whether any is pending, apart from the receives that the core always keeps posted. */
+/* Whether any is pending, apart from notices, closings and the receives of micro messages. */
 bool request_any_running(const world *w);
 
 /* Takes back the memory of all pooled requests. */

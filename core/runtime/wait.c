@@ -2,14 +2,14 @@
 #include "runtime/wait.h"
 
 #include "fault/departure.h"
-#include "fault/notice.h"
+#include "fault/inquiry.h"
 #include "fault/timeout.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
 #include "runtime/sleep.h"
 #include "trace/trace.h"
 
-#define LONGEST_SLEEP SECOND
+#define SEARCH_STEP (10 * MILLISECOND) /* of the search for a late rank */
 
 /* Most waits end within this many polls, and never read the clock. */
 enum { POLLS_BETWEEN_CLOCKS = 64 };
@@ -20,6 +20,7 @@ typedef struct {
     ferry_request *const *requests;
     int64_t start, idle_since; /* 0 until the clock is read */
     int64_t yielded_at;
+    int64_t next_round; /* of questions, or 0 before the first */
     bool warned;
 } waiting;
 
@@ -42,17 +43,24 @@ static int64_t check_deadlines(waiting *wait, int64_t now)
 {
     world *const w = wait->world;
     const int64_t waited = now - wait->start;
-    int64_t limit = LONGEST_SLEEP;
+    const int64_t round =
+        wait->next_round ? wait->next_round : wait->start + inquiry_delay(w, true);
+    int64_t limit = round - now;
+    if (limit <= 0) {
+        inquiry_round(w, first_request(wait), now);
+        wait->next_round = now + inquiry_delay(w, false);
+        limit = 0;
+    }
     if (w->last_departure != 0) {
-        limit = DEPARTURE_GRACE / 4;
+        limit = limit < DEPARTURE_GRACE / 4 ? limit : DEPARTURE_GRACE / 4;
         if (now - w->last_departure > DEPARTURE_GRACE && now - wait->idle_since > DEPARTURE_GRACE)
             departure_check(w, wait->n, wait->requests);
     }
     if (w->timeout > 0) {
+        const int64_t left = waited < w->timeout ? w->timeout - waited : SEARCH_STEP;
+        limit = limit < left ? limit : left;
         if (waited >= w->timeout && !has_failed(w))
-            timeout_expire(first_request(wait));
-        else if (w->timeout - waited < limit)
-            limit = w->timeout - waited;
+            timeout_expire(first_request(wait), wait->start + w->timeout);
     } else if (waited >= STALL_WARNING && !wait->warned) {
         for (size_t i = 0; i < wait->n && !wait->warned; i++)
             wait->warned = wait->requests[i] && timeout_warn(wait->requests[i]);
@@ -80,8 +88,7 @@ static OUT_OF_LINE bool be_patient(waiting *wait, bool idle)
     if (!idle)
         return true;
     if (now - wait->idle_since >= w->spin + w->yield) {
-        if (!notice_look(w))
-            sleep_until_work(w, limit);
+        sleep_until_work(w, limit);
         return false;
     }
     /* A yield that runs nobody only delays the news, so another spin follows it. */
@@ -103,6 +110,8 @@ INLINED size_t wait_any(world *w, size_t n, ferry_request *const *requests)
         for (size_t i = 0; i < n; i++) {
             if (requests[i] && has_ended(requests[i])) {
                 w->waiters--;
+                if (wait.next_round != 0)
+                    inquiry_end(w);
                 return i;
             }
         }
@@ -144,19 +153,36 @@ size_t wait_for_any(world *w, size_t n, ferry_request *const *requests)
     return ended;
 }
 
-/* Looking out for whatever may come is not waiting for a rank. */
+/* A loop of tests that find nothing to do asks its questions as a wait does. */
+static void ask_while_polling(world *w, const ferry_request *waited)
+{
+    const int64_t now = clock_now();
+    if (w->next_round == 0) {
+        w->next_round = now + inquiry_delay(w, true);
+    } else if (now >= w->next_round) {
+        inquiry_round(w, waited, now);
+        w->next_round = now + inquiry_delay(w, false);
+    }
+}
+
+/* `looks_out` says that the caller only looks for whatever may come, and so awaits no rank. */
 static bool poll_once(ferry_request *request, bool looks_out, poll_state *polled)
 {
     world *const w = request->comm->world;
     if (has_ended(request))
         return true;
 
-    if (*polled == NOT_POLLED)
-        *polled = progress(w) || (++w->polls % POLLS_BETWEEN_CLOCKS == 0 && notice_look(w))
-                      ? POLLED_WITH_WORK
-                      : POLLED_IN_VAIN;
-    if (*polled == POLLED_WITH_WORK || has_ended(request))
-        return has_ended(request);
+    const bool first = *polled == NOT_POLLED;
+    if (first)
+        *polled = progress(w) ? POLLED_WITH_WORK : POLLED_IN_VAIN;
+    if (has_ended(request)) {
+        w->next_round = 0;
+        return true;
+    }
+    if (*polled == POLLED_WITH_WORK)
+        return false;
+    if (first && (!looks_out || ++w->polls % POLLS_BETWEEN_CLOCKS == 0))
+        ask_while_polling(w, looks_out ? NULL : request);
     if (w->last_departure != 0 && clock_now() - w->last_departure > DEPARTURE_GRACE)
         departure_check(w, looks_out ? 0 : 1, &request);
     /* A plugin polls its hidden communicator whether or not the program waits. */

@@ -6,6 +6,7 @@
 #include "runtime/failure.h"
 #include "runtime/progress.h"
 #include "runtime/progress_thread.h"
+#include "trace/describe.h"
 
 #include <stdlib.h>
 
@@ -19,7 +20,7 @@ static void count_fork(void)
 
 static void prepare_process(void)
 {
-    thread_watch_prepare();
+    thread_watch_prepare(world_lose_thread);
     (void)pthread_atfork(NULL, NULL, count_fork);
 }
 
@@ -72,7 +73,7 @@ static OUT_OF_LINE ferry_status enter_as_other_thread(world *w)
 {
     TRY(world_check_process(w));
     if (!w->lock.needed)
-        thread_watch_admit(w);
+        thread_watch_admit(w, thread_token());
     lock_take(&w->lock);
     return FERRY_OK;
 }
@@ -97,11 +98,19 @@ INLINED ferry_status world_enter(world *w)
 
 static OUT_OF_LINE ferry_status tidy_up(world *w, ferry_status status)
 {
+    /* A rank whose sends all end at once would never hear that their receiver is crowded. */
+    if (w->flow_due) {
+        saved_error before;
+        error_save(&before);
+        (void)progress(w);
+        (void)error_restore(&before, FERRY_OK);
+    }
     if (has_failed(w)) {
         const bool is_the_failure = status == w->failure.status;
         (void)progress(w);
         if (is_the_failure)
             status = failure_report(w);
+        w->reported |= is_the_failure;
     }
     if (w->lock.needed) {
         /* The call may have given a plugin something new to wake for. */
@@ -115,5 +124,15 @@ static OUT_OF_LINE ferry_status tidy_up(world *w, ferry_status status)
 
 INLINED ferry_status world_leave(world *w, ferry_status status)
 {
-    return has_failed(w) || w->lock.needed ? tidy_up(w, status) : status;
+    return has_failed(w) || w->lock.needed || w->flow_due ? tidy_up(w, status) : status;
+}
+
+ferry_status world_lose_thread(world *w, const char *cure)
+{
+    TRY(world_enter_anyway(w));
+    char bytes[160];
+    text who = text_in(bytes, sizeof bytes);
+    describe_rank(&who, w, w->rank);
+    return world_leave(w, failure_raise(w, FERRY_ERR_PEER_LOST, w->rank,
+                                        "%s is lost: its thread has exited; %s", bytes, cure));
 }

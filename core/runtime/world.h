@@ -8,7 +8,15 @@
 #include "runtime/lock.h"
 #include "trace/flight_recorder.h"
 
-enum { NAME_BYTES = 64 };
+enum { NAME_BYTES = 64, FREED_CONTEXTS = 64 };
+
+typedef enum {
+    STAGE_STARTING, /* its first communicator is not yet whole */
+    STAGE_RUNNING,
+    STAGE_CLOSING, /* ferry_finalize() waits for the closings of its communicators */
+    STAGE_LEAVING, /* it has stopped waiting */
+    STAGE_GONE     /* it has said goodbye */
+} world_stage;
 
 /* What every rank knows of every other. */
 typedef struct {
@@ -26,7 +34,10 @@ typedef struct resource {
 } resource;
 
 typedef struct world {
-    ferry_failure failure;  /* the first one; its status is FERRY_OK until then */
+    ferry_failure failure; /* the first one; its status is FERRY_OK until then */
+    world_stage stage;
+    bool reported;          /* a call has returned the failure to the program */
+    bool flow_due;          /* flow control has notices to send */
     bool settled;           /* the plugins have let go of all buffers since that failure */
     bool losses;            /* a plugin has lost a peer, which may yet prove to have finalized */
     int64_t last_departure; /* when a peer was last seen to finalize, or 0 */
@@ -47,9 +58,10 @@ typedef struct world {
     list ready;     /* requests that have ended, whose `then` has yet to be called */
     list spare;     /* requests that are free for use */
     struct request_block *blocks;
-    unsigned crowding; /* above 0 while other threads seem to need this core */
-    unsigned polls;    /* counts the tests that found nothing to do */
-    unsigned waiters;  /* the program's threads that are inside a wait */
+    unsigned crowding;  /* above 0 while other threads seem to need this core */
+    unsigned polls;     /* counts the tests that found nothing to do */
+    int64_t next_round; /* of questions, while tests find nothing to do; or 0 */
+    unsigned waiters;   /* the program's threads that are inside a wait */
 
     flight_recorder recorder;
     struct trace *trace; /* NULL unless calls are being traced */
@@ -71,11 +83,15 @@ typedef struct world {
     int claim_count;
     uint32_t next_context;
     bool contexts_wrapped;
+    uint32_t freed_contexts[FREED_CONTEXTS]; /* the last few, by their number modulo the length */
+    uint64_t freed_count;
 
     logger log;
     settings *settings;
     plugin_list *plugins;
+    const ferry_services *services;
     const void *adopt;
+    struct inquiries *inquiries;
     struct algorithm_choices *algorithms; /* the collectives' */
     list registrations;                   /* the registered memory's */
     struct progress_thread *progress_thread;
@@ -93,6 +109,10 @@ ferry_status world_enter_anyway(world *w);
 ferry_status world_enter_unwatched(world *w);
 /* Has this thread enter by the short way from now on, unless the world has a lock. */
 void world_take_ownership(world *w);
+
+/* Enters a world and fails it, because its rank's thread is exiting. Returns the world's failure.
+ */
+ferry_status world_lose_thread(world *w, const char *cure);
 
 /* An empty world that belongs to this process, or NULL with the error set. */
 world *world_create(void);

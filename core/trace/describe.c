@@ -40,11 +40,12 @@ static void describe_transfer(text *to, const ferry_request *request)
 
 void describe_request(text *to, const ferry_request *request)
 {
-    while (request->parent)
-        request = request->parent;
+    request = request_whole(request);
     if (request->kind == REQUEST_CALL)
         text_add(to, "%s #%" PRIu64, known(ferry_collective_name(request->call.collective)),
                  request->call.sequence);
+    else if (request->kind == REQUEST_CLOSING)
+        text_add(to, "the last comparison of calls");
     else if (request->kind == REQUEST_ACCESS)
         text_add(to, "access to a window");
     else

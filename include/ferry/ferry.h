@@ -21,7 +21,7 @@
 #include <stdint.h>
 
 #define FERRY_VERSION_MAJOR 1
-#define FERRY_VERSION_MINOR 0
+#define FERRY_VERSION_MINOR 1
 #define FERRY_VERSION_PATCH 0
 
 #define FERRY_API __attribute__((visibility("default")))
@@ -58,7 +58,7 @@ typedef enum {
 FERRY_API const char *ferry_status_name(ferry_status status);
 /* This thread's last failure, as a sentence; "" before the first. Valid until its next call. */
 FERRY_API const char *ferry_last_error(void);
-/* The version of the library that is running, such as "1.0.0". */
+/* The version of the library that is running, such as "1.1.0". */
 FERRY_API const char *ferry_version(void);
 
 /* ---- Types and operations ------------------------------------------------------------------- */
@@ -199,8 +199,9 @@ FERRY_API ferry_status ferry_watch_thread(ferry_comm *comm, bool watched);
 
 /* Ends this rank's part and frees the world with its communicators, windows, plans and requests,
  * whatever it returns. It may wait for other ranks to finalize, unless the world has failed, and
- * then it returns FERRY_OK. Unmatched receives are dropped. A send or collective that is still
- * running aborts the world, and is FERRY_ERR_ARGUMENT. */
+ * then it returns FERRY_OK; or FERRY_ERR_MISMATCH, if no call has yet returned that. Unmatched
+ * receives are dropped. A send or collective that is still running aborts the world, and is
+ * FERRY_ERR_ARGUMENT. */
 FERRY_API ferry_status ferry_finalize(ferry_comm *world);
 
 /* Runs `body` in `ranks` threads that form one world, and finalizes each when it returns. A body
@@ -223,7 +224,8 @@ enum { FERRY_NO_COLOR = -1 };
 /* Local. Given NULL or a rank out of range, they return -1, NULL or zero. */
 FERRY_API int ferry_rank(const ferry_comm *comm);
 FERRY_API int ferry_size(const ferry_comm *comm);
-/* Its transport: "inmem", "mpi" and so on, or "self" where it has one rank. */
+/* Its transport: "inmem", "mpi" and so on, or "self" where it has one rank. On several hosts it is
+ * the one between them, and each host's ranks may reach each other through another. */
 FERRY_API const char *ferry_backend(const ferry_comm *comm);
 /* The level asked for, or a lower one where a transport cannot give it. */
 FERRY_API ferry_thread_level ferry_thread_level_provided(const ferry_comm *comm);
@@ -249,8 +251,15 @@ FERRY_API ferry_status ferry_comm_split_switch(ferry_comm *comm, ferry_comm **pa
 FERRY_API ferry_status ferry_comm_subset(ferry_comm *comm, int workers, ferry_comm **part);
 /* Collective: the same ranks, with traffic of their own. */
 FERRY_API ferry_status ferry_comm_dup(ferry_comm *comm, ferry_comm **copy);
-/* Local. Its outstanding requests still finish, and its windows and plans stay usable. NULL is
- * ignored; the world is freed by ferry_finalize() alone. */
+/* Collective over the `count` listed ranks of `parent` alone, which all give the same list and tag:
+ * they form a communicator, in the list's order. The other ranks take no part, and it is not one of
+ * the parent's collectives. Calls that a rank's threads make at once on one parent need different
+ * tags, from 0 to FERRY_TAG_MAX. The parent is not on a device. */
+FERRY_API ferry_status ferry_comm_create(ferry_comm *parent, const int *ranks, int count, int tag,
+                                         ferry_comm **created);
+/* Local. Its outstanding requests still finish, and its windows and plans stay usable. Messages
+ * that it has not received are dropped. NULL is ignored; the world is freed by ferry_finalize()
+ * alone. */
 FERRY_API ferry_status ferry_comm_free(ferry_comm *comm);
 
 /* ---- Messages ------------------------------------------------------------------------------- */
@@ -309,25 +318,11 @@ FERRY_API ferry_status ferry_wait(ferry_request **request, ferry_message *got);
  * times out, and gives up on a rank that has finalized. A test of a receive from any rank does
  * neither. */
 FERRY_API ferry_status ferry_test(ferry_request **request, ferry_message *got);
-/* Tests an array, and moves work along only once. It ends at most *count requests, in the array's
- * order, and sets *count to how many; just so many entries of `indices` and `got` (either may be
- * NULL) are filled. It returns their first error; FERRY_AGAIN if some run and none has ended; and
- * FERRY_OK if all are NULL. Unless they are, a *count of 0 is refused: set it before each call.
- * It counts as a wait for sends and collectives, but not for receives, whose messages may never
- * come. */
-FERRY_API ferry_status ferry_reap(size_t n, ferry_request **requests, size_t *count,
-                                  int32_t *indices, ferry_message *got);
-/* Whether a wait would return at once. It moves work along and fills `got` (may be NULL) as
- * ferry_test() does, but frees nothing. It counts as a wait where ferry_reap() does. */
-FERRY_API bool ferry_has_ended(ferry_request *request, ferry_message *got);
-/* The same, but it never counts as a wait: it is for tidying up requests that nobody needs yet.
- * A collective that needs a rank that has finalized still fails. */
-FERRY_API bool ferry_peek(ferry_request *request);
 /* Ends one request and returns its status. If all are NULL, *index is SIZE_MAX. */
 FERRY_API ferry_status ferry_waitany(size_t n, ferry_request **requests, size_t *index,
                                      ferry_message *got);
-/* Waits as ferry_waitany() does, and then ends and reports requests as ferry_reap() does. The time
- * counts for this call alone: a request may outlast any number of them. */
+/* Waits as ferry_waitany() does, and then ends and reports requests as ferry_reap() of binding.h
+ * does. The time counts for this call alone: a request may outlast any number of them. */
 FERRY_API ferry_status ferry_waitsome(size_t n, ferry_request **requests, size_t *count,
                                       int32_t *indices, ferry_message *got);
 /* Ends them all and returns the first error. `got` is NULL or has n entries. */
@@ -335,31 +330,6 @@ FERRY_API ferry_status ferry_waitall(size_t n, ferry_request **requests, ferry_m
 /* Local: takes back a receive that no message has matched, and frees it. FERRY_AGAIN says that it
  * is too late: wait for the request as usual. Only receives can be cancelled. */
 FERRY_API ferry_status ferry_cancel(ferry_request **request);
-/* The same, but it frees nothing: the receive ends as FERRY_OK with source -1 and tag
- * FERRY_WITHDRAWN. If it is too late, it still returns FERRY_OK. For a send it always is, but a
- * wait for that send then warns after a minute, as one for a collective does. A collective's
- * request is refused. Another thread may be waiting for the request, if nothing else can end that
- * wait meanwhile: its end frees the request. */
-FERRY_API ferry_status ferry_withdraw(ferry_request *request);
-
-/* The program's own part of a request, where a binding keeps what must last as long: a reference to
- * a buffer, say. The functions start as NULL. The first is for FERRY_OK, a cancelled receive too,
- * and the second for any other end. The one that fits is called by each call that frees the
- * request, ferry_finalize() aside, and by each ferry_has_ended() that gives its end in `got`: so
- * perhaps more than once, unless it sets itself to NULL.
- *
- * It runs inside that call, while the world's other threads are kept out. It must not wait for
- * them, and of any world's calls may make only ferry_rank() and ferry_abort(). In on_failure,
- * ferry_last_error() has the cause. `got` is never NULL; a change to *got reaches the caller's, but
- * not the status that the call returns. */
-typedef struct ferry_attachment {
-    void (*on_success)(struct ferry_attachment *attachment, ferry_message *got);
-    void (*on_failure)(struct ferry_attachment *attachment, ferry_message *got);
-    uint64_t room[6]; /* never touched by Ferry, and so not cleared */
-} ferry_attachment;
-
-/* Valid until the request is freed; NULL for NULL. */
-FERRY_API ferry_attachment *ferry_request_attachment(ferry_request *request);
 
 /* ---- Collectives ---------------------------------------------------------------------------- */
 
@@ -491,35 +461,6 @@ typedef enum {
 
 /* Such as "allreduce"; NULL for what is none. */
 FERRY_API const char *ferry_collective_name(ferry_collective collective);
-
-/* ---- Counts of 32 bits ---------------------------------------------------------------------- */
-
-/* The shares of a buffer, as MPI programs and sparse matrices hold them. */
-typedef struct {
-    const int32_t *counts;
-    const int32_t *offsets; /* may be negative; NULL, as reduce_scatterv needs, leaves no gaps */
-    size_t unit;            /* the elements that 1 stands for in both arrays; 0 is taken as 1 */
-} ferry_shares32;
-
-/* The arguments of reduce_scatterv, allgatherv, gatherv, scatterv or alltoallv, as named there. A
- * field that the collective lacks is not read. */
-typedef struct {
-    ferry_collective collective;
-    ferry_type type;
-    ferry_op op;
-    int root;
-    const void *in;
-    void *out;
-    size_t count;                         /* in elements, not units */
-    ferry_shares32 in_shares, out_shares; /* of the buffer that holds everyone's shares, or both */
-} ferry_call32;
-
-/* Makes that collective, at about its own cost; other ranks may make it by its own function. Both
- * forms have done with `call` and its arrays when they return. A negative count is refused, and an
- * empty share may have any offset. An alltoallv may have in == out with shares that lie apart. */
-FERRY_API ferry_status ferry_collective32(ferry_comm *comm, const ferry_call32 *call);
-FERRY_API ferry_status ferry_icollective32(ferry_comm *comm, const ferry_call32 *call,
-                                           ferry_request **request);
 
 /* ---- Unknown lengths ------------------------------------------------------------------------ */
 
@@ -723,5 +664,7 @@ FERRY_EACH_C_TYPE_(FERRY_TYPE_CASE_)
 #define FERRY_TYPE_OF(pointer) _Generic(*(pointer)FERRY_EACH_C_TYPE_(FERRY_TYPE_CASE_))
 #endif
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+#include <ferry/binding.h>
 
 #endif

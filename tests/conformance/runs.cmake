@@ -2,7 +2,7 @@
 # that spend their time waiting are left out where they would add little.
 
 set(quick --skip failure.timeout*)
-set(quicker ${quick} --skip failure.*finalized_rank)
+set(quicker ${quick} --skip failure.*finalized_r*)
 set(collective_cases collectives.* reductions.* outstanding.* programs.*)
 
 foreach(backend socket inmem)
@@ -29,6 +29,7 @@ foreach(backend socket inmem)
   endforeach()
   ferry_add_conformance(${backend}.progress_thread ${on} ${quick} --sample 6 --max-bytes 70000
                         THREADS 3 SETTINGS progress=thread LABELS tsan)
+  ferry_add_conformance(${backend}.unchecked_mismatches ${on} unchecked.* THREADS 2 5 LABELS asan tsan)
   ferry_add_conformance(${backend}.large ${on} large.* PROCESSES 2)
 endforeach()
 
@@ -51,8 +52,6 @@ ferry_add_conformance(inmem.low_thresholds.direct ${low} inmem.single_copy=on PR
 ferry_add_conformance(inmem.high_thresholds BACKEND inmem PROCESSES 4
                       SETTINGS inmem.eager_limit=32K inmem.staged_limit=1M
                       ARGUMENTS --expect inmem --sample 3 --max-bytes 5000000 messages.* collectives.*)
-ferry_add_conformance(inmem.unchecked_mismatches BACKEND inmem THREADS 2 5 LABELS asan tsan
-                      ARGUMENTS --expect inmem unchecked.*)
 ferry_add_conformance(inmem.looking_out BACKEND inmem THREADS 2
                       ARGUMENTS failure.looking_out_for_a_finalized_rank)
 
@@ -76,8 +75,10 @@ ferry_add_conformance(hosts.uneven ${on} --hosts 0,1,1,1,2,2 PROCESSES 6 LABELS 
 ferry_add_conformance(hosts.interleaved ${on} --hosts 0,1 --max-bytes 70000 THREADS 5 LABELS tsan)
 ferry_add_conformance(hosts.each_algorithm ${on} --hosts 0,0,1,2,1,1,2 --each-algorithm
                       --max-bytes 20000 collectives.* reductions.* THREADS 7)
-ferry_add_conformance(hosts.one_level ${on} --hosts 0,0,1 collectives.* THREADS 4
-                      SETTINGS levels=off)
+ferry_add_conformance(hosts.one_level ${on} --hosts 0,0,1 collectives.* any_source.* windows.*
+                      THREADS 4 SETTINGS levels=off)
+ferry_add_conformance(hosts.unchecked_mismatches BACKEND inmem,socket THREADS 3 4 LABELS asan
+                      ARGUMENTS --hosts 0,0,1,1 unchecked.* failure.timeout*)
 
 # The offload example: ahead of a transport, and between hosts.
 ferry_add_conformance(offload.alone BACKEND offload,inmem THREADS 3 LABELS asan tsan

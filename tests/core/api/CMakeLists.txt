@@ -28,10 +28,16 @@ test_on_each_backend(api.followers_sleep RANKS 3
 ferry_add_test_program(api-too_large too_large.c)
 ferry_add_test(api.too_large ENVIRONMENT FERRY_SOCKET_INTERFACE=lo COMMAND api-too_large)
 
+ferry_add_test_program(api-routes routes.c)
+ferry_add_test(api.routes LABELS asan tsan ENVIRONMENT FERRY_SOCKET_INTERFACE=lo COMMAND api-routes)
+
 # The rest replace functions that a sanitizer needs for itself.
 if(FERRY_SANITIZE)
   return()
 endif()
+
+ferry_add_test_program(api-freed_communicators freed_communicators.c)
+test_on_each_backend(api.freed_communicators RANKS 2 COMMAND $<TARGET_FILE:api-freed_communicators>)
 
 foreach(program plans_allocate_nothing out_of_memory)
   ferry_add_test_program(api-${program} ${program}.c allocations.c)

@@ -9,7 +9,7 @@ foreach(name witness witness_device)
 endforeach()
 target_compile_definitions(ferry-witness_device PRIVATE WITNESS_DEVICE)
 
-foreach(name dispatch engine)
+foreach(name dispatch engine tag)
   ferry_add_test_program(test_collective_${name} INTERNAL test_${name}.c)
   add_dependencies(test_collective_${name} ferry-socket ferry-witness ferry-witness_device)
   ferry_add_test(collectives.${name} LABELS asan COMMAND test_collective_${name}

@@ -2,6 +2,8 @@
 #include "clock.h"
 #include "witness.h"
 
+#include <stdio.h>
+
 static bool is_run_by(ferry_comm *comm, size_t count, const char *plugin, const char *algorithm)
 {
     ferry_choice choice;
@@ -291,7 +293,10 @@ static void wrong_length(ferry_comm *comm)
     int32_t data[4] = {1, 1, 1, 1};
     const size_t count = ferry_rank(comm) == 0 ? 2 : other_count;
     CHECK_ERROR(ferry_allreduce(comm, data, data, count, FERRY_INT32, FERRY_SUM),
-                FERRY_ERR_MISMATCH, "check = on");
+                FERRY_ERR_MISMATCH, "rank 0 called allreduce #1 of 2 int32");
+    char other[64];
+    snprintf(other, sizeof other, "rank 1 called allreduce #1 of %zu int32", other_count);
+    CHECK(error_says(other));
     CHECK(memcmp(data, (int32_t[]){1, 1, 1, 1}, sizeof data) == 0);
 }
 

@@ -37,7 +37,7 @@ static int wrap_contexts(ferry_comm *all, void *unused)
     CHECK_OK(ferry_probe(freed, FERRY_ANY_SOURCE, 0, NULL));
     CHECK_OK(ferry_comm_free(freed));
 
-    all->world->next_context = CONTEXT_END - (rank + 1) * FERRY_TRAFFIC_KINDS;
+    all->world->next_context = CONTEXT_END - (rank + 1) * CONTEXTS_A_COMM;
     all->splits = UINT32_MAX - 2;
     for (int i = 2; i < 8; i++)
         CHECK_OK(ferry_comm_dup(all, &comms[i]));
@@ -46,7 +46,7 @@ static int wrap_contexts(ferry_comm *all, void *unused)
     return 0;
 }
 
-static void contexts_skip_those_in_use_and_those_with_stale_messages(void)
+static void contexts_skip_those_in_use_and_drop_stale_messages(void)
 {
     run(wrap_contexts, NULL, NULL);
 }
@@ -64,7 +64,7 @@ static void the_limit_on_communicators_is_reached_and_not_passed(ferry_comm *all
     all->world->next_context = 0;
     all->world->contexts_wrapped = true;
     for (uint32_t i = 1; i < LIMIT; i += 2)
-        CHECK(!ferry_comm_dup(all, &comms[i]) && *comms[i]->contexts == i * FERRY_TRAFFIC_KINDS);
+        CHECK(!ferry_comm_dup(all, &comms[i]) && *comms[i]->contexts == i * CONTEXTS_A_COMM);
     CHECK(ferry_comm_dup(all, &too_many) == FERRY_ERR_RESOURCE && !too_many);
     CHECK_CONTAINS(ferry_last_error(), "a rank can be in 131072 communicators at most");
 }
@@ -120,7 +120,7 @@ static void an_inbox_passes_2_to_the_32_messages_and_bytes(void)
 
 int main(int argc, char **argv)
 {
-    const test_case tests[] = {TEST(contexts_skip_those_in_use_and_those_with_stale_messages),
+    const test_case tests[] = {TEST(contexts_skip_those_in_use_and_drop_stale_messages),
                                TEST_JOB(the_limit_on_communicators_is_reached_and_not_passed,
                                         .ranks = 1, .settings = "log = error"),
                                TEST(collectives_pass_the_last_tag_and_32_bits),
