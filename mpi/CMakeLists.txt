@@ -27,8 +27,6 @@ function(ferry_add_wrapper name variable compiler checks)
 endfunction()
 ferry_add_wrapper(ferry-mpicc FERRY_CC cc ${refuse_undeclared})
 ferry_add_wrapper(ferry-mpicxx FERRY_CXX c++ "")
-configure_file(mpiexec.sh ${bin}/ferry-mpiexec COPYONLY)
-install(PROGRAMS ${bin}/ferry-mpiexec DESTINATION bin)
 
 # The wrappers look for the headers beside bin/, in the build folder too.
 if(NOT PROJECT_BINARY_DIR STREQUAL PROJECT_SOURCE_DIR)
