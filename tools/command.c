@@ -11,7 +11,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-char command_name[COMMAND_NAME_BYTES] = "ferry";
+char command_name[COMMAND_NAME_BYTES];
 
 __attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments)
 {
@@ -49,11 +49,39 @@ int command_bad_option(int option, char **argv)
     return command_misuse("there is no option %s", argv[optind - 1]);
 }
 
-void command_fill_standard_descriptors(void)
+void command_begin(const char *name)
 {
+    (void)snprintf(command_name, sizeof command_name, "%s", name);
     for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0)
             (void)open("/", O_PATH); /* NOLINT(android-cloexec-open): for children too */
+}
+
+void command_discard_closed_streams(void)
+{
+    const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFL) & O_PATH)
+            (void)dup2(nothing, descriptor);
+    (void)close(nothing);
+}
+
+int command_end(int status)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
+        return command_fail("cannot write the output: %s", strerror(errno));
+    return status;
+}
+
+bool command_find(const char *relative, char path[PATH_MAX])
+{
+    if (!realpath("/proc/self/exe", path))
+        return false;
+    *strrchr(path, '/') = '\0';
+    char *const bin = strrchr(path, '/');
+    const size_t prefix = bin ? (size_t)(bin - path) : 0;
+    (void)snprintf(path + prefix, PATH_MAX - prefix, "/%s", relative);
+    return access(path, F_OK) == 0;
 }
 
 bool command_number(const char *text, long least, long most, long *number)

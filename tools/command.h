@@ -2,16 +2,31 @@
 #ifndef TOOLS_COMMAND_H
 #define TOOLS_COMMAND_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { EXIT_USAGE = 2, COMMAND_NAME_BYTES = 32 };
+/* What reads options returns GO_ON, or else the exit status. */
+enum { GO_ON = -1, EXIT_USAGE = 2, COMMAND_NAME_BYTES = 32 };
 
 /* What messages begin with, such as "ferry run". */
 extern char command_name[COMMAND_NAME_BYTES];
 
+/* Sets the name. It also fills each of descriptors 0 to 2 that is closed, so that no other file is
+ * mistaken for it; reads and writes still fail there. */
+void command_begin(const char *name);
+/* Puts /dev/null at those instead, for a job: a daemon that has closed them wants it to run. */
+void command_discard_closed_streams(void);
+/* Returns the exit status: `status`, unless that is success and some output was lost. */
+int command_end(int status);
+
+/* Finds a file of the installation, such as "bin/ferry", wherever that has been moved. False, with
+ * errno set, if it is not there. */
+bool command_find(const char *relative, char path[PATH_MAX]);
+
 /* Each takes the arguments from its own name on, and returns the exit status. */
 int command_run(int argc, char **argv);
+int command_exec(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_trace(int argc, char **argv);
@@ -34,10 +49,6 @@ int command_misuse(const char *format, ...) __attribute__((format(printf, 1, 2))
 /* Explains a ':' or '?' from getopt_long_only(), whose short options must have a ':' in front. The
  * subcommands use that function so that a word such as -output is not read as -o utput. */
 int command_bad_option(int option, char **argv);
-
-/* Fills each of descriptors 0 to 2 that is closed, so that no other file is mistaken for it. Reads
- * and writes still fail there. */
-void command_fill_standard_descriptors(void);
 
 /* Reads a whole number from `least` to `most`. */
 bool command_number(const char *text, long least, long most, long *number);

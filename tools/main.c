@@ -3,7 +3,6 @@
 
 #include <ferry/ferry.h>
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +13,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"run", command_run, "start a program's ranks on this host"},
+    {"exec", command_exec, "run a program that was built for MPICH on Ferry, under any launcher"},
     {"info", command_info, "show the plugins and the settings"},
     {"links", command_links, "time the links between the ranks of a job"},
     {"bench", command_bench, "time calls, on one backend or on several side by side"},
@@ -59,9 +59,6 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    command_fill_standard_descriptors();
-    const int status = dispatch(argc, argv);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
-        return command_fail("cannot write the output: %s", strerror(errno));
-    return status;
+    command_begin("ferry");
+    return command_end(dispatch(argc, argv));
 }

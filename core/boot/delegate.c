@@ -64,6 +64,15 @@ static bool is_in_backend(const plugin_list *plugins, const char *name)
     return false;
 }
 
+/* Ferry's own MPI library has MPI's functions, and is no sign of a real MPI. */
+static bool has_function(const char *name)
+{
+    const bool is_own = strstr(name, "MPI_") && dlsym(RTLD_DEFAULT, "ferry_mpi_library");
+    const bool found = !is_own && dlsym(RTLD_DEFAULT, name);
+    (void)dlerror();
+    return found;
+}
+
 /* An entry is "plugin", "plugin:VARIABLE" or "plugin:function()". The sign after the colon keeps a
  * plugin, and the libraries behind it, from being loaded where it has nothing to do. Without one,
  * the user wants the ranks from that plugin, whatever it must start to find them. */
@@ -78,10 +87,8 @@ static ferry_status ask_hinted(const boot_request *request, const announcement *
         *parentheses = '\0';
         unasked->library_is_wanted |= is_in_backend(request->plugins, entry);
         /* What a program hands over comes from a library, even one that it has loaded privately. */
-        if (!request->options->adopt && !dlsym(RTLD_DEFAULT, sign)) {
-            (void)dlerror();
+        if (!request->options->adopt && !has_function(sign))
             return FERRY_OK;
-        }
     } else if (sign && !launcher_own_variable(ranks, sign)) {
         return FERRY_OK;
     }

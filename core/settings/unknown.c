@@ -11,7 +11,8 @@ static bool is_other_variable(const assignment *given)
     const span key = span_of(given->key);
     const span first_word = {key.start, strchr(key.start, '_')};
     return given->variable &&
-           (spelling_find(key, "config|rank|size|local_rank|rendezvous|run|mpirun|cc|cxx") >= 0 ||
+           (spelling_find(
+                key, "config|rank|size|local_rank|rendezvous|run|appnum|mpirun|cc|cxx|fc") >= 0 ||
             (first_word.end && spelling_find(first_word, "run|test|with") >= 0));
 }
 

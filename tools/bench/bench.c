@@ -168,7 +168,7 @@ int command_bench(int argc, char **argv)
 {
     bench_options options;
     const int status = options_read(argc, argv, &options);
-    if (status >= 0)
+    if (status != GO_ON)
         return status;
     if (job_is_running() && options.threads)
         return command_misuse("--threads starts its own ranks, so it cannot run under a launcher");

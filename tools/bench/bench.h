@@ -34,7 +34,7 @@ typedef struct {
 /* Copies the sizes at which a call is timed to `sizes`, and returns how many they are. */
 size_t options_sizes(const bench_options *options, size_t call, size_t sizes[CHOICES_MAX]);
 
-/* Returns -1 to go on, or else the exit status. */
+/* Returns GO_ON, or else the exit status. */
 int options_read(int argc, char **argv, bench_options *options);
 
 #endif

@@ -67,7 +67,7 @@ static int read_list(bench_options *options, const char *list, size_t *count,
             return command_misuse("'%.*s' is not %s", (int)length, next, what);
         next += length;
         if (!*next)
-            return -1;
+            return GO_ON;
     }
 }
 
@@ -100,23 +100,23 @@ static int read_option(bench_options *options, int option, const char *value)
         if (options->backend_count == CHOICES_MAX)
             return command_misuse("it compares %d backends at most", CHOICES_MAX);
         options->backends[options->backend_count++] = value;
-        return -1;
+        return GO_ON;
     case 'm':
         number = position_in(value, "heap", "window", "device");
         options->memory = (memory_kind)number;
-        return number < 0 ? EXIT_USAGE : -1;
+        return number < 0 ? EXIT_USAGE : GO_ON;
     case 'f':
         number = position_in(value, "table", "csv", "json");
         options->format = (report_format)number;
-        return number < 0 ? EXIT_USAGE : -1;
+        return number < 0 ? EXIT_USAGE : GO_ON;
     case 'T':
         options->threads = true;
-        return -1;
+        return GO_ON;
     default:
         if (!command_number(value, 0, 3600000, &number))
             return command_misuse("'%s' is not a number of milliseconds", value);
         options->duration = (double)number / 1e3;
-        return -1;
+        return GO_ON;
     }
 }
 
@@ -149,7 +149,7 @@ int options_read(int argc, char **argv, bench_options *options)
             return fputs(help, stdout) < 0;
         const int status = option == ':' || option == '?' ? command_bad_option(option, argv)
                                                           : read_option(options, option, optarg);
-        if (status >= 0)
+        if (status != GO_ON)
             return status;
         options->has_ranks |= option == 'n';
     }
@@ -162,5 +162,5 @@ int options_read(int argc, char **argv, bench_options *options)
                                   FERRY_MICRO_BYTES_MAX);
     if (options->backend_count == 0)
         options->backend_count = 1;
-    return -1;
+    return GO_ON;
 }

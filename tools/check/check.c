@@ -6,9 +6,8 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { MOST_RANKS = 4096, MOST_SAMPLE = 1000, LONGEST_LIMIT = 1000000, GO_ON = -1 };
+enum { MOST_RANKS = 4096, MOST_SAMPLE = 1000, LONGEST_LIMIT = 1000000 };
 
 static const char help[] =
     "Usage: ferry check [OPTION...] PLUGIN [PATTERN...]\n\n"
@@ -137,22 +136,13 @@ static int read_arguments(int argc, char **argv, check *c)
     return c->rank_count ? GO_ON : read_ranks("2,3,5", c);
 }
 
-/* The suite lies in libexec/ beside this program's bin/, wherever the two have been moved. */
 static bool find_suite(check *c)
 {
-    if (!realpath("/proc/self/exe", c->command)) {
-        (void)command_fail("cannot find its own file: %s", strerror(errno));
-        return false;
-    }
-    const int folder = (int)(strrchr(c->command, '/') - c->command);
-    (void)snprintf(c->suite, sizeof c->suite, "%.*s/../libexec/ferry/conformance", folder,
-                   c->command);
-    if (access(c->suite, X_OK) != 0) {
-        (void)command_fail("cannot run %s: %s; build Ferry with FERRY_BUILD_CHECK=ON", c->suite,
-                           strerror(errno));
-        return false;
-    }
-    return true;
+    if (realpath("/proc/self/exe", c->command) &&
+        command_find("libexec/ferry/conformance", c->suite))
+        return true;
+    return !command_fail("cannot run %s: %s; build Ferry with FERRY_BUILD_CHECK=ON", c->suite,
+                         strerror(errno));
 }
 
 /* A launcher may start the ranks in another folder, so a path is made absolute. */

@@ -28,8 +28,8 @@ typedef struct {
     check_list settings, skipped, patterns;
     bool keeps_going, verbose;
 
-    char command[PATH_MAX], suite[PATH_MAX + 32]; /* this program, and the conformance suite */
-    char backend[2 * PATH_MAX];                   /* the list of plugins for the ranks */
+    char command[PATH_MAX], suite[PATH_MAX]; /* this program, and the conformance suite */
+    char backend[2 * PATH_MAX];              /* the list of plugins for the ranks */
     char memory_path[PATH_MAX];
     plugin_under_test tested;
 } check;

@@ -7,21 +7,10 @@
 #include "command.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* A daemon that has closed these wants the job to run, and its output dropped. */
-static void discard_closed_streams(void)
-{
-    const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
-        if (fcntl(descriptor, F_GETFL) & O_PATH)
-            (void)dup2(nothing, descriptor);
-    (void)close(nothing);
-}
 
 /* A signal that is ignored, as under nohup, stays so. */
 static sigset_t signals_to_handle(void)
@@ -90,6 +79,6 @@ static int run_here(const job *wanted)
 
 int job_run(const job *wanted)
 {
-    discard_closed_streams();
+    command_discard_closed_streams();
     return wanted->mpirun || mpirun_is_needed() ? mpirun_hand_over(wanted) : run_here(wanted);
 }

@@ -74,9 +74,11 @@ static bool is_wanted(const survey *found, const char *library)
 static void prepare_environment(const job *wanted)
 {
     static const char *const inherited[] = {"FERRY_RANK",       "FERRY_SIZE", "FERRY_LOCAL_RANK",
-                                            "FERRY_RENDEZVOUS", "FERRY_RUN",  "FERRY_RUN_ABORTS"};
+                                            "FERRY_RENDEZVOUS", "FERRY_RUN",  "FERRY_RUN_ABORTS",
+                                            "FERRY_APPNUM"};
     for (size_t i = 0; i < sizeof inherited / sizeof *inherited; i++)
         (void)unsetenv(inherited[i]);
+    other_mpi_allow();
     (void)setenv("OMPI_MCA_rmaps_base_oversubscribe", "1", 0);
     (void)setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe", 0);
     if (geteuid() == 0) {
@@ -89,23 +91,60 @@ static void prepare_environment(const job *wanted)
     }
 }
 
+/* What a part adds to the command line, beside the user's own words. */
+typedef struct {
+    char ranks[24], number[32], ferry[PATH_MAX];
+} part_words;
+
+/* The options of launchers differ, and `ferry exec` does without them. */
+static const char **add_part(const char **next, const job *wanted, int index, part_words *own)
+{
+    const program *const part = &wanted->parts[index].program;
+    (void)snprintf(own->ranks, sizeof own->ranks, "%ld", wanted->parts[index].ranks);
+    (void)snprintf(own->number, sizeof own->number, "--env=FERRY_APPNUM=%d", index);
+    *next++ = "-n";
+    *next++ = own->ranks;
+    if (part->loads_mpi) {
+        (void)command_find("bin/ferry", own->ferry);
+        *next++ = own->ferry;
+        *next++ = "exec";
+        *next++ = own->number;
+        for (size_t i = 0; i < part->variable_count; i++) {
+            *next++ = "--env";
+            *next++ = part->variables[i];
+        }
+        if (part->folder) {
+            *next++ = "--wdir";
+            *next++ = part->folder;
+        }
+    }
+    for (char *const *word = part->command; *word; word++)
+        *next++ = *word;
+    return next;
+}
+
 /* Returns only if it fails, with errno set. */
 static void become(const char *launcher, const job *wanted)
 {
-    char ranks[16];
-    size_t words = 0;
-    while (wanted->command[words])
-        words++;
-    const char **line = (const char **)calloc(words + 4, sizeof *line);
-    if (!line)
-        return;
-    (void)snprintf(ranks, sizeof ranks, "%d", wanted->ranks);
-    line[0] = launcher;
-    line[1] = "-n";
-    line[2] = ranks;
-    memcpy((void *)(line + 3), (const void *)wanted->command, words * sizeof *line);
-    (void)execvp(launcher, (char *const *)line);
+    enum { MOST_WORDS_ADDED = 8 };
+    size_t words = 1;
+    for (const job_part *part = wanted->parts; part < wanted->parts + wanted->part_count; part++) {
+        words += MOST_WORDS_ADDED + 2 * part->program.variable_count;
+        for (char *const *word = part->program.command; *word; word++)
+            words++;
+    }
+    const char **const line = (const char **)calloc(words, sizeof *line);
+    part_words *const own = calloc((size_t)wanted->part_count, sizeof *own);
+    if (line && own) {
+        const char **next = line;
+        for (int i = 0; i < wanted->part_count; i++) {
+            *next++ = i == 0 ? launcher : ":";
+            next = add_part(next, wanted, i, &own[i]);
+        }
+        (void)execvp(launcher, (char *const *)line);
+    }
     const int cause = errno;
+    free(own);
     free((void *)line);
     errno = cause;
 }
@@ -124,7 +163,7 @@ static void become_launcher_of(const char *library, const survey *found, const j
 
 int mpirun_hand_over(const job *wanted)
 {
-    for (char **word = wanted->command; *word; word++)
+    for (char **word = wanted->parts->program.command; *word; word++)
         if (strcmp(*word, ":") == 0)
             return command_misuse("mpirun would take the argument ':' for the start of a second "
                                   "program; pass it through a script");

@@ -1,5 +1,8 @@
-/* Passes the ranks' output on in whole lines. */
+/* Connects the ranks' output to ours, and reads it in a thread of its own. */
 #include "run/output.h"
+
+#include "command.h"
+#include "run/lines.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,30 +19,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#define OWN_LINE "ferry run: %s\n"
+#define OWN_LINE "%s: %s\n"
 
 enum {
     READ_BYTES = 64 << 10,
-    LONGEST_LINE = 16 << 20,   /* a longer one is passed on in pieces */
     PROMPT_MILLISECONDS = 200, /* after this much silence, a terminal is shown unfinished lines */
     MOST_TERMINALS = 64        /* the system has few */
-};
-
-typedef struct stream stream;
-
-/* Our own stdout or stderr. */
-typedef struct {
-    int descriptor;
-    bool is_terminal;
-    int failure;             /* the errno after which nothing more is written, or 0 */
-    const stream **unclosed; /* who has left a line unfinished in the file behind it, or NULL */
-} sink;
-
-/* One rank's stdout or stderr, with the part of a line that has come so far. */
-struct stream {
-    sink *to;
-    char *held;
-    size_t bytes;
 };
 
 /* Stream 2r is rank r's stdout and 2r + 1 its stderr. The last one is the launcher's own. */
@@ -55,64 +40,6 @@ struct output {
     pthread_t thread;
 };
 
-static void write_all(sink *to, const char *data, size_t bytes)
-{
-    while (bytes > 0 && !to->failure) {
-        const ssize_t written = write(to->descriptor, data, bytes);
-        if (written >= 0) {
-            data += written;
-            bytes -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            (void)poll(&(struct pollfd){.fd = to->descriptor, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            to->failure = errno;
-        }
-    }
-}
-
-/* Two ranks never share a line, even if one ends without finishing its last. */
-static void emit(const stream *from, const char *data, size_t bytes)
-{
-    if (bytes == 0)
-        return;
-    const stream **unclosed = from->to->unclosed;
-    if (*unclosed && *unclosed != from)
-        write_all(from->to, "\n", 1);
-    write_all(from->to, data, bytes);
-    *unclosed = data[bytes - 1] == '\n' ? NULL : from;
-}
-
-static void emit_held(stream *from)
-{
-    emit(from, from->held, from->bytes);
-    free(from->held);
-    from->held = NULL;
-    from->bytes = 0;
-}
-
-static void pass_on(stream *from, const char *data, size_t bytes)
-{
-    const char *last = memrchr(data, '\n', bytes);
-    if (last) {
-        const size_t whole = (size_t)(last - data) + 1;
-        emit_held(from);
-        emit(from, data, whole);
-        data += whole;
-        bytes -= whole;
-    }
-    if (bytes == 0)
-        return;
-    char *grown = from->bytes < LONGEST_LINE ? realloc(from->held, from->bytes + bytes) : NULL;
-    if (grown) {
-        memcpy(grown + from->bytes, data, bytes);
-        from->held = grown;
-        from->bytes += bytes;
-    } else {
-        emit_held(from);
-        emit(from, data, bytes);
-    }
-}
-
 /* Reads once, and returns whether that gave anything. When our reader has gone the stream is
  * closed, so that the rank gets the SIGPIPE that it would have got alone. */
 static bool take(output *lines, size_t index)
@@ -126,19 +53,13 @@ static bool take(output *lines, size_t index)
     if (bytes < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
     if (bytes > 0)
-        pass_on(from, data, (size_t)bytes);
+        stream_add(from, data, (size_t)bytes);
     if (bytes > 0 && (from->to->failure != EPIPE || index == lines->count - 1))
         return true;
-    emit_held(from);
+    stream_flush(from);
     (void)close(*source);
     *source = -1;
     return false;
-}
-
-/* Prompts and progress bars end in no newline. */
-static bool has_prompt(const stream *from)
-{
-    return from->bytes > 0 && from->to->is_terminal;
 }
 
 /* Waits for output and passes it on. The launcher's own stream comes last. */
@@ -146,15 +67,14 @@ static void serve(output *lines)
 {
     int patience = -1;
     for (size_t i = 0; i < lines->count; i++)
-        if (has_prompt(&lines->streams[i]))
+        if (stream_has_prompt(&lines->streams[i]))
             patience = PROMPT_MILLISECONDS;
     const bool is_silent = poll(lines->sources, lines->count, patience) == 0;
     for (size_t i = 0; i < lines->count; i++) {
         stream *from = &lines->streams[i];
         if (lines->sources[i].revents)
             (void)take(lines, i);
-        if (has_prompt(from) && (is_silent || memchr(from->held, '\r', from->bytes)))
-            emit_held(from);
+        stream_show_prompt(from, is_silent);
     }
 }
 
@@ -167,14 +87,15 @@ static void *forward(void *argument)
     for (size_t i = 0; i < own; i++) {
         while (take(lines, i)) {
         }
-        emit_held(&lines->streams[i]);
+        stream_flush(&lines->streams[i]);
     }
     char line[512];
-    if (*lines->last_word && snprintf(line, sizeof line, OWN_LINE, lines->last_word) > 0)
-        emit(&lines->streams[own], line, strlen(line));
+    if (*lines->last_word &&
+        snprintf(line, sizeof line, OWN_LINE, command_name, lines->last_word) > 0)
+        stream_add(&lines->streams[own], line, strlen(line));
     const int failure = lines->sinks[0].failure;
     if (failure && failure != EPIPE)
-        (void)fprintf(stderr, "ferry run: cannot write the ranks' output: %s\n", strerror(failure));
+        (void)command_fail("cannot write the ranks' output: %s", strerror(failure));
     return NULL;
 }
 
@@ -273,7 +194,7 @@ void output_say(output *lines, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    (void)dprintf(lines->voice, OWN_LINE, line);
+    (void)dprintf(lines->voice, OWN_LINE, command_name, line);
 }
 
 void output_end(output *lines, const char *last_word)

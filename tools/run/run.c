@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RANKS = 16384, DEFAULT_GRACE_SECONDS = 3, LONGEST_GRACE_SECONDS = 86400, GO_ON = -1 };
+enum { LONGEST_GRACE_SECONDS = 86400 };
 
 static const char help[] =
     "Usage: ferry run -n N [OPTION...] PROGRAM [ARGUMENT...]\n\n"
@@ -31,38 +31,34 @@ static bool read_seconds(const char *text, double *seconds)
            *seconds <= LONGEST_GRACE_SECONDS;
 }
 
-/* Returns GO_ON, or the exit status. */
-static int read_option(int option, char **argv, job *wanted)
+int run_read_ranks(const char *option, const char *value, long *ranks)
 {
-    long ranks = 0;
-    switch (option) {
-    case 'n':
-        if (!command_number(optarg, 1, MOST_RANKS, &ranks))
-            return command_misuse("-n takes a number of ranks from 1 to %d, not '%s'", MOST_RANKS,
-                                  optarg);
-        wanted->ranks = (int)ranks;
+    if (command_number(value, 1, MOST_RANKS, ranks))
         return GO_ON;
+    return command_misuse("%s takes a number of ranks from 1 to %d, not '%s'", option, MOST_RANKS,
+                          value);
+}
+
+int run_read_option(int letter, const char *value, job *wanted)
+{
+    switch (letter) {
     case 'b':
-        if (!*optarg)
+        if (!*value)
             return command_misuse("--backend takes a list of plugins, and was given an empty one");
-        return setenv("FERRY_BACKEND", optarg, 1) == 0 ? GO_ON : command_fail("out of memory");
+        return setenv("FERRY_BACKEND", value, 1) == 0 ? GO_ON : command_fail("out of memory");
     case 'c':
-        wanted->binds = strcmp(optarg, "auto") == 0;
-        if (!wanted->binds && strcmp(optarg, "none") != 0)
-            return command_misuse("--bind takes auto or none, not '%s'", optarg);
+        wanted->binds = strcmp(value, "auto") == 0;
+        if (!wanted->binds && strcmp(value, "none") != 0)
+            return command_misuse("--bind takes auto or none, not '%s'", value);
         return GO_ON;
     case 'g':
-        if (!read_seconds(optarg, &wanted->grace_seconds))
+        if (!read_seconds(value, &wanted->grace_seconds))
             return command_misuse("--grace takes seconds from 0 to %d, not '%s'",
-                                  LONGEST_GRACE_SECONDS, optarg);
+                                  LONGEST_GRACE_SECONDS, value);
         return GO_ON;
-    case 'm':
-        wanted->mpirun = optarg;
-        return GO_ON;
-    case 'h':
-        return fputs(help, stdout) < 0;
     default:
-        return command_bad_option(option, argv);
+        wanted->mpirun = value;
+        return GO_ON;
     }
 }
 
@@ -75,18 +71,27 @@ int command_run(int argc, char **argv)
                                           {"grace", required_argument, NULL, 'g'},
                                           {"mpirun", required_argument, NULL, 'm'},
                                           COMMAND_HELP_OPTIONS};
-    job wanted = {.binds = true, .grace_seconds = DEFAULT_GRACE_SECONDS};
+    job_part only = {0};
+    job wanted = JOB_DEFAULTS;
     for (int option; (option = getopt_long_only(argc, argv, "+:n:", known, NULL)) != -1;) {
-        const int status = read_option(option, argv, &wanted);
+        if (option == 'h')
+            return fputs(help, stdout) < 0;
+        if (option == ':' || option == '?')
+            return command_bad_option(option, argv);
+        const int status = option == 'n' ? run_read_ranks("-n", optarg, &only.ranks)
+                                         : run_read_option(option, optarg, &wanted);
         if (status != GO_ON)
             return status;
     }
+    wanted.ranks = (int)only.ranks;
     if (wanted.ranks == 0)
         return command_misuse("give the number of ranks before the program, as in: ferry run -n 4 "
                               "./program");
     if (optind == argc)
         return command_misuse("give the program to run, as in: ferry run -n %d ./program",
                               wanted.ranks);
-    wanted.command = argv + optind;
+    only.program.command = argv + optind;
+    wanted.parts = &only;
+    wanted.part_count = 1;
     return job_run(&wanted);
 }

@@ -2,22 +2,34 @@
 #ifndef TOOLS_RUN_RUN_H
 #define TOOLS_RUN_RUN_H
 
+#include "exec/exec.h"
 #include "run/output.h"
 
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 
-/* As shells give them. */
-enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+enum { MOST_RANKS = 16384, EXIT_SIGNALLED = 128 };
+
+/* One of a job's programs, with its share of the ranks. */
+typedef struct {
+    program program;
+    long ranks;
+} job_part;
 
 typedef struct {
-    int ranks;
-    char **command; /* ends with NULL */
+    job_part *parts;
+    int part_count, ranks; /* of all parts */
     bool binds;
     double grace_seconds;
     const char *mpirun; /* or NULL */
 } job;
+
+#define JOB_DEFAULTS ((job){.binds = true, .grace_seconds = 3})
+
+/* These read the options that ferry-mpiexec has too, and return GO_ON or the exit status. */
+int run_read_ranks(const char *option, const char *value, long *ranks);
+int run_read_option(int letter, const char *value, job *wanted);
 
 /* Runs the ranks as descendants of this process, or has MPI's launcher do it, and returns the exit
  * status. */
@@ -53,11 +65,22 @@ typedef struct {
     pid_t *pids; /* by rank; 0 once it is reaped */
     int exits;   /* the file that FERRY_RUN names: it is to say which rank ended first, and how */
     int aborts;  /* the file that FERRY_RUN_ABORTS names: a rank that aborts adds its number */
+    int pmi[2];  /* from other_mpi_listen(), or -1 */
 } rank_processes;
 
 /* Returns 0, or the exit status of a failure that it has reported. The ranks get `mask`. Call it
  * while the process has one thread. */
 int spawn_ranks(const job *wanted, const sigset_t *mask, output *lines, rank_processes *started);
+
+/* ---- other_mpi.c ---- */
+
+/* For the supervisor, which then gets SIGCHLD when it should ask whether one has started. */
+bool other_mpi_listen(int ends[2]);
+bool other_mpi_has_started(const int ends[2]);
+/* For a rank, before its exec. */
+bool other_mpi_forbid(const int ends[2]);
+/* Undoes that, for a job that a rank hands to a real MPI's launcher. */
+void other_mpi_allow(void);
 
 /* ---- cores.c ---- */
 

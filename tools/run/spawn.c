@@ -24,7 +24,8 @@ typedef struct {
     pid_t supervisor;
     struct rlimit descriptors;
     const cpu_set_t *shares; /* by rank, or NULL */
-    int failures[2];         /* a rank that cannot exec writes its errno here */
+    const int *pmi;
+    int failures[2]; /* a rank that cannot exec writes its part and its errno here */
 } launch;
 
 static bool set_number(const char *name, int number)
@@ -86,18 +87,24 @@ static bool prepare_rank(const launch *all, int rank, const int outputs[2])
            sigprocmask(SIG_SETMASK, all->mask, NULL) == 0;
 }
 
-static pid_t spawn_rank(const launch *all, int rank, output *lines)
+static _Noreturn void become_rank(const launch *all, int part, int rank, const int outputs[2])
+{
+    const program *const own = &all->wanted->parts[part].program;
+    if (prepare_rank(all, rank, outputs) && set_number("FERRY_APPNUM", part) &&
+        program_prepare(own) && (!own->loads_mpi || other_mpi_forbid(all->pmi)))
+        program_execute(own);
+    const int failure[2] = {part, errno};
+    _exit(write(all->failures[1], failure, sizeof failure) > 0 ? EXIT_NOT_FOUND : EXIT_FAILURE);
+}
+
+static pid_t spawn_rank(const launch *all, int part, int rank, output *lines)
 {
     int outputs[2];
     if (!output_connect(lines, rank, outputs))
         return -1;
     const pid_t pid = fork();
-    if (pid == 0) {
-        if (prepare_rank(all, rank, outputs))
-            (void)execvp(all->wanted->command[0], all->wanted->command);
-        const int cause = errno;
-        _exit(write(all->failures[1], &cause, sizeof cause) > 0 ? EXIT_NOT_FOUND : EXIT_FAILURE);
-    }
+    if (pid == 0)
+        become_rank(all, part, rank, outputs);
     const int cause = errno;
     output_release(outputs);
     errno = cause;
@@ -107,22 +114,16 @@ static pid_t spawn_rank(const launch *all, int rank, output *lines)
 /* The pipe closes once every rank has exec'ed. */
 static int await_execs(const launch *all)
 {
-    int cause = 0;
-    const char *program = all->wanted->command[0];
+    int failure[2];
     (void)close(all->failures[1]);
-    const bool failed = read(all->failures[0], &cause, sizeof cause) > 0;
-    if (!failed)
+    if (read(all->failures[0], failure, sizeof failure) != sizeof failure)
         return EXIT_SUCCESS;
-    if (cause == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
-        (void)command_fail("cannot run '%s': it is not on PATH; write ./%s", program, program);
-    else
-        (void)command_fail("cannot run '%s': %s", program, strerror(cause));
-    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    return program_explain(&all->wanted->parts[failure[0]].program, failure[1]);
 }
 
 int spawn_ranks(const job *wanted, const sigset_t *mask, output *lines, rank_processes *started)
 {
-    launch all = {.wanted = wanted, .mask = mask, .supervisor = getpid()};
+    launch all = {.wanted = wanted, .mask = mask, .supervisor = getpid(), .pmi = started->pmi};
     if (!raise_descriptor_limit(wanted->ranks, &all.descriptors))
         return EXIT_FAILURE;
     started->pids = calloc((size_t)wanted->ranks, sizeof *started->pids);
@@ -130,14 +131,20 @@ int spawn_ranks(const job *wanted, const sigset_t *mask, output *lines, rank_pro
     started->aborts = memfd_create("ferry-aborts", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (!started->pids || !announce(wanted->ranks, started) ||
         fcntl(started->aborts, F_ADD_SEALS, F_SEAL_SHRINK) != 0 ||
-        pipe2(all.failures, O_CLOEXEC) != 0)
+        pipe2(all.failures, O_CLOEXEC) != 0 ||
+        (wanted->parts->program.loads_mpi && !other_mpi_listen(started->pmi)))
         return command_fail("cannot set up the job: %s", strerror(errno));
 
     cpu_set_t *shares = wanted->binds ? cores_share(wanted->ranks) : NULL;
     all.shares = shares;
     int status = EXIT_SUCCESS;
-    for (int rank = 0; rank < wanted->ranks && status == EXIT_SUCCESS; rank++) {
-        started->pids[rank] = spawn_rank(&all, rank, lines);
+    for (int rank = 0, part = 0, first = 0; rank < wanted->ranks && status == EXIT_SUCCESS;
+         rank++) {
+        if (rank - first == wanted->parts[part].ranks) {
+            first = rank;
+            part++;
+        }
+        started->pids[rank] = spawn_rank(&all, part, rank, lines);
         if (started->pids[rank] < 0)
             status = command_fail("cannot start rank %d of %d: %s", rank, wanted->ranks,
                                   strerror(errno));

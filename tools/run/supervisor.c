@@ -31,7 +31,7 @@ typedef struct {
     double deadline; /* of the stage, unless it is RUNNING */
     bool has_told_exit, was_signalled;
     int status;
-    char first_failure[160]; /* who failed first, or "" */
+    char first_failure[256]; /* who failed first, or "" */
     int aborter; /* who had called ferry_abort() by the time of the first failure, or -1 */
 } supervisor;
 
@@ -102,11 +102,26 @@ static bool reap(supervisor *self, pid_t which)
     return pid > 0;
 }
 
+/* That MPI waits for an answer, so there is nothing to give the ranks a grace period for. */
+static void refuse_other_mpi(supervisor *self)
+{
+    (void)snprintf(
+        self->first_failure, sizeof self->first_failure, "%s",
+        "the program has started an MPI library of its own, which it links statically or "
+        "opens by its path, so it cannot run on Ferry. Link it with a shared MPICH, or "
+        "build it with ferry-mpicc");
+    self->status = EXIT_FAILURE;
+    self->stage = TERMINATING;
+    self->deadline = now();
+}
+
 static void handle(supervisor *self, const siginfo_t *signal)
 {
     /* Several endings make one signal, which names the earliest. */
     if (signal->si_signo == SIGCHLD) {
-        if (signal->si_pid > 0)
+        if (other_mpi_has_started(self->started.pmi))
+            refuse_other_mpi(self);
+        else if (signal->si_pid > 0)
             (void)reap(self, signal->si_pid);
         while (reap(self, -1)) {
         }
@@ -175,7 +190,7 @@ int supervisor_run(const job *wanted, const inheritance *given)
     (void)prctl(PR_SET_PDEATHSIG, SIGCHLD); /* only to wake watch(), which looks for the parent */
     (void)orphans_adopt();
     static supervisor self; /* the output's thread may outlast this call */
-    self = (supervisor){.wanted = wanted, .running = wanted->ranks};
+    self = (supervisor){.wanted = wanted, .running = wanted->ranks, .started.pmi = {-1, -1}};
     self.lines = output_create(wanted->ranks);
     if (!self.lines)
         return command_fail("cannot set up the ranks' output: %s", strerror(errno));

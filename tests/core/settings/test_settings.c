@@ -311,8 +311,9 @@ static void unknown_names_draw_the_nearest(void **state)
     assert_holds(warnings("rank = 1"), "rank is no setting");
 
     static const char *const others[] = {
-        "FERRY_RANK",   "FERRY_SIZE",     "FERRY_LOCAL_RANK",   "FERRY_RENDEZVOUS", "FERRY_RUN_A",
-        "FERRY_TEST_B", "FERRY_WITH_MPI", "FERRY_NOT_LOADED_X", "FERRY_RUN",        "FERRY_MPIRUN"};
+        "FERRY_RANK",  "FERRY_SIZE",   "FERRY_LOCAL_RANK", "FERRY_RENDEZVOUS",
+        "FERRY_RUN_A", "FERRY_TEST_B", "FERRY_WITH_MPI",   "FERRY_NOT_LOADED_X",
+        "FERRY_RUN",   "FERRY_MPIRUN", "FERRY_APPNUM",     "FERRY_FC"};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         setenv(others[i], "1", 1);
     setenv("FERRY_CONFIG", "/dev/null", 1);

@@ -44,6 +44,19 @@ says out '^end$' 4
 [ "$(wc -c <"$scratch/out")" = $((4 * (4 + 300001 + 4) - 1)) ] || fail "bytes were lost or added"
 expect 0 "$ferry" run -n 4 seq 50000
 [ "$(sort -n "$scratch/out" | uniq -c | grep -c '^ *4 ')" = 50000 ] || fail "lines were mixed up"
+# A progress line reaches a log while its rank runs, and is whole again after another rank's line.
+for progress in '\rstep 1' 'step 1\r' 'step 1...'; do
+    expect 0 "$ferry" run -n 2 sh -c 'await() { until grep -q "$1" "$0"; do sleep 0.02; done; }
+        if [ $FERRY_RANK = 0 ]; then printf "$1"; await other; echo done; else await step; echo other; fi
+        ' "$scratch/out" "$progress"
+    [ "$(<"$scratch/out")" = "$(printf '%b\nother\n%bdone' "$progress" "$progress")" ] ||
+        fail "the lines are wrong"
+done
+# A line that was shown before its newline came is not written twice.
+expect 0 "$ferry" run -n 2 sh -c 'await() { until grep -q "$1" "$0"; do sleep 0.02; done; }
+    if [ $FERRY_RANK = 0 ]; then printf "\rall"; await other; echo; else await all; echo other; fi
+    ' "$scratch/out"
+says out '' 2
 expect 0 sh -c '"$0" run -n 2 yes | head -n 1' "$ferry"
 expect 1 sh -c '"$0" run -n 2 echo lost >/dev/full' "$ferry"
 says err 'No space left' 1
