@@ -53,4 +53,12 @@ static inline ferry_status check_buffer(const char *call, const void *buffer, si
                                 : REFUSE(call, "%s is NULL, but must hold %zu bytes", what, bytes);
 }
 
+static inline ferry_status check_on_host(const char *call, const ferry_comm *comm)
+{
+    return comm->on_device
+               ? REFUSE(call, "%s is on a device: use the communicator that it was made from",
+                        comm->name)
+               : FERRY_OK;
+}
+
 #endif

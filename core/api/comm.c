@@ -1,5 +1,6 @@
 /* Entry points that describe, split and free communicators. */
 #include "api/check.h"
+#include "api/outcome.h"
 #include "comm/device.h"
 #include "comm/split.h"
 #include "fault/timeout.h"
@@ -150,17 +151,28 @@ ferry_status ferry_comm_dup(ferry_comm *comm, ferry_comm **copy)
     return split_alike(comm, 0, 0, copy);
 }
 
+ferry_status ferry_comm_idup(ferry_comm *comm, ferry_comm **copy, ferry_request **request)
+{
+    TRY(check_given("comm_idup", request, "the place for the request"));
+    *request = NULL;
+    TRY(check_making("comm_idup", comm, copy));
+    TRY(check_on_host("comm_idup", comm));
+    world *const w = comm->world;
+    TRY(world_enter(w));
+    ferry_request *const started = request_create(comm);
+    if (!started)
+        return world_leave(w, failure_raise(w, FERRY_ERR_RESOURCE, w->rank, "rank %d is %s",
+                                            w->rank, ferry_last_error()));
+    return world_leave(w, outcome_hand_over(started, comm_start_dup(started, copy), request));
+}
+
 ferry_status ferry_comm_create(ferry_comm *parent, const int *ranks, int count, int tag,
                                ferry_comm **created)
 {
     WAITING_IN("comm_create");
     TRY(check_making("comm_create", parent, created));
     TRY(check_given("comm_create", ranks, "the list of ranks"));
-    if (parent->on_device)
-        return REFUSE("comm_create",
-                      "%s is on a device: make the communicator on the host, and pass that to "
-                      "ferry_comm_on_device()",
-                      parent->name);
+    TRY(check_on_host("comm_create", parent));
     if (count < 1 || count > parent->size)
         return REFUSE("comm_create", "%d ranks are listed, but give 1 to %d", count, parent->size);
     if (tag < 0 || tag > FERRY_TAG_MAX)

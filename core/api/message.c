@@ -13,6 +13,7 @@ typedef struct {
     size_t count;
     ferry_type type;
     int rank, tag;
+    traffic kind;
     size_t bytes; /* set by check() */
 } arguments;
 
@@ -42,9 +43,9 @@ static INLINED ferry_status start(ferry_request *request, const arguments *given
     if (given->rank == FERRY_NO_RANK)
         return message_skip(request, given->action == RECEIVE ? REQUEST_RECEIVE : REQUEST_SEND);
     if (given->action == RECEIVE)
-        return message_receive(request, TRAFFIC_USER, (void *)given->buffer, given->bytes,
+        return message_receive(request, given->kind, (void *)given->buffer, given->bytes,
                                given->rank, given->tag);
-    return message_send(request, TRAFFIC_USER, given->buffer, given->bytes, given->rank, given->tag,
+    return message_send(request, given->kind, given->buffer, given->bytes, given->rank, given->tag,
                         given->action == SYNCHRONOUS_SEND);
 }
 
@@ -81,38 +82,73 @@ static INLINED ferry_status launch(ferry_comm *comm, arguments given, ferry_requ
 ferry_status ferry_send(ferry_comm *comm, const void *buf, size_t count, ferry_type type, int dest,
                         int tag)
 {
-    return run(comm, (arguments){"send", SEND, buf, count, type, dest, tag, 0}, NULL);
+    return run(comm, (arguments){"send", SEND, buf, count, type, dest, tag, TRAFFIC_USER, 0}, NULL);
 }
 
 ferry_status ferry_ssend(ferry_comm *comm, const void *buf, size_t count, ferry_type type, int dest,
                          int tag)
 {
-    return run(comm, (arguments){"ssend", SYNCHRONOUS_SEND, buf, count, type, dest, tag, 0}, NULL);
+    return run(comm,
+               (arguments){"ssend", SYNCHRONOUS_SEND, buf, count, type, dest, tag, TRAFFIC_USER, 0},
+               NULL);
 }
 
 ferry_status ferry_recv(ferry_comm *comm, void *buf, size_t count, ferry_type type, int source,
                         int tag, ferry_message *got)
 {
-    return run(comm, (arguments){"recv", RECEIVE, buf, count, type, source, tag, 0}, got);
+    return run(comm, (arguments){"recv", RECEIVE, buf, count, type, source, tag, TRAFFIC_USER, 0},
+               got);
 }
 
 ferry_status ferry_isend(ferry_comm *comm, const void *buf, size_t count, ferry_type type, int dest,
                          int tag, ferry_request **request)
 {
-    return launch(comm, (arguments){"isend", SEND, buf, count, type, dest, tag, 0}, request);
+    return launch(comm, (arguments){"isend", SEND, buf, count, type, dest, tag, TRAFFIC_USER, 0},
+                  request);
 }
 
 ferry_status ferry_issend(ferry_comm *comm, const void *buf, size_t count, ferry_type type,
                           int dest, int tag, ferry_request **request)
 {
-    return launch(comm, (arguments){"issend", SYNCHRONOUS_SEND, buf, count, type, dest, tag, 0},
-                  request);
+    return launch(
+        comm, (arguments){"issend", SYNCHRONOUS_SEND, buf, count, type, dest, tag, TRAFFIC_USER, 0},
+        request);
 }
 
 ferry_status ferry_irecv(ferry_comm *comm, void *buf, size_t count, ferry_type type, int source,
                          int tag, ferry_request **request)
 {
-    return launch(comm, (arguments){"irecv", RECEIVE, buf, count, type, source, tag, 0}, request);
+    return launch(comm,
+                  (arguments){"irecv", RECEIVE, buf, count, type, source, tag, TRAFFIC_USER, 0},
+                  request);
+}
+
+static ferry_status launch_aside(ferry_comm *comm, arguments given, ferry_request **request)
+{
+    if (request)
+        *request = NULL;
+    TRY(check_given(given.call, comm, "the communicator"));
+    TRY(check_on_host(given.call, comm));
+    return launch(comm, given, request);
+}
+
+ferry_status ferry_isend_aside(ferry_comm *comm, const void *buf, size_t bytes, int dest, int tag,
+                               bool synchronous, ferry_request **request)
+{
+    const verb action = synchronous ? SYNCHRONOUS_SEND : SEND;
+    return launch_aside(
+        comm,
+        (arguments){"isend_aside", action, buf, bytes, FERRY_BYTE, dest, tag, TRAFFIC_ASIDE, 0},
+        request);
+}
+
+ferry_status ferry_irecv_aside(ferry_comm *comm, void *buf, size_t bytes, int source, int tag,
+                               ferry_request **request)
+{
+    return launch_aside(
+        comm,
+        (arguments){"irecv_aside", RECEIVE, buf, bytes, FERRY_BYTE, source, tag, TRAFFIC_ASIDE, 0},
+        request);
 }
 
 static ferry_status probe(const char *call, ferry_comm *comm, int source, int tag,

@@ -20,6 +20,19 @@ static inline ferry_status outcome_tell(const ferry_request *request, ferry_stat
     return status;
 }
 
+/* Tells the program that a request has ended with `status`. */
+static INLINED void outcome_report(ferry_request *request, ferry_status status, ferry_message *got)
+{
+    ferry_attachment *const attached = &request->attachment;
+    void (*const function)(ferry_attachment *, ferry_message *) =
+        status == FERRY_OK ? attached->on_success : attached->on_failure;
+    ferry_message unread;
+    ferry_message *const told = function && !got ? &unread : got;
+    (void)outcome_tell(request, status, told);
+    if (function)
+        function(attached, told);
+}
+
 /* After the start of a pooled request: gives it to the program, or frees it if it did not start. */
 static inline ferry_status outcome_hand_over(ferry_request *request, ferry_status started,
                                              ferry_request **handle)

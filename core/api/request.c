@@ -12,22 +12,9 @@ ferry_attachment *ferry_request_attachment(ferry_request *request)
     return request ? &request->attachment : NULL;
 }
 
-/* Tells the program that a request has ended with `status`. */
-static INLINED void report(ferry_request *request, ferry_status status, ferry_message *got)
-{
-    ferry_attachment *const attached = &request->attachment;
-    void (*const function)(ferry_attachment *, ferry_message *) =
-        status == FERRY_OK ? attached->on_success : attached->on_failure;
-    ferry_message unread;
-    ferry_message *const told = function && !got ? &unread : got;
-    (void)outcome_tell(request, status, told);
-    if (function)
-        function(attached, told);
-}
-
 static ferry_status retire(ferry_request **handle, ferry_status status, ferry_message *got)
 {
-    report(*handle, status, got);
+    outcome_report(*handle, status, got);
     request_destroy(*handle);
     *handle = NULL;
     return status;
@@ -64,7 +51,7 @@ bool ferry_has_ended(ferry_request *request, ferry_message *got)
         return true;
     const bool ended = wait_look_out(request, &(poll_state){NOT_POLLED});
     if (got && ended)
-        report(request, request_outcome(request), got);
+        outcome_report(request, request_outcome(request), got);
     else if (got)
         got->status = FERRY_AGAIN;
     (void)world_leave(w, FERRY_OK);
@@ -196,6 +183,8 @@ static bool withdraw(ferry_request *receive)
         return false;
     receive->transfer.envelope.source = -1;
     receive->transfer.envelope.tag = FERRY_WITHDRAWN;
+    if (receive->is_step)
+        list_append(&receive->comm->world->callbacks, &receive->link);
     return true;
 }
 
@@ -220,7 +209,7 @@ ferry_status ferry_withdraw(ferry_request *request)
     if (!request)
         return FERRY_OK;
     if (!request_is_transfer(request))
-        return REFUSE("withdraw", "%s", "a collective cannot be withdrawn");
+        return REFUSE("withdraw", "%s", "a collective or a compound cannot be withdrawn");
     world *const w = request->comm->world;
     TRY(world_enter_anyway(w));
     if (request->kind == REQUEST_SEND)

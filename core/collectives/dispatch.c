@@ -53,7 +53,7 @@ static INLINED ferry_status offer_to_plugins(ferry_request *request)
             bypass_transport(request);
         return answer;
     }
-    if (asked == 0)
+    if (asked == 0 && !comm->lender)
         bypass_transport(request);
     request->task.view = NULL;
     return FERRY_DECLINED;

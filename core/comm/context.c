@@ -28,8 +28,10 @@ static void sweep(world *w, uint32_t context, bool last)
     if (context == NO_CONTEXT)
         return;
     message_discard(w, TRAFFIC_MICRO, context);
-    if (last)
+    if (last) {
         message_discard(w, TRAFFIC_USER, context);
+        message_discard(w, TRAFFIC_ASIDE, context);
+    }
 }
 
 static void reuse(world *w, uint32_t context)

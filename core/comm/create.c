@@ -58,7 +58,7 @@ static void destroy(ferry_comm *comm)
         return;
     }
 
-    ferry_comm *const levels[] = {comm->within_host, comm->across_hosts};
+    ferry_comm *const held[] = {comm->within_host, comm->across_hosts, comm->lender};
     const uint32_t context = comm->contexts[comm->rank];
     const bool was_the_programs = !comm->hidden || comm->micro;
     if (comm->micro)
@@ -66,9 +66,9 @@ static void destroy(ferry_comm *comm)
     comm->micro = NULL;
     detach_plugins(comm);
     comm_deallocate(comm);
-    for (int i = 0; i < 2; i++)
-        if (levels[i])
-            comm_release(levels[i]);
+    for (size_t i = 0; i < sizeof held / sizeof(ferry_comm *); i++)
+        if (held[i])
+            comm_release(held[i]);
     if (was_the_programs)
         context_sweep(w, context);
 }

@@ -24,7 +24,8 @@
 
 static bool is_the_programs(const ferry_request *request)
 {
-    if (request->comm->hidden || request->kind == REQUEST_CLOSING)
+    if (request->comm->hidden || request->kind == REQUEST_CLOSING ||
+        request->kind == REQUEST_COMPOUND)
         return false;
     return !request_is_transfer(request) || request_traffic(request) == TRAFFIC_USER ||
            (request_traffic(request) == TRAFFIC_WINDOW && request->kind == REQUEST_SEND);
@@ -149,6 +150,7 @@ ferry_status world_end(world *w)
         first_error_add(&outcome, refuse_running_work(w));
     const bool had_failed = has_failed(w);
     (void)progress(w);
+    w->callbacks_held = true; /* they could start more */
     finish_receives(w);
     while (!list_is_empty(&w->resources)) {
         resource *const last = CONTAINER_OF(w->resources.previous, resource, link);

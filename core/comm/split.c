@@ -1,4 +1,4 @@
-/* Makes communicators from some ranks of another: by color, or by a list of their members. */
+/* Makes communicators from the ranks of another: by color, as a copy, or by a list. */
 #include "comm/split.h"
 
 #include "base/error.h"
@@ -73,6 +73,33 @@ ferry_status comm_split(ferry_comm *comm, int color, int key, ferry_comm **part)
     free(ranks);
     free(entries);
     return status;
+}
+
+ferry_status comm_start_dup(ferry_request *request, ferry_comm **copy)
+{
+    ferry_comm *const comm = request->comm;
+    world *const w = comm->world;
+    char name[2 * NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%s/%u", comm->name, ++comm->splits);
+    ferry_comm *made = NULL;
+    ferry_status status = comm_allocate(w, comm->size, comm->world_ranks, name, &made);
+    if (status == FERRY_OK)
+        status = collectives_attach(made);
+    if (status != FERRY_OK)
+        return failure_raise(w, status, w->rank, "cannot make the communicator %s: %s", name,
+                             ferry_last_error());
+    made->lender = comm_retain(comm->lender ? comm->lender : comm);
+    made->transport = comm->transport;
+    made->near = comm->near;
+    *copy = made;
+    request->call = (ferry_call){.collective = FERRY_ALLGATHER,
+                                 .form = FERRY_NONBLOCKING,
+                                 .type = FERRY_UINT32,
+                                 .element_bytes = sizeof *made->contexts,
+                                 .count = 1,
+                                 .in = &made->contexts[made->rank],
+                                 .out = made->contexts};
+    return collective_start(request);
 }
 
 /* ---- By their members alone ----------------------------------------------------------------- */

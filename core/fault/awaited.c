@@ -39,7 +39,7 @@ rank_set awaited_ranks(const ferry_request *request)
     rank_set all = {0};
     awaited_add(&all, request);
     LIST_EACH (const ferry_request, step, &w->pending, link)
-        if (request_whole(step) == request)
+        if (request_is_part_of(step, request))
             awaited_add(&all, step);
     /* A collective that waits its turn waits for whatever those ahead of it do. */
     if (all.count == 0 && request->kind == REQUEST_CALL)

@@ -106,6 +106,15 @@ static void give_up(const ferry_request *request, int missing)
     (void)failure_raise(w, FERRY_ERR_PEER_LOST, rank, "%s, which has finalized", bytes);
 }
 
+/* Or else the compound itself, which misses no rank. */
+static const ferry_request *hopeless_step(const ferry_request *whole)
+{
+    LIST_EACH (const ferry_request, step, &whole->comm->world->pending, link)
+        if (request_is_part_of(step, whole) && missing_rank(step) >= 0)
+            return step;
+    return whole;
+}
+
 void departure_check(world *w, size_t n, ferry_request *const *requests)
 {
     if (has_failed(w))
@@ -125,7 +134,7 @@ void departure_check(world *w, size_t n, ferry_request *const *requests)
     for (size_t i = 0; i < n; i++) {
         if (!requests[i])
             continue;
-        hopeless = requests[i];
+        hopeless = requests[i]->kind == REQUEST_COMPOUND ? hopeless_step(requests[i]) : requests[i];
         missing = missing_rank(hopeless);
         if (missing < 0)
             return;

@@ -27,6 +27,7 @@ void teardown_settle(world *w)
     }
     record_failure(w);
     LIST_EACH (ferry_request, request, &w->pending, link)
-        if (request->task.view)
+        if (request->task.view ||
+            (request->kind == REQUEST_COMPOUND && request->compound.steps == 0))
             request_complete(request, w->failure.status);
 }

@@ -75,6 +75,9 @@ void timeout_expire(const ferry_request *request, int64_t deadline)
 bool timeout_warn(const ferry_request *request)
 {
     /* A split or a fence waits for messages of the core's own. */
+    const bool is_compound = request->kind == REQUEST_COMPOUND;
+    if (is_compound && !request->compound.has_collective)
+        return false;
     const bool collective =
         !request_is_transfer(request) || request_traffic(request) != TRAFFIC_USER;
     if (!collective && !request->unwanted && !departure_leaves_to_self(request))

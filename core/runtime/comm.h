@@ -16,6 +16,7 @@ typedef enum {
     TRAFFIC_SETUP = FERRY_UNLIMITED_KINDS, /* votes and the plugins' exchanges */
     TRAFFIC_NOTICE,                        /* see runtime/control.h */
     TRAFFIC_MICRO,                         /* the kind after this is left to the plugins */
+    TRAFFIC_ASIDE = TRAFFIC_USER + FERRY_TRAFFIC_KINDS, /* a binding's own messages */
     /* The set-up of a communicator that its members make alone, under the program's tag. */
     TRAFFIC_GROUP_SETUP = TRAFFIC_SETUP + FERRY_TRAFFIC_KINDS
 } traffic;
@@ -56,8 +57,9 @@ struct ferry_comm {
     binding *bindings;
     int binding_count;
     binding *transport;
-    binding *near;  /* `within_host`'s transport, if that carries the messages on this host */
-    bool far_first; /* which of the two a receive from any rank looks at first */
+    binding *near;      /* `within_host`'s transport, if that carries the messages on this host */
+    bool far_first;     /* which of the two a receive from any rank looks at first */
+    ferry_comm *lender; /* whose two transports those are, if it has no bindings of its own */
     bool on_device;
     bool hidden;     /* the core's or a plugin's, and never seen by the program */
     resource device; /* ends a device plugin's work before the host's ends */

@@ -5,13 +5,20 @@
 #include "fault/teardown.h"
 #include "runtime/failure.h"
 
-static void continue_ready(world *w)
+static void continue_all(list *ended)
 {
-    while (!list_is_empty(&w->ready)) {
-        ferry_request *const request = CONTAINER_OF(w->ready.next, ferry_request, link);
+    while (!list_is_empty(ended)) {
+        ferry_request *const request = CONTAINER_OF(ended->next, ferry_request, link);
         list_remove(&request->link);
         request->then(request);
     }
+}
+
+static OUT_OF_LINE void run_callbacks(world *w)
+{
+    w->callbacks_held = true;
+    continue_all(&w->callbacks);
+    w->callbacks_held = false;
 }
 
 INLINED bool progress(world *w)
@@ -21,7 +28,7 @@ INLINED bool progress(world *w)
         LIST_EACH (instance, each, &w->instances, link)
             worked |= instance_progress(each);
     if (!list_is_empty(&w->ready)) {
-        continue_ready(w);
+        continue_all(&w->ready);
         worked = true;
     }
     if (w->flow_due)
@@ -30,7 +37,11 @@ INLINED bool progress(world *w)
         departure_confirm_losses(w);
     if (has_failed(w) && !w->settled) {
         teardown_settle(w);
-        continue_ready(w);
+        continue_all(&w->ready);
+        worked = true;
+    }
+    if (!list_is_empty(&w->callbacks) && !w->callbacks_held) {
+        run_callbacks(w);
         worked = true;
     }
     if (worked)

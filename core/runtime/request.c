@@ -154,14 +154,14 @@ void request_complete(ferry_request *request, ferry_status status)
     world *const w = request->comm->world;
     list_remove(&request->link);
     if (request->then)
-        list_append(&w->ready, &request->link);
+        list_append(request->is_step ? &w->callbacks : &w->ready, &request->link);
     lock_wake(&w->lock);
 }
 
 static bool is_background(const ferry_request *request)
 {
     if (!request_is_transfer(request) || request->parent)
-        return request_whole(request)->kind == REQUEST_CLOSING;
+        return request_whole(request)->kind == REQUEST_CLOSING || request->kind == REQUEST_COMPOUND;
     return request_traffic(request) == TRAFFIC_NOTICE ||
            (request->kind == REQUEST_RECEIVE && request_traffic(request) == TRAFFIC_MICRO);
 }

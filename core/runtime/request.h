@@ -16,6 +16,7 @@ typedef enum {
     REQUEST_PROBE,
     REQUEST_CALL,
     REQUEST_ACCESS,
+    REQUEST_COMPOUND,
     REQUEST_CLOSING /* the last comparison of a communicator's calls */
 } request_kind;
 
@@ -26,12 +27,20 @@ typedef struct {
     int64_t last_test, total;
 } poll_time;
 
+typedef struct {
+    ferry_task task;
+    size_t steps; /* whose `then` has yet to return */
+    bool closed;
+    bool only_receives, has_collective; /* among its steps so far */
+} compound_state;
+
 struct ferry_request {
     union {              /* first, so that a task leads to its request */
         ferry_task task; /* its view is NULL where the core does the work */
         ferry_transfer transfer;
         ferry_call call;
         ferry_access access;
+        compound_state compound;
     };
     ferry_comm *comm;
     request_kind kind;
@@ -45,6 +54,12 @@ struct ferry_request {
      * may start, reuse and destroy requests. */
     void (*then)(ferry_request *request);
     ferry_request *parent; /* what this is a step of, so that a timeout can say who is awaited */
+
+    /* For a step of a compound. `owner` is that, or NULL if the world's failure had ended it. */
+    bool is_step;
+    ferry_request *owner;
+    ferry_step_ended callback;
+    void *callback_context;
 
     list link;                     /* in the world's pending or ready list */
     posted_receive posted, shadow; /* the matching queues' */
@@ -77,6 +92,13 @@ static inline const ferry_request *request_whole(const ferry_request *request)
     return request;
 }
 
+/* Whether a request is `whole`, a step of it at any level, or in that way part of a compound. */
+static inline bool request_is_part_of(const ferry_request *request, const ferry_request *whole)
+{
+    request = request_whole(request);
+    return request == whole || (request->is_step && request->owner == whole);
+}
+
 /* Of a transfer. */
 static inline traffic request_traffic(const ferry_request *request)
 {
@@ -93,7 +115,7 @@ static inline void request_init(ferry_request *request, ferry_comm *comm)
     request->parent = NULL;
     request->persistent = NULL;
     request->arrays = NULL;
-    request->awaited = request->unwanted = false;
+    request->awaited = request->unwanted = request->is_step = false;
     list_init(&request->link);
 }
 
@@ -180,7 +202,8 @@ void request_complete(ferry_request *request, ferry_status status);
 /* The status of a request that has ended, with the error's text set. */
 ferry_status request_outcome(const ferry_request *request);
 
-/* Whether any is pending, apart from notices, closings and the receives of micro messages. */
+/* Whether any is pending, apart from notices, closings, compounds and the receives of micro
+ * messages. */
 bool request_any_running(const world *w);
 
 /* Takes back the memory of all pooled requests. */

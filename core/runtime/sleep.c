@@ -48,7 +48,8 @@ static bool ask_plugins(world *w, poll_set *all)
             wakeup.nanoseconds = NAP;
         poll_set_add(all, wakeup);
     }
-    return list_is_empty(&w->ready) && !w->losses && !w->flow_due && !has_failed(w);
+    return list_is_empty(&w->ready) && (list_is_empty(&w->callbacks) || w->callbacks_held) &&
+           !w->losses && !w->flow_due && !has_failed(w);
 }
 
 void sleep_until_work(world *w, int64_t limit)

@@ -204,7 +204,10 @@ ferry_status wait_poll(ferry_request *request)
 
 bool wait_look_out(ferry_request *request, poll_state *polled)
 {
-    return poll_once(request, request->kind == REQUEST_RECEIVE, polled);
+    return poll_once(request,
+                     request->kind == REQUEST_RECEIVE ||
+                         (request->kind == REQUEST_COMPOUND && request->compound.only_receives),
+                     polled);
 }
 
 bool wait_peek(ferry_request *request, poll_state *polled)

@@ -37,8 +37,9 @@ world *world_create(void)
     w->forks = forks;
     w->failure.rank = -1;
     w->log = (logger){.level = FERRY_LOG_WARNING, .rank = -1};
-    list *const lists[] = {&w->instances, &w->pending,       &w->ready,  &w->spare,     &w->comms,
-                           &w->resources, &w->registrations, &w->claims, &w->watch.link};
+    list *const lists[] = {&w->instances, &w->pending,   &w->ready,     &w->callbacks,
+                           &w->spare,     &w->comms,     &w->resources, &w->registrations,
+                           &w->claims,    &w->watch.link};
     for (size_t i = 0; i < sizeof lists / sizeof(list *); i++)
         list_init(lists[i]);
     return w;
@@ -98,19 +99,20 @@ INLINED ferry_status world_enter(world *w)
 
 static OUT_OF_LINE ferry_status tidy_up(world *w, ferry_status status)
 {
+    const bool is_the_failure = has_failed(w) && status == w->failure.status;
     /* A rank whose sends all end at once would never hear that their receiver is crowded. */
-    if (w->flow_due) {
+    if (w->flow_due || has_failed(w)) {
+        const bool was_held = w->callbacks_held;
         saved_error before;
         error_save(&before);
+        w->callbacks_held = true;
         (void)progress(w);
+        w->callbacks_held = was_held;
         (void)error_restore(&before, FERRY_OK);
     }
-    if (has_failed(w)) {
-        const bool is_the_failure = status == w->failure.status;
-        (void)progress(w);
-        if (is_the_failure)
-            status = failure_report(w);
-        w->reported |= is_the_failure;
+    if (is_the_failure) { /* an announce() may have put an earlier one in its place */
+        status = failure_report(w);
+        w->reported = true;
     }
     if (w->lock.needed) {
         /* The call may have given a plugin something new to wake for. */

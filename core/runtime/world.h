@@ -53,10 +53,12 @@ typedef struct world {
         bool exiting;     /* it is failing this world now */
     } watch;
 
-    list instances; /* the open plugins */
-    list pending;   /* requests that are running */
-    list ready;     /* requests that have ended, whose `then` has yet to be called */
-    list spare;     /* requests that are free for use */
+    list instances;      /* the open plugins */
+    list pending;        /* requests that are running */
+    list ready;          /* requests that have ended, whose `then` has yet to be called */
+    list callbacks;      /* the same for steps of compounds, whose `then` runs the program's code */
+    bool callbacks_held; /* the program is in a call that must not run those */
+    list spare;          /* requests that are free for use */
     struct request_block *blocks;
     unsigned crowding;  /* above 0 while other threads seem to need this core */
     unsigned polls;     /* counts the tests that found nothing to do */

@@ -44,6 +44,8 @@ void describe_request(text *to, const ferry_request *request)
     if (request->kind == REQUEST_CALL)
         text_add(to, "%s #%" PRIu64, known(ferry_collective_name(request->call.collective)),
                  request->call.sequence);
+    else if (request->kind == REQUEST_COMPOUND)
+        text_add(to, "an operation of several steps");
     else if (request->kind == REQUEST_CLOSING)
         text_add(to, "the last comparison of calls");
     else if (request->kind == REQUEST_ACCESS)

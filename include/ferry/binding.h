@@ -51,6 +51,44 @@ typedef struct ferry_attachment {
 /* Valid until the request is freed; NULL for NULL. */
 FERRY_API ferry_attachment *ferry_request_attachment(ferry_request *request);
 
+/* ---- Operations of the binding's own -------------------------------------------------------- */
+
+/* A compound is a request that is made of others, its steps, such as the pieces of a long message.
+ * It is waited for and tested like any other, and a wait for it counts as one for its steps. It
+ * ends once it is closed and has no step left, as FERRY_OK even if a step was truncated; or with
+ * the world's failure, after all its steps. All three calls are local. */
+FERRY_API ferry_status ferry_compound_begin(ferry_comm *comm, ferry_request **whole);
+
+/* Called once, with what ferry_wait() would have given, from a wait, a test, a blocking call or the
+ * progress thread. The world's other threads are kept out meanwhile. It may start messages and add
+ * them as steps, and may withdraw, close and reduce locally; it must not wait or test. */
+typedef void (*ferry_step_ended)(void *context, const ferry_message *got);
+
+/* Hands over a message's or a collective's request of the same world, ended or not. Once that has
+ * ended, Ferry frees it and calls `then`, which may be NULL. Until then it can be withdrawn. */
+FERRY_API void ferry_compound_add(ferry_request *whole, ferry_request *step, ferry_step_ended then,
+                                  void *context);
+/* Says that only the steps' own `then`s will add more. Call it once, from any thread. */
+FERRY_API void ferry_compound_close(ferry_request *whole);
+
+/* Between these two, which nest, the world's other threads are kept out of it, except while a call
+ * of this thread waits. They cost next to nothing where threads cannot call at once. */
+FERRY_API void ferry_lock(ferry_comm *comm);
+FERRY_API void ferry_unlock(ferry_comm *comm);
+
+/* As ferry_isend(), ferry_issend() and ferry_irecv() of bytes, on a host communicator. But these
+ * match only each other, so they stay apart from the messages of the binding's user. */
+FERRY_API ferry_status ferry_isend_aside(ferry_comm *comm, const void *buf, size_t bytes, int dest,
+                                         int tag, bool synchronous, ferry_request **request);
+FERRY_API ferry_status ferry_irecv_aside(ferry_comm *comm, void *buf, size_t bytes, int source,
+                                         int tag, ferry_request **request);
+
+/* Collective: a ferry_comm_dup() of a host communicator that never blocks. *copy may be used once
+ * the request has ended. It borrows the parent's transports, so its collectives are the portable
+ * ones, in one level, and its windows are emulated. */
+FERRY_API ferry_status ferry_comm_idup(ferry_comm *comm, ferry_comm **copy,
+                                       ferry_request **request);
+
 /* ---- Counts of 32 bits ---------------------------------------------------------------------- */
 
 /* The shares of a buffer, as MPI programs and sparse matrices hold them. */
