@@ -12,6 +12,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,6 +84,18 @@ static void limit_descriptors(int more)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* A launcher's rank keeps the socket that claims it until the process ends. */
+static int count_claims(void)
+{
+    int claims = 0;
+    for (int descriptor = 0; descriptor < 64; descriptor++) {
+        struct sockaddr_un name = {0};
+        claims += getsockname(descriptor, (void *)&name, &(socklen_t){sizeof name}) == 0 &&
+                  strncmp(name.sun_path + 1, "ferry-rank-", strlen("ferry-rank-")) == 0;
+    }
+    return claims;
+}
+
 static int be_a_process(trial *t, int rank)
 {
     const resources before = resources_held();
@@ -105,8 +119,8 @@ static int be_a_process(trial *t, int rank)
             limit_descriptors(-1);
     }
     /* The loader keeps blocks for the plugins that it has mapped. */
-    return !resources_are_still(
-        (resources){resources_held().blocks, before.descriptors, before.shared_mappings});
+    return !resources_are_still((resources){
+        resources_held().blocks, before.descriptors + count_claims(), before.shared_mappings});
 }
 
 static bool run_processes(const char *ferry, const char *self)
