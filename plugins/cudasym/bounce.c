@@ -1,5 +1,6 @@
-/* The pinned memory has two halves, so that the GPU copies one while the CPU copies the other; a
- * place where short inputs are parked; and a relay, which the stream itself empties. */
+/* Copies through the pinned memory. That has two halves, so that the GPU copies one while the CPU
+ * copies the other; a place where short inputs are parked; and a relay, which the stream itself
+ * empties. */
 #include "bounce.h"
 
 #include <string.h>

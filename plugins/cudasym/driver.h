@@ -1,5 +1,4 @@
-/* The CUDA driver, loaded at run time so that the plugin needs nothing of CUDA's to be installed.
- */
+/* The CUDA driver is loaded at run time, so that the plugin needs nothing of CUDA's installed. */
 #ifndef CUDASYM_DRIVER_H
 #define CUDASYM_DRIVER_H
 

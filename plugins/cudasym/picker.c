@@ -1,5 +1,6 @@
-/* The cost model. Its form and its figures for NVLink are those of NCCL 2.27's symmetric kernels:
- * a latency, and then the traffic at a rate that grows with the blocks up to the links' own. */
+/* Picks by a cost model. Its form and its figures for NVLink are those of NCCL 2.27's symmetric
+ * kernels: a latency, and then the traffic at a rate that grows with the blocks up to the links'
+ * own. */
 #include "picker.h"
 
 #include "settings.h"

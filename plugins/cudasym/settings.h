@@ -1,4 +1,4 @@
-/* The plugin's settings. */
+/* Names the plugin's settings. */
 #ifndef CUDASYM_SETTINGS_H
 #define CUDASYM_SETTINGS_H
 

@@ -85,18 +85,18 @@ static ferry_status allow_access(const symmetric *self, CUdeviceptr at)
     return CUDA(cuMemSetAccess, at, self->stride, &access, 1);
 }
 
-/* Threads use each other's handles as they are. A mapping outlives the handle it was made from. */
-static ferry_status map_parts(symmetric *self, const topology *all,
-                              CUmemGenericAllocationHandle *handles, const int *descriptors)
+/* Threads import each other's memory too, since a rank that fails releases its own handle at once.
+ * A mapping outlives the handle that it was made from. */
+static ferry_status map_parts(symmetric *self, const topology *all, const int *descriptors)
 {
     for (int rank = 0; rank < all->size; rank++) {
-        const bool foreign = !topology_same_process(all, rank);
         const CUdeviceptr at = self->all + self->stride * (size_t)rank;
-        if (foreign)
-            TRY(import(descriptors[rank], &handles[rank]));
-        const ferry_status mapped = CUDA(cuMemMap, at, self->stride, 0, handles[rank], 0);
-        if (foreign)
-            (void)driver.cuMemRelease(handles[rank]);
+        CUmemGenericAllocationHandle handle = self->memory;
+        if (rank != all->rank)
+            TRY(import(descriptors[rank], &handle));
+        const ferry_status mapped = CUDA(cuMemMap, at, self->stride, 0, handle, 0);
+        if (rank != all->rank)
+            (void)driver.cuMemRelease(handle);
         TRY(mapped);
         self->mapped++;
         TRY(allow_access(self, at));
@@ -113,14 +113,9 @@ ferry_status symmetric_create(symmetric *self, const topology *all, size_t bytes
     self->stride = ((bytes - 1) / unit + 1) * unit;
     TRY(core->vote(all->view, allocate(self, all, unit)));
 
-    CUmemGenericAllocationHandle handles[RANKS_MAX];
-    TRY(core->allgather(all->view, &self->memory, handles, sizeof self->memory));
-    bool processes = false;
-    for (int rank = 0; rank < all->size; rank++)
-        processes |= !topology_same_process(all, rank);
     int descriptors[RANKS_MAX];
-    TRY(share(all, self->memory, processes ? all->size : 0, descriptors));
-    const ferry_status status = map_parts(self, all, handles, descriptors);
+    TRY(share(all, self->memory, all->size > 1 ? all->size : 0, descriptors));
+    const ferry_status status = map_parts(self, all, descriptors);
     topology_close_descriptors(descriptors);
     return core->vote(all->view, status);
 }

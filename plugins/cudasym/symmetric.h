@@ -1,4 +1,4 @@
-/* Symmetric memory: an allocation on every rank, all of them mapped side by side on each. */
+/* Symmetric memory is an allocation on every rank, all of them mapped side by side on each. */
 #ifndef CUDASYM_SYMMETRIC_H
 #define CUDASYM_SYMMETRIC_H
 

@@ -110,19 +110,10 @@ void topology_close_descriptors(int descriptors[RANKS_MAX])
     }
 }
 
-static bool same_process(const member *a, const member *b)
-{
-    return a->process[0] == b->process[0] && a->process[1] == b->process[1];
-}
-
 static bool same_context(const member *a, const member *b)
 {
-    return same_process(a, b) && a->context == b->context;
-}
-
-bool topology_same_process(const topology *all, int rank)
-{
-    return same_process(&all->members[rank], &all->members[all->rank]);
+    return a->process[0] == b->process[0] && a->process[1] == b->process[1] &&
+           a->context == b->context;
 }
 
 int topology_most_on_a_gpu(const topology *all)

@@ -31,7 +31,6 @@ ferry_status topology_share_descriptors(const topology *all, int givers, int sha
 /* Closes those that are not -1, and makes them so. */
 void topology_close_descriptors(int descriptors[RANKS_MAX]);
 
-bool topology_same_process(const topology *all, int rank);
 /* The most ranks that are on any one GPU. */
 int topology_most_on_a_gpu(const topology *all);
 bool topology_has_a_timeout(const topology *all);
