@@ -12,6 +12,15 @@ set(job_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   OMPI_MCA_mpi_yield_when_idle=1)
+if(FERRY_SANITIZE)
+  # MPI's libraries have no frame pointers, and lsan.supp needs their whole stacks.
+  list(APPEND job_environment ASAN_OPTIONS=fast_unwind_on_malloc=0)
+endif()
+
+set(sanitized
+  two_worlds after_another_backend adopt_world beside_ferrys_mpi messages every_way_to_receive
+  window blocking_progress abort_in_transfer abort_with_window finalized_peer abort_in_setup
+  abort_in_setup_by_a_thread attached_window late_put_after_a_failure)
 
 # Sets `launch` to the command that starts `ranks` ranks with the mpirun of `kind`.
 function(mpi_launch kind ranks)
@@ -31,7 +40,12 @@ endfunction()
 # mpi_job(NAME ENVIRONMENT ... COMMAND ...)
 function(mpi_job name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "ENVIRONMENT;COMMAND")
-  ferry_add_test(mpi.${name} LABELS mpi
+  string(REGEX REPLACE ".*\\." "" scenario ${name})
+  set(labels mpi)
+  if(scenario IN_LIST sanitized)
+    list(APPEND labels asan)
+  endif()
+  ferry_add_test(mpi.${name} LABELS ${labels}
                  ENVIRONMENT ${job_environment} ${arg_ENVIRONMENT} COMMAND ${arg_COMMAND})
 endfunction()
 
@@ -90,6 +104,7 @@ foreach(kind IN LISTS kinds)
   mpi_program(adoption-${kind} adoption.c mpi-library-${kind})
   mpi_program(messages-${kind} messages.c mpi-library-${kind})
   mpi_program(setup-${kind} setup.c mpi-library-${kind})
+  mpi_program(attach-${kind} attach.c mpi-library-${kind})
 
   # The launcher alone does not tell an MPICH from its standard-ABI twin.
   set(common_environment ${job_environment})
@@ -153,8 +168,15 @@ foreach(kind IN LISTS kinds)
   mpi_scenarios(messages-${kind} every_way_to_receive)
   mpi_scenarios(setup-${kind} abort_in_setup abort_in_setup_with_progress_thread
                 abort_in_setup_by_a_thread abort_while_threads_make_windows)
+  mpi_scenarios(attach-${kind} attached_window late_put_after_a_failure)
+
+  # With inmem within each of two simulated hosts.
+  mpi_launch(${kind} 4)
+  ferry_add_conformance(mpi.${kind}.beside_inmem BACKEND inmem,mpi LAUNCHER ${launch}
+                        ARGUMENTS --hosts 0,0,1,1 --expect mpi --skip failure.a_killed_process
+                                  --sample 4 --max-bytes 300000
+                        LABELS mpi ENVIRONMENT ${job_environment})
   if(kind STREQUAL "openmpi")
-    mpi_launch(${kind} 4)
     mpi_scenarios(adoption-${kind} window_of_a_part)
   endif()
   set(job_environment ${common_environment})
@@ -179,6 +201,11 @@ mpi_job(threads_refused COMMAND mpi-lifetime threads_refused)
 if("openmpi" IN_LIST kinds)
   mpi_launch(openmpi 2)
   set(kind openmpi)
+  if(TARGET ferry-pmix)
+    ferry_add_conformance(pmix BACKEND inmem LAUNCHER ${launch} LABELS mpi asan
+                          ARGUMENTS --expect inmem --sample 16 messages.*
+                          ENVIRONMENT ${job_environment})
+  endif()
   set(no_pmix FERRY_BOOT_PLUGINS=absent:PMIX_NAMESPACE)
   mpi_job(openmpi.without-pmix
           COMMAND ${launch} env ${no_pmix} $<TARGET_FILE:mpi-lifetime> two_worlds)

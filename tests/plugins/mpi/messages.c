@@ -138,7 +138,7 @@ static void mix_with(const char *settings, int steps)
         }
         exchange(burst, count, (way)below(&own, WAYS), below(&own, 2));
         if (below(&shared, 64) == 0)
-            exercise(comms[0]);
+            CHECK_OK(ferry_barrier(comms[0]));
     }
     CHECK_OK(ferry_finalize(comms[0]));
 }
