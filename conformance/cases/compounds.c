@@ -1,4 +1,5 @@
-/* What a binding builds its own operations from: compounds, messages aside, and idup. */
+/* What a binding builds its own operations from: compounds, messages aside, idup and brief waits.
+ */
 #include "failure.h"
 
 enum { PIECES = 5 };
@@ -133,4 +134,70 @@ CASE(idup_never_blocks_and_outlives_its_parent, .promise = 5, .host_only = true)
     EXPECT_OK(ferry_comm_free(copy));
     EXPECT_OK(ferry_barrier(second));
     EXPECT_OK(ferry_comm_free(second));
+}
+
+CASE(a_brief_wait_returns_and_fails_nothing, .promise = 0, .host_only = true)
+{
+    ferry_request *receive;
+    EXPECT_OK(ferry_irecv(t->comm, NULL, 0, FERRY_BYTE, previous_rank(t), 0, &receive));
+    EXPECT(!ferry_await(receive, 0) && !ferry_await(receive, 0.005));
+    EXPECT_OK(ferry_barrier(t->comm));
+    EXPECT_OK(ferry_send(t->comm, NULL, 0, FERRY_BYTE, next_rank(t), 0));
+    EXPECT(ferry_await(receive, 1e300));
+    EXPECT_OK(ferry_wait(&receive, NULL));
+}
+
+/* The world has no timeout, and no single wait is as long as the communicator's. */
+CASE(brief_waits_add_up_to_a_communicators_timeout, .promise = 9, .min_ranks = 2,
+     .ends_world = true, .host_only = true)
+{
+    ferry_comm *timed, *inherits;
+    ferry_request *request;
+    EXPECT_OK(ferry_comm_dup(t->comm, &timed));
+    EXPECT_STATUS(ferry_comm_set_timeout(timed, -1), FERRY_ERR_ARGUMENT);
+    EXPECT_OK(ferry_comm_set_timeout(timed, t->rank == 0 ? 1 : 0));
+    let_one_be_last(t, 0);
+    EXPECT_OK(ferry_comm_dup(timed, &inherits));
+    let_one_be_last(t, 0);
+    EXPECT_OK(ferry_irecv(t->rank == 0 ? inherits : t->comm, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE,
+                          0, &request));
+    while (!ferry_await(request, 0.01))
+        continue;
+    EXPECT_STATUS(ferry_wait(&request, NULL), FERRY_ERR_TIMEOUT);
+    EXPECT_ERROR_SAYS("rank 0 has waited 1 s");
+}
+
+CASE(brief_waits_give_up_on_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world = true,
+     .host_only = true)
+{
+    ferry_request *request = NULL;
+    if (t->rank != 0)
+        EXPECT_OK(ferry_irecv(t->comm, NULL, 0, FERRY_BYTE, 0, 0, &request));
+    let_one_be_last(t, 0);
+    while (!ferry_await(request, 0.01))
+        continue;
+    EXPECT_STATUS(ferry_wait(&request, NULL), t->rank == 0 ? FERRY_OK : FERRY_ERR_PEER_LOST);
+}
+
+CASE(finalize_waits_for_a_detached_send, .promise = 0, .min_ranks = 2, .ends_world = true,
+     .checks_finalize = true, .host_only = true)
+{
+    static const int32_t sent = 42;
+    ferry_request *request;
+    if (t->rank == 0) {
+        EXPECT_OK(ferry_issend(t->comm, &sent, 1, FERRY_INT32, 1, 0, &request));
+        ferry_detach(request, NULL, NULL);
+    } else if (t->rank == 1) {
+        int32_t value = 0;
+        ferry_message end = {.status = FERRY_AGAIN};
+        sleep_milliseconds(20);
+        EXPECT_OK(ferry_irecv(t->comm, &value, 1, FERRY_INT32, 0, 0, &request));
+        ferry_detach(request, note_end, &end);
+        for (bool ended = false; !ended;) {
+            ferry_lock(t->comm);
+            ended = ferry_comm_status(t->comm, NULL) != FERRY_OK || end.status != FERRY_AGAIN;
+            ferry_unlock(t->comm);
+        }
+        EXPECT(end.status == FERRY_OK && value == sent);
+    }
 }

@@ -151,3 +151,15 @@ CASE(a_call_outlives_its_operation, .promise = 0, .host_only = true)
     EXPECT_OK(ferry_wait(&request, NULL));
     EXPECT_EQUAL(value, t->size + (1000 * (t->size - 1)));
 }
+
+CASE(booleans_stay_0_or_1, .promise = 6, .host_only = true)
+{
+    const bool mine[3] = {true, t->rank == 0, false};
+    bool any[3], all[3];
+    EXPECT_OK(ferry_allreduce(t->comm, mine, any, 3, FERRY_TYPE_OF(any), FERRY_SUM));
+    EXPECT_OK(ferry_allreduce(t->comm, mine, all, 3, FERRY_BOOL, FERRY_PROD));
+    EXPECT(memcmp(any, (uint8_t[]){1, 1, 0}, 3) == 0);
+    EXPECT(memcmp(all, (uint8_t[]){1, t->size == 1, 0}, 3) == 0);
+    EXPECT_STATUS(ferry_allreduce(t->comm, mine, all, 3, FERRY_BOOL, FERRY_AVG),
+                  FERRY_ERR_ARGUMENT);
+}

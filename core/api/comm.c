@@ -69,6 +69,24 @@ bool ferry_comm_is_direct(const ferry_comm *device_comm)
     return device_comm && device_comm->transport->view.direct;
 }
 
+static void set_timeout(ferry_comm *comm, int64_t timeout)
+{
+    if (!comm)
+        return;
+    comm->timeout = timeout;
+    set_timeout(comm->on_device ? comm_host(comm) : comm->within_host, timeout);
+    set_timeout(comm->across_hosts, timeout);
+}
+
+ferry_status ferry_comm_set_timeout(ferry_comm *comm, double seconds)
+{
+    if (!(seconds >= 0))
+        return REFUSE("comm_set_timeout", "%g seconds is no time: give 0 or more", seconds);
+    TRY(check_and_enter("comm_set_timeout", comm));
+    set_timeout(comm, clock_from_seconds(seconds));
+    return world_leave(comm->world, FERRY_OK);
+}
+
 /* The start of every call that makes a communicator. */
 static ferry_status check_making(const char *call, const ferry_comm *comm, ferry_comm **made)
 {

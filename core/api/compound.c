@@ -40,10 +40,10 @@ static void end_step(ferry_request *step)
         compound_drop(whole);
 }
 
-void ferry_compound_add(ferry_request *whole, ferry_request *step, ferry_step_ended then,
-                        void *context)
+static void hand_over(ferry_request *whole, ferry_request *step, ferry_step_ended then,
+                      void *context)
 {
-    world *const w = whole->comm->world;
+    world *const w = step->comm->world;
     if (world_enter_anyway(w) != FERRY_OK)
         return;
     step->then = end_step;
@@ -51,6 +51,18 @@ void ferry_compound_add(ferry_request *whole, ferry_request *step, ferry_step_en
     step->callback_context = context;
     compound_add(whole, step);
     (void)world_leave(w, FERRY_OK);
+}
+
+void ferry_compound_add(ferry_request *whole, ferry_request *step, ferry_step_ended then,
+                        void *context)
+{
+    hand_over(whole, step, then, context);
+}
+
+void ferry_detach(ferry_request *request, ferry_step_ended then, void *context)
+{
+    if (request)
+        hand_over(NULL, request, then, context);
 }
 
 void ferry_compound_close(ferry_request *whole)

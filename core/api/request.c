@@ -68,6 +68,16 @@ bool ferry_peek(ferry_request *request)
     return ended;
 }
 
+bool ferry_await(ferry_request *request, double seconds)
+{
+    world *const w = request ? request->comm->world : NULL;
+    if (!w || world_enter_anyway(w) != FERRY_OK)
+        return true;
+    const bool ended = wait_briefly(request, clock_from_seconds(seconds));
+    (void)world_leave(w, FERRY_OK);
+    return ended;
+}
+
 static RARE ferry_status refuse_stranger(const char *call, size_t index)
 {
     return REFUSE(call, "request %zu belongs to another world than those before it", index);

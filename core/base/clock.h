@@ -21,4 +21,10 @@ static inline struct timespec clock_timespec(int64_t nanoseconds)
     return (struct timespec){.tv_sec = nanoseconds / SECOND, .tv_nsec = nanoseconds % SECOND};
 }
 
+/* Rounds up, and caps the time at some 30 years, so that sums of such times cannot overflow. */
+static inline int64_t clock_from_seconds(double seconds)
+{
+    return seconds > 0 ? (int64_t)((seconds < 1e9 ? seconds : 1e9) * (double)SECOND + 0.999) : 0;
+}
+
 #endif

@@ -81,6 +81,7 @@ ferry_status comm_allocate(world *w, int size, const int *world_ranks, const cha
         return error_memory("a communicator");
     *comm = (ferry_comm){.world = w,
                          .size = size,
+                         .timeout = w->timeout,
                          .world_ranks = calloc((size_t)size, sizeof(int)),
                          .hosts = calloc((size_t)size, sizeof(int)),
                          .local_ranks = calloc((size_t)size, sizeof(int)),
@@ -191,6 +192,7 @@ ferry_status comm_derive(const bootstrap_group *among, int size, const int *rank
         all.carrier_ranks = ranks;
         const uint32_t mine = comm->contexts[comm->rank];
         comm->hidden = hidden;
+        comm->timeout = parent->timeout;
         status = bootstrap_allgather(&all, &mine, comm->contexts, sizeof mine);
         if (status == FERRY_OK)
             status = comm_establish(&all, comm);

@@ -53,8 +53,10 @@ ferry_status comm_put_on_device(ferry_comm *host, void *stream, ferry_comm **cre
 
     ferry_comm *comm = NULL;
     ferry_status status = comm_allocate(w, host->size, host->world_ranks, name, &comm);
-    if (status == FERRY_OK)
+    if (status == FERRY_OK) {
+        comm->timeout = host->timeout;
         status = establish(comm, host, stream);
+    }
     if (status == FERRY_ERR_RESOURCE)
         status = failure_raise(w, status, w->rank, "cannot make the communicator %s: %s", name,
                                ferry_last_error());

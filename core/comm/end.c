@@ -31,6 +31,25 @@ static bool is_the_programs(const ferry_request *request)
            (request_traffic(request) == TRAFFIC_WINDOW && request->kind == REQUEST_SEND);
 }
 
+static ferry_request *find_detached(const world *w)
+{
+    LIST_EACH (ferry_request, request, &w->pending, link)
+        if (request->is_step && !request->owner && request->kind != REQUEST_RECEIVE)
+            return request;
+    return NULL;
+}
+
+/* A callback frees its request, and so must not run during the wait for that. */
+static void finish_detached(world *w)
+{
+    for (ferry_request *request; (request = find_detached(w));) {
+        w->callbacks_held = true;
+        (void)wait_for(request);
+        w->callbacks_held = false;
+        (void)progress(w);
+    }
+}
+
 /* Waiting for such work could hang, and dropping it would leave the peers waiting. */
 static ferry_status refuse_running_work(world *w)
 {
@@ -146,6 +165,7 @@ ferry_status world_end(world *w)
 
     first_error outcome = {0};
     (void)progress(w);
+    finish_detached(w);
     if (!has_failed(w))
         first_error_add(&outcome, refuse_running_work(w));
     const bool had_failed = has_failed(w);

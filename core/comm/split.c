@@ -91,6 +91,7 @@ ferry_status comm_start_dup(ferry_request *request, ferry_comm **copy)
     made->lender = comm_retain(comm->lender ? comm->lender : comm);
     made->transport = comm->transport;
     made->near = comm->near;
+    made->timeout = comm->timeout;
     *copy = made;
     request->call = (ferry_call){.collective = FERRY_ALLGATHER,
                                  .form = FERRY_NONBLOCKING,

@@ -42,10 +42,10 @@ ferry_status inquiry_open(world *w)
     return FERRY_OK;
 }
 
-int64_t inquiry_delay(const world *w, bool first)
+int64_t inquiry_delay(const ferry_comm *comm, bool first)
 {
     const int64_t usual = first ? FIRST_ROUND : LATER_ROUNDS;
-    return w->timeout > 0 && w->timeout / 4 < usual ? w->timeout / 4 : usual;
+    return comm->timeout > 0 && comm->timeout / 4 < usual ? comm->timeout / 4 : usual;
 }
 
 /* ---- Asking --------------------------------------------------------------------------------- */
@@ -126,10 +126,11 @@ void inquiry_end(world *w)
     w->inquiries->awaits = -1;
 }
 
-int inquiry_find_late(world *w, int rank, int64_t since, bool *deadlock)
+int inquiry_find_late(const ferry_comm *comm, int rank, int64_t since, bool *deadlock)
 {
+    world *const w = comm->world;
     const int64_t now = clock_now();
-    const int64_t round = inquiry_delay(w, true);
+    const int64_t round = inquiry_delay(comm, true);
     const int64_t patience = round > LEAST_PATIENCE ? round : LEAST_PATIENCE;
     int last = rank;
     for (int hops = 0; hops < w->size && last != w->rank; hops++) {
@@ -182,7 +183,7 @@ void inquiry_hear_question(instance *self, int peer, const question *heard)
 {
     world *const w = self->world;
     const ferry_comm *const comm = heard->call.sequence ? find_comm(w, heard->context) : NULL;
-    const bool is_waiting = clock_now() - w->inquiries->known_at < 2 * inquiry_delay(w, false);
+    const bool is_waiting = clock_now() - w->inquiries->known_at < 2 * LATER_ROUNDS;
     answer reply;
     memset(&reply, 0, sizeof reply);
     reply.sequence = heard->call.sequence;

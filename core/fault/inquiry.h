@@ -27,7 +27,7 @@ typedef struct {
 ferry_status inquiry_open(world *w);
 
 /* How long a wait lasts before its first round of questions, and between the later ones. */
-int64_t inquiry_delay(const world *w, bool first);
+int64_t inquiry_delay(const ferry_comm *comm, bool first);
 /* Asks for every collective that the core is running, and for `waited`, which may be NULL. */
 void inquiry_round(world *w, const ferry_request *waited, int64_t now);
 /* The wait that made those rounds has ended. */
@@ -36,7 +36,7 @@ void inquiry_end(world *w);
 /* Follows the chain of waits from a rank, by answers that have come after `since`, and returns the
  * rank at its end; or -1 while it needs time for more answers. Where the chain is a circle, it sets
  * *deadlock and returns `rank`. */
-int inquiry_find_late(world *w, int rank, int64_t since, bool *deadlock);
+int inquiry_find_late(const ferry_comm *comm, int rank, int64_t since, bool *deadlock);
 
 void inquiry_hear_question(instance *self, int peer, const question *heard);
 void inquiry_hear_answer(instance *self, int peer, const answer *heard);

@@ -54,7 +54,7 @@ void timeout_expire(const ferry_request *request, int64_t deadline)
     bool deadlock = false;
     bool searching = false;
     for (int i = 0; i < awaited.count; i++) {
-        const int rank = inquiry_find_late(w, awaited.ranks[i], deadline, &deadlock);
+        const int rank = inquiry_find_late(request->comm, awaited.ranks[i], deadline, &deadlock);
         searching |= rank < 0;
         rank_set_add(&late, rank < 0 ? awaited.ranks[i] : rank);
     }
@@ -64,7 +64,7 @@ void timeout_expire(const ferry_request *request, int64_t deadline)
     late.more = awaited.more && late.count == awaited.count;
     char bytes[sizeof w->failure.text];
     text sentence = text_in(bytes, sizeof bytes);
-    describe_stall(&sentence, request, w->timeout, &late);
+    describe_stall(&sentence, request, request->comm->timeout, &late);
     if (late.count > 0 && late.ranks[0] != awaited.ranks[0])
         text_add(&sentence, "; it holds up rank %d", awaited.ranks[0]);
     (void)failure_raise(w, FERRY_ERR_TIMEOUT, late.count > 0 ? late.ranks[0] : -1, "%s; %s", bytes,
@@ -110,7 +110,7 @@ void timeout_note_unwanted(ferry_request *send)
 
 void timeout_count_test(ferry_request *request)
 {
-    const int64_t timeout = request->comm->world->timeout;
+    const int64_t timeout = request->comm->timeout;
     const int64_t limit = timeout > 0 ? timeout : STALL_WARNING;
     poll_time *const spent = timeout_poll_time(request);
     if (spent->total >= limit) { /* from here on, `last_test` is when it got there */

@@ -60,6 +60,8 @@ static inline type_row describe(ferry_type type)
 {
     if (TYPE_INDEX(type) < TYPE_COUNT)
         return reduce_types[TYPE_INDEX(type)];
+    if (type == FERRY_BOOL)
+        return (type_row){"bool", 1, KIND_INTEGER};
     if (type > OPAQUE_BIT)
         return (type_row){"opaque", type - OPAQUE_BIT, KIND_OPAQUE};
     return (type_row){0};
@@ -113,8 +115,24 @@ __attribute__((cold)) static ferry_status refuse_op(ferry_type type, ferry_op op
                      op);
 }
 
+/* No kernel or plugin ever sees a boolean. */
+__attribute__((cold)) static ferry_status resolve_bool(ferry_call *call)
+{
+    if (call->op == FERRY_AVG)
+        return refuse_op(call->type, call->op);
+    if (call->op == FERRY_SUM || call->op == FERRY_MAX)
+        call->op = FERRY_LOR;
+    else if (call->op == FERRY_PROD || call->op == FERRY_MIN)
+        call->op = FERRY_LAND;
+    call->type = FERRY_UINT8;
+    call->element_bytes = 1;
+    return FERRY_OK;
+}
+
 INLINED ferry_status reduce_resolve_type(ferry_call *call)
 {
+    if (call->type == FERRY_BOOL)
+        return resolve_bool(call);
     call->element_bytes = describe(call->type).bytes;
     return call->element_bytes ? FERRY_OK : refuse_type(call->type);
 }

@@ -87,6 +87,7 @@ struct ferry_comm {
     resource *micro;       /* the micro messages', made on first use; destroyed with this */
 
     char name[NAME_BYTES]; /* for messages: "world", "world/2" */
+    int64_t timeout;       /* of its waits, in nanoseconds, or 0 */
     unsigned splits;
     unsigned references; /* the program's, and one for each request, window and plan */
     void (*destroy)(ferry_comm *comm);

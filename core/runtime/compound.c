@@ -7,7 +7,6 @@ void compound_begin(ferry_request *whole)
 {
     request_begin(whole, REQUEST_COMPOUND, NULL);
     whole->compound = (compound_state){.task = whole->task, .only_receives = true};
-    whole->polled = (poll_time){0};
     (void)request_started(whole, FERRY_AGAIN);
 }
 
@@ -23,7 +22,7 @@ void compound_add(ferry_request *whole, ferry_request *step)
 {
     world *const w = step->comm->world;
     step->is_step = true;
-    step->owner = whole->status == FERRY_AGAIN ? whole : NULL;
+    step->owner = whole && whole->status == FERRY_AGAIN ? whole : NULL;
     if (step->owner) {
         whole->compound.steps++;
         whole->compound.only_receives &= step->kind == REQUEST_RECEIVE;

@@ -6,7 +6,8 @@
 
 /* `whole` is a prepared request. */
 void compound_begin(ferry_request *whole);
-/* `step` has its `then` set, which must call compound_drop() after it has told the program. */
+/* `step` has its `then` set, which must call compound_drop() after it has told the program. With
+ * no `whole` it is only detached. */
 void compound_add(ferry_request *whole, ferry_request *step);
 void compound_drop(ferry_request *whole);
 void compound_close(ferry_request *whole);

@@ -12,10 +12,15 @@
 
 /* With nothing to do it still looks this often, for early messages and failures. */
 #define PARKED_LOOK (50 * MILLISECOND)
+/* After the program has left work running, it naps this often before it parks. A napping thread
+ * needs no signal, so a program that starts a call and at once waits for it pays nothing. */
+#define NAP (500 * MICROSECOND)
+enum { NAPS = 100 };
 
 struct progress_thread {
     pthread_t thread;
     pthread_cond_t needed;
+    int naps_left;
     bool parked, stopping;
 };
 
@@ -36,8 +41,9 @@ static void *run(void *argument)
         } else if (is_needed(w)) {
             sleep_until_work(w, SECOND);
         } else {
-            self->parked = true;
-            lock_await(&w->lock, &self->needed, PARKED_LOOK);
+            self->parked = self->naps_left == 0;
+            self->naps_left -= !self->parked;
+            lock_await(&w->lock, &self->needed, self->parked ? PARKED_LOOK : NAP);
             self->parked = false;
         }
     }
@@ -81,7 +87,10 @@ void progress_thread_stop(world *w)
 void progress_thread_wake(world *w)
 {
     struct progress_thread *const self = w->progress_thread;
-    if (self->parked && is_needed(w)) {
+    if (self->naps_left == NAPS || !is_needed(w))
+        return;
+    self->naps_left = NAPS;
+    if (self->parked) {
         self->parked = false;
         (void)pthread_cond_signal(&self->needed);
     }

@@ -50,6 +50,7 @@ INLINED ferry_request *request_create(ferry_comm *comm)
     ferry_request *const request = CONTAINER_OF(w->spare.previous, ferry_request, link);
     list_remove(&request->link);
     request_init(request, comm_retain(comm));
+    request->polled.number = UINT64_MAX;
     return request;
 }
 

@@ -20,11 +20,12 @@ typedef enum {
     REQUEST_CLOSING /* the last comparison of a communicator's calls */
 } request_kind;
 
-/* What the program's tests have spent on a request. Nobody clears it: it counts only while its
- * `number` is the request's. */
+/* What the program's tests and brief waits have spent on a request. Nobody clears it: it counts
+ * only while its `number` is the request's. */
 typedef struct {
     uint64_t number;
     int64_t last_test, total;
+    int64_t idle_since, next_round; /* as the last wait_briefly() left them */
 } poll_time;
 
 typedef struct {
@@ -55,7 +56,7 @@ struct ferry_request {
     void (*then)(ferry_request *request);
     ferry_request *parent; /* what this is a step of, so that a timeout can say who is awaited */
 
-    /* For a step of a compound. `owner` is that, or NULL if the world's failure had ended it. */
+    /* For a step of a compound. `owner` is that, or NULL if it is detached. */
     bool is_step;
     ferry_request *owner;
     ferry_step_ended callback;

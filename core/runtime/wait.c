@@ -21,7 +21,8 @@ typedef struct {
     int64_t start, idle_since; /* 0 until the clock is read */
     int64_t yielded_at;
     int64_t next_round; /* of questions, or 0 before the first */
-    bool warned;
+    int64_t until;      /* when it returns although nothing has ended, or 0 */
+    bool warned, expired;
 } waiting;
 
 static bool has_ended(ferry_request *request)
@@ -42,13 +43,14 @@ static const ferry_request *first_request(const waiting *wait)
 static int64_t check_deadlines(waiting *wait, int64_t now)
 {
     world *const w = wait->world;
+    const ferry_comm *const comm = first_request(wait)->comm;
     const int64_t waited = now - wait->start;
     const int64_t round =
-        wait->next_round ? wait->next_round : wait->start + inquiry_delay(w, true);
+        wait->next_round ? wait->next_round : wait->start + inquiry_delay(comm, true);
     int64_t limit = round - now;
     if (limit <= 0) {
         inquiry_round(w, first_request(wait), now);
-        wait->next_round = now + inquiry_delay(w, false);
+        wait->next_round = now + inquiry_delay(comm, false);
         limit = 0;
     }
     if (w->last_departure != 0) {
@@ -56,11 +58,15 @@ static int64_t check_deadlines(waiting *wait, int64_t now)
         if (now - w->last_departure > DEPARTURE_GRACE && now - wait->idle_since > DEPARTURE_GRACE)
             departure_check(w, wait->n, wait->requests);
     }
-    if (w->timeout > 0) {
-        const int64_t left = waited < w->timeout ? w->timeout - waited : SEARCH_STEP;
+    if (wait->until != 0) {
+        wait->expired = now >= wait->until;
+        limit = limit < wait->until - now ? limit : wait->until - now;
+    }
+    if (comm->timeout > 0) {
+        const int64_t left = waited < comm->timeout ? comm->timeout - waited : SEARCH_STEP;
         limit = limit < left ? limit : left;
-        if (waited >= w->timeout && !has_failed(w))
-            timeout_expire(first_request(wait), wait->start + w->timeout);
+        if (waited >= comm->timeout && !has_failed(w))
+            timeout_expire(first_request(wait), wait->start + comm->timeout);
     } else if (waited >= STALL_WARNING && !wait->warned) {
         for (size_t i = 0; i < wait->n && !wait->warned; i++)
             wait->warned = wait->requests[i] && timeout_warn(wait->requests[i]);
@@ -85,7 +91,7 @@ static OUT_OF_LINE bool be_patient(waiting *wait, bool idle)
         wait->idle_since = now;
     const int64_t limit = check_deadlines(wait, now);
 
-    if (!idle)
+    if (!idle || wait->expired)
         return true;
     if (now - wait->idle_since >= w->spin + w->yield) {
         sleep_until_work(w, limit);
@@ -100,27 +106,58 @@ static OUT_OF_LINE bool be_patient(waiting *wait, bool idle)
     return false;
 }
 
-INLINED size_t wait_any(world *w, size_t n, ferry_request *const *requests)
+/* Returns the index of a request that has ended, or `n` once the wait has expired. */
+static INLINED size_t keep_waiting(waiting *wait)
 {
-    waiting wait = {.world = w, .n = n, .requests = requests};
+    world *const w = wait->world;
     bool spinning = !must_give_way(w);
     bool worked = true; /* so that the first turn only looks and polls */
     w->waiters++;
     for (unsigned polls = 1;; polls++) {
-        for (size_t i = 0; i < n; i++) {
-            if (requests[i] && has_ended(requests[i])) {
-                w->waiters--;
-                if (wait.next_round != 0)
-                    inquiry_end(w);
-                return i;
-            }
+        size_t i = 0;
+        while (i < wait->n && !(wait->requests[i] && has_ended(wait->requests[i])))
+            i++;
+        if (i < wait->n || wait->expired) {
+            w->waiters--;
+            if (wait->next_round != 0 && i < wait->n)
+                inquiry_end(w);
+            return i;
         }
-        if (worked)
-            wait.idle_since = 0;
+        if (worked && polls > 1)
+            wait->idle_since = 0;
         if (polls % POLLS_BETWEEN_CLOCKS == 0 || (!worked && !spinning))
-            spinning = be_patient(&wait, !worked);
+            spinning = be_patient(wait, !worked);
         worked = progress(w);
     }
+}
+
+INLINED size_t wait_any(world *w, size_t n, ferry_request *const *requests)
+{
+    waiting wait = {.world = w, .n = n, .requests = requests};
+    return keep_waiting(&wait);
+}
+
+/* It goes on as if the earlier waits for this request had been its beginning. */
+bool wait_briefly(ferry_request *request, int64_t nanoseconds)
+{
+    if (has_ended(request))
+        return true;
+    poll_time *const spent = timeout_poll_time(request);
+    const int64_t now = clock_now();
+    waiting wait = {.world = request->comm->world,
+                    .n = 1,
+                    .requests = &request,
+                    .start = now - spent->total,
+                    .idle_since = spent->idle_since,
+                    .next_round = spent->next_round,
+                    .until = now + nanoseconds,
+                    .warned = spent->total >= STALL_WARNING};
+    if (keep_waiting(&wait) == 0)
+        return true;
+    spent->total = clock_now() - wait.start;
+    spent->idle_since = wait.idle_since;
+    spent->next_round = wait.next_round;
+    return false;
 }
 
 static OUT_OF_LINE ferry_status wait_for_running(ferry_request *request)
@@ -154,14 +191,15 @@ size_t wait_for_any(world *w, size_t n, ferry_request *const *requests)
 }
 
 /* A loop of tests that find nothing to do asks its questions as a wait does. */
-static void ask_while_polling(world *w, const ferry_request *waited)
+static void ask_while_polling(const ferry_comm *comm, const ferry_request *waited)
 {
+    world *const w = comm->world;
     const int64_t now = clock_now();
     if (w->next_round == 0) {
-        w->next_round = now + inquiry_delay(w, true);
+        w->next_round = now + inquiry_delay(comm, true);
     } else if (now >= w->next_round) {
         inquiry_round(w, waited, now);
-        w->next_round = now + inquiry_delay(w, false);
+        w->next_round = now + inquiry_delay(comm, false);
     }
 }
 
@@ -182,7 +220,7 @@ static bool poll_once(ferry_request *request, bool looks_out, poll_state *polled
     if (*polled == POLLED_WITH_WORK)
         return false;
     if (first && (!looks_out || ++w->polls % POLLS_BETWEEN_CLOCKS == 0))
-        ask_while_polling(w, looks_out ? NULL : request);
+        ask_while_polling(request->comm, looks_out ? NULL : request);
     if (w->last_departure != 0 && clock_now() - w->last_departure > DEPARTURE_GRACE)
         departure_check(w, looks_out ? 0 : 1, &request);
     /* A plugin polls its hidden communicator whether or not the program waits. */

@@ -11,6 +11,9 @@ size_t wait_any(world *w, size_t n, ferry_request *const *requests);
 /* The same for requests of the program's, whose wait shows in a trace. */
 size_t wait_for_any(world *w, size_t n, ferry_request *const *requests);
 
+/* Waits for so long at most, and returns whether the request has ended. */
+bool wait_briefly(ferry_request *request, int64_t nanoseconds);
+
 /* Waits for one request, and returns its status with the error's text set. */
 ferry_status wait_for(ferry_request *request);
 /* The same, but only moves work along once: FERRY_AGAIN if it still runs. */

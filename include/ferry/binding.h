@@ -51,6 +51,10 @@ typedef struct ferry_attachment {
 /* Valid until the request is freed; NULL for NULL. */
 FERRY_API ferry_attachment *ferry_request_attachment(ferry_request *request);
 
+/* Waits for so many seconds at most, and returns whether the request has ended. It frees nothing,
+ * so several threads may await one request. The time of successive calls adds up to the timeout. */
+FERRY_API bool ferry_await(ferry_request *request, double seconds);
+
 /* ---- Operations of the binding's own -------------------------------------------------------- */
 
 /* A compound is a request that is made of others, its steps, such as the pieces of a long message.
@@ -70,6 +74,11 @@ FERRY_API void ferry_compound_add(ferry_request *whole, ferry_request *step, fer
                                   void *context);
 /* Says that only the steps' own `then`s will add more. Call it once, from any thread. */
 FERRY_API void ferry_compound_close(ferry_request *whole);
+
+/* Lets go of a request, as if it were the step of a compound that nobody waits for.
+ * ferry_finalize() waits for such sends and collectives; it drops unmatched receives, with no call
+ * of `then`. */
+FERRY_API void ferry_detach(ferry_request *request, ferry_step_ended then, void *context);
 
 /* Between these two, which nest, the world's other threads are kept out of it, except while a call
  * of this thread waits. They cost next to nothing where threads cannot call at once. */

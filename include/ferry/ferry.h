@@ -86,7 +86,10 @@ enum {
     FERRY_INT32_INDEX,
     FERRY_INT64_INDEX,
     FERRY_FLOAT32_INDEX,
-    FERRY_FLOAT64_INDEX
+    FERRY_FLOAT64_INDEX,
+    /* A byte that is 0 or 1. It travels and shows as FERRY_UINT8, and its results are 0 or 1:
+     * SUM and MAX are LOR, PROD and MIN are LAND, and there is no AVG. */
+    FERRY_BOOL
 };
 
 /* clang-format off */
@@ -241,6 +244,10 @@ FERRY_API const char *ferry_switch_name(const ferry_comm *comm, int rank);
 /* Local: FERRY_OK, or the world's failure. `lost_rank` (may be NULL) gets the world rank that the
  * failure concerns, or -1. It also moves outstanding work along. */
 FERRY_API ferry_status ferry_comm_status(ferry_comm *comm, int *lost_rank);
+
+/* Local: the `timeout` of this communicator's waits, and of those made from it later, in place of
+ * the setting's; 0 is none. What plugins do under the setting stays as it is. */
+FERRY_API ferry_status ferry_comm_set_timeout(ferry_comm *comm, double seconds);
 
 /* Collective: ranks of one color (0 or more) form a communicator, ordered by key and then by rank.
  * A rank that passes FERRY_NO_COLOR gets NULL. */
@@ -634,7 +641,7 @@ FERRY_API ferry_status ferry_list_settings(const ferry_options *options,
     X(int, FERRY_INT32)                                               \
     X(long, sizeof(long) == 8 ? FERRY_INT64 : FERRY_INT32)            \
     X(long long, FERRY_INT64)                                         \
-    X(bool, FERRY_UINT8)                                              \
+    X(bool, FERRY_BOOL)                                               \
     X(unsigned char, FERRY_UINT8)                                     \
     X(unsigned short, FERRY_UINT16)                                   \
     X(unsigned int, FERRY_UINT32)                                     \
