@@ -1,7 +1,7 @@
-# Run by the install: copies the README and docs/ from ${ferry_source} by way of ${ferry_pages}, with
+# Run by the install: copies the pages at the top and in docs/ from ${ferry_source} by way of ${ferry_pages}, with
 # each link into the source tree led to the installed file.
 
-file(GLOB pages RELATIVE "${ferry_source}" "${ferry_source}/README.md" "${ferry_source}/docs/*")
+file(GLOB pages RELATIVE "${ferry_source}" "${ferry_source}/*.md" "${ferry_source}/docs/*")
 foreach(page IN LISTS pages)
   file(READ "${ferry_source}/${page}" text)
   string(REGEX REPLACE "]\\((\\.\\./)?include/" "](<up>../../../include/" text "${text}")
