@@ -15,7 +15,7 @@ void copy_nontemporal(void *to, const void *from, size_t bytes)
         const __m128i *const source = (const void *)((const char *)from + done);
         __m128i *const target = (void *)((char *)to + done);
         const __m128i line[] = {_mm_loadu_si128(source), _mm_loadu_si128(source + 1),
-                                 _mm_loadu_si128(source + 2), _mm_loadu_si128(source + 3)};
+                                _mm_loadu_si128(source + 2), _mm_loadu_si128(source + 3)};
         for (int i = 0; i < 4; i++)
             _mm_stream_si128(target + i, line[i]);
     }
