@@ -1,6 +1,6 @@
 /* Sets each counter just short of where it wraps, and goes on past that. */
 #include "harness.h"
-#include "inmem/inbox.h"
+#include "inmem/queue.h"
 #undef TRY
 #include "runtime/comm.h"
 
@@ -106,7 +106,7 @@ static void an_inbox_passes_2_to_the_32_messages_and_bytes(void)
 
     uint32_t payload[300] = {0}, sent = 0, taken = 0;
     while (taken < 8 * INBOX_CELLS || (uint32_t)box->head > INT32_MAX) {
-        for (payload[0] = sent; inbox_put(box, &(label){.bytes = 4 + sent % 1000}, payload);)
+        for (payload[0] = sent; inbox_put(box, &(cell_header){.bytes = 4 + sent % 1000}, payload);)
             payload[0] = ++sent;
         const uint32_t mark = inbox_mark(box);
         CHECK(!inbox_has_passed(box, mark));
