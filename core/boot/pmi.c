@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* Servers take values of 1024 characters, but some count the whole line against that. */
@@ -146,8 +147,10 @@ ferry_status pmi_open(const announcement *ranks, ferry_boot *boot)
     int socket = -1;
     TRY(launcher_number("PMI_FD", 0, INT_MAX, &socket));
     const ino_t inode = socket_inode(socket);
-    /* The number of a connection that the program has closed may stand for one of its own. */
-    if (inode == 0 ||
+    /* The number of a connection that the program has closed may stand for one of its own, or for
+     * the rank's claim. */
+    struct sockaddr peer;
+    if (inode == 0 || getpeername(socket, &peer, &(socklen_t){sizeof peer}) != 0 ||
         (server.owner == getpid() && server.socket == socket && server.inode != inode))
         return error_set(FERRY_ERR_CONFIG,
                          "PMI_FD is %d, which is not an open socket: this process has finalized "
