@@ -37,19 +37,22 @@ static void relink(const window *wanted, window *replacement)
     *at = replacement;
 }
 
-/* If MPI has made it, this is collective, and blocks. */
-static void destroy(window *w)
+static void release(window *w)
 {
-    if (w->handle != MPI_WIN_NULL) {
-        pthread_mutex_lock(&lock);
-        relink(w, w->next);
-        pthread_mutex_unlock(&lock);
-        mpi.Win_unlock_all(w->handle);
-        mpi.Win_free(&w->handle);
-    }
     if (w->alias)
         munmap(w->alias, w->alias_bytes);
     free(w);
+}
+
+/* Collective, and blocks. */
+static void destroy(window *w)
+{
+    pthread_mutex_lock(&lock);
+    relink(w, w->next);
+    pthread_mutex_unlock(&lock);
+    mpi.Win_unlock_all(w->handle);
+    mpi.Win_free(&w->handle);
+    release(w);
 }
 
 static window *oldest_of(const mpi_instance *self)
@@ -137,7 +140,7 @@ static ferry_status open_in_mpi(window *w, const ferry_region *region, MPI_Comm 
     pthread_mutex_unlock(&lock);
     mpi.Win_set_errhandler(handle, MPI_ERRORS_RETURN);
     mpi.Win_lock_all(MPI_MODE_NOCHECK, handle);
-    if (!w->alias)
+    if (*memory)
         memset(*memory, 0, padded);
     mpi.Win_sync(handle);
 
@@ -188,7 +191,7 @@ static ferry_status make(ferry_region *region, bool attaches)
     if (status == FERRY_OK)
         region->state = w;
     else if (w->handle == MPI_WIN_NULL)
-        destroy(w);
+        release(w);
     return status;
 }
 
