@@ -7,8 +7,11 @@ _Static_assert(FERRY_CONTEXT_BITS + FERRY_RANK_BITS + FERRY_TAG_BITS == 64, "an 
 #define TAG_FIELD ((UINT64_C(1) << FERRY_TAG_BITS) - 1)
 #define SOURCE_FIELD (((UINT64_C(1) << FERRY_RANK_BITS) - 1) << FERRY_TAG_BITS)
 
-/* Over TCP a rendezvous saves no copy, and up to here its round trip shows. */
-enum { EAGER_OVER_TCP_BYTES = 128 << 10 };
+/* A send that asks for fast completion is eager below UCX_RNDV_SEND_NBR_THRESH, 256 KiB, and makes
+ * a rendezvous from there on. Over TCP the first saves a round trip. The second keeps a long
+ * message at its sender: by its own estimates, UCX 1.18 sends any length eagerly where it must
+ * copy. */
+enum { EAGER_OVER_TCP_BYTES = 128 << 10, RENDEZVOUS_BYTES = 256 << 10 };
 
 /* In the send's room, until it starts. */
 typedef struct held_send {
@@ -41,7 +44,7 @@ static ferry_status start_send(ferry_transfer *send, const peer_state *peer)
     operation *const sending = send->task.room;
     ucp_request_param_t parameters;
     operation_prepare(sending, &send->task, send->peer, send->buffer, send->bytes, &parameters);
-    if (peer->over_tcp && send->bytes <= EAGER_OVER_TCP_BYTES)
+    if (send->bytes >= RENDEZVOUS_BYTES || (peer->over_tcp && send->bytes <= EAGER_OVER_TCP_BYTES))
         parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
     void *const result = (send->synchronous ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(
         peer->endpoint, send->buffer, send->bytes, tag_of(&send->envelope), &parameters);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum { LONG = 16 << 20, VICTIM = 3 };
-enum { READY, STRUCK, FINISHED };
+enum { PROBED, READY, STRUCK, FINISHED };
 
 static void expect_failure(ferry_comm *world, ferry_status got, ferry_status wanted, int rank)
 {
@@ -120,6 +120,9 @@ static void a_receiver_never_sees_a_buffer_that_was_taken_back(ferry_comm *world
     exercise(world);
     if (ferry_rank(world) == 0) {
         CHECK_OK(ferry_isend(world, buffer, LONG, FERRY_BYTE, 1, 0, &request));
+        while (!job_has_happened(PROBED))
+            CHECK_EQUAL(ferry_test(&request, NULL), FERRY_AGAIN);
+        job_meet();
         job_await(READY, 1);
         job_stop(1);
         CHECK_OK(ferry_abort(world, NULL));
@@ -130,6 +133,8 @@ static void a_receiver_never_sees_a_buffer_that_was_taken_back(ferry_comm *world
         job_await(FINISHED, 1);
     } else {
         CHECK_OK(ferry_probe(world, 0, 0, NULL));
+        job_signal(PROBED);
+        job_meet();
         CHECK_OK(ferry_irecv(world, buffer, LONG, FERRY_BYTE, 0, 0, &request));
         job_signal(READY);
         job_await(STRUCK, 1);

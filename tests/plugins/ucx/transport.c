@@ -126,12 +126,14 @@ static void long_messages_that_come_early_wait_at_their_sender(ferry_comm *world
     const long before = resident_mebibytes();
     ferry_request *sends[MESSAGES] = {NULL};
     for (int i = 0; i < MESSAGES && ferry_rank(world) == 0; i++)
-        CHECK_OK(ferry_isend(world, buffer, BYTES, FERRY_BYTE, 2, i, &sends[i]));
+        CHECK_OK((i % 2 ? ferry_isend : ferry_issend)(world, buffer, BYTES, FERRY_BYTE, 2, i,
+                                                      &sends[i]));
     if (ferry_rank(world) == 2) {
         CHECK_OK(ferry_probe(world, 0, MESSAGES - 1, NULL));
         for (int i = 0; i < MESSAGES; i++)
             CHECK_OK(ferry_recv(world, buffer, BYTES, FERRY_BYTE, 0, i, NULL));
-        CHECK(holds_only(buffer, BYTES, 1) && resident_mebibytes() - before < 30);
+        CHECK(holds_only(buffer, BYTES, 1));
+        CHECK(resident_mebibytes() - before < 30);
     }
     CHECK_OK(ferry_waitall(MESSAGES, sends, NULL));
     free(buffer);
