@@ -13,9 +13,9 @@ ferry_add_test(fault.detector.socket LABELS asan tsan ${on} FERRY_BACKEND=socket
                COMMAND fault-detector)
 if(TARGET ferry-ucx)
   add_dependencies(fault-detector ferry-ucx)
-  ferry_add_test(fault.detector.ucx LABELS asan ${on} FERRY_BACKEND=ucx UCX_TLS=sm,self
+  ferry_add_test(fault.detector.ucx LABELS asan ${on} FERRY_BACKEND=ucx UCX_TLS=tcp,self UCX_NET_DEVICES=lo
                  COMMAND fault-detector a_dead_rank_is_named_although_its_child_lives_on
                          news_passes_busy_and_stopped_ranks
                          an_abort_outruns_the_death_that_follows_it
-                         an_open_that_declines_leaves_nothing_behind stray_connections_do_no_harm)
+                         an_open_that_declines_leaves_nothing_behind)
 endif()

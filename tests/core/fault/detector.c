@@ -65,8 +65,8 @@ static void news_passes_busy_and_stopped_ranks(ferry_comm *world)
         job_await(NOTICED, 1);
     }
     expect_failure(world, wait_for_anyone(world), FERRY_ERR_PEER_LOST, VICTIM);
-    job_resume(1);
-    job_resume(2);
+    for (int stopped = 1; stopped <= 2 && ferry_rank(world) == 0; stopped++)
+        job_resume(stopped);
     job_signal(NOTICED);
 }
 
