@@ -24,6 +24,21 @@ foreach(subject transport failures)
   ferry_add_test(ucx.${subject}.shared_memory ${on} ${shared_memory} COMMAND ucx-${subject})
 endforeach()
 
+# There is no RDMA hardware to test on, so the plugin is told that TCP has remote access.
+ferry_add_test_program(ucx-windows windows.c simulated_rdma.c)
+ferry_add_test_program(ucx-failures-rdma failures.c simulated_rdma.c)
+add_library(ucx-simulated-rdma MODULE simulated_rdma.c)
+foreach(target ucx-windows ucx-failures-rdma ucx-simulated-rdma)
+  set_target_properties(${target} PROPERTIES ENABLE_EXPORTS ON)
+  target_include_directories(${target} SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(${target} ferry-ucx)
+endforeach()
+set(beside_inmem ENVIRONMENT FERRY_BACKEND=inmem,ucx ${tcp})
+ferry_add_test(ucx.simulated_rdma.windows LABELS asan ${beside_inmem} COMMAND ucx-windows)
+ferry_add_test(ucx.simulated_rdma.set_up LABELS asan ${beside_inmem}
+               COMMAND ucx-failures-rdma an_abort_ends_set_up_calls_at_any_thread_level)
+
 # The suite on 1 to 9 and 16 ranks, by turns over each path. Cases that spend their time waiting run
 # on 3 and 4 ranks alone.
 set(quick --skip failure.timeout* --skip failure.*finalized_rank)

@@ -1,5 +1,5 @@
-/* Preloaded, this makes every endpoint look like InfiniBand's, so that the plugin serves windows.
- * UCX then imitates the remote accesses over the transport that it really has. */
+/* Linked in or preloaded, this makes every endpoint look like InfiniBand's, so that the plugin
+ * serves windows. UCX then imitates the remote accesses over the transport that it really has. */
 #include <stdio.h>
 #include <ucp/api/ucp.h>
 

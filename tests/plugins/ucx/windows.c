@@ -1,0 +1,54 @@
+/* Windows between hosts, with simulated_rdma.c linked in. */
+#include "harness.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <ucp/api/ucp.h>
+
+enum { PART = 100000 };
+
+static int remote_puts;
+
+/* The plugin loads UCX, and this stands in for its function. */
+__attribute__((visibility("default"))) ucs_status_ptr_t
+ucp_put_nbx(ucp_ep_h ep, const void *buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
+            const ucp_request_param_t *param)
+{
+    __typeof__(ucp_put_nbx) *real;
+    *(void **)&real = dlsym(dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD), "ucp_put_nbx");
+    remote_puts++;
+    return real(ep, buffer, count, remote_addr, rkey, param);
+}
+
+/* Each rank writes its part of every window, and then reads the next rank's whole. */
+static void puts_between_hosts_are_remote_accesses(ferry_comm *world)
+{
+    const int rank = ferry_rank(world);
+    const int size = ferry_size(world);
+    ferry_window *window = NULL;
+    unsigned char *const mine = filled(PART, rank + 1);
+    unsigned char *const all = filled((size_t)size * PART, 0);
+    CHECK_OK(ferry_window_create(world, (size_t)size * PART, &window));
+    int elsewhere = 0;
+    for (int other = 0; other < size; other++) {
+        CHECK_OK(ferry_put(window, mine, PART, other, (size_t)rank * PART));
+        elsewhere += ferry_host_index(world, other) != ferry_host_index(world, rank);
+    }
+    CHECK_OK(ferry_fence(window));
+    CHECK_OK(ferry_get(window, all, (size_t)size * PART, (rank + 1) % size, 0));
+    CHECK_OK(ferry_fence(window));
+    for (size_t other = 0; other < (size_t)size; other++) {
+        CHECK(holds_only((char *)ferry_window_base(window) + other * PART, PART, (int)other + 1));
+        CHECK(holds_only(all + other * PART, PART, (int)other + 1));
+    }
+    CHECK_EQUAL(remote_puts, elsewhere);
+    CHECK_OK(ferry_window_free(window));
+    free(mine);
+    free(all);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {TEST_JOB(puts_between_hosts_are_remote_accesses, .hosts = "aabc")};
+    return test_main(tests, LENGTH(tests), argc, argv);
+}
