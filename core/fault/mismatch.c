@@ -115,13 +115,11 @@ static void refuse_phase(const ferry_request *phase, int rank, const ferry_call 
                         "%s; set `check = on` to see both", bytes);
 }
 
-ferry_status failure_mismatch(ferry_comm *comm, const ferry_call *mine, int rank,
-                              const ferry_call *theirs)
+void mismatch_serve(const ferry_call *mine, int rank, const ferry_call *theirs)
 {
     const ferry_request *const request = request_of((ferry_task *)&mine->task);
     if (request->parent)
         refuse_phase(request, rank, theirs);
     else
-        refuse_call(comm, mine, rank, theirs);
-    return FERRY_ERR_MISMATCH;
+        refuse_call(request->comm, mine, rank, theirs);
 }

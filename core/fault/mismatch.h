@@ -14,4 +14,7 @@ call_description mismatch_describe(const ferry_request *request);
 void mismatch_compare(const ferry_comm *comm, const call_description *mine, int rank,
                       const call_description *theirs);
 
+/* The service mismatch() of plugin.h. */
+void mismatch_serve(const ferry_call *mine, int rank, const ferry_call *theirs);
+
 #endif

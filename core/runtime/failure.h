@@ -10,9 +10,6 @@ RARE ferry_status failure_raise(world *w, ferry_status status, int rank, const c
     FERRY_PRINTF(4);
 /* The same, with a failure that is complete: one that another rank has told of, say. */
 void failure_adopt(world *w, const ferry_failure *failure);
-/* Fails the world because a plugin's call differs from that of rank `rank` of `comm`. */
-ferry_status failure_mismatch(ferry_comm *comm, const ferry_call *mine, int rank,
-                              const ferry_call *theirs);
 
 /* Makes the failure this thread's last error, and returns its status. */
 RARE ferry_status failure_report(const world *w);

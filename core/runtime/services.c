@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "fault/departure.h"
 #include "fault/detector.h"
+#include "fault/mismatch.h"
 #include "reduce/reduce.h"
 #include "runtime/bootstrap.h"
 #include "runtime/descriptors.h"
@@ -63,11 +64,6 @@ static void serve_fail(ferry_instance *face, const ferry_failure *failure)
     failure_adopt(instance_of(face)->world, failure);
 }
 
-static void serve_mismatch(const ferry_call *call, int rank, const ferry_call *theirs)
-{
-    (void)failure_mismatch(binding_of(call->task.view)->comm, call, rank, theirs);
-}
-
 static bool serve_idle(const ferry_instance *face)
 {
     return !request_any_running(instance_of(face)->world);
@@ -83,7 +79,7 @@ const ferry_services core_services = {
     .lost = departure_lost,
     .left = departure_left,
     .fail = serve_fail,
-    .mismatch = serve_mismatch,
+    .mismatch = mismatch_serve,
     .idle = serve_idle,
     .match = match_arrival,
     .keep = match_keep,

@@ -352,14 +352,15 @@ struct ferry_services {
      * gave to error(), and the slot may go on to other exchanges. */
     ferry_status (*vote)(ferry_view *view, ferry_status mine);
     /* For a view on one host: gives every other rank a close-on-exec copy of the root's
-     * *descriptor. It declines if the ranks belong to different users. An error may be this rank's
-     * alone, so the slot returns it. */
+     * *descriptor. It declines if the ranks belong to different users. All ranks get the same
+     * outcome, as in vote(), and after an error only the root has a descriptor. */
     ferry_status (*share_descriptor)(ferry_view *view, int root, int *descriptor);
 
     /* The failure detector, for a transport that may miss a peer's end. It fails the world when a
      * rank dies, although a child of fork() lives on, and when a host or the link to it is down.
      * It also spreads the world's first failure, past ranks that compute or are stopped. It takes
-     * a thread, and TCP connections to 2 log N ranks; a world's transports share one if they can. */
+     * a thread, and TCP connections to 2 log N ranks; a world's transports share one if they can.
+     */
     /* Collective, for open(). An error may be this rank's alone, so the slot returns it. */
     ferry_status (*detector_open)(ferry_view *view, ferry_detector_terms *terms,
                                   ferry_detector **opened);
@@ -391,7 +392,8 @@ typedef ferry_status (*ferry_collective_slot)(ferry_call *call);
 enum {
     /* It can carry the messages within each host of a communicator that it declines as a whole,
      * beside another transport. For that it matches with the core's queue, goes by a transfer's
-     * `peer` and never its `rank`, and passes envelopes on without reading them. */
+     * `peer` and never its `rank`, and takes an envelope's source for no rank of the view. match()
+     * may give it a receive from any rank that its irecv() has not seen. */
     FERRY_ROUTES_BY_PEER = 1,
     /* It bounds the unexpected messages that a rank holds. For any other transport the core does,
      * by making sends synchronous. */
