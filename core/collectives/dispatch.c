@@ -148,6 +148,8 @@ ferry_status collective_start(ferry_request *request)
     if (comm->on_device)
         return comm->engine->checked ? start_checked_on_device(request) : start_on_device(request);
     comm->calls = hash_word(comm->calls, request->call.signature);
+    if (comm->engine->runs_ahead)
+        comm->needs_closing = collective_runs_ahead(request->call.collective);
     if (!comm->engine->checked)
         return request_started(request, hand_on(request));
     queue_add(&comm->engine->checks, request);
@@ -259,6 +261,8 @@ ferry_status collectives_attach(ferry_comm *comm)
     e->checked = comm->world->check && comm->size > 1;
     if (comm->on_device)
         return FERRY_OK;
+    e->runs_ahead = comm->binding_count > 0 &&
+                    (comm->transport->slots->traits & FERRY_RUNS_AHEAD) && !e->checked;
     e->forced = table_forced(comm->world->algorithms);
     if (!comm->two_levels)
         return FERRY_OK;

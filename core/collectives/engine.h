@@ -7,6 +7,7 @@
 
 typedef struct engine {
     bool checked;     /* calls are compared */
+    bool runs_ahead;  /* the transport's collectives may need a closing */
     uint32_t forced;  /* a bit for each collective that is not offered to plugins */
     uint64_t agreed;  /* on a device, the signature of the last blocking call that was compared */
     list comparisons; /* those that are running for the device communicator above this one */

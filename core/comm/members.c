@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -15,8 +16,10 @@
 
 typedef struct {
     uint64_t host, process; /* equal for the ranks that share one */
-    uint64_t birth;         /* unlike that of any other rank, ever */
-    member self;            /* with its own rank as its host */
+    uint64_t kernel;        /* and for those that share a machine, whatever their hosts */
+    cpu_set_t cores;
+    uint64_t birth; /* unlike that of any other rank, ever */
+    member self;    /* with its own rank as its host */
 } introduction;
 
 static uint64_t hash_namespace(uint64_t hash, const char *path)
@@ -60,6 +63,9 @@ static ferry_status introduce(const world *w, introduction *mine)
 
     member *const self = &mine->self;
     *self = (member){.host = w->rank, .pid = getpid()};
+    mine->kernel = kernel;
+    if (sched_getaffinity(0, sizeof mine->cores, &mine->cores) != 0)
+        CPU_ZERO(&mine->cores);
     mine->host = identify_host(kernel, name);
     mine->process = hash_namespace(
         hash_word(identify_host(kernel, system_name), (uint64_t)self->pid), "/proc/self/ns/pid");
@@ -87,8 +93,23 @@ static int by_host_then_rank(const void *left, const void *right)
     return a->self.host - b->self.host;
 }
 
+static bool is_oversubscribed(const world *w, const introduction *everyone)
+{
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    int ranks = 0;
+    for (int rank = 0; rank < w->size; rank++) {
+        if (everyone[rank].kernel == everyone[w->rank].kernel) {
+            CPU_OR(&cores, &cores, &everyone[rank].cores);
+            ranks++;
+        }
+    }
+    return ranks > CPU_COUNT(&cores);
+}
+
 static void record(world *w, introduction *everyone)
 {
+    w->oversubscribed = is_oversubscribed(w, everyone);
     w->identity = everyone[0].birth;
     qsort(everyone, (size_t)w->size, sizeof *everyone, by_process);
     for (int i = 1; i < w->size; i++) {

@@ -18,10 +18,18 @@ uint64_t mismatch_common_counts(const ferry_call *call, int ranks)
     return 0;
 }
 
+/* The last call, if it is still known; else only the hash of all, with a sequence of 0. */
+static call_description describe_end(const ferry_comm *comm)
+{
+    if (comm->unconfirmed.sequence == comm->sequence)
+        return comm->unconfirmed;
+    return (call_description){.earlier = comm->calls};
+}
+
 call_description mismatch_describe(const ferry_request *request)
 {
     if (request->kind == REQUEST_CLOSING)
-        return request->comm->unconfirmed;
+        return describe_end(request->comm);
     const ferry_call *const call = &request->call;
     call_description mine = {.sequence = call->sequence,
                              .signature = call->signature,
@@ -73,11 +81,22 @@ static void refuse_call(const ferry_comm *comm, const ferry_call *mine, int rank
                         differ ? "" : " with other counts");
 }
 
+static uint64_t calls_through(const call_description *last)
+{
+    return last->sequence == 0 ? last->earlier : hash_word(last->earlier, last->signature);
+}
+
 void mismatch_compare(const ferry_comm *comm, const call_description *mine, int rank,
                       const call_description *theirs)
 {
     const char *const name = ferry_collective_name((ferry_collective)mine->collective);
-    if (theirs->collective == mine->collective && theirs->counts != mine->counts) {
+    if (mine->sequence == 0 || theirs->sequence == 0) {
+        if (calls_through(mine) != calls_through(theirs))
+            (void)failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[rank],
+                                "the ranks of %s disagree: rank %d and rank %d have ended it after "
+                                "different calls; set `check = on` to see both",
+                                comm->name, comm->rank, rank);
+    } else if (theirs->collective == mine->collective && theirs->counts != mine->counts) {
         (void)failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[rank],
                             "%s #%" PRIu64 " on %s: rank %d and rank %d give different lists of "
                             "counts; all ranks must give the same",

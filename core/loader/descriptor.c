@@ -160,7 +160,8 @@ ferry_status descriptor_check_slots(const ferry_plugin_descriptor *table)
     REQUIRE(carries, probe);
     REQUIRE(carries, cancel);
     REQUIRE(carries, progress);
-    REQUIRE(table->attach || table->window_create, abort);
+    REQUIRE(table->attach || table->window_create || table->memory_allocate, abort);
+    REQUIRE(table->memory_allocate != NULL, memory_free);
     REQUIRE(has_windows, window_create);
     REQUIRE(has_windows, window_free);
     REQUIRE(has_windows, put);

@@ -76,8 +76,8 @@ struct ferry_comm {
     ferry_comm *within_host, *across_hosts;
     bool two_levels;
 
-    /* The last schedule in which some rank may have run ahead. If no later one has heard from all
-     * ranks, the communicator must end with a closing, which compares that call. */
+    /* The last schedule in which some rank may have run ahead. After such a call, the communicator
+     * must end with a closing, unless a later one has heard from all ranks. */
     call_description unconfirmed;
     bool needs_closing;
     bool is_freed; /* only its closing keeps it */

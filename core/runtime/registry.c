@@ -3,14 +3,36 @@
 
 #include "base/error.h"
 
+#include <search.h>
 #include <stdlib.h>
 
-typedef struct {
+enum { ALIGNMENT = 64 };
+
+typedef struct range {
     list link;
     registrant by;
     void *base;
     size_t bytes;
+    instance *giver;     /* of allocated memory; NULL for the heap */
+    struct range *older; /* of the same registrant and base; only the latest is in the tree */
 } range;
+
+static int by_base(const void *left, const void *right)
+{
+    const range *const a = left;
+    const range *const b = right;
+    if (a->base != b->base)
+        return (uintptr_t)a->base < (uintptr_t)b->base ? -1 : 1;
+    return (int)a->by - (int)b->by;
+}
+
+static void release(instance *giver, void *base)
+{
+    if (giver)
+        giver->plugin->slots.memory_free(&giver->face, base);
+    else
+        free(base);
+}
 
 static ferry_status tell(instance *self, const range *memory)
 {
@@ -27,7 +49,8 @@ static void untell(instance *self, const range *memory)
         slots->deregister_memory(&self->face, memory->base, memory->bytes);
 }
 
-/* Takes the range back from the instances before `end`, or with NULL from all. */
+/* Takes the latest range of its base back from the instances before `end`, or with NULL from all.
+ */
 static void drop(world *w, range *memory, const instance *end)
 {
     LIST_EACH (instance, each, &w->instances, link) {
@@ -35,16 +58,31 @@ static void drop(world *w, range *memory, const instance *end)
             break;
         untell(each, memory);
     }
+    if (memory->older)
+        *(range **)tfind(memory, &w->registry, by_base) = memory->older;
+    else
+        (void)tdelete(memory, &w->registry, by_base);
+    if (memory->by == REGISTERED_BY_ALLOC)
+        release(memory->giver, memory->base);
     list_remove(&memory->link);
     free(memory);
 }
 
-ferry_status registry_add(world *w, registrant by, void *base, size_t bytes)
+/* After an error, allocated memory has been freed. */
+static ferry_status add(world *w, range wanted)
 {
     range *const memory = malloc(sizeof *memory);
-    if (!memory)
+    if (memory)
+        *memory = wanted;
+    range **const place = memory ? tsearch(memory, &w->registry, by_base) : NULL;
+    if (!place) {
+        if (wanted.by == REGISTERED_BY_ALLOC)
+            release(wanted.giver, wanted.base);
+        free(memory);
         return error_memory("a registration");
-    *memory = (range){.by = by, .base = base, .bytes = bytes};
+    }
+    memory->older = *place == memory ? NULL : *place;
+    *place = memory;
     list_append(&w->registrations, &memory->link);
     LIST_EACH (instance, each, &w->instances, link) {
         const ferry_status status = tell(each, memory);
@@ -56,22 +94,44 @@ ferry_status registry_add(world *w, registrant by, void *base, size_t bytes)
     return FERRY_OK;
 }
 
+ferry_status registry_add(world *w, registrant by, void *base, size_t bytes)
+{
+    return add(w, (range){.by = by, .base = base, .bytes = bytes});
+}
+
+ferry_status registry_allocate(world *w, size_t bytes, void **base)
+{
+    range wanted = {.by = REGISTERED_BY_ALLOC, .bytes = bytes};
+    LIST_EACH (instance, each, &w->instances, link) {
+        const ferry_plugin_descriptor *const slots = &each->plugin->slots;
+        const ferry_status status = slots->memory_allocate
+                                        ? slots->memory_allocate(&each->face, bytes, &wanted.base)
+                                        : FERRY_DECLINED;
+        if (status == FERRY_DECLINED)
+            continue;
+        TRY(status);
+        wanted.giver = each;
+        break;
+    }
+    if (!wanted.giver && posix_memalign(&wanted.base, ALIGNMENT, bytes) != 0)
+        return error_set(FERRY_ERR_RESOURCE, "alloc: out of memory for %zu bytes", bytes);
+    TRY(add(w, wanted));
+    *base = wanted.base;
+    return FERRY_OK;
+}
+
 bool registry_remove(world *w, registrant by, void *base)
 {
-    for (list *link = w->registrations.previous; link != &w->registrations; link = link->previous) {
-        range *const memory = CONTAINER_OF(link, range, link);
-        if (memory->base == base && memory->by == by) {
-            drop(w, memory, NULL);
-            return true;
-        }
-    }
-    return false;
+    range *const *const found = tfind(&(range){.by = by, .base = base}, &w->registry, by_base);
+    if (found)
+        drop(w, *found, NULL);
+    return found != NULL;
 }
 
 void registry_clear(world *w)
 {
-    LIST_EACH (range, memory, &w->registrations, link)
-        drop(w, memory, NULL);
+    while (!list_is_empty(&w->registrations))
+        drop(w, CONTAINER_OF(w->registrations.previous, range, link), NULL);
 }
 
 static void withdraw_before(instance *self, const range *end)

@@ -13,6 +13,10 @@
 /* How often a plugin that cannot wake the core is polled. */
 #define NAP MILLISECOND
 
+/* A yield that lasts this long has run a task that does not yield back. */
+#define SLICE (500 * MICROSECOND)
+#define HOG_MEMORY (100 * MILLISECOND)
+
 enum {
     DESCRIPTORS_MAX = 16,
     CROWDING_MEMORY =
@@ -94,13 +98,19 @@ static long switches_so_far(void)
 void sleep_yield(world *w)
 {
     const bool sampled = w->crowding % YIELDS_A_SAMPLE == 0;
+    const int64_t start = w->oversubscribed ? 0 : clock_now();
     const unsigned depth = lock_suspend(&w->lock);
     const long before = sampled ? switches_so_far() : 0;
     (void)sched_yield();
     const bool ran_another = sampled && switches_so_far() != before;
+    const int64_t end = w->oversubscribed ? 0 : clock_now();
     lock_resume(&w->lock, depth);
-    if (ran_another)
+    if (end - start > SLICE) {
+        w->hogged_until = end + HOG_MEMORY;
+        w->crowding = 0;
+    } else if (ran_another) {
         w->crowding = CROWDING_MEMORY - 1;
-    else if (w->crowding > 0)
+    } else if (w->crowding > 0) {
         w->crowding--;
+    }
 }

@@ -9,7 +9,8 @@
 #include "runtime/sleep.h"
 #include "trace/trace.h"
 
-#define SEARCH_STEP (10 * MILLISECOND) /* of the search for a late rank */
+#define SEARCH_STEP (10 * MILLISECOND)  /* of the search for a late rank */
+#define HOGGED_SPIN (100 * MICROSECOND) /* enough for a sleeping peer to wake and answer */
 
 /* Most waits end within this many polls, and never read the clock. */
 enum { POLLS_BETWEEN_CLOCKS = 64 };
@@ -93,13 +94,16 @@ static OUT_OF_LINE bool be_patient(waiting *wait, bool idle)
 
     if (!idle || wait->expired)
         return true;
-    if (now - wait->idle_since >= w->spin + w->yield) {
+    /* Beside a busy task, a sleeper gets its core back at once, and one that yields does not. */
+    const bool hogged = now < w->hogged_until && !must_give_way(w);
+    if (now - wait->idle_since >=
+        w->spin + (hogged && w->yield > HOGGED_SPIN ? HOGGED_SPIN : w->yield)) {
         sleep_until_work(w, limit);
         return false;
     }
     /* A yield that runs nobody only delays the news, so another spin follows it. */
     const int64_t since = wait->yielded_at > wait->idle_since ? wait->yielded_at : wait->idle_since;
-    if (now - since < w->spin && !must_give_way(w))
+    if (hogged || (now - since < w->spin && !must_give_way(w)))
         return true;
     sleep_yield(w);
     wait->yielded_at = now;

@@ -60,10 +60,12 @@ typedef struct world {
     bool callbacks_held; /* the program is in a call that must not run those */
     list spare;          /* requests that are free for use */
     struct request_block *blocks;
-    unsigned crowding;  /* above 0 while other threads seem to need this core */
-    unsigned polls;     /* counts the tests that found nothing to do */
-    int64_t next_round; /* of questions, while tests find nothing to do; or 0 */
-    unsigned waiters;   /* the program's threads that are inside a wait */
+    unsigned crowding;    /* above 0 while other threads seem to need this core */
+    bool oversubscribed;  /* its own ranks on this machine outnumber their cores */
+    int64_t hogged_until; /* a yield would give a whole time slice to some busy task */
+    unsigned polls;       /* counts the tests that found nothing to do */
+    int64_t next_round;   /* of questions, while tests find nothing to do; or 0 */
+    unsigned waiters;     /* the program's threads that are inside a wait */
 
     flight_recorder recorder;
     struct trace *trace; /* NULL unless calls are being traced */
@@ -96,6 +98,7 @@ typedef struct world {
     struct inquiries *inquiries;
     struct algorithm_choices *algorithms; /* the collectives' */
     list registrations;                   /* the registered memory's */
+    void *registry;                       /* the same, as a tree of tsearch() */
     struct progress_thread *progress_thread;
 } world;
 

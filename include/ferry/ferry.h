@@ -531,6 +531,12 @@ FERRY_API ferry_status ferry_fence(ferry_window *window);
 /* Collective; it fences first. NULL is ignored. */
 FERRY_API ferry_status ferry_window_free(ferry_window *window);
 
+/* Local: memory that is as fast for messages and collectives as a window's, on all the world's
+ * communicators, since the ranks of a host read it in place. It is aligned to 64 bytes, and not
+ * cleared. ferry_finalize() frees what is left. ferry_free() ignores NULL. */
+FERRY_API ferry_status ferry_alloc(ferry_comm *comm, size_t bytes, void **memory);
+FERRY_API ferry_status ferry_free(ferry_comm *comm, void *memory);
+
 /* Local: tells the world's plugins of a buffer that will be used again and again, so that they can
  * pin it once. Deregister it by the same address before it is freed. */
 FERRY_API ferry_status ferry_register(ferry_comm *comm, void *buf, size_t bytes);

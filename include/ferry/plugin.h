@@ -397,13 +397,16 @@ enum {
     FERRY_ROUTES_BY_PEER = 1,
     /* It bounds the unexpected messages that a rank holds. For any other transport the core does,
      * by making sends synchronous. */
-    FERRY_HOLDS_SENDERS_BACK = 2
+    FERRY_HOLDS_SENDERS_BACK = 2,
+    /* Its collectives compare the ranks' calls, but let a rank that only sends end first. The core
+     * then ends such a communicator with a comparison of its own, so that this rank learns too. */
+    FERRY_RUNS_AHEAD = 4
 };
 
 /* Every plugin but a boot plugin needs open and close. A transport or device plugin also needs
  * isend, irecv, probe, cancel and progress. Any that leaves a task pending, other than in
- * iallgather(), needs progress; one with attach or window_create needs abort. Any other slot may be
- * NULL. */
+ * iallgather(), needs progress; one with attach, window_create or memory_allocate needs abort. Any
+ * other slot may be NULL. */
 typedef struct {
     uint32_t abi;  /* FERRY_PLUGIN_ABI */
     uint32_t size; /* sizeof(ferry_plugin_descriptor) */
@@ -443,8 +446,8 @@ typedef struct {
      * failure, it may put that in its place. Without this slot the core sends messages. */
     void (*announce)(ferry_instance *instance, ferry_failure *failure);
     /* The world has failed: forgets every pending task, and returns once no peer can touch their
-     * buffers. Only detach, window_free, deregister_memory and close follow. Without this slot the
-     * core closes the instance at once. */
+     * buffers. Only detach, close and the slots that free or deregister memory follow. Without this
+     * slot the core closes the instance at once. */
     void (*abort)(ferry_instance *instance);
 
     /* -- Messages. Those from one peer are matched in the order sent. A send to a peer that has
@@ -518,6 +521,13 @@ typedef struct {
      * and gets between hosts go as messages. */
     ferry_status (*window_attach)(ferry_region *region);
     uint64_t traits;
+
+    /* -- Both or neither: the memory of ferry_alloc(). -- */
+
+    /* Local: sets *base to 1 or more bytes, aligned to 64, that this plugin moves fastest; or
+     * declines. The core frees them before close(), in a failed world too. */
+    ferry_status (*memory_allocate)(ferry_instance *instance, size_t bytes, void **base);
+    void (*memory_free)(ferry_instance *instance, void *base);
 } ferry_plugin_descriptor;
 
 /* What a plugin defines. */
