@@ -1,14 +1,8 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-# scripts/race builds the same source against each MPI, with the same optimisation.
-add_executable(race race/race.c)
-target_compile_options(race PRIVATE -O3)
 add_executable(scaling scaling.c)
-
-foreach(benchmark race scaling)
-  ferry_strict(${benchmark})
-  target_link_libraries(${benchmark} PRIVATE ferry m)
-endforeach()
+ferry_strict(scaling)
+target_link_libraries(scaling PRIVATE ferry)
 
 # It times the kernels themselves, which libferry does not export.
 add_executable(reduce reduce.c)

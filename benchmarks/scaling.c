@@ -2,7 +2,7 @@
  *
  *     ferry run -n N scaling ranks     time and memory a rank
  *     ferry run -n 2 scaling matching  time a message, with more and more receives outstanding */
-#include "race/racer.h"
+#include "race/layer.h"
 
 #include <string.h>
 #include <time.h>
@@ -39,10 +39,10 @@ static double resident_kib(void)
 static double time_allreduce(ferry_comm *world, float *data, size_t count, int calls)
 {
     for (int i = 0; i < WARMING_CALLS; i++)
-        racer_allreduce(world, data, data, count);
+        must(ferry_allreduce(world, data, data, count, FERRY_FLOAT32, FERRY_SUM));
     const double start = microseconds(CLOCK_PROCESS_CPUTIME_ID);
     for (int i = 0; i < calls; i++)
-        racer_allreduce(world, data, data, count);
+        must(ferry_allreduce(world, data, data, count, FERRY_FLOAT32, FERRY_SUM));
     return mean(world, (microseconds(CLOCK_PROCESS_CPUTIME_ID) - start) / calls);
 }
 
@@ -66,7 +66,7 @@ static double time_matching(ferry_comm *world, int receives)
     const int rank = ferry_rank(world);
     for (int tag = 0; rank == 0 && tag < receives; tag++)
         must(ferry_irecv(world, NULL, 0, FERRY_BYTE, 1, tag, &requests[tag]));
-    racer_barrier(world);
+    must(ferry_barrier(world));
     const double start = microseconds(CLOCK_MONOTONIC);
     for (int tag = receives - 1; rank == 1 && tag >= 0; tag--)
         must(ferry_send(world, NULL, 0, FERRY_BYTE, 0, tag));

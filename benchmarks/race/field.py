@@ -1,93 +1,132 @@
-"""Who races, and how each is started."""
+"""Who races, and how each is built and started."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-UCC = "pml ucx, pml_ucx_tls any, pml_ucx_devices any, coll_ucc_enable 1, coll_ucc_priority 100"
+CORES = sorted(os.sched_getaffinity(0))
+PEERS = ["openmpi", "mpich", "openmpi5", "ucc"]
+# Ferry's contestants: the header that each calls, and where its buffers are.
+ENTRANTS = {
+    "heap": ("ferry.h", "heap"),
+    "mpi": ("mpi.h", "heap"),
+    "alloc": ("ferry.h", "alloc"),
+    "mpi-alloc": ("mpi.h", "alloc"),
+    "window": ("ferry.h", "window"),
+    "threads": ("ferry.h", "threads"),
+}
+UCC = "pml ucx; pml_ucx_tls any; pml_ucx_devices any; coll_ucc_enable 1; coll_ucc_priority 100"
+TCP = "pml ob1; btl self,tcp; btl_tcp_if_include lo"
+HOSTS = "n1,n1,n2,n2,n3,n3"  # network namespaces, with TCP between them
+
+
+@dataclass(frozen=True)
+class Course:
+    """What all contestants of a race have in common."""
+
+    ranks: int
+    link: str  # memory, tcp, hosts, or the peer that Ferry's mpi plugin runs over
+    programs: Path  # the folder that theirs are built in
 
 
 @dataclass(frozen=True)
 class Contestant:
     name: str
-    command: list[str]
+    launcher: tuple[str, ...] = ()
+    program: str = ""
     memory: str = "heap"
     is_ferry: bool = False
+    rival: str = ""  # the same contestant from another build of Ferry
 
 
-@dataclass(frozen=True)
-class Mpi:
-    name: str
-    launcher: list[str]
-    program: str
+def output_of(*command: str) -> str:
+    environment = {**os.environ, "OMPI_CC": "cc"}
+    return subprocess.run(
+        command, check=True, env=environment, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
-def mca(settings: str) -> list[str]:
-    return [word for setting in settings.split(", ") for word in ("--mca", *setting.split())]
-
-
-def ferry_program(build: Path) -> str:
-    return str(build / "benchmarks" / "race")
-
-
-def compile_with(compiler: str, program: Path) -> str:
-    command = [compiler, "-O3", "-DRACE_MPI", str(HERE / "race.c"), "-lm", "-o", str(program)]
-    subprocess.run(command, check=True, env={**os.environ, "OMPI_CC": "cc"})
+def compile_with(course: Course, header: str, compiler: str, *options: str) -> str:
+    """Compiles the race unless it is up to date, with HAS_NAME for each call that is declared."""
+    base = [compiler, "-O3", "-D_GNU_SOURCE", *(["-DRACE_MPI"] if header == "mpi.h" else [])]
+    includes = [option for option in options if option.startswith("-I")]
+    seen = output_of(*base, *includes, "-E", str(HERE / "layer.h"))
+    sources = sorted(HERE.glob("*.[ch]"))
+    code = "".join(source.read_text(encoding="utf-8") for source in sources)
+    asked = sorted(set(re.findall(r"\bHAS_((?:MPI|ferry)_\w+)", code)))
+    base += [f"-DHAS_{name}" for name in asked if re.search(rf"\b{name}\s*\(", seen)]
+    command = [*base, *(str(source) for source in sources if source.suffix == ".c"), *options]
+    program = course.programs / f"race-{zlib.crc32(f'{command}{seen}{code}'.encode()):08x}"
+    if not program.exists():
+        course.programs.mkdir(parents=True, exist_ok=True)
+        output_of(*command, "-lm", "-o", str(program))
     return str(program)
 
 
-def find_mpis(build: Path, ranks: int, open_mpi_5: Path | None) -> list[Mpi]:
+def mca(settings: str) -> list[str]:
+    return [word for setting in settings.split("; ") for word in ("--mca", *setting.split())]
+
+
+def on_hosts(launcher: str) -> list[str]:
+    scripts = HERE.parent.parent / "tests" / "system" / "hosts"
+    return [str(scripts / "three-hosts.sh"), str(scripts / "launch.sh"), launcher, HOSTS]
+
+
+def peer(course: Course, key: str, memory: str, open_mpi_5: Path | None) -> Contestant | None:
     """MPICH cannot be told to yield, so it runs only where every rank has a core."""
-    crowded = ranks > len(os.sched_getaffinity(0))
+    crowded = course.ranks > len(CORES)
     yielding = ["--oversubscribe", "--bind-to", "none", *mca("mpi_yield_when_idle 1")]
     open_mpi = ["--allow-run-as-root", *(yielding if crowded else ["--bind-to", "core"])]
-    known = [("Open MPI", "mpicc.openmpi", ["mpirun.openmpi", *open_mpi])]
-    if not crowded:
-        known.append(("MPICH", "mpicc.mpich", ["mpirun.mpich", "-bind-to", "core"]))
-    if open_mpi_5:
-        compiler, launcher = (str(open_mpi_5 / "bin" / name) for name in ("mpicc", "mpirun"))
-        known.append(("Open MPI 5", compiler, [launcher, *open_mpi]))
-        known.append(("Open MPI 5, UCC", compiler, [launcher, *open_mpi, *mca(UCC)]))
-
-    found = []
-    for number, (name, compiler, command) in enumerate(known):
-        if shutil.which(compiler):
-            program = compile_with(compiler, build / "benchmarks" / f"race-mpi-{number}")
-            found.append(Mpi(name, [*command, "-n", str(ranks)], program))
-        else:
-            print(f"{name} does not race: there is no {compiler}", file=sys.stderr)
-    return found
-
-
-def on_one_host(build: Path, ranks: int, memories: list[str], mpis: list[Mpi]) -> list[Contestant]:
-    launcher = [str(build / "bin" / "ferry"), "run", "-n", str(ranks), "--backend", "inmem"]
-    field = [Contestant(mpi.name, [*mpi.launcher, mpi.program]) for mpi in mpis]
-    for memory in memories:
-        command = [*([] if memory == "threads" else launcher), ferry_program(build)]
-        field.append(Contestant(f"Ferry, {memory}", command, memory, is_ferry=True))
-    return field
+    if course.link == "tcp":
+        open_mpi += mca(f"{TCP}; osc {'pt2pt' if key == 'openmpi' else 'rdma'}")
+    else:
+        open_mpi += mca("btl self,vader; osc sm")
+    if key == "openmpi":
+        name, compiler, launcher = "Open MPI", "mpicc.openmpi", ["mpirun.openmpi", *open_mpi]
+    elif key == "mpich" and not crowded:
+        name, compiler, launcher = "MPICH", "mpicc.mpich", ["mpirun.mpich", "-bind-to", "core"]
+    elif key != "mpich" and open_mpi_5:
+        name = "Open MPI 5, UCC" if key == "ucc" else "Open MPI 5"
+        compiler = str(open_mpi_5 / "bin" / "mpicc")
+        launcher = [str(open_mpi_5 / "bin" / "mpirun"), *open_mpi]
+        launcher += mca(UCC) if key == "ucc" else []
+    else:
+        return None
+    if not shutil.which(compiler):
+        print(f"{name} does not race: there is no {compiler}", file=sys.stderr)
+        return None
+    launcher += ["-n", str(course.ranks)]
+    if course.link == "hosts":
+        launcher = ["env", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", *on_hosts("openmpi")]
+    return Contestant(name, tuple(launcher), compile_with(course, "mpi.h", compiler), memory)
 
 
-def over_mpi(build: Path, mpi: Mpi) -> list[Contestant]:
-    field = [Contestant(mpi.name, [*mpi.launcher, mpi.program])]
-    for name, blocking in (("Ferry over it", "off"), ("with mpi.blocking", "on")):
-        settings = ["env", "FERRY_BACKEND=mpi", f"FERRY_MPI_BLOCKING={blocking}"]
-        command = [*settings, *mpi.launcher, ferry_program(build)]
-        field.append(Contestant(name, command, is_ferry=True))
-    return field
+def ferry_launcher(course: Course, build: Path, header: str) -> list[str]:
+    if course.link == "hosts":
+        return on_hosts("rendezvous")
+    tools = build / "bin"
+    start = [str(tools / "ferry-mpiexec")] if header == "mpi.h" else [str(tools / "ferry"), "run"]
+    start += ["-n", str(course.ranks), "--backend"]
+    if course.link == "memory":
+        return [*start, "inmem"]
+    if course.link == "tcp":
+        return ["env", "UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", *start, "ucx"]
+    as_root = ["OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"]
+    return ["env", *as_root, "HYDRA_BINDING=core", *start, "mpi", "--mpirun", f"mpirun.{course.link}"]
 
 
-def on_three_hosts(build: Path, mpi: Mpi) -> list[Contestant]:
-    """Network namespaces with two ranks each, and TCP between them."""
-    scripts = HERE.parent.parent / "tests" / "hosts"
-    launch = [str(scripts / "three-hosts.sh"), str(scripts / "launch.sh")]
-    hosts = "n1,n1,n2,n2,n3,n3"
-    tcp = ["env", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp"]
-    return [
-        Contestant(mpi.name, [*tcp, *launch, "openmpi", hosts, mpi.program]),
-        Contestant("Ferry", [*launch, "rendezvous", hosts, ferry_program(build)], is_ferry=True),
-    ]
+def entrant(course: Course, key: str, build: Path, name: str, rival: str = "") -> Contestant:
+    header, memory = ENTRANTS[key]
+    if header == "mpi.h":
+        program = compile_with(course, header, str(build / "bin" / "ferry-mpicc"))
+    else:
+        options = [f"-I{build}/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lferry"]
+        program = compile_with(course, header, "cc", *options)
+    launcher = [] if memory == "threads" else ferry_launcher(course, build, header)
+    return Contestant(name, tuple(launcher), program, memory, is_ferry=True, rival=rival)

@@ -22,8 +22,8 @@ class Batch:
 class Row:
     label: str
     hop: float
-    times: list[float]  # one for each contestant
-    turns: int  # the fewest that any of them rests on
+    times: list[float | None]  # one for each contestant; None where it lacks the calls
+    turns: int  # the fewest that any of them rests on, or 0 if they had no state in common
 
 
 def with_hop(batches: list[Batch], hop: float) -> list[Batch]:
@@ -40,57 +40,95 @@ def medians_of_turns(batches: list[Batch]) -> list[float]:
 
 
 def label_of(cell: str) -> str:
-    call, _, text = cell.partition(":")
+    call, _, text = cell.rpartition("/")[2].partition(":")
     size = int(text or 0)
     for unit, name in ((1 << 20, "MiB"), (1 << 10, "KiB"), (1, "B")):
         if size > 0 and size % unit == 0:
-            return f"{call} {size // unit} {name}"
+            return f"{call} {size // unit:,} {name}"
     return call
 
 
-def row_of(cell: str, everyones: list[list[Batch]]) -> Row | None:
+def row_of(cell: str, everyones: list[list[Batch]]) -> Row:
     """From the state of the machine in which the contestant with the fewest turns has most."""
 
     def evidence(hop: float) -> tuple[int, int]:
-        like = [with_hop(batches, hop) for batches in everyones]
+        like = [with_hop(batches, hop) for batches in everyones if batches]
         return min((len({batch.turn for batch in each}), len(each)) for each in like)
 
     hops = sorted({round(batch.hops[0], 2) for batches in everyones for batch in batches})
     hop = max(hops, key=evidence)
     turns, _ = evidence(hop)
-    if turns == 0:
-        return None
-    like = [with_hop(batches, hop) for batches in everyones]
+    like = [with_hop(batches, hop) for batches in everyones] if turns else everyones
     typical = statistics.median(batch.hops[0] for each in like for batch in each)
-    times = [statistics.median(medians_of_turns(each)) for each in like]
+    times = [statistics.median(medians_of_turns(each)) if each else None for each in like]
     return Row(label_of(cell), typical, times, turns)
 
 
+def ratio_to(rivals: list[int], row: Row, column: int) -> float | None:
+    """The fastest rival's time over a contestant's."""
+    times = [time for rival in rivals if (time := row.times[rival])]
+    return min(times) / mine if times and (mine := row.times[column]) else None
+
+
+def other_build(field: list[Contestant], column: int) -> list[int]:
+    return [place for place, who in enumerate(field) if who.name == field[column].rival]
+
+
+def peers(field: list[Contestant]) -> list[int]:
+    return [place for place, who in enumerate(field) if not who.is_ferry]
+
+
 def speed_up(field: list[Contestant], row: Row, column: int) -> float | None:
-    """The fastest MPI's time over that of one of Ferry's contestants."""
-    peers = [time for who, time in zip(field, row.times, strict=True) if not who.is_ferry]
-    return min(peers) / row.times[column] if peers and field[column].is_ferry else None
+    """Of one of Ferry's contestants over the MPIs, or with none of those, over the other build."""
+    rivals = peers(field) or other_build(field, column)
+    return ratio_to(rivals, row, column) if field[column].is_ferry else None
 
 
-def figure(value: float) -> str:
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}"
+def worst_first(field: list[Contestant], rows: list[Row]) -> list[Row]:
+    others = {who.rival for who in field}
+    ours = [column for column, who in enumerate(field) if who.name not in others]
+
+    def worst(row: Row) -> float:
+        return min((speed_up(field, row, column) or math.inf) for column in ours)
+
+    return sorted(rows, key=worst)
+
+
+def figure(value: float | None) -> str:
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}" if value else ""
+
+
+def markdown(head: list[str], body: list[list[str]]) -> str:
+    lines = [head, ["---", *["--:"] * (len(head) - 1)], *body]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
 
 def table(field: list[Contestant], rows: list[Row]) -> str:
-    columns = range(len(field))
-    lines = [["µs", "hop", *(who.name for who in field)], ["---", *["--:"] * (len(field) + 1)]]
+    lines = []
     for row in rows:
-        ratios = [speed_up(field, row, column) for column in columns]
+        ratios = [speed_up(field, row, column) for column in range(len(field))]
         texts = [
             figure(time) + (f" ({ratio:.2f}×)" if ratio else "")
             for time, ratio in zip(row.times, ratios, strict=True)
         ]
-        lines.append([row.label, f"{row.hop:.2f}" if row.hop else "", *texts])
-    means = [[r for row in rows if (r := speed_up(field, row, column))] for column in columns]
-    if len(rows) > 1 and any(means):
-        texts = [f"{statistics.geometric_mean(each):.2f}×" if each else "" for each in means]
-        lines.append([f"geometric mean of {len(rows)}", "", *texts])
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+        hop = f"{row.hop:.2f}" if row.hop else ""
+        lines.append([row.label, hop if row.turns else "mixed", *texts])
+    return markdown(["µs", "hop", *(who.name for who in field)], lines)
+
+
+def summary(field: list[Contestant], rows: list[Row]) -> str:
+    lines = []
+    for column, who in enumerate(field):
+        contests = {"the fastest MPI": peers(field), who.rival: other_build(field, column)}
+        for name, rivals in contests.items():
+            cells = [(r, row.label) for row in rows if (r := ratio_to(rivals, row, column))]
+            if who.is_ferry and cells:
+                ratios = [ratio for ratio, _ in cells]
+                counts = [str(len(ratios)), str(sum(ratio < 1 for ratio in ratios))]
+                mean = f"{statistics.geometric_mean(ratios):.2f}×"
+                lines.append([who.name, name, *counts, mean, "{:.2f}× ({})".format(*min(cells))])
+    head = ["Contestant", "Against", "Cells", "Under 1", "Geometric mean", "Worst cell"]
+    return markdown(head, lines) if lines else ""
 
 
 def plot(field: list[Contestant], rows: list[Row]) -> str:

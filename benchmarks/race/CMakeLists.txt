@@ -1,0 +1,16 @@
+# scripts/race compiles the race itself, once for each contestant and all alike. Here it is compiled
+# for the sake of the warnings.
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(race OBJECT ${sources})
+target_link_libraries(race PRIVATE ferry)
+target_compile_definitions(race PRIVATE HAS_ferry_comm_create)
+ferry_strict(race)
+
+add_custom_target(race-needs)
+foreach(needed ferry-command ferry-mpiexec ferrympi ferrympi-mpich ferry-inmem ferry-ucx ferry-pmix
+               ferry-mpi ferry-mpi-openmpi ferry-mpi-mpich)
+  if(TARGET ${needed})
+    add_dependencies(race-needs ${needed})
+  endif()
+endforeach()
