@@ -69,6 +69,32 @@ static bool finish_retired(void)
     return !retired;
 }
 
+/* Over TCP, MPICH 4 exchanges a last word with each peer, and then stops listening. So it hangs if
+ * one rank answers before it has asked. All ranks therefore leave MPI alone before any goes on. */
+static void line_up_for_finalize(void)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    int done = 0;
+    int code = mpi.Ibarrier(MPI_COMM_WORLD, &request);
+    for (const int64_t start = core->now(); code == MPI_SUCCESS && !done; library_pause(start))
+        code = mpi.Test(&request, &done, MPI_STATUS_IGNORE);
+    for (const int64_t start = core->now(); core->now() - start < 200L * MILLISECOND;)
+        library_pause(start);
+}
+
+static void leave_mpi(void)
+{
+    if (library_is_finalized())
+        return;
+    pthread_mutex_lock(&lock);
+    finish_retired();
+    rma_free_all(NULL);
+    if (getpid() == starter && lines_up)
+        line_up_for_finalize();
+    library_finalized = true;
+    pthread_mutex_unlock(&lock);
+}
+
 static void finalize(void)
 {
     if (getpid() != starter || library_is_finalized())
@@ -79,8 +105,10 @@ static void finalize(void)
     exiting = true;
     const bool safe = open_instances == 0 && !abandoned && finish_retired();
     pthread_mutex_unlock(&lock);
-    if (safe)
-        mpi.Finalize();
+    if (!safe)
+        return;
+    leave_mpi();
+    mpi.Finalize();
 }
 
 static void on_process_exit(int status, void *unused)
@@ -105,39 +133,24 @@ __attribute__((destructor)) static void abort_unless_finalized(void)
     mpi.Abort(MPI_COMM_WORLD, exit_status != 0 ? exit_status : EXIT_FAILURE);
 }
 
-/* Over TCP, MPICH 4 exchanges a last word with each peer, and then stops listening. So it hangs if
- * one rank answers before it has asked. All ranks therefore leave MPI alone before any goes on. */
-static void line_up_for_finalize(void)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    int done = 0;
-    int code = mpi.Ibarrier(MPI_COMM_WORLD, &request);
-    for (const int64_t start = core->now(); code == MPI_SUCCESS && !done; library_pause(start))
-        code = mpi.Test(&request, &done, MPI_STATUS_IGNORE);
-    for (const int64_t start = core->now(); core->now() - start < 200L * MILLISECOND;)
-        library_pause(start);
-}
-
 static int on_finalize(MPI_Comm self, int key, void *value, void *extra)
 {
     (void)self, (void)key, (void)value, (void)extra;
-    pthread_mutex_lock(&lock);
-    finish_retired();
-    rma_free_all(NULL);
-    if (getpid() == starter && lines_up)
-        line_up_for_finalize();
-    library_finalized = true;
-    pthread_mutex_unlock(&lock);
+    leave_mpi();
     return MPI_SUCCESS;
 }
 
-/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF. */
+/* The program may call MPI_Finalize, which begins by deleting the attributes of MPI_COMM_SELF. One
+ * that is linked to Ferry's own MPI library cannot. Nor could the attribute be set there: MPICH
+ * does that through MPII_Comm_set_attr, a name which that library holds for Fortran's sake. */
 static void watch(void)
 {
-    int key = 0;
-    mpi.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
-    mpi.Comm_set_attr(MPI_COMM_SELF, key, NULL);
-    mpi.Comm_free_keyval(&key);
+    if (!library_is_beside_ferrys()) {
+        int key = 0;
+        mpi.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
+        mpi.Comm_set_attr(MPI_COMM_SELF, key, NULL);
+        mpi.Comm_free_keyval(&key);
+    }
     if (!library_is_ours())
         return;
     starter = getpid();

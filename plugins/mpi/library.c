@@ -54,6 +54,11 @@ ferry_status library_bind(const ferry_instance *instance)
     return status;
 }
 
+bool library_is_beside_ferrys(void)
+{
+    return beside_ferrys_mpi;
+}
+
 ferry_status library_error(const char *call, int code)
 {
     char text[MPI_MAX_ERROR_STRING] = "";

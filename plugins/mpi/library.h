@@ -32,6 +32,8 @@ typedef struct {
 ferry_status library_bind(const ferry_instance *instance);
 extern mpi_functions mpi;
 extern const ferry_services *core;
+/* Whether it found MPI's names held by Ferry's own MPI library. */
+bool library_is_beside_ferrys(void);
 
 /* Once MPI_Finalize has begun, no call of MPI is allowed. */
 extern atomic_bool library_finalized;
