@@ -55,8 +55,14 @@ static bool user_has_set(const char *key)
     /* The second entry is room for the fields of later releases. */
     ucs_config_global_list_entry_t table[2] = {
         {.name = "", .prefix = "", .table = fields, .size = sizeof value}};
-    if (!key || (release_is_before(15) ? ((old_form *)fill)(&value, fields, "UCX_", NULL, 0)
-                                       : ((new_form *)fill)(&value, table, "UCX_", 0)) != UCS_OK)
+    if (!key)
+        return false;
+    /* NOLINTBEGIN(clang-analyzer-core.CallAndMessage): it knows only the header's form */
+    const ucs_status_t status = release_is_before(15)
+                                    ? ((old_form *)fill)(&value, fields, "UCX_", NULL, 0)
+                                    : ((new_form *)fill)(&value, table, "UCX_", 0);
+    /* NOLINTEND(clang-analyzer-core.CallAndMessage) */
+    if (status != UCS_OK)
         return false;
     const bool is_set = value[0] != '\0';
     ucs_config_parser_release_opts(&value, fields);
@@ -183,7 +189,7 @@ static bool revise(transport *t, context_plan *plan, char *resources)
     for (char *line = NULL; (line = strsep(&resources, "\n"));) {
         char *device = strstr(line, " resource ") ? strrchr(line, ' ') + 1 : NULL;
         const char *const name = strsep(&device, "/");
-        if (!device)
+        if (!name || !device)
             continue;
         if (is_listed(name, unsafe_transports)) {
             add_name(plan->shunned, name);

@@ -4,7 +4,8 @@ if(NOT TARGET ferry-socket)
   return()
 endif()
 ferry_add_plugin(declining NO_INSTALL declining.c)
-set_target_properties(ferry-declining PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(ferry-declining PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 ferry_add_test_program(fault-detector detector.c)
 add_dependencies(fault-detector ferry-socket ferry-declining)
 
@@ -13,7 +14,8 @@ ferry_add_test(fault.detector.socket LABELS asan tsan ${on} FERRY_BACKEND=socket
                COMMAND fault-detector)
 if(TARGET ferry-ucx)
   add_dependencies(fault-detector ferry-ucx)
-  ferry_add_test(fault.detector.ucx LABELS asan ${on} FERRY_BACKEND=ucx UCX_TLS=tcp,self UCX_NET_DEVICES=lo
+  ferry_add_test(fault.detector.ucx LABELS asan ${on} FERRY_BACKEND=ucx
+               UCX_TLS=tcp,self UCX_NET_DEVICES=lo
                  COMMAND fault-detector a_dead_rank_is_named_although_its_child_lives_on
                          news_passes_busy_and_stopped_ranks
                          an_abort_outruns_the_death_that_follows_it

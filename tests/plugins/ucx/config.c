@@ -98,6 +98,14 @@ static void what_ucx_says_goes_to_the_standard_error(void)
 
 /* ---- Transports ----------------------------------------------------------------------------- */
 
+static void the_log_names_the_lanes(void)
+{
+    CHECK_CONTAINS(run_logged("ucx.transports = tcp,self"),
+                   "info: ucx: made an endpoint to rank 1 over tcp/lo\n");
+    CHECK_CONTAINS(run_logged("ucx.transports = sm,self"),
+                   "info: ucx: made an endpoint to rank 1 over sysv/memory\n");
+}
+
 static int is_cma(struct dl_phdr_info *library, size_t size, void *argument)
 {
     (void)size, (void)argument;
@@ -198,6 +206,7 @@ static void a_world_outlives_another_that_has_no_descriptors(ferry_comm *world)
     int count = 0;
     while ((held[count] = dup(STDERR_FILENO)) >= 0)
         count++;
+    CHECK(count > 0);
     close(held[--count]);
     const ferry_options options = job_options(NULL);
     CHECK_ERROR(ferry_init(&options, &(ferry_comm *){NULL}), FERRY_ERR_RESOURCE, "open files");
@@ -212,6 +221,7 @@ int main(int argc, char **argv)
         TEST(every_default_takes_effect),
         TEST(a_value_in_ucx_conf_outranks_a_default),
         TEST(what_ucx_says_goes_to_the_standard_error),
+        TEST(the_log_names_the_lanes),
         TEST(no_transport_lets_a_peer_copy_by_itself),
         TEST_JOB(the_cma_module_is_loaded_only_on_request, .ranks = 2,
                  .before_init = ask_for_all_modules_on_rank_1),

@@ -170,7 +170,7 @@ static void abort_during_set_up(int rank)
     for (int round = 0; round < 12; round++) {
         ferry_comm *const world = job_join(NULL);
         ferry_comm *busy = NULL;
-        pthread_t thread;
+        pthread_t thread = 0;
         CHECK_OK(ferry_comm_split(world, !in_threads && rank > 0, 0, &busy));
         job_meet();
         CHECK(!in_threads || pthread_create(&thread, NULL, set_up_until_it_fails, busy) == 0);
