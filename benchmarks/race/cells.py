@@ -92,5 +92,6 @@ def draw_lengths(pattern: Pattern, setting: Setting, seed: int) -> list[int]:
 
 
 def cells_of(pattern: Pattern, setting: Setting, seed: int) -> list[str]:
-    lengths = setting.lengths or draw_lengths(pattern, setting, seed)
+    given = [length for length in setting.lengths if length <= (pattern.longest or length)]
+    lengths = given if setting.lengths else draw_lengths(pattern, setting, seed)
     return [f"{pattern.name}:{length}" for length in (lengths if pattern.lengths else [0])]

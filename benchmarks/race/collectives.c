@@ -35,6 +35,16 @@ static void bcast_rotating(heat *now)
     bcast_from(now, now->turn % now->size);
 }
 
+/* Only the root knows the length. */
+static void bcast_unknown(heat *now)
+{
+    const size_t count = now->rank == ROOT ? now->count : 0;
+    write_share(now, now->in, count, 0);
+    float *const out = layer_bcast_unknown(now->on, now->in, count, ROOT);
+    read_share(now, out, now->count, 0, ROOT);
+    free(out);
+}
+
 /* ---- Reductions ----------------------------------------------------------------------------- */
 
 static void allreduce(heat *now)
@@ -171,10 +181,10 @@ static void write_shares(const heat *now, float *data)
         write_share(now, data + now->offsets[rank], count_of(now, rank), rank);
 }
 
-static void read_shares(const heat *now, int share)
+static void read_shares(const heat *now, const float *data, int share)
 {
     for (int rank = 0; rank < now->size; rank++)
-        read_share(now, now->out + now->offsets[rank], count_of(now, rank), share, rank);
+        read_share(now, data + now->offsets[rank], count_of(now, rank), share, rank);
 }
 
 static void reduce_scatter(heat *now)
@@ -197,7 +207,7 @@ static void allgather(heat *now)
     else
         layer_allgatherv(now->on, now->in, mine, now->out, now->counts, now->offsets, now->request);
     finish(now);
-    read_shares(now, 0);
+    read_shares(now, now->out, 0);
 }
 
 static void allgather_in_place(heat *now)
@@ -205,7 +215,16 @@ static void allgather_in_place(heat *now)
     float *const mine = share_of(now, now->out, now->rank);
     write_share(now, mine, now->count, 0);
     layer_allgather(now->on, LAYER_IN_PLACE(mine), now->out, now->count, NULL);
-    read_shares(now, 0);
+    read_shares(now, now->out, 0);
+}
+
+static void allgather_unknown(heat *now)
+{
+    const size_t mine = count_of(now, now->rank);
+    write_share(now, now->in, mine, 0);
+    float *const out = layer_allgather_unknown(now->on, now->in, mine);
+    read_shares(now, out, 0);
+    free(out);
 }
 
 static void gather(heat *now)
@@ -219,7 +238,7 @@ static void gather(heat *now)
                       now->request);
     finish(now);
     if (now->rank == ROOT)
-        read_shares(now, 0);
+        read_shares(now, now->out, 0);
 }
 
 static void scatter(heat *now)
@@ -244,14 +263,14 @@ static void alltoall(heat *now)
     else
         layer_alltoallv(now->on, now->in, now->out, now->counts, now->offsets, now->request);
     finish(now);
-    read_shares(now, now->rank);
+    read_shares(now, now->out, now->rank);
 }
 
 static void alltoall_in_place(heat *now)
 {
     write_shares(now, now->out);
     layer_alltoall(now->on, LAYER_IN_PLACE(now->out), now->out, now->count, NULL);
-    read_shares(now, now->rank);
+    read_shares(now, now->out, now->rank);
 }
 
 #define ONE_SHARE .shares = 1, .lengths = 4
@@ -261,6 +280,7 @@ static const pattern patterns[] = {
     {"barrier", barrier, .has_twin = true},
     {"bcast", bcast, ONE_SHARE, .has_twin = true},
     {"bcast-rotating", bcast_rotating, ONE_SHARE},
+    {"bcast-unknown", bcast_unknown, .shares = 1, .lengths = 2},
     {"allreduce", allreduce, ONE_SHARE, .has_twin = true},
     {"allreduce-inplace", allreduce_in_place, ONE_SHARE},
     {"allreduce-user", allreduce, ONE_SHARE, begin_user, end_user},
@@ -275,6 +295,7 @@ static const pattern patterns[] = {
     {"allgather", allgather, ALL_SHARES(equal), .has_twin = true},
     {"allgather-inplace", allgather_in_place, ALL_SHARES(equal)},
     {"allgatherv", allgather, ALL_SHARES(unequal), .has_twin = true},
+    {"allgatherv-unknown", allgather_unknown, .shares = 1, .lengths = 2, unequal},
     {"gather", gather, ALL_SHARES(equal), .has_twin = true},
     {"gatherv", gather, ALL_SHARES(unequal), .has_twin = true},
     {"scatter", scatter, ALL_SHARES(equal), .has_twin = true},

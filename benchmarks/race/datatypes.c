@@ -18,7 +18,8 @@ enum { PARTICLE_BYTES = 3 * sizeof(double) + sizeof(int) };
 
 static int elements(const heat *now, size_t bytes_each)
 {
-    return (int)(now->count * sizeof(float) / bytes_each);
+    const size_t whole = now->count * sizeof(float) / bytes_each;
+    return whole > 0 ? (int)whole : 1;
 }
 
 static int first_value(const heat *now, int writer)

@@ -65,7 +65,10 @@ def compile_with(course: Course, header: str, compiler: str, *options: str) -> s
     program = course.programs / f"race-{zlib.crc32(f'{command}{seen}{code}'.encode()):08x}"
     if not program.exists():
         course.programs.mkdir(parents=True, exist_ok=True)
-        output_of(*command, "-lm", "-o", str(program))
+        try:
+            output_of(*command, "-lm", "-o", str(program))
+        except subprocess.CalledProcessError:
+            sys.exit(f"race: {compiler} cannot build the race against {header}")
     return str(program)
 
 

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { RANKS_MAX = 64 };
+
 static inline _Noreturn void fail(const char *why)
 {
     (void)fprintf(stderr, "race: %s\n", why);

@@ -16,7 +16,6 @@ static inline void must(ferry_status status)
 
 #define FLOATS(count) count, FERRY_FLOAT32
 #define LAYER_SUM FERRY_SUM
-#define LAYER_MAX FERRY_MAX
 #define LAYER_IN_PLACE(data) (data)
 #define layer_rank ferry_rank
 #define layer_size ferry_size
@@ -46,13 +45,14 @@ static inline void layer_sendrecv(layer_comm on, const float *in, int to, float 
     layer_wait(&request);
 }
 
-static inline bool layer_test(layer_request *request)
+static inline bool has_ended(ferry_status status)
 {
-    const ferry_status status = ferry_test(request, NULL);
     if (status != FERRY_AGAIN)
         must(status);
     return status == FERRY_OK;
 }
+
+#define layer_test(at) has_ended(ferry_test(at, NULL))
 
 static inline int layer_waitany(int n, layer_request *requests)
 {
@@ -68,6 +68,14 @@ static inline int layer_probe_any(layer_comm on, int tag, size_t *count)
     must(ferry_probe(on, FERRY_ANY_SOURCE, tag, &got));
     *count = got.bytes / sizeof(float);
     return got.source;
+}
+
+/* The patterns never leave enough unread for a micro message to be refused. */
+#define layer_micro_send(on, data, n, to) must(ferry_micro_send(on, data, (n) * sizeof(float), to))
+
+static inline bool layer_micro_recv(layer_comm on, float *data, size_t count)
+{
+    return has_ended(ferry_micro_recv(on, data, count * sizeof(float), NULL));
 }
 
 /* ---- Collectives ---------------------------------------------------------------------------- */
@@ -97,6 +105,22 @@ static inline int layer_probe_any(layer_comm on, int tag, size_t *count)
     EITHER(scatterv, at, on, in, counts, offsets, out, FLOATS(n), root)
 #define layer_alltoallv(on, in, out, counts, offsets, at) \
     EITHER(alltoallv, at, on, in, counts, offsets, out, counts, offsets, FERRY_FLOAT32)
+
+/* These two allocate what they return, for free(). */
+static inline float *layer_bcast_unknown(layer_comm on, const float *in, size_t count, int root)
+{
+    void *out = NULL;
+    must(ferry_bcast_alloc(on, in, count, &out, &count, FERRY_FLOAT32, root));
+    return out;
+}
+
+static inline float *layer_allgather_unknown(layer_comm on, const float *in, size_t count)
+{
+    void *out = NULL;
+    size_t counts[RANKS_MAX];
+    must(ferry_allgather_alloc(on, in, count, &out, counts, FERRY_FLOAT32));
+    return out;
+}
 
 static inline void user_sum(const void *left, void *right, size_t count, ferry_type type,
                             void *context)

@@ -1,5 +1,6 @@
 /* The calls of layer.h, through an mpi.h, whose default error handler ends the program. */
 #include <mpi.h>
+#include <string.h>
 
 typedef MPI_Comm layer_comm;
 typedef MPI_Request layer_request;
@@ -9,7 +10,6 @@ typedef MPI_Request layer_plan;
 
 #define FLOATS(count) (int)(count), MPI_FLOAT
 #define LAYER_SUM MPI_SUM
-#define LAYER_MAX MPI_MAX
 #define LAYER_IN_PLACE(data) MPI_IN_PLACE
 #define layer_alloc(on, bytes, memory) MPI_Alloc_mem((MPI_Aint)(bytes), MPI_INFO_NULL, memory)
 #define layer_free(on, memory) MPI_Free_mem(memory)
@@ -71,6 +71,17 @@ static inline int layer_probe_any(layer_comm on, int tag, size_t *count)
     return got.MPI_SOURCE;
 }
 
+#define layer_micro_send(on, data, n, to) layer_send(on, data, n, to, 0)
+
+static inline bool layer_micro_recv(layer_comm on, float *data, size_t count)
+{
+    int found = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, on, &found, MPI_STATUS_IGNORE);
+    if (found)
+        layer_recv(on, data, count, MPI_ANY_SOURCE, 0);
+    return found;
+}
+
 /* ---- Collectives ---------------------------------------------------------------------------- */
 
 #define EITHER(blocking, starting, at, ...) \
@@ -105,6 +116,38 @@ static inline int layer_probe_any(layer_comm on, int tag, size_t *count)
 #define layer_alltoallv(on, in, out, counts, offsets, at)                                   \
     EITHER(Alltoallv, Ialltoallv, at, in, counts, offsets, MPI_FLOAT, out, counts, offsets, \
            MPI_FLOAT, on)
+
+static inline float *allocate_floats(int count)
+{
+    float *const floats = malloc(((size_t)count + 1) * sizeof(float));
+    if (!floats)
+        fail("out of memory");
+    return floats;
+}
+
+static inline float *layer_bcast_unknown(layer_comm on, const float *in, size_t count, int root)
+{
+    int length = (int)count;
+    MPI_Bcast(&length, 1, MPI_INT, root, on);
+    float *const out = allocate_floats(length);
+    if (layer_rank(on) == root)
+        memcpy(out, in, count * sizeof(float));
+    MPI_Bcast(out, FLOATS(length), root, on);
+    return out;
+}
+
+static inline float *layer_allgather_unknown(layer_comm on, const float *in, size_t count)
+{
+    int counts[RANKS_MAX];
+    int offsets[RANKS_MAX];
+    int total = 0;
+    MPI_Allgather(&(int){(int)count}, 1, MPI_INT, counts, 1, MPI_INT, on);
+    for (int rank = 0, size = layer_size(on); rank < size; total += counts[rank++])
+        offsets[rank] = total;
+    float *const out = allocate_floats(total);
+    MPI_Allgatherv(in, FLOATS(count), out, counts, offsets, MPI_FLOAT, on);
+    return out;
+}
 
 static inline void user_sum(void *left, void *right, int *count, MPI_Datatype *type)
 {

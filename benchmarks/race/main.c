@@ -19,7 +19,8 @@
 #include <unistd.h>
 
 enum { HOPS = 200, WAKING_HOPS = 20, FIRST_CELL = 5, PAGE = 4096 };
-enum { WARMING_CALLS = 8, BATCHES = 5, CALLS_MIN = 2, CALLS_MAX = 2000, TWIN_LENGTHS = 2 };
+enum { WARMING_CALLS = 8, WARMING_MICROSECONDS = 10000 };
+enum { BATCHES = 5, CALLS_MIN = 2, CALLS_MAX = 2000, TWIN_LENGTHS = 2 };
 
 static const subject *const subjects[] = {
     &messages, &collectives, &communicators, &windows, &datatypes, &classic, NULL};
@@ -30,6 +31,7 @@ typedef struct {
     int ranks;
     double microseconds; /* for each cell */
     char **cells;
+    bool is_silent;
 } setup;
 
 double microseconds(void)
@@ -60,9 +62,12 @@ static double time_hop(const heat *now, atomic_uint *line)
 
 static double largest(const heat *now, double mine)
 {
-    float value = (float)mine;
-    layer_allreduce(now->on, LAYER_IN_PLACE(&value), &value, 1, LAYER_MAX, NULL);
-    return value;
+    float all[RANKS_MAX];
+    float most = (float)mine;
+    layer_allgather(now->on, &most, all, 1, NULL);
+    for (int rank = 0; rank < now->size; rank++)
+        most = fmaxf(most, all[rank]);
+    return most;
 }
 
 static double time_steps(heat *now, int calls)
@@ -97,7 +102,7 @@ static void run_heat(heat *now, const subject *of, const setup *given)
         const int first = now->turn;
         const double mean = time_batch(now, of, given, &calls);
         hop = time_hop(now, given->hop_line);
-        if (now->rank == 0)
+        if (now->rank == 0 && !given->is_silent)
             printf("%s %d %.4f %.4f %.4f\n", now->cell, now->turn - first, mean, before, hop);
     } while (largest(now, microseconds() - end) < 0);
 }
@@ -125,38 +130,35 @@ static const subject *read_cell(heat *now)
     fail("a cell is SUBJECT/PATTERN:BYTES, with a pattern that `race list` names");
 }
 
-/* Returns memory of the kind that was asked for. */
-static void *allocate(heat *now, const char *kind, size_t bytes)
+static void allocate(heat *now, const char *kind, size_t bytes)
 {
-    void *memory = NULL;
     if (strcmp(kind, "heap") == 0 || strcmp(kind, "threads") == 0)
-        memory = aligned_alloc(PAGE, bytes);
+        now->memory = aligned_alloc(PAGE, bytes);
 #ifdef layer_alloc
     if (strcmp(kind, "alloc") == 0)
-        layer_alloc(now->on, bytes, &memory);
+        layer_alloc(now->on, bytes, &now->memory);
 #endif
 #ifdef LAYER_HAS_WINDOWS
     if (strcmp(kind, "window") == 0)
-        memory = layer_window_create(now->on, bytes / sizeof(float), &now->buffers);
+        now->memory = layer_window_create(now->on, bytes / sizeof(float), &now->buffers);
 #endif
-    if (!memory)
+    if (!now->memory)
         fail("there is no memory of that kind");
-    (void)now;
-    return memset(memory, 0, bytes);
+    memset(now->memory, 0, bytes);
 }
 
 static void release(heat *now, const char *kind)
 {
 #ifdef layer_alloc
     if (strcmp(kind, "alloc") == 0)
-        layer_free(now->on, now->in);
+        layer_free(now->on, now->memory);
 #endif
 #ifdef LAYER_HAS_WINDOWS
     if (strcmp(kind, "window") == 0)
         layer_window_free(&now->buffers);
 #endif
     if (strcmp(kind, "heap") == 0 || strcmp(kind, "threads") == 0)
-        free(now->in);
+        free(now->memory);
 }
 
 static void run_cell(layer_comm on, const char *cell, const setup *given)
@@ -168,7 +170,8 @@ static void run_cell(layer_comm on, const char *cell, const setup *given)
     const subject *const of = read_cell(&now);
     const int shares = now.what->shares == SHARE_A_RANK ? now.size : now.what->shares;
     const size_t bytes = ((size_t)shares * now.count * sizeof(float) / PAGE + 1) * PAGE;
-    now.in = allocate(&now, given->memory, 2 * bytes);
+    allocate(&now, given->memory, 2 * bytes);
+    now.in = now.memory;
     now.out = now.in + bytes / sizeof(float);
     if (now.what->begin)
         now.what->begin(&now);
@@ -178,11 +181,24 @@ static void run_cell(layer_comm on, const char *cell, const setup *given)
     release(&now, given->memory);
 }
 
+/* A library connects, and touches its queues' pages, during its first thousands of messages. */
+static void warm_up(layer_comm on, const setup *given)
+{
+    setup warming = *given;
+    warming.is_silent = true;
+    warming.microseconds = WARMING_MICROSECONDS;
+    run_cell(on, "messages/waitany:100", &warming);
+    run_cell(on, "messages/waitany:3000", &warming);
+    run_cell(on, "messages/waitany:30000", &warming);
+}
+
 static void run_cells(layer_comm on, const setup *given)
 {
     if (layer_size(on) != given->ranks || given->ranks > RANKS_MAX)
         fail("the job must have the ranks that were asked for, and 64 at most");
     layer_barrier(on, NULL); /* with no cells, the job only starts, meets and ends */
+    if (*given->cells)
+        warm_up(on, given);
     for (char **cell = given->cells; *cell; cell++)
         run_cell(on, *cell, given);
 }

@@ -36,6 +36,22 @@ static void pingpong_ssend(heat *now)
     bounce(now, true);
 }
 
+/* Ranks poll for micro messages, and in MPI with iprobe. */
+static void pingpong_micro(heat *now)
+{
+    const int partner = now->rank ^ 1;
+    for (int sender = 0; sender < 2 && has_partner(now); sender++) {
+        if (now->rank % 2 == sender) {
+            write_share(now, now->in, now->count, 0);
+            layer_micro_send(now->on, now->in, now->count, partner);
+            continue;
+        }
+        while (!layer_micro_recv(now->on, now->out, now->count)) {
+        }
+        read_share(now, now->out, now->count, 0, partner);
+    }
+}
+
 static void sendrecv(heat *now)
 {
     write_share(now, now->in, now->count, 0);
@@ -207,6 +223,7 @@ static void waitany(heat *now)
 static const pattern patterns[] = {
     {"pingpong", pingpong, .shares = 1, .lengths = 4},
     {"pingpong-ssend", pingpong_ssend, .shares = 1, .lengths = 2},
+    {"pingpong-micro", pingpong_micro, .shares = 1, .lengths = 2, .longest = 4096},
     {"sendrecv", sendrecv, .shares = 1, .lengths = 4},
     {"halo", halo, .shares = 2, .lengths = 4},
     {"halo-overlap", halo_overlap, .shares = 2, .lengths = 4},

@@ -4,7 +4,7 @@
 
 #include "layer.h"
 
-enum { RANKS_MAX = 64, SHARE_A_RANK = -1 };
+enum { SHARE_A_RANK = -1 };
 
 typedef struct heat heat;
 
@@ -37,6 +37,7 @@ struct heat {
     const char *cell;
     const pattern *what;
     size_t count; /* the floats of one share */
+    void *memory; /* holds `in` and `out` */
     float *in, *out;
     int turn;               /* counts the steps, so that each has its own data */
     layer_request *request; /* NULL unless this is a twin */
@@ -46,7 +47,7 @@ struct heat {
     layer_op op;
     layer_plan plan;
 #ifdef LAYER_HAS_WINDOWS
-    layer_window buffers; /* holds `in` and `out`, if they are to be in a window */
+    layer_window buffers; /* where `memory` is a window's */
     layer_window window;
     float *window_base;
 #endif

@@ -173,6 +173,8 @@ def main() -> None:
     field = choose_field(options, setting)
     everyones = choose_cells(options, setting, field)
     cells = list(dict.fromkeys(cell for its in everyones for cell in its))
+    if not cells:
+        sys.exit("race: those patterns have no such lengths")
     if options.list:
         print("\n".join(cells))
         return

@@ -1,4 +1,4 @@
-"""The race's arithmetic, and a short race of Ferry alone: test_race.py BUILD_FOLDER"""
+"""The race's arithmetic, and a short race of Ferry alone: test_race.py BUILD WRONG_SUM_PLUGIN"""
 
 import subprocess
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from cells import SETTINGS, Pattern, draw_lengths
-from field import HERE, Contestant
+from field import HERE, Contestant, Course, entrant
 from race import Timed, race
 from results import Batch, Row, plot, row_of, summary, table, worst_first
 
@@ -87,15 +87,24 @@ class Race(unittest.TestCase):
 
     def test_every_pattern_runs_and_is_right(self) -> None:
         for setting in (["heap", "-n", "3", "--patterns", "*"], ["classic", "-n", "4"]):
-            options = [*setting, "--bytes", "4100"]
+            options = [*setting, "--bytes", "4092"]
             cells = run(*options, "--list").stdout.split()
             with tempfile.TemporaryDirectory() as folder:
                 svg = Path(folder) / "race.svg"
                 done = run(*options, "--svg", str(svg))
                 self.assertEqual(done.returncode, 0, done.stderr)
-                self.assertIn("gather 4,100 B", svg.read_text(encoding="utf-8"))
+                self.assertIn("gather 4,092 B", svg.read_text(encoding="utf-8"))
             self.assertEqual(len(done.stdout.strip().splitlines()), 2 + len(cells))
             self.assertIn("need more --turns", done.stderr)
+
+    def test_a_wrong_result_gets_no_time(self) -> None:
+        build = Path(sys.argv[1])
+        who = entrant(Course(2, "memory", build / "benchmarks" / "contestants"), "heap", build, "")
+        ranks = [str(build / "bin" / "ferry"), "run", "-n", "2", "--backend", f"{sys.argv[2]},inmem"]
+        command = [*ranks, who.program, "-", "heap", "2", "0", "collectives/allreduce:100"]
+        done = subprocess.run(command, check=False, capture_output=True, text=True)
+        self.assertIn("a result of collectives/allreduce:100 is wrong", done.stderr)
+        self.assertNotIn("allreduce:100", done.stdout)
 
     def test_what_cannot_race_is_refused(self) -> None:
         for options, why in (

@@ -11,7 +11,9 @@ ferry_add_test(bench.commands LABELS asan
           $<TARGET_FILE:ferry-socket> $<TARGET_FILE:ferry-wrong-sum> $<TARGET_FILE:wrong-counts>)
 
 find_program(PYTHON3 python3)
-if(PYTHON3 AND TARGET race)
-  ferry_add_test(bench.race
-    COMMAND ${PYTHON3} -B ${PROJECT_SOURCE_DIR}/benchmarks/race/test_race.py ${PROJECT_BINARY_DIR})
+# The race compiles its own contestants, without sanitizers.
+if(PYTHON3 AND TARGET race AND NOT FERRY_SANITIZE)
+  ferry_add_test(bench.race TIMEOUT 300
+    COMMAND ${PYTHON3} -B ${PROJECT_SOURCE_DIR}/benchmarks/race/test_race.py ${PROJECT_BINARY_DIR}
+            $<TARGET_FILE:ferry-wrong-sum>)
 endif()
