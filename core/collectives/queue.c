@@ -5,6 +5,8 @@
 #include "collectives/persistent.h"
 #include "runtime/failure.h"
 
+enum { SCHEDULES_KEPT = 8, SMALL_SCRATCH = 256 << 10 };
+
 /* While no plugin has a request, the room in it is the core's. */
 static list *link_of(ferry_request *request)
 {
@@ -43,21 +45,42 @@ static bool may_start(const queue *q, const ferry_request *request)
            request->call.sequence - oldest->request->call.sequence < TAG_PERIOD;
 }
 
-/* The run that was used last, whose memory is likeliest to be in the cache. It stays spare. */
-static run *spare_run(queue *q)
+/* Programs repeat a few calls, so a queue keeps that many schedules. A call with much scratch
+ * memory gains more from finding that in the cache, and so takes the run that was used last. */
+static run *replaceable_run(queue *q, int spare_count)
 {
-    if (!list_is_empty(&q->spare))
-        return CONTAINER_OF(q->spare.previous, run, link);
-    run *r = run_create();
-    if (r)
-        list_append(&q->spare, &r->link);
-    return r;
+    run *const last = spare_count > 0 ? CONTAINER_OF(q->spare.previous, run, link) : NULL;
+    if (last && (q->role->code != 0 || last->scratch_capacity > SMALL_SCRATCH))
+        return last;
+    if (spare_count >= SCHEDULES_KEPT)
+        return CONTAINER_OF(q->spare.next, run, link);
+    run *const fresh = run_create();
+    if (fresh)
+        list_append(&q->spare, &fresh->link);
+    return fresh;
+}
+
+/* Finds a run with the request's schedule, or builds that in one. A spare run stays spare. */
+static ferry_status plan(queue *q, const ferry_request *request, run **planned)
+{
+    if (has_own_run(q, request)) {
+        run *const own = *planned = request->persistent->run;
+        return run_fits(own, request) ? run_reserve(own) : run_plan(own, request, q->role->build);
+    }
+    int spare_count = 0;
+    for (list *link = q->spare.previous; link != &q->spare; link = link->previous, spare_count++) {
+        *planned = CONTAINER_OF(link, run, link);
+        if (run_fits(*planned, request))
+            return run_reserve(*planned);
+    }
+    *planned = replaceable_run(q, spare_count);
+    return *planned ? run_plan(*planned, request, q->role->build) : FERRY_ERR_RESOURCE;
 }
 
 ferry_status queue_prepare(queue *q, ferry_request *request)
 {
-    run *r = spare_run(q);
-    return r ? run_plan(r, request, q->role->build) : FERRY_ERR_RESOURCE;
+    run *r = NULL;
+    return plan(q, request, &r);
 }
 
 /* Gives a request its run, or ends it and returns NULL. */
@@ -68,8 +91,8 @@ static run *admit(queue *q, ferry_request *request)
         request_complete(request, failure_report(w));
         return NULL;
     }
-    run *r = has_own_run(q, request) ? request->persistent->run : spare_run(q);
-    const ferry_status status = r ? run_plan(r, request, q->role->build) : FERRY_ERR_RESOURCE;
+    run *r = NULL;
+    const ferry_status status = plan(q, request, &r);
     if (status != FERRY_OK) {
         request_complete(request, status);
         return NULL;

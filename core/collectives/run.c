@@ -62,24 +62,25 @@ static uint64_t hash_lists(const ferry_call *call, int ranks)
     return hash;
 }
 
-/* Of the buffers, a schedule depends only on whether they are in place. */
-static bool are_alike(const ferry_call *a, const ferry_call *b)
+bool run_fits(const run *r, const ferry_request *request)
 {
-    return a->collective == b->collective && a->count == b->count && a->type == b->type &&
-           a->op == b->op && a->function == b->function &&
+    const ferry_call *const a = &r->planned;
+    const ferry_call *const b = &request->call;
+    const ferry_comm *const comm = request->comm;
+    return r->is_planned && a->collective == b->collective && a->count == b->count &&
+           a->type == b->type && a->op == b->op && a->function == b->function &&
            a->function_context == b->function_context && a->root == b->root &&
-           (uintptr_t)a->in - (uintptr_t)a->out == (uintptr_t)b->in - (uintptr_t)b->out;
+           r->in_place == schedule_is_in_place(b, comm->rank) &&
+           r->lists == hash_lists(b, comm->size);
 }
 
 ferry_status run_plan(run *r, const ferry_request *request, schedule_builder build)
 {
-    const uint64_t lists = hash_lists(&request->call, request->comm->size);
-    if (!r->is_planned || lists != r->lists || !are_alike(&r->planned, &request->call)) {
-        r->planned = request->call;
-        r->lists = lists;
-        build(request->comm, &r->planned, &r->plan);
-        r->is_planned = r->plan.status == FERRY_OK;
-    }
+    r->planned = request->call;
+    r->lists = hash_lists(&request->call, request->comm->size);
+    r->in_place = schedule_is_in_place(&request->call, request->comm->rank);
+    build(request->comm, &r->planned, &r->plan);
+    r->is_planned = r->plan.status == FERRY_OK;
     return run_reserve(r);
 }
 

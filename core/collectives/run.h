@@ -27,7 +27,7 @@ struct run {
     schedule plan;
     ferry_call planned; /* what the plan was built for; its pointers are only compared */
     uint64_t lists;     /* a hash of that call's counts and offsets */
-    bool is_planned;
+    bool is_planned, in_place;
     char *buffers[BUFFER_KINDS];
     size_t scratch_capacity;
 
@@ -43,8 +43,9 @@ void run_destroy(run *r);
 
 typedef void (*schedule_builder)(const ferry_comm *comm, const ferry_call *call, schedule *s);
 
-/* Builds the plan for a request and reserves it. A run serves one communicator and one builder, so
- * the plan that it has will do if the call is like the last. */
+/* Whether the plan that it has will do for a request. A run serves one communicator and builder. */
+bool run_fits(const run *r, const ferry_request *request);
+/* Builds the plan for a request and reserves it. */
 ferry_status run_plan(run *r, const ferry_request *request, schedule_builder build);
 /* Gets the scratch memory that the plan needs, or returns the error that building it met. */
 ferry_status run_reserve(run *r);

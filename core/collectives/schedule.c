@@ -9,10 +9,31 @@
 enum { SCRATCH_ALIGNMENT = 64, FIRST_CAPACITY = 16 };
 
 /* Whether `inner` is this rank's block of `whole`, which holds everyone's. */
-static bool lies_in(const schedule *s, const void *inner, const void *whole, blocks all)
+static bool lies_in(const ferry_call *call, int rank, const void *inner, const void *whole,
+                    blocks all)
 {
-    const size_t offset = block_of(all, s->rank).offset * s->call->element_bytes;
+    const size_t offset = block_of(all, rank).offset * call->element_bytes;
     return inner && whole && (uintptr_t)inner == (uintptr_t)whole + offset;
+}
+
+static bool gathers(ferry_collective collective)
+{
+    return collective >= FERRY_ALLGATHER && collective <= FERRY_GATHERV;
+}
+
+static bool scatters(ferry_collective collective)
+{
+    return collective == FERRY_REDUCE_SCATTER || collective == FERRY_REDUCE_SCATTERV ||
+           collective == FERRY_SCATTER || collective == FERRY_SCATTERV;
+}
+
+bool schedule_is_in_place(const ferry_call *call, int rank)
+{
+    if (gathers(call->collective))
+        return lies_in(call, rank, call->in, call->out, output_blocks(call));
+    if (scatters(call->collective))
+        return lies_in(call, rank, call->out, call->in, input_blocks(call));
+    return call->in && call->in == call->out;
 }
 
 /* Gives the input and output of a call that is in place one name, so that steps show it. */
@@ -21,25 +42,14 @@ static void name_buffers(schedule *s)
     const ferry_call *call = s->call;
     s->in = (place){.buffer = BUFFER_IN};
     s->out = (place){.buffer = BUFFER_OUT};
-    switch (call->collective) {
-    case FERRY_ALLGATHER:
-    case FERRY_ALLGATHERV:
-    case FERRY_GATHER:
-    case FERRY_GATHERV:
-        if (lies_in(s, call->in, call->out, output_blocks(call)))
-            s->in = at(s, s->out, block_of(output_blocks(call), s->rank).offset);
-        break;
-    case FERRY_REDUCE_SCATTER:
-    case FERRY_REDUCE_SCATTERV:
-    case FERRY_SCATTER:
-    case FERRY_SCATTERV:
-        if (lies_in(s, call->out, call->in, input_blocks(call)))
-            s->out = at(s, s->in, block_of(input_blocks(call), s->rank).offset);
-        break;
-    default:
-        if (call->in && call->in == call->out)
-            s->in = s->out;
-    }
+    if (!schedule_is_in_place(call, s->rank))
+        return;
+    if (gathers(call->collective))
+        s->in = at(s, s->out, block_of(output_blocks(call), s->rank).offset);
+    else if (scatters(call->collective))
+        s->out = at(s, s->in, block_of(input_blocks(call), s->rank).offset);
+    else
+        s->in = s->out;
 }
 
 void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const host_map *map,

@@ -93,6 +93,9 @@ void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, con
                     size_t segment_bytes);
 void schedule_free(schedule *s);
 
+/* Of a call's buffers, its schedule depends on this alone. */
+bool schedule_is_in_place(const ferry_call *call, int rank);
+
 /* ---- Places --------------------------------------------------------------------------------- */
 
 static inline size_t bytes_at(const schedule *s, place where, size_t count)

@@ -18,6 +18,6 @@ foreach(name dispatch engine tag)
 endforeach()
 
 target_link_libraries(test_collective_dispatch PRIVATE test-clock)
-# So that the test can count the core's allocations, and make one fail.
+# So that the test can count the core's schedules and allocations, and make one of those fail.
 target_link_options(test_collective_engine PRIVATE
-  LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=aligned_alloc)
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=aligned_alloc,--wrap=schedule_begin)

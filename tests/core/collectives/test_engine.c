@@ -1,4 +1,5 @@
 /* Running schedules: many at once, in two levels, without allocating, and in a world that fails. */
+#include "collectives/schedule.h"
 #include "harness.h"
 
 #include "collectives/collectives.h"
@@ -183,16 +184,29 @@ static void a_user_operation_keeps_its_order_on_any_hosts(void)
 
 /* ---- Memory --------------------------------------------------------------------------------- */
 
+static _Thread_local size_t builds;
+void __real_schedule_begin(schedule *s, const ferry_call *call, int rank, int size,
+                           const host_map *map, size_t segment_bytes);
+void __wrap_schedule_begin(schedule *s, const ferry_call *call, int rank, int size,
+                           const host_map *map, size_t segment_bytes)
+{
+    builds++;
+    __real_schedule_begin(s, call, rank, size, map, segment_bytes);
+}
+
+/* Three collectives, and five roots for the bcast: the calls come round after 15. */
 static void repeated(ferry_comm *comm)
 {
-    size_t warm = 0;
-    for (size_t i = 0; i < 30; i++) {
+    size_t warm = 0, built = 0;
+    for (size_t i = 0; i < 45; i++) {
         pending_call call;
-        warm = i == 6 ? allocations : warm;
+        warm = i == 15 ? allocations : warm;
+        built = i == 15 ? builds : built;
         start_call(comm, i, &call);
         finish_call(comm, i, &call);
     }
     CHECK(allocations == warm);
+    CHECK(built > 0 && (builds == built || comm->world->check));
 }
 
 static void a_repeated_call_allocates_nothing(void)
