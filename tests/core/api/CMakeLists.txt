@@ -21,6 +21,14 @@ if(TARGET ferry-ucx)
                         ENVIRONMENT UCX_TLS=sm,self UCX_RNDV_THRESH=100)
 endif()
 
+# Mismatches without `check = on`. tests/conformance has the runs of inmem beside socket.
+test_on_each_backend(api.mismatches RANKS 3 COMMAND $<TARGET_FILE:conformance> unchecked.*)
+if(TARGET ferry-ucx)
+  ferry_add_conformance(ucx.unchecked_mismatches.hosts BACKEND inmem,ucx PROCESSES 4
+                        ARGUMENTS --hosts 0,0,1,1 --expect ucx unchecked.*
+                        ENVIRONMENT UCX_TLS=tcp,self UCX_NET_DEVICES=lo)
+endif()
+
 ferry_add_test_program(api-followers_sleep followers_sleep.c)
 test_on_each_backend(api.followers_sleep RANKS 3
                      COMMAND $<TARGET_FILE:api-followers_sleep>)
