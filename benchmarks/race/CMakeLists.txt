@@ -6,6 +6,10 @@ add_library(race OBJECT ${sources})
 target_link_libraries(race PRIVATE ferry)
 target_compile_definitions(race PRIVATE HAS_ferry_alloc HAS_ferry_comm_create)
 ferry_strict(race)
+add_library(race-mpi OBJECT ${sources})
+target_link_libraries(race-mpi PRIVATE Ferry::mpi)
+target_compile_definitions(race-mpi PRIVATE RACE_MPI)
+ferry_strict(race-mpi)
 
 add_custom_target(race-needs)
 foreach(needed ferry-command ferry-mpiexec ferrympi ferrympi-mpich ferry-inmem ferry-ucx ferry-pmix

@@ -22,7 +22,7 @@ ENTRANTS = {
     "threads": ("ferry.h", "threads"),
 }
 UCC = "pml ucx; pml_ucx_tls any; pml_ucx_devices any; coll_ucc_enable 1; coll_ucc_priority 100"
-TCP = "pml ob1; btl self,tcp; btl_tcp_if_include lo"
+TCP = "pml ob1; btl self,tcp; btl_tcp_if_include lo; osc ^sm,rdma,ucx"
 HOSTS = "n1,n1,n2,n2,n3,n3"  # network namespaces, with TCP between them
 
 
@@ -86,10 +86,7 @@ def peer(course: Course, key: str, memory: str, open_mpi_5: Path | None) -> Cont
     crowded = course.ranks > len(CORES)
     yielding = ["--oversubscribe", "--bind-to", "none", *mca("mpi_yield_when_idle 1")]
     open_mpi = ["--allow-run-as-root", *(yielding if crowded else ["--bind-to", "core"])]
-    if course.link == "tcp":
-        open_mpi += mca(f"{TCP}; osc {'pt2pt' if key == 'openmpi' else 'rdma'}")
-    else:
-        open_mpi += mca("btl self,vader; osc sm")
+    open_mpi += mca(TCP if course.link == "tcp" else "btl self,vader; osc sm")
     if key == "openmpi":
         name, compiler, launcher = "Open MPI", "mpicc.openmpi", ["mpirun.openmpi", *open_mpi]
     elif key == "mpich" and not crowded:
@@ -106,8 +103,12 @@ def peer(course: Course, key: str, memory: str, open_mpi_5: Path | None) -> Cont
         return None
     launcher += ["-n", str(course.ranks)]
     if course.link == "hosts":
-        launcher = ["env", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", *on_hosts("openmpi")]
-    return Contestant(name, tuple(launcher), compile_with(course, "mpi.h", compiler), memory)
+        tcp = ["OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_osc=pt2pt"]
+        launcher = ["env", *tcp, *on_hosts("openmpi")]
+    # Open MPI 5's windows on one host are shared memory, even with TCP as its only transport.
+    options = ["-UHAS_MPI_Win_allocate"] if course.link == "tcp" and key != "openmpi" else []
+    program = compile_with(course, "mpi.h", compiler, *options)
+    return Contestant(name, tuple(launcher), program, memory)
 
 
 def ferry_launcher(course: Course, build: Path, header: str) -> list[str]:

@@ -98,6 +98,10 @@ def figure(value: float | None) -> str:
     return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}" if value else ""
 
 
+def times_as_fast(ratio: float) -> str:
+    return f"{ratio:.2f}×" if ratio >= 0.1 else f"{ratio:.2g}×"
+
+
 def markdown(head: list[str], body: list[list[str]]) -> str:
     lines = [head, ["---", *["--:"] * (len(head) - 1)], *body]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
@@ -108,7 +112,7 @@ def table(field: list[Contestant], rows: list[Row]) -> str:
     for row in rows:
         ratios = [speed_up(field, row, column) for column in range(len(field))]
         texts = [
-            figure(time) + (f" ({ratio:.2f}×)" if ratio else "")
+            figure(time) + (f" ({times_as_fast(ratio)})" if ratio else "")
             for time, ratio in zip(row.times, ratios, strict=True)
         ]
         hop = f"{row.hop:.2f}" if row.hop else ""
@@ -125,8 +129,9 @@ def summary(field: list[Contestant], rows: list[Row]) -> str:
             if who.is_ferry and cells:
                 ratios = [ratio for ratio, _ in cells]
                 counts = [str(len(ratios)), str(sum(ratio < 1 for ratio in ratios))]
-                mean = f"{statistics.geometric_mean(ratios):.2f}×"
-                lines.append([who.name, name, *counts, mean, "{:.2f}× ({})".format(*min(cells))])
+                mean = times_as_fast(statistics.geometric_mean(ratios))
+                worst = f"{times_as_fast(min(ratios))} ({min(cells)[1]})"
+                lines.append([who.name, name, *counts, mean, worst])
     head = ["Contestant", "Against", "Cells", "Under 1", "Geometric mean", "Worst cell"]
     return markdown(head, lines) if lines else ""
 
