@@ -122,7 +122,15 @@ def ferry_launcher(course: Course, build: Path, header: str) -> list[str]:
     if course.link == "tcp":
         return ["env", "UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", *start, "ucx"]
     as_root = ["OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"]
-    return ["env", *as_root, "HYDRA_BINDING=core", *start, "mpi", "--mpirun", f"mpirun.{course.link}"]
+    return [
+        "env",
+        *as_root,
+        "HYDRA_BINDING=core",
+        *start,
+        "mpi",
+        "--mpirun",
+        f"mpirun.{course.link}",
+    ]
 
 
 def entrant(course: Course, key: str, build: Path, name: str, rival: str = "") -> Contestant:

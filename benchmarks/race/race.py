@@ -96,7 +96,7 @@ def choose_setting(options: argparse.Namespace) -> Setting:
     if not 2 <= setting.ranks <= RANKS_MAX or options.turns < 1:
         sys.exit(f"race: a race needs 2 to {RANKS_MAX} ranks, and a turn")
     if any(n < 4 or n % 4 for n in setting.lengths) or not 4 <= setting.shortest <= setting.longest:
-        sys.exit("race: lengths are multiples of 4 bytes, and the shortest is not above the longest")
+        sys.exit("race: lengths are multiples of 4 bytes, from the shortest up to the longest")
     return setting
 
 

@@ -155,7 +155,9 @@ def plot(field: list[Contestant], rows: list[Row]) -> str:
     for tick in (0.5, 1, 2, 4, 8, 16):
         color = "black" if tick == 1 else "#ddd"
         parts.append(f'<path d="M{x_of(tick)} {top - 10}V{bottom}" stroke="{color}"/>')
-        parts.append(f'<text x="{x_of(tick)}" y="{bottom + 16}" text-anchor="middle">{tick}×</text>')
+        parts.append(
+            f'<text x="{x_of(tick)}" y="{bottom + 16}" text-anchor="middle">{tick}×</text>'
+        )
     for place, column in enumerate(ours):
         color, x = colors[place % len(colors)], 150 + 130 * place
         parts.append(f'<circle cx="{x}" cy="38" r="4" fill="{color}"/>')

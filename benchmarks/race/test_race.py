@@ -100,7 +100,14 @@ class Race(unittest.TestCase):
     def test_a_wrong_result_gets_no_time(self) -> None:
         build = Path(sys.argv[1])
         who = entrant(Course(2, "memory", build / "benchmarks" / "contestants"), "heap", build, "")
-        ranks = [str(build / "bin" / "ferry"), "run", "-n", "2", "--backend", f"{sys.argv[2]},inmem"]
+        ranks = [
+            str(build / "bin" / "ferry"),
+            "run",
+            "-n",
+            "2",
+            "--backend",
+            f"{sys.argv[2]},inmem",
+        ]
         command = [*ranks, who.program, "-", "heap", "2", "0", "collectives/allreduce:100"]
         done = subprocess.run(command, check=False, capture_output=True, text=True)
         self.assertIn("a result of collectives/allreduce:100 is wrong", done.stderr)
