@@ -201,3 +201,35 @@ CASE(finalize_waits_for_a_detached_send, .promise = 0, .min_ranks = 2, .ends_wor
         EXPECT(end.status == FERRY_OK && value == sent);
     }
 }
+
+CASE(and_for_a_detached_compound, .promise = 0, .ends_world = true, .checks_finalize = true,
+     .host_only = true)
+{
+    ferry_request *whole, *barrier;
+    EXPECT_OK(ferry_compound_begin(t->comm, &whole));
+    sleep_milliseconds(t->rank == 0 ? 20 : 0);
+    EXPECT_OK(ferry_ibarrier(t->comm, &barrier));
+    ferry_compound_add(whole, barrier, NULL, NULL);
+    ferry_compound_close(whole);
+    ferry_detach(whole, NULL, NULL);
+}
+
+CASE(a_wait_for_several_has_their_longest_timeout, .promise = 0, .min_ranks = 2, .host_only = true)
+{
+    ferry_comm *hasty;
+    EXPECT_OK(ferry_comm_dup(t->comm, &hasty));
+    EXPECT_OK(ferry_comm_set_timeout(hasty, 0.001));
+    if (t->rank == 0) {
+        ferry_request *requests[2];
+        size_t index = 0;
+        EXPECT_OK(ferry_irecv(hasty, NULL, 0, FERRY_BYTE, FERRY_ANY_SOURCE, 0, &requests[0]));
+        EXPECT_OK(ferry_irecv(t->comm, NULL, 0, FERRY_BYTE, 1, 0, &requests[1]));
+        EXPECT_OK(ferry_waitany(2, requests, &index, NULL));
+        EXPECT_EQUAL(index, 1);
+        EXPECT_OK(ferry_cancel(&requests[0]));
+    } else if (t->rank == 1) {
+        sleep_milliseconds(50);
+        EXPECT_OK(ferry_send(t->comm, NULL, 0, FERRY_BYTE, 0, 0));
+    }
+    EXPECT_OK(ferry_comm_free(hasty));
+}

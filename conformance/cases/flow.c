@@ -74,3 +74,18 @@ CASE(so_are_the_gathers_of_a_rank_that_runs_ahead, .promise = 0, .min_ranks = 3,
     }
     EXPECT(has_told);
 }
+
+/* The messages come to twice the limit. */
+CASE(unread_messages_of_freed_communicators_hold_nobody_back, .promise = 0, .min_ranks = 2,
+     .host_only = true, .settings = LOW_LIMIT)
+{
+    uint8_t *data = trial_allocate(t, BYTES, 1);
+    for (int cycle = 0; cycle < 20; cycle++) {
+        ferry_comm *copy;
+        EXPECT_OK(ferry_comm_dup(t->comm, &copy));
+        for (int i = 0; i < 20 && t->rank == t->size - 1; i++)
+            EXPECT_OK(ferry_send(copy, data, BYTES, FERRY_BYTE, 0, 0));
+        EXPECT_OK(ferry_barrier(copy));
+        EXPECT_OK(ferry_comm_free(copy));
+    }
+}

@@ -37,14 +37,18 @@ static void compare(schedule *s, place theirs, size_t count, int peer)
     schedule_add(s, (step){.kind = STEP_COMPARE, .from = theirs, .count = count, .peer = peer});
 }
 
+/* A comparison does not wait for its round's send, whose receiver may have finalized. */
 static void compare_calls(schedule *s, place mine, place theirs)
 {
+    schedule_add(s, (step){.kind = STEP_DESCRIBE, .to = mine});
     for (int distance = 1; distance < s->size; distance *= 2) {
         schedule_receive(s, theirs, 1, wrap(s, s->rank - distance));
-        tell(s, mine, 0, wrap(s, s->rank + distance));
-        schedule_wait(s);
+        const size_t received = s->actions;
+        schedule_send(s, mine, 1, wrap(s, s->rank + distance));
+        schedule_wait_for(s, received);
         compare(s, theirs, 0, wrap(s, s->rank - distance));
     }
+    schedule_wait(s);
 }
 
 static bool has_block_for(const ferry_call *call, int from, int to)

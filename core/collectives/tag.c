@@ -1,5 +1,6 @@
 /* Turns a call into its code. That is a weighted sum modulo a prime, so it is sure to change with
- * any one of its terms: the kind of call, its count, or its root. Receives compare lengths too. */
+ * the kind of call alone, the root alone, or the count by less than the prime. Receives compare
+ * lengths too. */
 #include "collectives/tag.h"
 
 #include "collectives/call.h"

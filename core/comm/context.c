@@ -23,20 +23,16 @@ static bool next_is_taken(world *w)
     return true;
 }
 
-static void sweep(world *w, uint32_t context, bool last)
+static void sweep(world *w, uint32_t context)
 {
-    if (context == NO_CONTEXT)
-        return;
-    message_discard(w, TRAFFIC_MICRO, context);
-    if (last) {
-        message_discard(w, TRAFFIC_USER, context);
-        message_discard(w, TRAFFIC_ASIDE, context);
-    }
+    static const traffic unread[] = {TRAFFIC_USER, TRAFFIC_ASIDE, TRAFFIC_MICRO};
+    for (size_t i = 0; context != NO_CONTEXT && i < sizeof unread / sizeof *unread; i++)
+        message_discard(w, unread[i], context);
 }
 
 static void reuse(world *w, uint32_t context)
 {
-    sweep(w, context, true);
+    sweep(w, context);
     for (int i = 0; i < FREED_CONTEXTS; i++)
         if (w->freed_contexts[i] == context)
             w->freed_contexts[i] = NO_CONTEXT;
@@ -61,18 +57,14 @@ ferry_status context_claim(ferry_comm *comm)
     return FERRY_OK;
 }
 
-/* Other ranks may still be sending, so a context is swept again as later ones are freed. The
- * program's own messages go only at the last sweep: dropping one ends its synchronous send. */
+/* Other ranks may still be sending, so a context is swept again as later ones are freed. */
 void context_sweep(world *w, uint32_t context)
 {
-    static const uint64_t ages[] = {0, 1, 8};
-    uint32_t *const place = &w->freed_contexts[w->freed_count++ % FREED_CONTEXTS];
-    const uint32_t oldest = *place;
-    *place = context;
-    for (size_t i = 0; i < sizeof ages / sizeof *ages && ages[i] < w->freed_count; i++)
-        sweep(w, w->freed_contexts[(w->freed_count - 1 - ages[i]) % FREED_CONTEXTS], false);
-    if (w->freed_count > FREED_CONTEXTS)
-        sweep(w, oldest, true);
+    static const uint64_t ages[] = {0, 1, 8, FREED_CONTEXTS - 1};
+    const uint64_t now = w->freed_count++;
+    w->freed_contexts[now % FREED_CONTEXTS] = context;
+    for (size_t i = 0; i < sizeof ages / sizeof *ages && ages[i] <= now; i++)
+        sweep(w, w->freed_contexts[(now - ages[i]) % FREED_CONTEXTS]);
 }
 
 void context_release(ferry_comm *comm)

@@ -34,17 +34,20 @@ static bool is_the_programs(const ferry_request *request)
 static ferry_request *find_detached(const world *w)
 {
     LIST_EACH (ferry_request, request, &w->pending, link)
-        if (request->is_step && !request->owner && request->kind != REQUEST_RECEIVE)
+        if (request->is_step && !request->owner && request->kind != REQUEST_RECEIVE &&
+            (request->kind != REQUEST_COMPOUND ||
+             (request->compound.closed && !request->compound.only_receives)))
             return request;
     return NULL;
 }
 
-/* A callback frees its request, and so must not run during the wait for that. */
+/* A callback frees its request, and so must not run during a wait for that. But the request may
+ * need other callbacks to run, so the waits are brief. */
 static void finish_detached(world *w)
 {
     for (ferry_request *request; (request = find_detached(w));) {
         w->callbacks_held = true;
-        (void)wait_for(request);
+        (void)wait_briefly(request, MILLISECOND);
         w->callbacks_held = false;
         (void)progress(w);
     }

@@ -32,25 +32,31 @@ static bool has_ended(ferry_request *request)
            (request->kind == REQUEST_PROBE && message_probe_again(request) != FERRY_AGAIN);
 }
 
-static const ferry_request *first_request(const waiting *wait)
+/* The first of the requests with the longest timeout, where none is the longest. */
+static const ferry_request *most_patient(const waiting *wait)
 {
-    size_t i = 0;
-    while (!wait->requests[i])
-        i++;
-    return wait->requests[i];
+    const ferry_request *found = NULL;
+    for (size_t i = 0; i < wait->n && (!found || found->comm->timeout != 0); i++) {
+        const ferry_request *const next = wait->requests[i];
+        if (next &&
+            (!found || next->comm->timeout == 0 || next->comm->timeout > found->comm->timeout))
+            found = next;
+    }
+    return found;
 }
 
 /* Returns how long the wait may sleep before this must look again. */
 static int64_t check_deadlines(waiting *wait, int64_t now)
 {
     world *const w = wait->world;
-    const ferry_comm *const comm = first_request(wait)->comm;
+    const ferry_request *const request = most_patient(wait);
+    const ferry_comm *const comm = request->comm;
     const int64_t waited = now - wait->start;
     const int64_t round =
         wait->next_round ? wait->next_round : wait->start + inquiry_delay(comm, true);
     int64_t limit = round - now;
     if (limit <= 0) {
-        inquiry_round(w, first_request(wait), now);
+        inquiry_round(w, request, now);
         wait->next_round = now + inquiry_delay(comm, false);
         limit = 0;
     }
@@ -67,7 +73,7 @@ static int64_t check_deadlines(waiting *wait, int64_t now)
         const int64_t left = waited < comm->timeout ? comm->timeout - waited : SEARCH_STEP;
         limit = limit < left ? limit : left;
         if (waited >= comm->timeout && !has_failed(w))
-            timeout_expire(first_request(wait), wait->start + comm->timeout);
+            timeout_expire(request, wait->start + comm->timeout);
     } else if (waited >= STALL_WARNING && !wait->warned) {
         for (size_t i = 0; i < wait->n && !wait->warned; i++)
             wait->warned = wait->requests[i] && timeout_warn(wait->requests[i]);

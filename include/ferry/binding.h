@@ -76,7 +76,7 @@ FERRY_API void ferry_compound_add(ferry_request *whole, ferry_request *step, fer
 FERRY_API void ferry_compound_close(ferry_request *whole);
 
 /* Lets go of a request, as if it were the step of a compound that nobody waits for.
- * ferry_finalize() waits for such sends and collectives; it drops unmatched receives, with no call
+ * ferry_finalize() waits for such sends and collectives; it drops receives, with no call
  * of `then`. */
 FERRY_API void ferry_detach(ferry_request *request, ferry_step_ended then, void *context);
 

@@ -246,7 +246,7 @@ FERRY_API const char *ferry_switch_name(const ferry_comm *comm, int rank);
 FERRY_API ferry_status ferry_comm_status(ferry_comm *comm, int *lost_rank);
 
 /* Local: the `timeout` of this communicator's waits, and of those made from it later, in place of
- * the setting's; 0 is none. What plugins do under the setting stays as it is. */
+ * the setting's; 0 is none. Over mpi and on a GPU, set the setting too: see docs/limits.md. */
 FERRY_API ferry_status ferry_comm_set_timeout(ferry_comm *comm, double seconds);
 
 /* Collective: ranks of one color (0 or more) form a communicator, ordered by key and then by rank.
@@ -319,7 +319,8 @@ FERRY_API ferry_status ferry_iprobe(ferry_comm *comm, int source, int tag, ferry
 
 /* Waiting on anything moves everything of that world along. A request that has ended, failed or
  * not, is freed and its handle set to NULL; a NULL request counts as ended. Each wait may last as
- * long as the `timeout` setting. Requests waited for together belong to one world. */
+ * long as its communicator's timeout, or the longest of several. Requests waited for together
+ * belong to one world. */
 FERRY_API ferry_status ferry_wait(ferry_request **request, ferry_message *got);
 /* FERRY_AGAIN while it runs. A loop of tests that find no work to move along counts as a wait: it
  * times out, and gives up on a rank that has finalized. A test of a receive from any rank does
