@@ -13,6 +13,7 @@
 #include "runtime/failure.h"
 #include "runtime/message.h"
 #include "runtime/progress.h"
+#include "runtime/sleep.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -142,6 +143,7 @@ static ferry_status take_receipt(office *self, int dest)
         /* A program that tries again and again is waiting for that rank. */
         if (w->last_departure != 0 && clock_now() - w->last_departure > DEPARTURE_GRACE)
             departure_check(w, 1, &(ferry_request *){&look});
+        sleep_after_vain_poll(w);
         return has_failed(w) ? failure_report(w) : FERRY_AGAIN;
     }
     TRY(look.status);
@@ -217,8 +219,10 @@ ferry_status micro_receive(ferry_comm *comm, void *buffer, size_t capacity, ferr
     TRY(open_office(comm));
     office *const self = office_of(comm);
     TRY(take_in(self));
-    if (list_is_empty(&self->rota))
+    if (list_is_empty(&self->rota)) {
+        sleep_after_vain_poll(comm->world);
         return FERRY_AGAIN;
+    }
 
     correspondent *const source = CONTAINER_OF(self->rota.next, correspondent, turn);
     parcel *const message = oldest_from(source);

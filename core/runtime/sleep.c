@@ -114,3 +114,9 @@ void sleep_yield(world *w)
         w->crowding--;
     }
 }
+
+void sleep_after_vain_poll(const world *w)
+{
+    if (w->oversubscribed)
+        (void)sched_yield();
+}

@@ -10,5 +10,8 @@ void sleep_until_work(world *w, int64_t limit);
 /* Lets other threads run, and notes in the world whether any did, and whether it gave the core
  * back. */
 void sleep_yield(world *w);
+/* A call that never waits has found nothing to do. Where ranks outnumber their cores, a loop of
+ * those must let the awaited rank run. It keeps the lock. */
+void sleep_after_vain_poll(const world *w);
 
 #endif

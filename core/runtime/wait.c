@@ -229,6 +229,8 @@ static bool poll_once(ferry_request *request, bool looks_out, poll_state *polled
     }
     if (*polled == POLLED_WITH_WORK)
         return false;
+    if (first && !request->comm->hidden)
+        sleep_after_vain_poll(w);
     if (first && (!looks_out || ++w->polls % POLLS_BETWEEN_CLOCKS == 0))
         ask_while_polling(request->comm, looks_out ? NULL : request);
     if (w->last_departure != 0 && clock_now() - w->last_departure > DEPARTURE_GRACE)
