@@ -155,9 +155,12 @@ static launcher_set find_nearest(void)
     if ((set & (set - 1)) == 0)
         return set;
     ancestor starter = {0};
-    set = break_tie(find_newest(set, &starter), &starter);
+    const launcher_set nearest = break_tie(find_newest(set, &starter), &starter);
     ancestor_close(&starter);
-    return set;
+    /* A launcher of one rank may be only a wrapper round a rank that the user has numbered. */
+    const bool is_wrapper =
+        !launcher_variable("FERRY_RUN") && launcher_says(variables[first_of(nearest)].size, 1);
+    return is_wrapper ? nearest | (set & only(LAUNCHER_FERRY)) : nearest;
 }
 
 static ferry_status choose(launcher *chosen)

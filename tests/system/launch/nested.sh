@@ -28,3 +28,8 @@ inside 'mpirun.openmpi -n 2' 'ferry run' 2
 # A wrapper that repeats the ranks in PyTorch's words is no launcher.
 expect 0 ferry run -n 2 sh -c 'RANK=$FERRY_RANK WORLD_SIZE=$FERRY_SIZE "$0" world; true' "$rank"
 worlds 2
+
+# Round a launcher of one rank, the user's own numbers may be meant, or may be an outer job's.
+# shellcheck disable=SC2086 # several words
+expect failure $container mpirun.mpich -n 1 "$rank" world
+says err 'FERRY_RANK=1 FERRY_SIZE=2 and PMI_RANK=0 PMI_SIZE=1'
