@@ -26,7 +26,7 @@ static call_description describe_end(const ferry_comm *comm)
     return (call_description){.earlier = comm->calls};
 }
 
-call_description mismatch_describe(const ferry_request *request)
+INLINED call_description mismatch_describe(const ferry_request *request)
 {
     if (request->kind == REQUEST_CLOSING)
         return describe_end(request->comm);

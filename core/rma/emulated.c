@@ -20,7 +20,7 @@
 enum { TAG_ORDERS, TAG_PUT, TAG_GET };
 
 /* The data of a put this short follows its order in the list, and needs no message of its own. */
-enum { ENCLOSED_BYTES_MAX = 512 };
+enum { ENCLOSED_BYTES_MAX = 8192 };
 
 typedef struct {
     uint64_t offset, bytes, is_put;
