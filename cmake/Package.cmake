@@ -12,7 +12,16 @@ file(GENERATE OUTPUT ${generated}/FerryConfig.cmake
      CONTENT "include(\"\${CMAKE_CURRENT_LIST_DIR}/FerryTargets.cmake\")\n")
 install(FILES ${generated}/FerryConfig.cmake ${generated}/FerryConfigVersion.cmake
         DESTINATION lib/cmake/Ferry)
-install(FILES ${generated}/ferry.pc DESTINATION lib/pkgconfig)
+set(way_to_prefix ../..)
+configure_file(cmake/mpi.pc.in ${generated}/ferry-mpi.pc @ONLY)
+install(FILES ${generated}/ferry.pc ${generated}/ferry-mpi.pc DESTINATION lib/pkgconfig)
+
+# The usual names of an MPI's packages lie apart, so that they hide no other MPI's unasked.
+set(way_to_prefix ../../..)
+configure_file(cmake/mpi.pc.in ${generated}/mpi.pc @ONLY)
+foreach(name mpi mpi-c mpi-cxx mpich)
+  install(FILES ${generated}/mpi.pc DESTINATION lib/ferry-mpi/pkgconfig RENAME ${name}.pc)
+endforeach()
 
 # What a plugin's author builds without this source tree, and the programs that the manual shows.
 set(standalone examples/socket examples/offload examples/cuda_memory)

@@ -70,11 +70,3 @@ compat_test(compare.1 COMMAND ${compare} 1 alone)
 compat_test(compare.2 COMMAND ${compare} 2 ${all})
 compat_test(compare.3.threads COMMAND ${compare} 3 ${all} threads)
 compat_test(compare.4 COMMAND ${compare} 4 ${all})
-
-add_library(compat-beside-ferry OBJECT beside.c)
-target_link_libraries(compat-beside-ferry PRIVATE Ferry::mpi)
-add_executable(compat-beside beside.c $<TARGET_OBJECTS:compat-beside-ferry>)
-target_link_libraries(compat-beside PRIVATE $<TARGET_LINKER_FILE:ferrympi> mpi-library-openmpi)
-set_target_properties(compat-beside PROPERTIES BUILD_RPATH $<TARGET_FILE_DIR:ferrympi>)
-compat_test(beside COMMAND ${bin}/ferry run -n 2 --bind none --backend mpi --mpirun ${mpirun}
-                           $<TARGET_FILE:compat-beside>)

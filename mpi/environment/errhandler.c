@@ -1,0 +1,202 @@
+/* Error handlers, and the classes, codes and texts of errors. */
+#include "environment/errhandler.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    MPI_Comm_errhandler_function *function;
+    int holders;
+} own_handler;
+
+/* The code that this thread's sentence explains. */
+static _Thread_local int last_raised;
+
+/* ---- Handlers ------------------------------------------------------------------------------- */
+
+static int check_handler(MPI_Errhandler handle)
+{
+    if (handle == MPI_ERRORS_ARE_FATAL || handle == MPI_ERRORS_ABORT || handle == MPI_ERRORS_RETURN)
+        return MPI_SUCCESS;
+    return handle_check(handle_find(HANDLE_ERRHANDLER, handle), HANDLE_ERRHANDLER, handle,
+                        MPI_ERR_ARG);
+}
+
+static void add_holders(MPI_Errhandler handle, int more)
+{
+    objects_lock();
+    own_handler *const own = handle_find(HANDLE_ERRHANDLER, handle);
+    if (own && (own->holders += more) == 0)
+        free(handle_free(handle));
+    objects_unlock();
+}
+
+void errhandler_hold(MPI_Errhandler handle)
+{
+    add_holders(handle, 1);
+}
+
+void errhandler_drop(MPI_Errhandler handle)
+{
+    add_holders(handle, -1);
+}
+
+bool errhandler_is_fatal(const communicator *comm)
+{
+    const MPI_Errhandler handler = comm->handler;
+    return handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT;
+}
+
+int errhandler_raise_on(const communicator *comm, const char *call, int code)
+{
+    if (errhandler_is_fatal(comm))
+        error_is_fatal(call, code);
+    last_raised = code;
+    objects_lock();
+    const own_handler *const own = handle_find(HANDLE_ERRHANDLER, comm->handler);
+    MPI_Comm_errhandler_function *const function = own ? own->function : NULL;
+    objects_unlock();
+    if (function)
+        function(&(MPI_Comm){comm->handle}, &(int){code}, call);
+    return code;
+}
+
+int errhandler_raise(MPI_Comm comm, const char *call, int code)
+{
+    const communicator *const own = communicator_of(comm);
+    return errhandler_raise_on(own ? own : communicator_of(MPI_COMM_WORLD), call, code);
+}
+
+ENTRY(Comm_create_errhandler, MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    NEED(GIVEN(function));
+    NEED(GIVEN(errhandler));
+    const own_handler own = {function, .holders = 1};
+    return END(handle_create_copy(HANDLE_ERRHANDLER, &own, sizeof own, errhandler));
+}
+
+ENTRY(Comm_set_errhandler, MPI_Comm comm, MPI_Errhandler errhandler)
+{
+    communicator *found = NULL;
+    NEED(communicator_find(comm, &found));
+    NEED_ON(comm, check_handler(errhandler));
+    objects_lock();
+    errhandler_hold(errhandler);
+    errhandler_drop(atomic_exchange(&found->handler, errhandler));
+    objects_unlock();
+    return MPI_SUCCESS;
+}
+
+ENTRY(Comm_get_errhandler, MPI_Comm comm, MPI_Errhandler *errhandler)
+{
+    communicator *found = NULL;
+    NEED(communicator_find(comm, &found));
+    NEED_ON(comm, GIVEN(errhandler));
+    objects_lock();
+    *errhandler = found->handler;
+    errhandler_hold(*errhandler);
+    objects_unlock();
+    return MPI_SUCCESS;
+}
+
+ENTRY(Comm_call_errhandler, MPI_Comm comm, int errorcode)
+{
+    communicator *found = NULL;
+    NEED(communicator_find(comm, &found));
+    (void)errhandler_raise_on(found, CALL,
+                              FAIL(errorcode, "the program raised code %d", errorcode));
+    return MPI_SUCCESS;
+}
+
+ENTRY(Errhandler_free, MPI_Errhandler *errhandler)
+{
+    NEED(GIVEN(errhandler));
+    NEED(check_handler(*errhandler));
+    errhandler_drop(*errhandler);
+    *errhandler = MPI_ERRHANDLER_NULL;
+    return MPI_SUCCESS;
+}
+
+/* ---- Codes ---------------------------------------------------------------------------------- */
+
+typedef struct {
+    int class;
+    char text[MPI_MAX_ERROR_STRING];
+} error_code;
+
+int error_last_used_code = MPI_ERR_LASTCODE;
+static error_code *added; /* those above MPI_ERR_LASTCODE */
+
+static int find_code(int code, error_code *found)
+{
+    objects_lock();
+    const bool is_added = code > MPI_ERR_LASTCODE && code <= error_last_used_code;
+    if (is_added)
+        *found = added[code - MPI_ERR_LASTCODE - 1];
+    objects_unlock();
+    if (is_added)
+        return MPI_SUCCESS;
+    const char *const text = error_class_text(code);
+    TRY(REQUIRE(text, MPI_ERR_ARG, "%d is not an error code", code));
+    const bool is_explained = code != MPI_SUCCESS && code == last_raised;
+    found->class = code;
+    (void)snprintf(found->text, sizeof found->text, is_explained ? "%.68s: %.440s" : "%s%.0s", text,
+                   error_sentence());
+    return MPI_SUCCESS;
+}
+
+/* With no class, the code is its own. */
+static int add_code(const int *class, int *code)
+{
+    objects_lock();
+    const size_t count = (size_t)(error_last_used_code - MPI_ERR_LASTCODE);
+    error_code *const grown = realloc(added, (count + 1) * sizeof *added);
+    if (grown) {
+        added = grown;
+        *code = ++error_last_used_code;
+        added[count] = (error_code){.class = class ? *class : *code};
+    }
+    objects_unlock();
+    return check_memory(grown);
+}
+
+ENTRY(Add_error_class, int *errorclass)
+{
+    NEED(GIVEN(errorclass));
+    return END(add_code(NULL, errorclass));
+}
+
+ENTRY(Add_error_code, int errorclass, int *errorcode)
+{
+    error_code found;
+    NEED(find_code(errorclass, &found));
+    NEED(GIVEN(errorcode));
+    return END(add_code(&found.class, errorcode));
+}
+
+ENTRY(Add_error_string, int errorcode, const char *string)
+{
+    error_code found;
+    NEED(find_code(errorcode, &found));
+    NEED(REQUIRE(errorcode > MPI_ERR_LASTCODE, MPI_ERR_ARG, "code %d is predefined", errorcode));
+    NEED(GIVEN(string));
+    objects_lock();
+    (void)snprintf(added[errorcode - MPI_ERR_LASTCODE - 1].text, sizeof found.text, "%s", string);
+    objects_unlock();
+    return MPI_SUCCESS;
+}
+
+ENTRY(Error_class, int errorcode, int *errorclass)
+{
+    error_code found;
+    NEED(find_code(errorcode, &found));
+    return END(GIVE(errorclass, found.class));
+}
+
+ENTRY(Error_string, int errorcode, char *string, int *resultlen)
+{
+    error_code found;
+    NEED(find_code(errorcode, &found));
+    return END(give_text(found.text, string, MPI_MAX_ERROR_STRING, resultlen));
+}

@@ -1,0 +1,89 @@
+/* Transfers: one send or receive, from its arguments to its status. */
+#ifndef MPI_MESSAGES_TRANSFER_H
+#define MPI_MESSAGES_TRANSFER_H
+
+#include "messages/pipeline.h"
+
+/* A ready send is a standard one. */
+typedef enum { RECEIVE_MODE, STANDARD_MODE, SYNCHRONOUS_MODE, BUFFERED_MODE } transfer_mode;
+
+typedef struct {
+    transfer_mode mode;
+    int peer, tag; /* as Ferry has them */
+    communicator *comm;
+    span data;
+    /* While it runs. */
+    pipeline *pipeline;
+    void *staged;
+} transfer;
+
+_Static_assert(MPI_ANY_TAG == FERRY_ANY_TAG, "it is passed on as it is");
+
+INLINE int transfer_find(transfer_mode mode, const void *buffer, MPI_Count count, MPI_Datatype type,
+                         int rank, int tag, MPI_Comm comm, transfer *t)
+{
+    const bool receives = mode == RECEIVE_MODE;
+    *t = (transfer){mode, .tag = tag};
+    TRY(communicator_find(comm, &t->comm));
+    if (rank == MPI_PROC_NULL) { /* at a grid's edge, programs give it a count but no buffer */
+        TRY(span_find("", count, type, &t->data));
+        t->data = (span){0};
+        t->peer = FERRY_NO_RANK;
+    } else {
+        TRY(span_find(buffer, count, type, &t->data));
+        const bool is_any = receives && rank == MPI_ANY_SOURCE;
+        if (!is_any)
+            TRY(check_rank(t->comm, rank, receives ? "source" : "destination", MPI_ERR_RANK));
+        t->peer = is_any ? FERRY_ANY_SOURCE : t->comm->first_peer + rank;
+    }
+    return receives && tag == MPI_ANY_TAG ? MPI_SUCCESS : check_tag(tag);
+}
+
+/* Whether it is just one of Ferry's. */
+INLINE bool transfer_is_plain(const transfer *t)
+{
+    if (t->data.type || t->mode == BUFFERED_MODE)
+        return false;
+    return t->mode == RECEIVE_MODE ? t->data.bytes < FIRST_PIECE_BYTES : !goes_in_pieces(t->data);
+}
+
+INLINE int transfer_start_plain(const transfer *t, ferry_request **running)
+{
+    void *const buffer = (void *)t->data.address;
+    if (t->mode == RECEIVE_MODE)
+        return from_ferry(ferry_irecv(t->comm->ferry, buffer, t->data.bytes, FERRY_BYTE, t->peer,
+                                      t->tag, running));
+    return from_ferry((t->mode == SYNCHRONOUS_MODE ? ferry_issend : ferry_isend)(
+        t->comm->ferry, buffer, t->data.bytes, FERRY_BYTE, t->peer, t->tag, running));
+}
+
+/* As the standard says, it leaves MPI_ERROR alone. */
+INLINE void status_fill(MPI_Status *status, const communicator *comm, const ferry_message *got)
+{
+    if (status_is_ignored(status))
+        return;
+    const bool is_cancelled = got->tag == FERRY_WITHDRAWN;
+    status->MPI_SOURCE = got->source >= 0               ? got->source - comm->first_peer
+                         : got->source == FERRY_NO_RANK ? MPI_PROC_NULL
+                                                        : MPI_ANY_SOURCE;
+    status->MPI_TAG = is_cancelled ? MPI_ANY_TAG : got->tag;
+    status_set_length(status, got->bytes, is_cancelled);
+}
+
+INLINE void status_fill_empty(MPI_Status *status)
+{
+    status_fill(status, NULL, &(const ferry_message){.source = -1, .tag = -1});
+}
+
+/* A send in BUFFERED_MODE is a standard send of a copy. */
+int transfer_start(transfer *t, ferry_request **running);
+/* The caller has ferry_lock(). */
+void transfer_cancel(transfer *t, ferry_request *running);
+/* Given how its request ended. It can then be started again. */
+int transfer_end(transfer *t, ferry_message got, MPI_Status *status);
+
+/* Blocking, for one transfer, and for a send together with a receive. */
+int transfer_run(transfer t, MPI_Status *status);
+int transfer_exchange(transfer out, transfer in, MPI_Status *status);
+
+#endif
