@@ -78,7 +78,6 @@ static const char *const classes[] = {
     CLASS(MPI_ERR_PROC_ABORTED, "a process aborted"),
     CLASS(MPI_ERR_VALUE_TOO_LARGE, "value too large"),
     [ABI_ERR_ERRHANDLER] = "MPI_ERR_ERRHANDLER: invalid error handler",
-    [ABI_ERR_ABI] = "MPI_ERR_ABI: wrong ABI",
 };
 
 static _Thread_local char sentence[1024];

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # compare.sh BIN MPIRUN THEIRS OURS RANKS BACKENDS [ARGUMENT]: the program built with a real MPI and
 # with Ferry must print the same on each of the backends. `alone` starts it with no launcher.
-set -euo pipefail
+# shellcheck source=tests/support/harness.sh
+. "$(dirname "$0")/../support/harness.sh"
 bin=$1 mpirun=$2 theirs=$3 ours=$4 ranks=$5 backends=$6
 shift 6
 
 wanted=$("$bin/ferry" run -n "$ranks" --bind none --mpirun "$mpirun" "$theirs" "$@")
-grep -q "^$((ranks - 1)): " <<<"$wanted" || { echo "the last rank printed nothing" && exit 1; }
+grep -q "^$((ranks - 1)): " <<<"$wanted" || fail "the last rank printed nothing"
 for backend in $backends; do
     launch=("$bin/ferry-mpiexec" -n "$ranks" --bind none --backend "$backend")
     [[ $backend != alone ]] || launch=()

@@ -1,4 +1,6 @@
 /* What the standard leaves open, or Open MPI cannot be compared on. It needs 2 ranks or more. */
+#include "harness.h"
+
 #include <mpi.h>
 
 #include <limits.h>
@@ -11,18 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CHECK(condition) check(condition, __LINE__, #condition)
 #define WORLD MPI_COMM_WORLD
 
 static int rank, size;
-
-static void check(int holds, int line, const char *condition)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "rank %d, line %d: not so: %s\n", rank, line, condition);
-    MPI_Abort(WORLD, 1);
-}
 
 static int says(int code, int class, const char *words)
 {

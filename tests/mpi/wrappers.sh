@@ -1,74 +1,72 @@
 #!/usr/bin/env bash
-# wrappers.sh BUILD_FOLDER CMAKE: the wrappers and FindMPI, in the build folder and a moved install.
-set -euo pipefail
+# wrappers.sh BUILD_FOLDER CMAKE: the compiler wrappers, in the build folder and a moved install,
+# and the build systems that find Ferry as they find any MPI.
+# shellcheck source=tests/support/harness.sh
+. "$(dirname "$0")/../support/harness.sh"
 build=$1 cmake=$2
 outside=$(dirname "$(realpath "$0")")/outside
-scratch=$(realpath "$(mktemp -d)")
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
-
-fail() {
-    echo "$*"
-    exit 1
-}
+cd -P "$scratch"
 
 # adds_up BIN PROGRAM
 adds_up() {
     [[ $("$2") == 0 && $("$1/ferry-mpiexec" -np 3 "$2") == 3 ]] || fail "$2 gives a wrong sum"
+    [[ $(ldd "$2") == *'/ferry-mpi/libmpi.so.12'* ]] || fail "$2 has another MPI"
 }
-
-# refused WORDS COMMAND...
-refused() {
-    local output
-    ! output=$("${@:2}" 2>&1) || fail "not refused: ${*:2}"
-    [[ $output == *"$1"* ]] || fail "no '$1' in: $output"
-}
-
-# The library exports what the header declares, each with a version, and no name of a real MPI.
-diff <(grep -oE 'FERRY_MPI_\([A-Z]\w+' "$build/include/ferry/mpi/mpi.h" | sed 's/.*(/ferry_mpi_/' | sort) \
-    <(nm --dynamic --defined-only --with-symbol-versions "$build/lib/libferrympi.so" |
-        awk '$2 != "A" { print sub(/@@FERRY_1[.][0-9]+$/, "", $3) ? $3 : $3 " has no version" }' | sort)
 
 strict=(-pedantic -Wall -Wextra -Werror)
-"$build/bin/ferry-mpicc" -std=c89 "${strict[@]}" "$outside/sum.c" -o built
+expect 0 "$build/bin/ferry-mpicc" -std=c89 "${strict[@]}" "$outside/sum.c" -o built
 adds_up "$build/bin" ./built
 
 for part in core mpi tools plugins/inmem; do
-    "$cmake" --install "$build/$part" --prefix "$scratch/first" >/dev/null
+    "$cmake" --install "$build/$part" --prefix "$PWD/first" >/dev/null
 done
-prefix="$scratch/moved, it's here"
+prefix="$PWD/moved, it's here"
 mv first "$prefix"
 bin=$prefix/bin
 
-# A link to the wrapper works, and a program's own stand-in for mpi.h is passed over.
+# A link to the wrapper works, and a program's own stand-ins for mpi.h and the library are passed over.
 mkdir stub
 echo '#error the stub was used' >stub/mpi.h
+echo 'not a library' >stub/libmpi.so
 ln -s "$bin/ferry-mpicc" mpicc
-./mpicc -I stub -c "$outside/sum.c" -o "an object.o"
-./mpicc "an object.o" -o linked
+expect 0 ./mpicc -I stub -c "$outside/sum.c" -o "an object.o"
+expect 0 ./mpicc -L stub "an object.o" -o linked
 adds_up "$bin" ./linked
-[[ $(ldd linked) == *"$prefix/lib/libferrympi.so"* ]] || fail "it does not use the install"
+[[ $(ldd linked) == *"$prefix/lib/ferry-mpi/libmpi.so"* ]] || fail "it does not use the install"
 cp "$outside/sum.c" sum.cpp
-"$bin/ferry-mpicxx" -std=c++98 "${strict[@]}" sum.cpp -o plus
+expect 0 "$bin/ferry-mpicxx" -std=c++98 "${strict[@]}" sum.cpp -o plus
 adds_up "$bin" ./plus
 
-./mpicc -v 2>/dev/null
+expect 0 ./mpicc -v
 [[ $(FERRY_CC="my cc" ./mpicc -show -c x.c) == "my cc -I"*" -c x.c" ]] || fail "-show is wrong"
 odd_name="\$(false) \"\`"
 eval "$(./mpicc -show "$outside/sum.c" -o "$odd_name")"
 [[ -x $odd_name ]] || fail "what -show prints does not stay text in a shell"
 
-refused MPI_Dims_create ./mpicc -DUNCOVERED -shared -fPIC "$outside/sum.c" -o uncovered.so
-refused MPI_Dims_create "$bin/ferry-mpicxx" -DUNCOVERED -c sum.cpp
-refused "second program" "$bin/ferry-mpiexec" -n 1 ./linked : -n 1 ./plus
+# What is left out is not declared, but old C that declares nothing still builds.
+expect failure "$bin/ferry-mpicxx" -DUNCOVERED -c sum.cpp
+says err MPI_Win_fence
+echo 'int main() { return MPI_Init(0, 0) || MPI_Finalize(); }' >old.c
+expect 0 ./mpicc -std=gnu89 old.c -o old
 
-# FindMPI itself drops apostrophes from paths.
-mv "$prefix" "moved again"
-bin="$scratch/moved again/bin"
-{
-    "$cmake" -S "$outside" -B project -DMPI_C_COMPILER="$bin/ferry-mpicc" \
-        -DMPI_CXX_COMPILER="$bin/ferry-mpicxx" -DMPIEXEC_EXECUTABLE="$bin/ferry-mpiexec" &&
-        "$cmake" --build project
-} >log 2>&1 || fail "$(cat log)"
-adds_up "$bin" project/sum-c
-adds_up "$bin" project/sum-cxx
+# The build systems themselves cannot take spaces or apostrophes in paths.
+mv "$prefix" again
+bin=$PWD/again/bin usual=$PWD/again/lib/ferry-mpi
+expect 0 "$cmake" -S "$outside" -B by-cmake -DMPI_HOME="$usual"
+expect 0 "$cmake" --build by-cmake
+adds_up "$bin" by-cmake/sum-c
+adds_up "$bin" by-cmake/sum-cxx
+
+need autoconf
+echo 'AC_INIT([probe], [1])
+AC_PROG_CC([mpicc])
+AC_CHECK_FUNC([MPI_Init], [], [AC_MSG_ERROR([no MPI])])
+AC_CHECK_HEADER([ferry/ferry.h], [], [AC_MSG_ERROR([another MPI])])
+AC_OUTPUT' >configure.ac
+expect 0 autoconf
+PATH=$usual/bin:$PATH expect 0 ./configure
+
+need meson ninja
+MPICC=$bin/ferry-mpicc expect 0 meson setup by-meson "$outside"
+expect 0 ninja -C by-meson
+adds_up "$bin" by-meson/sum

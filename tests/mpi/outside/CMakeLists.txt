@@ -1,4 +1,4 @@
-# A project that knows only MPI. ../wrappers.sh points FindMPI at Ferry's wrappers.
+# A project that knows only MPI. ../wrappers.sh points FindMPI at Ferry.
 cmake_minimum_required(VERSION 3.18)
 project(Outside LANGUAGES C CXX)
 

@@ -134,9 +134,14 @@ int main(int argc, char **argv)
     for (blocks = 0; blocks < 2; blocks++) {
         test_movement();
         test_reductions();
+        test_derived();
+        test_groups();
+        test_topologies();
     }
     test_types();
     test_communicators();
+    test_caching();
+    test_modes();
     if (provided == MPI_THREAD_MULTIPLE)
         test_threads();
     else /* at that level, Open MPI 4.1 can hang in MPI_Waitall on a request that has failed */

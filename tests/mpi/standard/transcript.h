@@ -41,6 +41,11 @@ void test_movement(void);
 void test_reductions(void);
 void test_types(void);
 void test_communicators(void);
+void test_derived(void);
+void test_groups(void);
+void test_topologies(void);
+void test_caching(void);
+void test_modes(void);
 void test_errors(void);
 void test_threads(void);
 
