@@ -132,8 +132,7 @@ static int remove_one(attribute **list, int object, const key *wanted)
     const key *const its = old->key;
     int code = MPI_SUCCESS;
     if (its->erase && its->delete_by)
-        code = its->delete_by(its->erase, object, its->handle, old->form,
-                              old->form == VALUE_POINTER ? old->value : (void *)&old->value,
+        code = its->delete_by(its->erase, object, its->handle, old->form, old->value,
                               its->extra_state);
     else if (its->erase)
         code = its->erase(object, its->handle, old->value, its->extra_state);
@@ -202,8 +201,7 @@ static int run_copy(attribute *each, int object, int *wanted)
     int code = MPI_SUCCESS;
     if (its->copy && its->copy_by)
         code = its->copy_by(its->copy, object, its->handle, its->extra_state, each->form,
-                            each->form == VALUE_POINTER ? each->value : (void *)&each->value, &copy,
-                            wanted);
+                            each->value, &copy, wanted);
     else if (its->copy)
         code = its->copy(object, its->handle, its->extra_state, each->value, (void *)&copy, wanted);
     each->value = copy;

@@ -192,25 +192,42 @@ static void sample_free(sample s)
 
 static void describe(int seed, sample s)
 {
-    MPI_Aint true_lower = 0, true_extent = 0, places[MOST_BLOCKS] = {0};
+    MPI_Aint places[MOST_BLOCKS] = {0};
     int integers, addresses, types, combiner, numbers[4 * MOST_BLOCKS] = {0};
     MPI_Datatype parts[MOST_BLOCKS];
-    MPI_Type_get_true_extent(s.type, &true_lower, &true_extent);
     MPI_Type_get_envelope(s.type, &integers, &addresses, &types, &combiner);
     MPI_Type_get_contents(s.type, integers, addresses, types, numbers, places, parts);
     for (int i = 0; i < types; i++)
         release(parts[i]);
-    printf("0: seed %d, combiner %d of %d, %d, %d with %x, %x; bounds %ld, %zu, %ld, %ld; %d bytes "
+    printf("0: seed %d, combiner %d of %d, %d, %d with %x, %x; bounds %ld, %zu; %d bytes "
            "%x, %x\n",
            seed, combiner, integers, addresses, types, hash_of(numbers, sizeof numbers),
-           hash_of(places, sizeof places), (long)s.lower, s.span, (long)true_lower,
-           (long)true_extent, s.bytes, hash_of(s.packed, (size_t)s.bytes),
-           hash_of(s.unpacked, s.span));
+           hash_of(places, sizeof places), (long)s.lower, s.span, s.bytes,
+           hash_of(s.packed, (size_t)s.bytes), hash_of(s.unpacked, s.span));
+}
+
+/* These are not compared, since MPICH's include the empty blocks of a distributed array. */
+static void check_true_bounds(sample s)
+{
+    MPI_Aint lower = 0, extent = 0;
+    size_t first = 0, end = (size_t)extent_of(s.type);
+    unsigned char *const zeros = filled((size_t)s.bytes, 0), *const got = filled(end, UNTOUCHED);
+    MPI_Unpack(zeros, s.bytes, &(int){0}, got - s.lower, 1, s.type, MPI_COMM_WORLD);
+    while (got[first] == UNTOUCHED)
+        first++;
+    while (got[end - 1] == UNTOUCHED)
+        end--;
+    MPI_Type_get_true_extent(s.type, &lower, &extent);
+    CHECK_EQUAL(lower - s.lower, first);
+    CHECK_EQUAL(extent, end - first);
+    free(zeros);
+    free(got);
 }
 
 /* Either side has the type, or plain bytes. */
 static void pass_round(sample s, int left, int right)
 {
+    check_true_bounds(s);
     for (int sides = 1; sides < 4; sides++) {
         const int sends_typed = sides & 1, receives_typed = sides & 2;
         unsigned char *const got = filled(s.span, UNTOUCHED);
