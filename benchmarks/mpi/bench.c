@@ -256,7 +256,7 @@ int main(int argc, char **argv)
     MPI_Type_commit(&mpi_pair);
     MPI_Op_create(mpi_add, 1, &mpi_addition);
     time_and_print(cases, sizeof cases / sizeof *cases, 2);
-    time_arrays_of_requests();
+    time_arrays_of_requests(world);
     ferry_finalize(world);
     return MPI_Finalize();
 }

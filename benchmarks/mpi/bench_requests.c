@@ -1,37 +1,45 @@
-/* What the layer adds to the calls that take arrays of requests. Both sides get MPI's. */
+/* What the layer adds to the calls that take arrays of requests. */
 #include "timing.h"
 
 enum { WINDOW = 32, MANY = 256 };
 
 /* An array for each round of a batch, with sends that have ended. */
 static MPI_Request arrays[PREPARED_ROUNDS][MANY];
+static ferry_request *running[PREPARED_ROUNDS][MANY];
+static ferry_comm *world;
 static int next_array;
 static MPI_Status statuses[MANY];
-static ferry_message *const messages = (ferry_message *)statuses;
+static ferry_message messages[MANY];
 
-static void prepare_sends(int first, int end)
+static void prepare_sends(bool mpi, int first, int end)
 {
     next_array = 0;
     for (int round = 0; round < PREPARED_ROUNDS; round++)
-        for (int i = first; i < end; i++) {
-            MPI_Isend(NULL, 0, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, &arrays[round][i]);
-            MPI_Recv(NULL, 0, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        for (int i = 0; i < end; i++) {
+            arrays[round][i] = MPI_REQUEST_NULL;
+            if (i >= first && mpi) {
+                MPI_Isend(NULL, 0, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, &arrays[round][i]);
+                MPI_Recv(NULL, 0, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            } else if (i >= first) {
+                ferry_isend(world, NULL, 0, FERRY_FLOAT64, 0, 0, &running[round][i]);
+                ferry_recv(world, NULL, 0, FERRY_FLOAT64, 0, 0, NULL);
+            }
         }
 }
 
-static void prepare_window(void)
+static void prepare_window(bool mpi)
 {
-    prepare_sends(0, WINDOW);
+    prepare_sends(mpi, 0, WINDOW);
 }
 
-static void prepare_many(void)
+static void prepare_many(bool mpi)
 {
-    prepare_sends(0, MANY);
+    prepare_sends(mpi, 0, MANY);
 }
 
-static void prepare_last(void)
+static void prepare_last(bool mpi)
 {
-    prepare_sends(MANY - 1, MANY);
+    prepare_sends(mpi, MANY - 1, MANY);
 }
 
 static void waitall(bool mpi)
@@ -39,7 +47,7 @@ static void waitall(bool mpi)
     if (mpi)
         MPI_Waitall(WINDOW, arrays[next_array++], statuses);
     else
-        ferry_waitall(WINDOW, arrays[next_array++], messages);
+        ferry_waitall(WINDOW, running[next_array++], messages);
 }
 
 static void waitany(bool mpi)
@@ -49,7 +57,7 @@ static void waitany(bool mpi)
     if (mpi)
         MPI_Waitany(MANY, arrays[next_array++], &mpi_index, statuses);
     else
-        ferry_waitany(MANY, arrays[next_array++], &index, messages);
+        ferry_waitany(MANY, running[next_array++], &index, messages);
 }
 
 static void waitsome(bool mpi)
@@ -58,18 +66,19 @@ static void waitsome(bool mpi)
     if (mpi)
         MPI_Waitsome(WINDOW, arrays[next_array++], &ended, indices, statuses);
     else
-        ferry_waitsome(WINDOW, arrays[next_array++], &(size_t){WINDOW}, indices, messages);
+        ferry_waitsome(WINDOW, running[next_array++], &(size_t){WINDOW}, indices, messages);
 }
 
 /* Ferry has no such call, so it is timed against the loop that a program would write. */
 static void testall(bool mpi)
 {
-    MPI_Request *const requests = arrays[next_array++];
+    ferry_request **const requests = running[next_array];
     int ended = 0;
     if (mpi) {
-        MPI_Testall(WINDOW, requests, &ended, statuses);
+        MPI_Testall(WINDOW, arrays[next_array++], &ended, statuses);
         return;
     }
+    next_array++;
     while (ended < WINDOW && ferry_has_ended(requests[ended], NULL))
         ended++;
     if (ended == WINDOW)
@@ -82,7 +91,7 @@ static void testany(bool mpi)
     if (mpi)
         MPI_Testany(MANY, arrays[next_array++], &index, &ended, statuses);
     else
-        ferry_reap(MANY, arrays[next_array++], &(size_t){1}, &index, messages);
+        ferry_reap(MANY, running[next_array++], &(size_t){1}, &index, messages);
 }
 
 static void testsome(bool mpi, int count)
@@ -92,7 +101,7 @@ static void testsome(bool mpi, int count)
     if (mpi)
         MPI_Testsome(count, arrays[next_array++], &ended, indices, statuses);
     else
-        ferry_reap(count, arrays[next_array++], &(size_t){count}, indices, messages);
+        ferry_reap(count, running[next_array++], &(size_t){count}, indices, messages);
 }
 
 static void testsome_of_window(bool mpi)
@@ -105,8 +114,9 @@ static void testsome_of_many(bool mpi)
     testsome(mpi, MANY);
 }
 
-void time_arrays_of_requests(void)
+void time_arrays_of_requests(ferry_comm *ferrys_world)
 {
+    world = ferrys_world;
     static timed cases[] = {
         {.name = "Waitall of 32", waitall, 1, prepare_window},
         {.name = "Waitany of 256", waitany, 1, prepare_last},

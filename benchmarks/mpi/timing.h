@@ -16,7 +16,7 @@ typedef struct {
     void (*round)(bool mpi);
     int calls; /* in a round */
     /* If set, it runs untimed before each batch, which is then of PREPARED_ROUNDS. */
-    void (*prepare)(void);
+    void (*prepare)(bool mpi);
     double best[2];
 } timed;
 
@@ -37,7 +37,7 @@ static inline void time_batch(timed *which, bool mpi)
     enum { CALLS_IN_A_BATCH = 1000 };
     const int rounds = which->prepare ? PREPARED_ROUNDS : CALLS_IN_A_BATCH / which->calls;
     if (which->prepare)
-        which->prepare();
+        which->prepare(mpi);
     const double start = MPI_Wtime();
     for (int i = 0; i < rounds; i++)
         which->round(mpi);
@@ -59,6 +59,6 @@ static inline void time_and_print(timed *cases, size_t n, double seconds)
                cases[i].best[1] - cases[i].best[0]);
 }
 
-void time_arrays_of_requests(void);
+void time_arrays_of_requests(ferry_comm *ferrys_world);
 
 #endif

@@ -4,11 +4,8 @@
 #include "environment/info.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-enum { CACHE_LINE_BYTES = 64 };
 
 const char ferry_mpi_library[] = FERRY_RELEASE;
 
@@ -50,11 +47,12 @@ ENTRY(Get_library_version, char *version, int *resultlen)
 
 ENTRY(Alloc_mem, MPI_Aint size, MPI_Info info, void *baseptr)
 {
+    NEED(process_check_running());
     NEED(REQUIRE(size >= 0, MPI_ERR_ARG, "the size is %ld, below 0", size));
     NEED(info_check(info));
     NEED(GIVEN(baseptr));
     void *memory = NULL;
-    NEED(REQUIRE(posix_memalign(&memory, CACHE_LINE_BYTES, (size_t)size) == 0, MPI_ERR_NO_MEM,
+    NEED(REQUIRE(ferry_alloc(process.world, (size_t)size, &memory) == FERRY_OK, MPI_ERR_NO_MEM,
                  "cannot allocate %ld bytes", size));
     memcpy(baseptr, (const void *)&memory, sizeof memory);
     return MPI_SUCCESS;
@@ -62,8 +60,11 @@ ENTRY(Alloc_mem, MPI_Aint size, MPI_Info info, void *baseptr)
 
 ENTRY(Free_mem, void *base)
 {
-    free(base);
-    return MPI_SUCCESS;
+    if (process.stage == FINALIZED) /* which has freed it */
+        return MPI_SUCCESS;
+    NEED(process_check_running());
+    return END(REQUIRE(ferry_free(process.world, base) == FERRY_OK, MPI_ERR_BASE, "%s",
+                       ferry_last_error()));
 }
 
 ENTRY(Pcontrol, int level, ...)

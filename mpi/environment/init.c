@@ -78,12 +78,12 @@ ENTRY(Finalize, void)
     TRY(delete_attributes(MPI_COMM_SELF, CALL));
     TRY(delete_attributes(MPI_COMM_WORLD, CALL));
     freed_requests_close();
+    staging_close();
     /* ferry_finalize() is silent about an earlier failure. */
     const int earlier = END(from_ferry(ferry_comm_status(process.world, NULL)));
     const int ended = END(end_world());
     communicator_of(MPI_COMM_WORLD)->handler = MPI_ERRORS_ARE_FATAL;
     communicator_of(MPI_COMM_SELF)->handler = MPI_ERRORS_ARE_FATAL;
-    staging_close();
     process.stage = FINALIZED;
     return earlier != MPI_SUCCESS ? earlier : ended;
 }
