@@ -56,7 +56,18 @@ INLINE void requests_unlock(void)
 }
 
 /* The inner lock guards handles and what hangs on them: attributes, names and info. It nests. */
-void objects_lock(void);
-void objects_unlock(void);
+extern pthread_mutex_t objects_mutex;
+
+INLINE void objects_lock(void)
+{
+    if (process_is_threaded())
+        (void)pthread_mutex_lock(&objects_mutex);
+}
+
+INLINE void objects_unlock(void)
+{
+    if (process_is_threaded())
+        (void)pthread_mutex_unlock(&objects_mutex);
+}
 
 #endif

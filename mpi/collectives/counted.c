@@ -103,20 +103,20 @@ COLLECTIVE(Reduce_scatter, Ireduce_scatter,
 COUNTED(Reduce_local, const void *inbuf, void *inoutbuf, count_type count, MPI_Datatype datatype,
         MPI_Op op)
 {
-    const collective_call call = {FERRY_ALLREDUCE,
-                                  {inbuf, count, .type = datatype},
-                                  {inoutbuf, count, .type = datatype},
-                                  .op = op};
+
     type_info *type = NULL;
     NEED(datatype_find(datatype, &type));
     if (!type->is_plain || count < 0 || inbuf == MPI_IN_PLACE || inoutbuf == MPI_IN_PLACE ||
         !process.world)
-        return END(collective_reduce_local(&call));
+        return END(
+            collective_reduce_local(AS(ALLREDUCE, .send = {inbuf, count, .type = datatype},
+                                       .receive = {inoutbuf, count, .type = datatype}, .op = op)));
     reduction how;
     op_binding *binding = NULL;
     NEED(op_find(op, type, &how, &binding));
     const ferry_status status =
         ferry_reduce_local(inbuf, inoutbuf, (size_t)count * how.parts, how.type, how.op);
-    op_release(binding);
+    if (binding)
+        op_release(binding);
     return END(from_ferry(status));
 }

@@ -56,8 +56,10 @@ int communicators_open(void);
 /* NULL if it is none. */
 INLINE communicator *communicator_of(MPI_Comm handle)
 {
-    if (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF)
-        return &communicators_predefined[handle == MPI_COMM_SELF];
+    if (handle == MPI_COMM_WORLD)
+        return &communicators_predefined[0];
+    if (handle == MPI_COMM_SELF)
+        return &communicators_predefined[1];
     return handle_find(HANDLE_COMM, handle);
 }
 

@@ -7,7 +7,8 @@
 
 enum { REQUESTS_ON_STACK = 256 };
 
-/* One such call, with the first error among its requests. */
+/* One such call, with the first error among its requests. It has requests_lock() from before it
+ * waits until it reports. */
 typedef struct {
     const char *call;
     int code;
@@ -24,9 +25,7 @@ static __attribute__((cold)) void note_failure(completion *all, communicator *co
         return;
     all->code = code;
     all->failed = comm;
-    requests_lock();
     comm->holders++;
-    requests_unlock();
 }
 
 static __attribute__((cold)) int raise_failure(completion *all, bool has_many_statuses)
@@ -39,20 +38,31 @@ static __attribute__((cold)) int raise_failure(completion *all, bool has_many_st
     return code;
 }
 
-INLINE int report(completion *all, bool has_many_statuses)
+INLINE completion begin(const char *call)
 {
-    return all->failed ? raise_failure(all, has_many_statuses) : MPI_SUCCESS;
+    requests_lock();
+    return (completion){.call = call};
+}
+
+/* `code` is that of the call as a whole. */
+INLINE int report(completion *all, int code, bool has_many_statuses)
+{
+    requests_unlock();
+    return all->failed ? raise_failure(all, has_many_statuses)
+                       : finish(MPI_COMM_WORLD, all->call, code);
 }
 
 static __attribute__((noinline)) int retire_with_methods(completion *all, request_record *ended,
                                                          const ferry_message *got,
                                                          MPI_Status *status)
 {
+    requests_unlock();
     int code = request_finish(ended, got, status);
     if (!ended->is_persistent && ended->methods->release) {
         const int released = ended->methods->release(ended);
         code = code != MPI_SUCCESS ? code : released;
     }
+    requests_lock();
     if (code != MPI_SUCCESS)
         note_failure(all, ended->transfer.comm, code);
     return code;
@@ -69,9 +79,7 @@ INLINE int retire(completion *all, request_record *ended, MPI_Request *handle,
         code = retire_with_methods(all, ended, got, status);
     if (!ended->is_persistent) {
         *handle = MPI_REQUEST_NULL;
-        requests_lock();
         request_recycle(ended);
-        requests_unlock();
     }
     return code;
 }
@@ -91,12 +99,6 @@ INLINE int find_active(MPI_Request handle, request_record **active)
     return handle == MPI_REQUEST_NULL
                ? MPI_SUCCESS
                : handle_check(found, HANDLE_REQUEST, handle, MPI_ERR_REQUEST);
-}
-
-/* Ferry refuses a call as a whole, as in a child made by fork(), and then the request stays. */
-static __attribute__((cold)) int refused(ferry_status status)
-{
-    return from_ferry(status);
 }
 
 INLINE void set_empty(MPI_Status *status)
@@ -119,8 +121,8 @@ INLINE int wait_for(completion *all, MPI_Request *handle, MPI_Status *status, bo
     }
     ferry_message got;
     (void)ferry_wait(&active->running, &got);
-    if (active->running)
-        return refused(got.status);
+    if (active->running) /* Ferry has refused the call, as in a child made by fork() */
+        return from_ferry(got.status);
     const int code = retire(all, active, handle, &got, status);
     if (sets_error && !status_is_ignored(status))
         status->MPI_ERROR = code;
@@ -129,10 +131,9 @@ INLINE int wait_for(completion *all, MPI_Request *handle, MPI_Status *status, bo
 
 ENTRY(Wait, MPI_Request *request, MPI_Status *status)
 {
-    completion all = {.call = CALL};
     NEED(check_requests(1, request));
-    NEED(wait_for(&all, request, status, false));
-    return report(&all, false);
+    completion all = begin(CALL);
+    return report(&all, wait_for(&all, request, status, false), false);
 }
 
 /* Sets *flag, and frees Ferry's request if that has ended. */
@@ -147,19 +148,20 @@ INLINE int test_one(MPI_Request handle, int *flag, request_record **active, ferr
     }
     const ferry_status outcome = ferry_reap(1, &(*active)->running, &(size_t){1}, NULL, got);
     *flag = !(*active)->running;
-    return *flag || outcome == FERRY_AGAIN ? MPI_SUCCESS : refused(outcome);
+    return *flag || outcome == FERRY_AGAIN ? MPI_SUCCESS : from_ferry(outcome);
 }
 
 ENTRY(Test, MPI_Request *request, int *flag, MPI_Status *status)
 {
-    completion all = {.call = CALL};
     request_record *active = NULL;
     ferry_message got;
     NEED(check_requests(1, request));
     NEED(test_one(*request, flag, &active, &got, status));
-    if (active && *flag)
-        (void)retire(&all, active, request, &got, status);
-    return report(&all, false);
+    if (!active || !*flag)
+        return MPI_SUCCESS;
+    completion all = begin(CALL);
+    (void)retire(&all, active, request, &got, status);
+    return report(&all, MPI_SUCCESS, false);
 }
 
 ENTRY(Request_get_status, MPI_Request request, int *flag, MPI_Status *status)
@@ -184,12 +186,11 @@ INLINE MPI_Status *status_at(MPI_Status *statuses, size_t i)
 
 static int wait_for_all(const char *call, int count, MPI_Request *requests, MPI_Status *statuses)
 {
-    completion all = {.call = call};
+    completion all = begin(call);
     int code = MPI_SUCCESS;
     for (size_t i = 0; i < (size_t)count && code == MPI_SUCCESS; i++)
         code = wait_for(&all, &requests[i], status_at(statuses, i), true);
-    TRY(report(&all, true));
-    return finish(MPI_COMM_WORLD, call, code);
+    return report(&all, code, true);
 }
 
 ENTRY(Waitall, int count, MPI_Request requests[], MPI_Status *statuses)
@@ -225,12 +226,11 @@ INLINE int reap(bool waits, size_t count, const MPI_Request *requests, ferry_req
         running[i] = active ? active->running : NULL;
     }
     size_t most = (size_t)*ended;
-    requests_lock(); /* until no record has a request that Ferry has freed */
+
     const ferry_status outcome =
         (waits ? ferry_waitsome : ferry_reap)(count, running, &most, indices, got);
     for (size_t i = 0; i < most; i++)
         request_of(requests[indices[i]])->running = NULL;
-    requests_unlock();
     *ended = most == 0 && outcome == FERRY_OK ? MPI_UNDEFINED : (int)most;
     return most > 0 || outcome == FERRY_AGAIN ? MPI_SUCCESS : from_ferry(outcome);
 }
@@ -248,7 +248,7 @@ static int complete_some(const char *call, bool waits, bool wants_one, int count
         TRY(finish(MPI_COMM_WORLD, call, check_memory(got)));
         running = (ferry_request **)(got + *ended);
     }
-    completion all = {.call = call};
+    completion all = begin(call);
     const int code = reap(waits, (size_t)count, requests, running, ended, indices, got);
     for (int i = 0; code == MPI_SUCCESS && i < *ended; i++) {
         MPI_Request *const handle = &requests[indices[i]];
@@ -259,8 +259,7 @@ static int complete_some(const char *call, bool waits, bool wants_one, int count
     }
     if (got != got_on_stack)
         free(got);
-    TRY(finish(MPI_COMM_WORLD, call, code));
-    return report(&all, !wants_one);
+    return report(&all, code, !wants_one);
 }
 
 static int complete_any(const char *call, bool waits, int count, MPI_Request *requests, int *index,

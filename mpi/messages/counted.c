@@ -6,16 +6,15 @@
 
 INLINE int send_now(const transfer *t)
 {
-    if (!transfer_is_plain(t))
-        return t->mode == BUFFERED_MODE ? buffered_send(*t) : transfer_run(*t, MPI_STATUS_IGNORE);
-    return from_ferry((t->mode == SYNCHRONOUS_MODE ? ferry_ssend : ferry_send)(
-        t->comm->ferry, (const void *)t->data.address, t->data.bytes, FERRY_BYTE, t->peer, t->tag));
+    if (transfer_is_plain(t))
+        return transfer_send_plain(t);
+    return (t->mode == BUFFERED_MODE ? buffered_send : transfer_send)(transfer_copy(t));
 }
 
 INLINE int end_receive(const transfer *t, const ferry_message *got, MPI_Status *status)
 {
     if (got->status != FERRY_OK || got->bytes == FIRST_PIECE_BYTES) {
-        transfer copy = *t; /* which keeps the caller's in registers */
+        transfer copy = transfer_copy(t);
         return transfer_end(&copy, *got, status);
     }
     status_fill(status, t->comm, got);
@@ -29,7 +28,7 @@ COUNTED(Recv, void *buf, count_type count, MPI_Datatype datatype, int source, in
     NEED_ON(comm, transfer_find(RECEIVE_MODE, buf, count, datatype, source, tag, comm, &t));
     /* With one thread, no receive can be posted between this one and the rest of its pipeline. */
     if (t.data.type || (process_is_threaded() && !transfer_is_plain(&t)))
-        return END_ON(comm, transfer_run(t, status));
+        return END_ON(comm, transfer_receive(transfer_copy(&t), status));
     ferry_message got;
     (void)ferry_recv(t.comm->ferry, (void *)t.data.address, t.data.bytes, FERRY_BYTE, t.peer, t.tag,
                      &got);
@@ -39,10 +38,10 @@ COUNTED(Recv, void *buf, count_type count, MPI_Datatype datatype, int source, in
 INLINE int exchange(const transfer *out, const transfer *in, MPI_Status *status)
 {
     if (!transfer_is_plain(out) || !transfer_is_plain(in))
-        return transfer_exchange(*out, *in, status);
+        return transfer_exchange(transfer_copy(out), transfer_copy(in), status);
     ferry_request *receive = NULL;
     TRY(transfer_start_plain(in, &receive));
-    const int sent = send_now(out);
+    const int sent = transfer_send_plain(out);
     if (sent != MPI_SUCCESS) {
         if (ferry_cancel(&receive) == FERRY_AGAIN)
             (void)ferry_wait(&receive, NULL);
@@ -88,7 +87,7 @@ INLINE int start_plain(const transfer *t, MPI_Request *request)
 {
     request_record *made = NULL;
     TRY(request_create(t->comm, &message_methods, &made));
-    made->transfer = *t;
+    transfer_store(&made->transfer, t);
     const int code = transfer_start_plain(t, &made->running);
     if (code == MPI_SUCCESS)
         *request = made->handle;
@@ -104,7 +103,7 @@ INLINE int make_request(transfer_mode mode, bool is_persistent, const void *buff
     TRY(GIVE(request, MPI_REQUEST_NULL));
     TRY(transfer_find(mode, buffer, count, type, rank, tag, comm, &t));
     if (is_persistent || !transfer_is_plain(&t))
-        return message_request(t, is_persistent, request);
+        return message_request(transfer_copy(&t), is_persistent, request);
     requests_lock();
     const int code = start_plain(&t, request);
     requests_unlock();

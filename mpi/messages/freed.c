@@ -30,12 +30,14 @@ static void bury(request_record **link)
     freed.count--;
     ferry_message got;
     (void)ferry_wait(&request->running, &got);
-    if (!request->is_plain || got.status != FERRY_OK) {
-        const int code = request_finish(request, &got, MPI_STATUS_IGNORE);
-        if (code != MPI_SUCCESS)
-            error_is_fatal(
-                request->transfer.mode == BUFFERED_MODE ? "MPI_Bsend" : "MPI_Request_free", code);
+    if (request->is_plain && got.status == FERRY_OK) {
+        request_recycle(request);
+        return;
     }
+    const int code = request_finish(request, &got, MPI_STATUS_IGNORE);
+    if (code != MPI_SUCCESS)
+        error_is_fatal(request->transfer.mode == BUFFERED_MODE ? "MPI_Bsend" : "MPI_Request_free",
+                       code);
     (void)request_destroy(request);
 }
 
@@ -177,8 +179,8 @@ static void discard_unmatched(void *object)
     communicator *const comm = object;
     ferry_message got;
     while (ferry_iprobe(comm->ferry, FERRY_ANY_SOURCE, FERRY_ANY_TAG, &got) == FERRY_OK)
-        (void)transfer_run((transfer){RECEIVE_MODE, got.source, got.tag, .comm = comm},
-                           MPI_STATUS_IGNORE);
+        (void)transfer_receive((transfer){RECEIVE_MODE, got.source, got.tag, .comm = comm},
+                               MPI_STATUS_IGNORE);
 }
 
 static void be_patient(void)

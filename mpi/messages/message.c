@@ -20,9 +20,7 @@ static int start(request_record *inactive)
 
 static int cancel(request_record *active)
 {
-    ferry_lock(process.world);
-    transfer_cancel(&active->transfer, active->running);
-    ferry_unlock(process.world);
+    transfer_cancel(&active->transfer, &active->running);
     return MPI_SUCCESS;
 }
 

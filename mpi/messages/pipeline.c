@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { PIECES_AT_ONCE = 4, PACKED_PIECE_BYTES = 64 << 10 };
+enum { PIECES_AT_ONCE = 4, PACKED_PIECE_BYTES = 128 << 10 };
 
 typedef struct {
     pipeline *owner;

@@ -12,12 +12,12 @@ int requests_grow(void)
     static unsigned blocks;
     TRY(REQUIRE(blocks < REQUEST_BLOCKS, MPI_ERR_NO_MEM, "the process has %d requests already",
                 HANDLE_KIND_STEP));
-    request_record *const block = calloc(REQUESTS_IN_BLOCK, sizeof *block);
+    request_record *const block =
+        aligned_alloc(_Alignof(request_record), REQUESTS_IN_BLOCK * sizeof *block);
     TRY(check_memory(block));
     for (unsigned i = REQUESTS_IN_BLOCK; i-- > 0;) {
-        block[i].handle =
-            (MPI_Request)(handle_first(HANDLE_REQUEST) + blocks * REQUESTS_IN_BLOCK + i);
-        block[i].next = first_free_request;
+        const unsigned handle = handle_first(HANDLE_REQUEST) + blocks * REQUESTS_IN_BLOCK + i;
+        block[i] = (request_record){.handle = (MPI_Request)handle, .next = first_free_request};
         first_free_request = &block[i];
     }
     request_blocks[blocks++] = block;

@@ -20,14 +20,16 @@ typedef struct {
 } request_methods;
 
 struct request_record {
-    ferry_request *running;
-    const request_methods *methods; /* NULL while the record is free */
+    _Alignas(64) ferry_request *running; /* with all that a plain wait needs in one cache line */
+    const request_methods *methods;      /* NULL while the record is free */
     MPI_Request handle;
     bool is_persistent;
-    bool is_plain;        /* if it succeeds, it needs no method */
-    bool is_settled;      /* it has finished, with `outcome`, but is still active */
-    request_record *next; /* in the list of free records, or of freed requests */
-    void *state;
+    bool is_plain;   /* if it succeeds, it needs no method */
+    bool is_settled; /* it has finished, with `outcome`, but is still active */
+    union {
+        request_record *next; /* in the list of free records, or of freed messages */
+        void *state;          /* of any other kind */
+    };
     transfer transfer; /* every kind holds its `comm`; the rest is a message's */
     MPI_Status outcome;
 };

@@ -9,35 +9,49 @@ static void release_staged(transfer *t)
     t->staged = NULL;
 }
 
+/* Gives the send as Ferry or a pipeline is to make it, which may be that of a packed copy. */
+static int stage(transfer *t, transfer *sent)
+{
+    *sent = *t;
+    if (t->mode != BUFFERED_MODE && (!t->data.type || goes_in_pieces(t->data)))
+        return MPI_SUCCESS;
+    t->staged = staging_take(t->data.bytes);
+    TRY(check_memory(t->staged));
+    span_copy(PACK, &t->data, 0, t->data.bytes, t->staged);
+    sent->data = span_of_bytes(t->staged, t->data.bytes);
+    return MPI_SUCCESS;
+}
+
+static int start_send(const transfer *sent, pipeline **started, ferry_request **running)
+{
+    if (!goes_in_pieces(sent->data))
+        return transfer_start_plain(sent, running);
+    return pipeline_send(sent->comm, sent->data, sent->peer, sent->tag,
+                         sent->mode == SYNCHRONOUS_MODE, started, running);
+}
+
 int transfer_start(transfer *t, ferry_request **running)
 {
     if (transfer_is_plain(t))
         return transfer_start_plain(t, running);
     if (t->mode == RECEIVE_MODE)
         return pipeline_receive(t->comm, t->data, t->peer, t->tag, &t->pipeline, running);
-
-    transfer sent = *t;
-    if (t->mode == BUFFERED_MODE || !goes_in_pieces(t->data)) {
-        t->staged = staging_take(t->data.bytes);
-        TRY(check_memory(t->staged));
-        span_copy(PACK, &t->data, 0, t->data.bytes, t->staged);
-        sent.data = span_of_bytes(t->staged, t->data.bytes);
-    }
-    const int code = goes_in_pieces(sent.data)
-                         ? pipeline_send(t->comm, sent.data, t->peer, t->tag,
-                                         t->mode == SYNCHRONOUS_MODE, &t->pipeline, running)
-                         : transfer_start_plain(&sent, running);
+    transfer sent;
+    TRY(stage(t, &sent));
+    const int code = start_send(&sent, &t->pipeline, running);
     if (code != MPI_SUCCESS)
         release_staged(t);
     return code;
 }
 
-void transfer_cancel(transfer *t, ferry_request *running)
+void transfer_cancel(transfer *t, ferry_request *const *running)
 {
-    if (running && t->pipeline)
+    ferry_lock(process.world); /* another thread may be waiting for it */
+    if (*running && t->pipeline)
         pipeline_withdraw(t->pipeline);
     else
-        (void)ferry_withdraw(running);
+        (void)ferry_withdraw(*running);
+    ferry_unlock(process.world);
 }
 
 int transfer_end(transfer *t, ferry_message got, MPI_Status *status)
@@ -67,7 +81,26 @@ static int wait_for(transfer *t, ferry_request **running, MPI_Status *status)
     return transfer_end(t, got, status);
 }
 
-int transfer_run(transfer t, MPI_Status *status)
+/* A blocking send lets the transport choose a route that needs the sender. */
+static int send_staged(transfer *sent)
+{
+    ferry_request *running = NULL;
+    if (!goes_in_pieces(sent->data))
+        return transfer_send_plain(sent);
+    TRY(start_send(sent, &sent->pipeline, &running));
+    return wait_for(sent, &running, MPI_STATUS_IGNORE);
+}
+
+int transfer_send(transfer t)
+{
+    transfer sent;
+    TRY(stage(&t, &sent));
+    const int code = send_staged(&sent);
+    release_staged(&t);
+    return code;
+}
+
+int transfer_receive(transfer t, MPI_Status *status)
 {
     ferry_request *running = NULL;
     TRY(transfer_start(&t, &running));
@@ -76,14 +109,13 @@ int transfer_run(transfer t, MPI_Status *status)
 
 int transfer_exchange(transfer out, transfer in, MPI_Status *status)
 {
-    /* The send starts first: that copies a buffer which is to be replaced, and a peer may be
-     * waiting. */
-    ferry_request *sending = NULL;
+    transfer sent;
     ferry_request *receiving = NULL;
-    TRY(transfer_start(&out, &sending));
-    int received = transfer_start(&in, &receiving);
-    const int sent = wait_for(&out, &sending, MPI_STATUS_IGNORE);
-    if (received == MPI_SUCCESS)
-        received = wait_for(&in, &receiving, status);
-    return received != MPI_SUCCESS ? received : sent;
+    TRY(stage(&out, &sent)); /* before the receive may replace the buffer */
+    int code = transfer_start(&in, &receiving);
+    if (code == MPI_SUCCESS && (code = send_staged(&sent)) != MPI_SUCCESS)
+        transfer_cancel(&in, &receiving);
+    release_staged(&out);
+    const int received = receiving ? wait_for(&in, &receiving, status) : MPI_SUCCESS;
+    return code != MPI_SUCCESS ? code : received;
 }

@@ -39,6 +39,28 @@ INLINE int transfer_find(transfer_mode mode, const void *buffer, MPI_Count count
     return receives && tag == MPI_ANY_TAG ? MPI_SUCCESS : check_tag(tag);
 }
 
+/* Field by field. A copy of the whole would bring a short call's transfer out of its registers. */
+INLINE void transfer_store(transfer *to, const transfer *t)
+{
+    to->mode = t->mode;
+    to->peer = t->peer;
+    to->tag = t->tag;
+    to->comm = t->comm;
+    to->data.address = t->data.address;
+    to->data.bytes = t->data.bytes;
+    to->data.type = t->data.type;
+    to->data.count = t->data.count;
+    to->pipeline = NULL;
+    to->staged = NULL;
+}
+
+INLINE transfer transfer_copy(const transfer *t)
+{
+    transfer copy;
+    transfer_store(&copy, t);
+    return copy;
+}
+
 /* Whether it is just one of Ferry's. */
 INLINE bool transfer_is_plain(const transfer *t)
 {
@@ -55,6 +77,12 @@ INLINE int transfer_start_plain(const transfer *t, ferry_request **running)
                                       t->tag, running));
     return from_ferry((t->mode == SYNCHRONOUS_MODE ? ferry_issend : ferry_isend)(
         t->comm->ferry, buffer, t->data.bytes, FERRY_BYTE, t->peer, t->tag, running));
+}
+
+INLINE int transfer_send_plain(const transfer *t)
+{
+    return from_ferry((t->mode == SYNCHRONOUS_MODE ? ferry_ssend : ferry_send)(
+        t->comm->ferry, (const void *)t->data.address, t->data.bytes, FERRY_BYTE, t->peer, t->tag));
 }
 
 /* As the standard says, it leaves MPI_ERROR alone. */
@@ -77,13 +105,13 @@ INLINE void status_fill_empty(MPI_Status *status)
 
 /* A send in BUFFERED_MODE is a standard send of a copy. */
 int transfer_start(transfer *t, ferry_request **running);
-/* The caller has ferry_lock(). */
-void transfer_cancel(transfer *t, ferry_request *running);
+void transfer_cancel(transfer *t, ferry_request *const *running);
 /* Given how its request ended. It can then be started again. */
 int transfer_end(transfer *t, ferry_message got, MPI_Status *status);
 
-/* Blocking, for one transfer, and for a send together with a receive. */
-int transfer_run(transfer t, MPI_Status *status);
+/* These block. */
+int transfer_send(transfer t);
+int transfer_receive(transfer t, MPI_Status *status);
 int transfer_exchange(transfer out, transfer in, MPI_Status *status);
 
 #endif

@@ -10,7 +10,7 @@ while read -r compiler flags; do
         [[ ${CI:-} != true ]]
         continue
     fi
-    for header in ferry.h plugin.h; do
+    for header in ferry.h binding.h plugin.h; do
         # shellcheck disable=SC2086 # several flags
         printf '#include <ferry/%s>\n#include <ferry/%s>\n%s\n' "$header" "$header" \
             'ferry_type both(const float *x);

@@ -13,7 +13,9 @@ trap 'rm -rf "$scratch"' EXIT
 
 # With --harmless, since to abidiff two slots of one type that swap places only change their names.
 compare() {
-    "$here/describe.sh" "$libraries/lib$1.so" "$2" >"$scratch/now.abi" || exit
+    local library=libferry.so
+    [[ $1 == ferry ]] || library=ferry-mpi/libmpi.so
+    "$here/describe.sh" "$libraries/$library" "$2" >"$scratch/now.abi" || exit
     abidiff --harmless "$here/$1.abi" "$scratch/now.abi"
 }
 
@@ -37,8 +39,8 @@ ferry|ferry.h|s/FERRY_SUM = 0x200/FERRY_SUM = 0x300/
 ferry|ferry.h|s/FERRY_NO_COLOR = -1/FERRY_NO_COLOR = 0/
 ferry|ferry.h|s/int rank, ranks;/int ranks, rank;/
 ferry|ferry.h|s/ferry_fence(ferry_window \*window/&, int flags/
-ferrympi|mpi/mpi.h|s/MPI_SUM 0x30000002/MPI_SUM 0x30000012/
-ferrympi|mpi/mpi.h|s/MPI_IN_PLACE ((void \*)1)/MPI_IN_PLACE ((void *)2)/
-ferrympi|mpi/mpi.h|s/MPI_SOURCE, MPI_TAG;/MPI_TAG, MPI_SOURCE;/
-ferrympi|mpi/mpi.h|s/int MPI_Barrier(MPI_Comm comm/int MPI_Barrier(long comm/
+ferrympi|mpi/mpi_values.h|s/0x58000003/0x58000013/
+ferrympi|mpi/mpi_values.h|s/MPI_IN_PLACE ((void \*)-1)/MPI_IN_PLACE ((void *)2)/
+ferrympi|mpi/mpi_values.h|s/MPI_SOURCE, MPI_TAG,/MPI_TAG, MPI_SOURCE,/
+ferrympi|mpi/mpi.h|s/int, Barrier, MPI_Comm comm/int, Barrier, long comm/
 CHANGES

@@ -2,7 +2,7 @@
 # symbols.sh BUILD_FOLDER checks what the library and the plugins export, and where they search.
 set -euo pipefail
 build=$1 library=$1/lib/libferry.so
-header=$(dirname "$0")/../../../include/ferry/ferry.h
+headers=$(dirname "$0")/../../../include/ferry
 
 fail() {
     echo "$*" >&2
@@ -15,21 +15,25 @@ exports() {
 
 [[ $(readelf --dynamic "$library") == *'soname: [libferry.so.1]'* ]] || fail "the soname has changed"
 ! exports "$library" | grep -vE '@@FERRY_1\.[0-9]+$' || fail "those symbols have no version"
-declared=$(sed -nE 's/^FERRY_API [^(]*\b(ferry_\w+)\(.*/\1/p' "$header" | sort)
+declared=$(sed -nE 's/^FERRY_API [^(]*\b(ferry_\w+)\(.*/\1/p' "$headers"/{ferry,binding}.h | sort)
 diff <(echo "$declared") <(exports "$library" | sed 's/@.*//' | sort) ||
-    fail "what ferry.h declares (<) is not what libferry exports (>)"
+    fail "what ferry.h and binding.h declare (<) is not what libferry exports (>)"
 
-mpi=$build/lib/libferrympi.so
-[[ $(readelf --dynamic "$mpi") == *'soname: [libferrympi.so.1]'* ]] || fail "the soname has changed"
-declared=$(sed -nE '/^#/!s/.*FERRY_MPI_\((\w+)\).*/ferry_mpi_\1/p' "${header%/*}/mpi/mpi.h" | sort)
-diff <(echo "$declared") <(exports "$mpi" | sed -E 's/@@FERRY_1\.[0-9]+$//' | sort) ||
-    fail "what mpi.h declares (<) is not what libferrympi exports with a version (>)"
+# The MPI library has no versions, as MPICH's has none. Each call that it serves has two names.
+mpi=$build/lib/ferry-mpi/libmpi.so
+[[ $(readelf --dynamic "$mpi") == *'soname: [libmpi.so.12]'* ]] || fail "the soname has changed"
+declared=$(cc -E -P "$headers/mpi/mpi.h" | grep -oE '\bPMPI_\w+' | sort)
+diff <(echo "$declared") <(exports "$mpi" | grep ^PMPI_) ||
+    fail "what mpi.h declares (<) is not what libmpi exports (>)"
+! comm -23 <(echo "${declared//PMPI_/MPI_}") <(exports "$mpi") | grep . || fail "libmpi lacks those"
+[[ $(exports "$mpi" | grep -vE '^P?MPI[IRX]?_') == ferry_mpi_library ]] ||
+    fail "libmpi exports names that are not MPI's, or lacks ferry_mpi_library"
 
 for plugin in "$build"/lib/ferry/libferry-*.so; do
     [[ $(exports "$plugin") == ferry_plugin ]] || fail "$plugin exports $(exports "$plugin")"
 done
 
-for file in "$build"/{bin/ferry,libexec/ferry/*,lib/libferry*.so,lib/ferry/*.so}; do
+for file in "$build"/{bin/ferry,libexec/ferry/*,lib/libferry*.so,lib/ferry/*.so,lib/ferry-mpi/*.so}; do
     ! readelf --dynamic "$file" | grep -E 'R(UN)?PATH.*(\[:|::|:\])' ||
         fail "the run path of $file has an empty entry, which is the current directory"
 done
