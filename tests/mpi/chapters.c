@@ -86,6 +86,14 @@ static void a_ring_of_one_or_two(void)
     }
 }
 
+/* Handing out the prime factors in turn would give 12 by 6. */
+static void dimensions_are_as_close_as_can_be(void)
+{
+    int dims[2] = {0, 0};
+    MPI_Dims_create(72, 2, dims);
+    CHECK(dims[0] == 9 && dims[1] == 8);
+}
+
 static void persistent_collectives_start_in_any_order(void)
 {
     MPI_Request both[2];
@@ -244,6 +252,7 @@ int main(void)
     padding_of_pairs_is_not_written();
     shares_that_overlap();
     a_ring_of_one_or_two();
+    dimensions_are_as_close_as_can_be();
     persistent_collectives_start_in_any_order();
     wide_counts();
     external32_of_other_sizes();

@@ -292,11 +292,14 @@ static void threads_share_a_tag(void)
         pthread_join(threads[i], NULL);
 }
 
-/* Nobody receives it, and MPI_Finalize still ends. */
+/* Nobody receives it, and MPI_Finalize still ends. The freed receive keeps each rank there until
+ * the other has sent its last. */
 static void leave_one_unreceived(void)
 {
     static unsigned char unread[2 * LONG];
     MPI_Request request;
+    MPI_Irecv(NULL, 0, MPI_INT, 1 - rank, 1, WORLD, &request);
+    MPI_Request_free(&request);
     MPI_Isend(unread, LONG, spaced, 1 - rank, 0, WORLD, &request);
     MPI_Request_free(&request);
 }

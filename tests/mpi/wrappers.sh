@@ -67,6 +67,6 @@ expect 0 autoconf
 PATH=$usual/bin:$PATH expect 0 ./configure
 
 need meson ninja
-MPICC=$bin/ferry-mpicc expect 0 meson setup by-meson "$outside"
+PATH=$usual/bin:$PATH expect 0 meson setup by-meson "$outside"
 expect 0 ninja -C by-meson
 adds_up "$bin" by-meson/sum

@@ -13,7 +13,7 @@ static void grid(void)
 {
     MPI_Comm comm, line;
     int dims[2], periods[2], coords[2], below = UNTOUCHED, above = UNTOUCHED, result = UNTOUCHED;
-    EXPECT(dimensions_for(72, 2, 0), 90800);
+    EXPECT(dimensions_for(12, 2, 0), 40300);
     EXPECT(dimensions_for(60, 3, 0), 50403);
     EXPECT(dimensions_for(42, 3, 3), 70302);
     MPI_Cart_create(MPI_COMM_WORLD, 2, (int[]){size, 1}, (int[]){0, 1}, 0, &comm);
