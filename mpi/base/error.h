@@ -62,9 +62,14 @@ INLINE int check_status(const MPI_Status *status)
     return REQUIRE(!status_is_ignored(status), MPI_ERR_ARG, "the status is NULL or ignored");
 }
 
+INLINE int out_of_memory(void)
+{
+    return FAIL(MPI_ERR_NO_MEM, "out of memory");
+}
+
 INLINE int check_memory(void *allocated)
 {
-    return REQUIRE(allocated, MPI_ERR_NO_MEM, "out of memory");
+    return allocated ? MPI_SUCCESS : out_of_memory();
 }
 
 /* For what a function of the program's has returned. */

@@ -103,7 +103,6 @@ COLLECTIVE(Reduce_scatter, Ireduce_scatter,
 COUNTED(Reduce_local, const void *inbuf, void *inoutbuf, count_type count, MPI_Datatype datatype,
         MPI_Op op)
 {
-
     type_info *type = NULL;
     NEED(datatype_find(datatype, &type));
     if (!type->is_plain || count < 0 || inbuf == MPI_IN_PLACE || inoutbuf == MPI_IN_PLACE ||

@@ -23,7 +23,7 @@ static int allocate(const communicator *parent, const communicator *model, int r
     *made = world_ranks ? malloc(sizeof **made) : NULL;
     if (!*made) {
         free(world_ranks);
-        return check_memory(NULL);
+        return FAIL(MPI_ERR_NO_MEM, "out of memory");
     }
     objects_lock();
     **made = (communicator){.rank = model->rank,

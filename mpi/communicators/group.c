@@ -152,7 +152,7 @@ static int combine(set_operation operation, members first, members second, MPI_G
     for (int rank = 0; chosen && rank < source.size; rank++)
         if ((in_other[source.world_ranks[rank]] != MPI_UNDEFINED) == (operation == INTERSECTION))
             chosen[size++] = source.world_ranks[rank];
-    const int code = chosen ? group_create((members){size, chosen}, newgroup) : check_memory(NULL);
+    const int code = chosen ? group_create((members){size, chosen}, newgroup) : out_of_memory();
     free(chosen);
     free(in_other);
     return code;

@@ -9,11 +9,11 @@ void datatype_drop(type_info *type)
 {
     if (!type || datatype_is_permanent(type) || --type->holders > 0)
         return;
-    (void)handle_free(type->handle);
+
     for (size_t i = 0; i < type->component_count; i++)
         datatype_drop(type->components[i].type);
     layout_pool_free(&type->layouts);
-    free(type);
+    free(handle_free(type->handle));
 }
 
 void datatype_commit(type_info *type)

@@ -131,9 +131,9 @@ static void copy_layout(direction way, const layout *item, uintptr_t address, si
     while (bytes > 0) {
         size_t parts = 1;
         size_t done = item->ends[part] - from < bytes ? item->ends[part] - from : bytes;
-        if (item->shapes) {
+        if (!item->offsets) {
             copy_shape(way, &item->shapes[part], address, skipped, done, packed);
-        } else if (done == run) {
+        } else if (run > 0 && done == run) {
             parts = bytes / run;
             done = parts * run;
 #define LISTED(length, width) \
@@ -187,6 +187,8 @@ static void copy_items(direction way, const shape *given, uintptr_t address, siz
 static void copy_shape(direction way, const shape *given, uintptr_t address, size_t from,
                        size_t bytes, uintptr_t packed)
 {
+    if (given->bytes == 0)
+        return;
     address += (uintptr_t)given->offset;
     if (from == 0 && bytes == given->count * given->bytes) {
         copy_items(way, given, address, given->count, packed);

@@ -11,7 +11,7 @@
                                      .basic = AT(its_handle),        \
                                      __VA_ARGS__}
 
-#define DENSE(length, aligned)                                                     \
+#define DENSE(length, aligned)                                                       \
     .is_plain = true, .size = (length), .extent = (length), .true_extent = (length), \
     .alignment = (aligned), .shape = {.count = 1, .bytes = (length)}
 

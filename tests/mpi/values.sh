@@ -6,11 +6,13 @@ include=$1 mpich=$2
 cd "$scratch"
 
 {
-    echo '#include <mpi.h>
-          #include <stddef.h>
-          #include <stdio.h>
-          #define SHOW(what) printf("%s %ld\n", #what, (long)(what));
-          int main(void) {'
+    cat <<'END'
+#include <mpi.h>
+#include <stddef.h>
+#include <stdio.h>
+#define SHOW(what) printf("%s %ld\n", #what, (long)(what));
+int main(void) {
+END
     sed -nE '/MPI_DUP_FN/!s/^#define (MPIX?_\w+) .*/SHOW(\1)/p' "$include/mpi_values.h"
     for type in Comm Datatype Errhandler Group Info Message Op Request Aint Count Offset Fint Status F08_status; do
         echo "SHOW(sizeof(MPI_$type))"
