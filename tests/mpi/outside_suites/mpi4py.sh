@@ -24,9 +24,9 @@ passes() {
 }
 
 # One rank fills the gaps in which the others wait.
-passes 1 0 &
+passes 1 253 &
 alone=$!
 finish() { wait; }
 passes 2 157
-passes 3 0
+passes 3 157
 wait "$alone"

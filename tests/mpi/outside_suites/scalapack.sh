@@ -7,6 +7,10 @@ tests=$(dpkg -L scalapack-mpi-test | grep '/mpich-tests$')
 cd "$scratch"
 cp "$tests"/{.,PBLAS,BLACS}/*.dat .
 
+# With the estimates of condition numbers, ScaLAPACK's LU and LLT tests can deadlock on any MPI:
+# https://github.com/Reference-ScaLAPACK/scalapack/issues/121
+sed -i '/Test Cond\. Est\./s/^T/F/' LU.dat LLT.dat
+
 # run STATUS PROGRAM. The programs exit with 0 when checks fail, so their reports decide.
 run() {
     FERRY_LOG=info patience=120 expect "$1" ferry-mpiexec -n 4 "$2"
