@@ -14,14 +14,14 @@ done < <(grep '^[^#]' "$here/mpi4py.skips")
 
 # passes RANKS SKIPPED. The suite skips a test by itself where the library lacks a call, so a call
 # that Ferry has lost shows only in that number.
-passes() {
-    local scratch=$scratch/$1 patience=900
+passes() (
+    scratch=$scratch/$1 patience=900
     mkdir "$scratch"
     expect 0 ferry-mpiexec -n "$1" --bind none python "$here/mpi4py_suite.py" --quiet "${skips[@]}"
     says out "^one of $1 ranks on Ferry" "$1"
     says err '^Ran 1663 tests in ' "$1"
     says err "^OK \(skipped=$2\)$" "$1"
-}
+)
 
 # One rank fills the gaps in which the others wait.
 passes 1 253 &

@@ -7,8 +7,8 @@ tests=$(dpkg -L scalapack-mpi-test | grep '/mpich-tests$')
 cd "$scratch"
 cp "$tests"/{.,PBLAS,BLACS}/*.dat .
 
-# With the estimates of condition numbers, ScaLAPACK's LU and LLT tests can deadlock on any MPI:
-# https://github.com/Reference-ScaLAPACK/scalapack/issues/121
+# ScaLAPACK's estimates of condition numbers branch on uninitialised memory, so its LU and LLT tests
+# can deadlock on any MPI. They run without those.
 sed -i '/Test Cond\. Est\./s/^T/F/' LU.dat LLT.dat
 
 # run STATUS PROGRAM. The programs exit with 0 when checks fail, so their reports decide.
