@@ -8,7 +8,8 @@ target_compile_definitions(race PRIVATE HAS_ferry_alloc HAS_ferry_comm_create)
 ferry_strict(race)
 add_library(race-mpi OBJECT ${sources})
 target_link_libraries(race-mpi PRIVATE Ferry::mpi)
-target_compile_definitions(race-mpi PRIVATE RACE_MPI)
+target_compile_definitions(race-mpi PRIVATE RACE_MPI HAS_MPI_Type_create_subarray HAS_MPI_Send_init
+                                            HAS_MPI_Comm_create_group HAS_MPI_Allreduce_init)
 ferry_strict(race-mpi)
 
 add_custom_target(race-needs)

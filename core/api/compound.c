@@ -10,7 +10,8 @@ void ferry_lock(ferry_comm *comm)
 
 void ferry_unlock(ferry_comm *comm)
 {
-    (void)world_leave(comm->world, FERRY_OK);
+    if (world_check_process(comm->world) == FERRY_OK) /* else ferry_lock() took nothing */
+        (void)world_leave(comm->world, FERRY_OK);
 }
 
 ferry_status ferry_compound_begin(ferry_comm *comm, ferry_request **whole)

@@ -11,7 +11,7 @@
 #include "runtime/world.h"
 
 /* What it is taken to cost to hold a message, besides its bytes. */
-enum { FLOW_MESSAGE_BYTES = 256 };
+enum { FLOW_MESSAGE_BYTES = 128 };
 
 typedef struct {
     size_t unreported; /* of this rank's sends to it */

@@ -65,7 +65,7 @@ FERRY_API ferry_status ferry_compound_begin(ferry_comm *comm, ferry_request **wh
 
 /* Called once, with what ferry_wait() would have given, from a wait, a test, a blocking call or the
  * progress thread. The world's other threads are kept out meanwhile. It may start messages and add
- * them as steps, and may withdraw, close and reduce locally; it must not wait or test. */
+ * them as steps, and may withdraw, close, allocate and reduce locally; it must not wait or test. */
 typedef void (*ferry_step_ended)(void *context, const ferry_message *got);
 
 /* Hands over a message's or a collective's request of the same world, ended or not. Once that has
