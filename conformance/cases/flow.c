@@ -3,7 +3,7 @@
 
 #define LOW_LIMIT "early_limit = 200K\ninmem.early_limit = 200K"
 
-enum { BYTES = 1000, FLOOD = 100000, TAG_FLOOD = 1, TAG_STUCK };
+enum { BYTES = 1000, FLOOD = 100000, TAG_FLOOD = 1, TAG_STUCK, TAG_PACE };
 
 /* Its receiver is inside Ferry, so only a synchronous send stays pending for long. */
 static bool is_stuck(ferry_request *request)
@@ -54,14 +54,20 @@ CASE(a_flood_is_held_back_and_still_arrives, .promise = 0, .min_ranks = 2, .host
 CASE(so_are_the_gathers_of_a_rank_that_runs_ahead, .promise = 0, .min_ranks = 3, .host_only = true,
      .settings = LOW_LIMIT "\nalgorithm.gather = direct")
 {
-    enum { GATHERS = 3000 };
+    enum { GATHERS = 1000 };
     const int late = t->size - 1;
     uint8_t *mine = trial_allocate(t, BYTES, 1), *all = trial_allocate(t, (size_t)t->size, BYTES);
     bool has_told = t->rank != 1;
+    ferry_request *paces[2] = {NULL};
+    for (int i = 0; t->rank == 0 && i < 2; i++)
+        EXPECT_OK(ferry_irecv(t->comm, NULL, 0, FERRY_BYTE, 1, TAG_PACE, &paces[i]));
     if (t->rank == late)
         EXPECT_OK(ferry_recv(t->comm, NULL, 0, FERRY_BYTE, 1, TAG_STUCK, NULL));
     for (int i = 0; i < GATHERS; i++) {
         ferry_request *gather;
+        /* The transport's own buffers may hold all so far. After these, the root has seen it. */
+        for (int pace = 0; t->rank == 1 && i == GATHERS / 2 && pace < 2; pace++)
+            EXPECT_OK(ferry_ssend(t->comm, NULL, 0, FERRY_BYTE, 0, TAG_PACE));
         mine[0] = (uint8_t)(i + t->rank);
         EXPECT_OK(ferry_igather(t->comm, mine, all, BYTES, FERRY_BYTE, 0, &gather));
         if (!has_told && is_stuck(gather)) {
@@ -73,6 +79,7 @@ CASE(so_are_the_gathers_of_a_rank_that_runs_ahead, .promise = 0, .min_ranks = 3,
             EXPECT_EQUAL(all[(size_t)rank * BYTES], (uint8_t)(i + rank));
     }
     EXPECT(has_told);
+    EXPECT_OK(ferry_waitall(2, paces, NULL));
 }
 
 /* The messages come to twice the limit. */
