@@ -14,7 +14,8 @@ enum {
     TAG_ANNOUNCEMENT,
     TAG_RANGE = 1 << 16,
     TAG_FIRST_PIECES = TAG_RANGE,
-    TAG_FIRST_EXCHANGE = 2 * TAG_RANGE
+    TAG_FIRST_EXCHANGE = 2 * TAG_RANGE,
+    TAG_FIRST_INTRODUCTION = 3 * TAG_RANGE
 };
 
 /* What the sender of a message in pieces says of it; see messages/pipeline.h. */
@@ -24,6 +25,7 @@ typedef struct announcement {
     struct {
         size_t length, piece_bytes;
         int tag, pieces_tag;
+        uint64_t stamp, displaced; /* the first piece begins with the one, in place of the other */
     } says;
 } announcement;
 
@@ -42,6 +44,7 @@ typedef struct {
 
     /* The pipelines', under ferry_lock(). */
     struct pipeline *oldest_receive, *newest_receive;
+    _Atomic uint64_t turns; /* the receives that have joined that list; read under no lock */
     size_t unannounced;
     announcement *announcements;
 

@@ -179,8 +179,9 @@ static void discard_unmatched(void *object)
     communicator *const comm = object;
     ferry_message got;
     while (ferry_iprobe(comm->ferry, FERRY_ANY_SOURCE, FERRY_ANY_TAG, &got) == FERRY_OK)
-        (void)transfer_receive((transfer){RECEIVE_MODE, got.source, got.tag, .comm = comm},
-                               MPI_STATUS_IGNORE);
+        (void)transfer_receive(
+            (transfer){RECEIVE_MODE, got.source, got.tag, .comm = comm, .turn = comm->turns},
+            MPI_STATUS_IGNORE);
 }
 
 static void be_patient(void)

@@ -32,6 +32,7 @@ struct pipeline {
     /* A receive is in its communicator's list until it knows its message's length. */
     enum { POSTED, UNANNOUNCED, ASKING, KNOWN } stage;
     pipeline *older, *newer;
+    uint64_t turn;
     ferry_request *first; /* while it is posted */
     void *first_staged;
 };
@@ -166,15 +167,20 @@ static void post_pieces(pipeline *p, int first_free)
 
 static int send_first(pipeline *p, bool is_synchronous)
 {
+    static uint64_t stamps;
     announcement *const told = &p->announced;
     told->says.length = p->data.bytes;
     told->says.piece_bytes = p->data.type ? PACKED_PIECE_BYTES : LONGEST_WHOLE_BYTES;
     told->says.tag = p->envelope.tag;
     TRY(take_tag(&told->says.pieces_tag));
     piece *const first = &p->pieces[0];
-    *first = (piece){p, .bytes = FIRST_PIECE_BYTES};
-    const void *const place = place_of(first);
-    TRY(REQUIRE(place, MPI_ERR_NO_MEM, "out of memory"));
+    void *const place = staging_take(PACKED_PIECE_BYTES);
+    TRY(check_memory(place));
+    *first = (piece){p, place, .bytes = FIRST_PIECE_BYTES};
+    span_copy(PACK, &p->data, 0, first->bytes, place);
+    told->says.stamp = stamps++;
+    memcpy(&told->says.displaced, place, sizeof told->says.displaced);
+    memcpy(place, &told->says.stamp, sizeof told->says.stamp);
 
     ferry_comm *const comm = p->comm->ferry;
     const int dest = p->envelope.source;
@@ -192,13 +198,17 @@ static int send_first(pipeline *p, bool is_synchronous)
 
 /* ---- Finding a message's length ------------------------------------------------------------- */
 
-static void enlist(pipeline *p)
+/* A plain receive joins late, and goes before those that were posted after it. */
+static void enlist(pipeline *p, uint64_t turn)
 {
     communicator *const comm = p->comm;
     p->stage = POSTED;
-    p->older = comm->newest_receive;
+    p->turn = turn;
+    for (p->older = comm->newest_receive; p->older && p->older->turn > turn;
+         p->older = p->older->older)
+        p->newer = p->older;
     *(p->older ? &p->older->newer : &comm->oldest_receive) = p;
-    comm->newest_receive = p;
+    *(p->newer ? &p->newer->older : &comm->newest_receive) = p;
 }
 
 static void delist(pipeline *p)
@@ -236,12 +246,18 @@ static bool must_await_older(const pipeline *p)
 
 static bool take_announcement(pipeline *p)
 {
+    const bool has_stamp = p->purpose != MEASURE && p->envelope.status == FERRY_OK;
+    void *const stamp = p->first_staged ? p->first_staged : (void *)p->data.address;
     announcement **link = &p->comm->announcements;
-    while (*link && ((*link)->source != p->envelope.source || (*link)->says.tag != p->envelope.tag))
+    while (*link &&
+           ((*link)->source != p->envelope.source || (*link)->says.tag != p->envelope.tag ||
+            (has_stamp && memcmp(stamp, &(*link)->says.stamp, sizeof(uint64_t)) != 0)))
         link = &(*link)->next;
     announcement *const found = *link;
     if (!found)
         return false;
+    if (has_stamp)
+        memcpy(stamp, &found->says.displaced, sizeof found->says.displaced);
     p->announced = *found;
     p->envelope.bytes = found->says.length;
     if (p->purpose != MEASURE) {
@@ -327,7 +343,7 @@ static int receive_first(pipeline *p, size_t bytes)
     }
     TRY(from_ferry(ferry_irecv(p->comm->ferry, place, bytes, FERRY_BYTE, p->envelope.source,
                                p->envelope.tag, &p->first)));
-    enlist(p);
+    enlist(p, ++p->comm->turns);
     ferry_compound_add(p->whole, p->first, first_has_arrived, p);
     return MPI_SUCCESS;
 }
@@ -401,27 +417,28 @@ void pipeline_withdraw(pipeline *receive)
     (void)ferry_withdraw(receive->first);
 }
 
-static int follow_first(purpose its_purpose, communicator *comm, span data, ferry_message *got)
+static int follow_first(purpose its_purpose, communicator *comm, span data, uint64_t turn,
+                        ferry_message *got)
 {
     pipeline *p = NULL;
     if (got->bytes != FIRST_PIECE_BYTES)
         return MPI_SUCCESS;
     TRY(create(its_purpose, comm, data, *got, &p));
     ferry_lock(process.world);
-    enlist(p);
+    enlist(p, turn);
     first_has_arrived(p, got);
     ferry_unlock(process.world);
     return wait_and_end(p, got);
 }
 
-int pipeline_complete(communicator *comm, span data, ferry_message *got)
+int pipeline_complete(communicator *comm, span data, uint64_t turn, ferry_message *got)
 {
-    return follow_first(RECEIVE, comm, data, got);
+    return follow_first(RECEIVE, comm, data, turn, got);
 }
 
 int pipeline_measure(communicator *comm, ferry_message *got)
 {
-    return follow_first(MEASURE, comm, (span){0}, got);
+    return follow_first(MEASURE, comm, (span){0}, comm->turns, got);
 }
 
 int pipeline_hold(communicator *comm, ferry_message *got, pipeline **held)

@@ -6,7 +6,8 @@
  *
  * The first piece is matched as the message itself, and its length alone says that it is a piece.
  * Aside from the program's messages, the sender announces the true length and the tag of the other
- * pieces. Announcements and first pieces with one source and tag pair off in order. */
+ * pieces. A stamp in the first piece names its announcement. A probe or a truncated receive cannot
+ * read that, and takes the oldest with its source and tag once older receives have theirs. */
 #ifndef MPI_MESSAGES_PIPELINE_H
 #define MPI_MESSAGES_PIPELINE_H
 
@@ -38,8 +39,9 @@ void pipeline_end(pipeline *ended, ferry_message *got);
 
 /* These three are given `got`, the description of a message, and make its length the true one. */
 
-/* Waits for the rest of a message whose first piece a plain receive has put in `data`. */
-int pipeline_complete(communicator *comm, span data, ferry_message *got);
+/* Waits for the rest of a message whose first piece a plain receive has put in `data`. `turn` is
+ * the communicator's `turns` as that receive was posted. */
+int pipeline_complete(communicator *comm, span data, uint64_t turn, ferry_message *got);
 /* For a message that a probe has found, under ferry_lock(). The second takes it out of matching. */
 int pipeline_measure(communicator *comm, ferry_message *got);
 int pipeline_hold(communicator *comm, ferry_message *got, pipeline **held);

@@ -83,9 +83,11 @@ static int start(const char *call, const MPI_Request *handle)
     int code =
         REQUIRE(found->is_persistent && !found->running, MPI_ERR_REQUEST, "the request is %s",
                 found->is_persistent ? "active already" : "not persistent");
-    if (code == MPI_SUCCESS)
+    if (code == MPI_SUCCESS) {
+        found->transfer.turn = found->transfer.comm->turns;
         code = found->is_plain ? transfer_start_plain(&found->transfer, &found->running)
                                : found->methods->start(found);
+    }
     return code == MPI_SUCCESS ? code : errhandler_raise_on(found->transfer.comm, call, code);
 }
 

@@ -61,7 +61,7 @@ int transfer_end(transfer *t, ferry_message got, MPI_Status *status)
     if (t->pipeline)
         pipeline_end(t->pipeline, &got);
     else if (has_arrived && t->mode == RECEIVE_MODE)
-        code = pipeline_complete(t->comm, t->data, &got);
+        code = pipeline_complete(t->comm, t->data, t->turn, &got);
     t->pipeline = NULL;
     release_staged(t);
     if (code == MPI_SUCCESS && got.bytes > t->data.bytes) {

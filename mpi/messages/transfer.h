@@ -15,6 +15,7 @@ typedef struct {
     /* While it runs. */
     pipeline *pipeline;
     void *staged;
+    uint64_t turn; /* of a plain receive, for pipeline_complete() */
 } transfer;
 
 _Static_assert(MPI_ANY_TAG == FERRY_ANY_TAG, "it is passed on as it is");
@@ -25,6 +26,7 @@ INLINE int transfer_find(transfer_mode mode, const void *buffer, MPI_Count count
     const bool receives = mode == RECEIVE_MODE;
     *t = (transfer){mode, .tag = tag};
     TRY(communicator_find(comm, &t->comm));
+    t->turn = receives ? atomic_load_explicit(&t->comm->turns, memory_order_relaxed) : 0;
     if (rank == MPI_PROC_NULL) { /* at a grid's edge, programs give it a count but no buffer */
         TRY(span_find("", count, type, &t->data));
         t->data = (span){0};
@@ -52,6 +54,7 @@ INLINE void transfer_store(transfer *to, const transfer *t)
     to->data.count = t->data.count;
     to->pipeline = NULL;
     to->staged = NULL;
+    to->turn = t->turn;
 }
 
 INLINE transfer transfer_copy(const transfer *t)

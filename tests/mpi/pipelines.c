@@ -190,6 +190,52 @@ static void truncation(void)
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
+/* The next message is received before the wait for the truncated one. */
+static void truncation_that_is_noticed_late(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (way by = RECV; by < WAYS; by++) {
+        MPI_Request request;
+        if (rank == 0) {
+            const buffer sent = message_of(0, LONG, true);
+            MPI_Isend(sent.data, LONG, spaced, 1, 0, WORLD, &request);
+            send_message(9, LONG + (by == PROBE ? 0 : 5), true, 0, WORLD);
+            CHECK_EQUAL(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+            free(sent.data);
+        } else {
+            char little[8];
+            MPI_Irecv(little, sizeof little, MPI_BYTE, 0, 0, WORLD, &request);
+            receive_message(by, 9, LONG + (by == PROBE ? 0 : 5), by % 2, 0, WORLD);
+            CHECK_EQUAL(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+        }
+    }
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
+/* The sender cannot send to the later receive until the truncated one has ended. */
+static void truncation_between_other_receives(void)
+{
+    for (int message = 0; rank == 0 && message < 3; message++)
+        send_message(message, LONG + message, true, 0, WORLD);
+    if (rank == 0)
+        return;
+    const buffer before = empty(LONG, false), after = empty(LONG + 2, false);
+    char little[8];
+    MPI_Request requests[3];
+    MPI_Status statuses[3];
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Recv_init(little, sizeof little, MPI_BYTE, 0, 0, WORLD, &requests[0]);
+    MPI_Irecv(before.data, before.length, MPI_BYTE, 0, 0, WORLD, &requests[1]);
+    MPI_Start(&requests[0]);
+    MPI_Irecv(after.data, after.length, MPI_BYTE, 0, 0, WORLD, &requests[2]);
+    CHECK_EQUAL(MPI_Waitall(3, requests, statuses), MPI_ERR_IN_STATUS);
+    CHECK_EQUAL(statuses[0].MPI_ERROR, MPI_ERR_TRUNCATE);
+    check_message(before, 0, LONG);
+    check_message(after, 2, LONG + 2);
+    MPI_Request_free(&requests[0]);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 static void cancelled_persistent_and_freed(void)
 {
     const buffer own = rank == 0 ? message_of(5, LONG, true) : empty(LONG, true);
@@ -320,6 +366,8 @@ int main(int argc, char **argv)
     many_at_once_keep_their_order();
     pieces_move_during_another_call();
     truncation();
+    truncation_that_is_noticed_late();
+    truncation_between_other_receives();
     cancelled_persistent_and_freed();
     leave_one_unreceived();
     return MPI_Finalize();
