@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For the calls that all of a parent's ranks make, and so never at once. */
-enum { TAG_OF_COLLECTIVE = FERRY_TAG_MAX };
+/* For the calls that all of a parent's ranks make, and so never at once. Errors show it as a part
+ * of the communicator's name. */
+enum { TAG_OF_COLLECTIVE = 0 };
 
 static int all_ranks(const communicator *comm)
 {
@@ -190,7 +191,9 @@ ENTRY(Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newc
     communicator *parent = NULL;
     NEED_ON(comm, intracommunicator_find(comm, &parent));
     NEED_ON(comm, check_tag(tag));
-    return END_ON(comm, create_of_group(parent, group, tag, newcomm));
+    /* Another thread may be splitting the parent, so the commonest tag and the rarest swap. */
+    const int apart = tag == TAG_OF_COLLECTIVE || tag == FERRY_TAG_MAX ? FERRY_TAG_MAX - tag : tag;
+    return END_ON(comm, create_of_group(parent, group, apart, newcomm));
 }
 
 /* ---- Intercommunicators --------------------------------------------------------------------- */
@@ -221,9 +224,11 @@ static int introduce_leaders(members own, MPI_Comm peer_comm, int remote_leader,
 
     const int peer = bridge->first_peer + remote_leader;
     ferry_request *both[2] = {NULL, NULL};
-    ferry_status status = ferry_isend(bridge->ferry, ours, bytes, FERRY_BYTE, peer, tag, &both[0]);
+    const int aside = TAG_FIRST_INTRODUCTION + tag % (FERRY_TAG_MAX - TAG_FIRST_INTRODUCTION);
+    ferry_status status =
+        ferry_isend_aside(bridge->ferry, ours, bytes, peer, aside, false, &both[0]);
     if (status == FERRY_OK)
-        status = ferry_irecv(bridge->ferry, theirs, room, FERRY_BYTE, peer, tag, &both[1]);
+        status = ferry_irecv_aside(bridge->ferry, theirs, room, peer, aside, &both[1]);
     const ferry_status waited = ferry_waitall(2, both, NULL);
     if (own.world_ranks[0] < theirs->world_ranks[0])
         theirs->tag = ours->tag;

@@ -133,6 +133,10 @@ int main(int argc, char **argv)
         MPI_Op op;
         MPI_Op_create(give_up, 1, &op);
         MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, MPI_COMM_WORLD);
+    } else if (strcmp(how, "grid") == 0) {
+        MPI_Comm grid;
+        MPI_Cart_create(MPI_COMM_WORLD, 1, (int[]){2}, (int[]){0}, 0, &grid);
+        MPI_Allreduce(MPI_IN_PLACE, (int[2]){0}, 1 + rank, MPI_INT, MPI_SUM, grid);
     } else if (strncmp(how, "cancel=", strlen("cancel=")) == 0) {
         await_cancelled_send(rank, how + strlen("cancel="));
         return MPI_Finalize();
