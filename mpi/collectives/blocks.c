@@ -51,9 +51,9 @@ static int find_block(const side *given, content holds, bool has_types, size_t i
         __builtin_mul_overflow(count, type->size, &(MPI_Aint){0}))
         return refuse_reach();
     TRY(span_measure((uintptr_t)given->buffer + (uintptr_t)offset, count, type, found));
-    /* Only displacements in bytes can be addresses. */
+    /* Only displacements that are in bytes, or wide, can be addresses. */
     span first = *found;
-    first.address -= has_types ? 0 : (uintptr_t)offset;
+    first.address -= has_types || given->displacements.is_wide ? 0 : (uintptr_t)offset;
     return span_check(first);
 }
 

@@ -85,8 +85,11 @@ static int abandon(request_record *active)
     return mark(active, &((generalized *)active->state)->is_abandoned);
 }
 
-static const request_methods methods = {
-    .cancel = cancel, .finish = query, .abandon = abandon, .release = release};
+static const request_methods methods = {.finishes_again = true,
+                                        .cancel = cancel,
+                                        .finish = query,
+                                        .abandon = abandon,
+                                        .release = release};
 
 ENTRY(Grequest_start, MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
       MPI_Grequest_cancel_function *cancel_fn, void *extra_state, MPI_Request *request)

@@ -60,7 +60,7 @@ int request_hand_over(request_record *made, int code, MPI_Request *handle)
 int request_finish(request_record *ended, const ferry_message *got, MPI_Status *status)
 {
     MPI_Status *const outcome = &ended->outcome;
-    if (!ended->is_settled) {
+    if (!ended->is_settled || ended->methods->finishes_again) {
         status_fill_empty(outcome);
         outcome->MPI_ERROR = ended->methods->finish ? ended->methods->finish(ended, *got, outcome)
                                                     : from_ferry(got->status);

@@ -9,7 +9,8 @@ typedef struct request_record request_record;
 
 /* What differs among the kinds of request. Any may be NULL. */
 typedef struct {
-    bool is_collective; /* and so it is never cancelled, or freed while it runs */
+    bool is_collective;  /* and so it is never cancelled, or freed while it runs */
+    bool finishes_again; /* in each call that gives its status */
     int (*start)(request_record *inactive); /* a persistent one */
     int (*cancel)(request_record *active);
     /* Once for each run, given how Ferry's request ended. It finds the status empty. */

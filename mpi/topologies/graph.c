@@ -13,12 +13,14 @@ ENTRY(Topo_test, MPI_Comm comm, int *status)
     return END_ON(comm, GIVE(status, found->topology ? found->topology->kind : MPI_UNDEFINED));
 }
 
-static int check_ends(const int *ranks, int count, int nodes, const char *name)
+static int check_ends(const int *ranks, int count, int nodes, bool may_be_null, const char *name)
 {
     TRY(check_array(ranks, count, name));
     for (int i = 0; i < count; i++)
-        TRY(REQUIRE(ranks[i] >= 0 && ranks[i] < nodes, MPI_ERR_RANK,
-                    "%s[%d] is %d, but ranks run from 0 to %d", name, i, ranks[i], nodes - 1));
+        TRY(REQUIRE((ranks[i] >= 0 && ranks[i] < nodes) ||
+                        (may_be_null && ranks[i] == MPI_PROC_NULL),
+                    MPI_ERR_RANK, "%s[%d] is %d, but ranks run from 0 to %d", name, i, ranks[i],
+                    nodes - 1));
     return MPI_SUCCESS;
 }
 
@@ -55,7 +57,7 @@ static int map(MPI_Comm comm, int nnodes, const int *index, const int *edges, co
     for (int node = 0; node < nnodes; node++)
         TRY(REQUIRE(index[node] >= edges_before(index, node), MPI_ERR_ARG,
                     "index[%d] is %d, but the index counts the edges so far", node, index[node]));
-    TRY(check_ends(edges, edges_before(index, nnodes), nnodes, "edges"));
+    TRY(check_ends(edges, edges_before(index, nnodes), nnodes, false, "edges"));
     return GIVE(newrank, (*parent)->rank < nnodes ? (*parent)->rank : MPI_UNDEFINED);
 }
 
@@ -139,9 +141,10 @@ ENTRY(Graph_neighbors, MPI_Comm comm, int rank, int maxneighbors, int neighbors[
 
 /* ---- Distributed graphs --------------------------------------------------------------------- */
 
-static int check_edges(const communicator *comm, neighbor_list given, const char *name)
+/* As in MPICH, a rank's own lists may have MPI_PROC_NULL, which MPI_Cart_shift gives at an edge. */
+static int check_edges(const communicator *comm, neighbor_list given, bool is_own, const char *name)
 {
-    TRY(check_ends(given.ranks, given.count, comm->size, name));
+    TRY(check_ends(given.ranks, given.count, comm->size, is_own, name));
     if (given.weights == MPI_UNWEIGHTED)
         return MPI_SUCCESS;
     return check_array(given.weights == MPI_WEIGHTS_EMPTY ? NULL : given.weights, given.count,
@@ -177,8 +180,8 @@ ENTRY(Dist_graph_create_adjacent, MPI_Comm comm, int indegree, const int sources
     const neighbor_list out = {outdegree, (int *)destinations, (int *)destweights};
     NEED_ON(comm, intracommunicator_find(comm, &parent));
     NEED_ON(comm, info_check(info));
-    NEED_ON(comm, check_edges(parent, in, "sources"));
-    NEED_ON(comm, check_edges(parent, out, "destinations"));
+    NEED_ON(comm, check_edges(parent, in, true, "sources"));
+    NEED_ON(comm, check_edges(parent, out, true, "destinations"));
     return END_ON(comm, create(parent, in, out, newcomm));
 }
 
@@ -242,14 +245,14 @@ ENTRY(Dist_graph_create, MPI_Comm comm, int n, const int sources[], const int de
     communicator *parent = NULL;
     NEED_ON(comm, intracommunicator_find(comm, &parent));
     NEED_ON(comm, info_check(info));
-    NEED_ON(comm, check_ends(sources, n, parent->size, "sources"));
+    NEED_ON(comm, check_ends(sources, n, parent->size, false, "sources"));
     NEED_ON(comm, check_array(degrees, n, "degrees"));
     neighbor_list all = {0, (int *)destinations, (int *)weights};
     for (int i = 0; i < n; i++)
         NEED_ON(comm, REQUIRE(degrees[i] >= 0 &&
                                   !__builtin_add_overflow(all.count, degrees[i], &all.count),
                               MPI_ERR_ARG, "degrees[%d] is %d", i, degrees[i]));
-    NEED_ON(comm, check_edges(parent, all, "destinations"));
+    NEED_ON(comm, check_edges(parent, all, false, "destinations"));
 
     const bool is_weighted = weights != MPI_UNWEIGHTED;
     const size_t ranks = (size_t)parent->size;

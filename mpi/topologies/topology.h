@@ -8,7 +8,7 @@
 
 typedef struct {
     int count;
-    int *ranks;   /* MPI_PROC_NULL past the edge of a grid */
+    int *ranks;   /* MPI_PROC_NULL where there is no neighbor */
     int *weights; /* of a distributed graph that has them, or NULL */
 } neighbor_list;
 

@@ -86,6 +86,36 @@ static void a_ring_of_one_or_two(void)
     }
 }
 
+static void a_graph_with_null_neighbors(void)
+{
+    MPI_Comm line;
+    const int ends[2] = {rank > 0 ? rank - 1 : MPI_PROC_NULL,
+                         rank < size - 1 ? rank + 1 : MPI_PROC_NULL};
+    int got[2] = {MPI_PROC_NULL, MPI_PROC_NULL};
+    CHECK_EQUAL(MPI_Dist_graph_create_adjacent(WORLD, 2, ends, MPI_UNWEIGHTED, 2, ends,
+                                               MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &line),
+                MPI_SUCCESS);
+    CHECK_EQUAL(MPI_Neighbor_allgather(&rank, 1, MPI_INT, got, 1, MPI_INT, line), MPI_SUCCESS);
+    CHECK(got[0] == ends[0] && got[1] == ends[1]);
+    MPI_Comm_free(&line);
+}
+
+/* The leaders' tag concerns that call alone. */
+static void leaders_meet_aside_from_messages(void)
+{
+    MPI_Comm half, inter;
+    MPI_Request request;
+    int got[MOST_RANKS + 2] = {0};
+    MPI_Comm_split(WORLD, rank % 2, 0, &half);
+    MPI_Irecv(got, LENGTH(got), MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &request);
+    CHECK_EQUAL(MPI_Intercomm_create(half, 0, WORLD, 1 - rank % 2, 7, &inter), MPI_SUCCESS);
+    MPI_Send(&(int){MINE}, 1, MPI_INT, rank, 7, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(got[0], MINE);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&half);
+}
+
 /* Handing out the prime factors in turn would give 12 by 6. */
 static void dimensions_are_as_close_as_can_be(void)
 {
@@ -139,6 +169,15 @@ static void wide_counts(void)
     }
     MPI_Allgatherv_c(&rank, 1, MPI_INT, all, counts, places, MPI_INT, WORLD);
     CHECK(all[0] == size - 1 && all[size - 1] == 0);
+
+    for (int r = 0; r < size; r++) {
+        counts[r] = sizeof(int);
+        MPI_Get_address(&all[r], &places[r]);
+    }
+    CHECK_EQUAL(
+        MPI_Allgatherv_c(&rank, sizeof rank, MPI_BYTE, MPI_BOTTOM, counts, places, MPI_BYTE, WORLD),
+        MPI_SUCCESS);
+    CHECK(all[0] == 0 && all[size - 1] == size - 1);
 }
 
 static void external32_of_other_sizes(void)
@@ -186,6 +225,26 @@ static void generalized_requests_end_from_elsewhere(void)
     CHECK_EQUAL(releases, 1);
     MPI_Grequest_complete(same);
     CHECK_EQUAL(releases, 2);
+}
+
+static int tell_tag(void *tag, MPI_Status *status)
+{
+    status->MPI_TAG = *(int *)tag;
+    return MPI_SUCCESS;
+}
+
+static void each_call_queries_a_generalized_request(void)
+{
+    MPI_Request request;
+    MPI_Status status;
+    int tag = 1, has_ended = 0;
+    MPI_Grequest_start(tell_tag, NULL, NULL, &tag, &request);
+    MPI_Grequest_complete(request);
+    MPI_Request_get_status(request, &has_ended, &status);
+    CHECK(has_ended && status.MPI_TAG == 1);
+    tag = 2;
+    MPI_Wait(&request, &status);
+    CHECK_EQUAL(status.MPI_TAG, 2);
 }
 
 /* Prebuilt programs find it, although mpi.h does not declare it. */
@@ -252,11 +311,14 @@ int main(void)
     padding_of_pairs_is_not_written();
     shares_that_overlap();
     a_ring_of_one_or_two();
+    a_graph_with_null_neighbors();
+    leaders_meet_aside_from_messages();
     dimensions_are_as_close_as_can_be();
     persistent_collectives_start_in_any_order();
     wide_counts();
     external32_of_other_sizes();
     generalized_requests_end_from_elsewhere();
+    each_call_queries_a_generalized_request();
     refusals();
     CHECK(MPI_Barrier(WORLD) == MPI_SUCCESS && barriers == 1);
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, end_library, &keyval, NULL);

@@ -190,7 +190,8 @@ static void truncation(void)
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
-/* The next message is received before the wait for the truncated one. */
+/* The next message is received before the wait for the truncated one. Until that wait a plain probe
+ * tells the truncated one's length, so there both have the same. */
 static void truncation_that_is_noticed_late(void)
 {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
