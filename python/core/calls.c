@@ -1,0 +1,285 @@
+/* Checks the arrays of a collective or a message against each other, and starts it. Every call
+ * takes Ferry's non-blocking form, so that its wait can be ended and ranks need not agree on
+ * waiting. */
+#include "core.h"
+
+typedef enum {
+    ABSENT,
+    SHARE,    /* one rank's part */
+    SAME,     /* an output as long as the input; None stands for the input itself */
+    EVERYONE, /* a share for each rank */
+} extent;
+
+typedef struct {
+    extent in, out;
+    bool root_in, root_out; /* only the root has that array */
+    bool reduces, has_counts;
+} shape;
+
+static const shape shapes[] = {
+    [FERRY_BARRIER] = {.in = ABSENT, .out = ABSENT},
+    [FERRY_BCAST] = {.in = SHARE, .out = ABSENT},
+    [FERRY_ALLREDUCE] = {.in = SHARE, .out = SAME, .reduces = true},
+    [FERRY_REDUCE] = {.in = SHARE, .out = SAME, .root_out = true, .reduces = true},
+    [FERRY_REDUCE_SCATTER] = {.in = EVERYONE, .out = SHARE, .reduces = true},
+    [FERRY_REDUCE_SCATTERV] = {.in = EVERYONE, .out = SHARE, .reduces = true, .has_counts = true},
+    [FERRY_SCAN] = {.in = SHARE, .out = SAME, .reduces = true},
+    [FERRY_EXSCAN] = {.in = SHARE, .out = SAME, .reduces = true},
+    [FERRY_ALLGATHER] = {.in = SHARE, .out = EVERYONE},
+    [FERRY_ALLGATHERV] = {.in = SHARE, .out = EVERYONE, .has_counts = true},
+    [FERRY_GATHER] = {.in = SHARE, .out = EVERYONE, .root_out = true},
+    [FERRY_GATHERV] = {.in = SHARE, .out = EVERYONE, .root_out = true, .has_counts = true},
+    [FERRY_SCATTER] = {.in = EVERYONE, .out = SHARE, .root_in = true},
+    [FERRY_SCATTERV] = {.in = EVERYONE, .out = SHARE, .root_in = true, .has_counts = true},
+    [FERRY_ALLTOALL] = {.in = EVERYONE, .out = EVERYONE},
+    [FERRY_ALLTOALLV] = {.in = EVERYONE, .out = EVERYONE, .has_counts = true},
+};
+
+/* The arguments of Comm.call(), of which all after the second may be left out. */
+enum { KIND, WAITS, IN, OUT, OP_OR_TAG, RANK, COUNTS, OUT_COUNTS, ARGUMENTS };
+
+typedef struct {
+    comm_object *comm;
+    PyObject *given[ARGUMENTS];
+    bool on_regions;
+    int kind, op_or_tag, rank;
+    operation *operation;
+    const void *in;
+    void *out;
+    size_t count; /* of one share, in Ferry's elements */
+    ferry_type type;
+} call;
+
+static bool read_int(PyObject *object, int *value)
+{
+    const long wide = object == Py_None ? 0 : PyLong_AsLong(object);
+    *value = (int)wide;
+    if (wide == -1 && PyErr_Occurred())
+        return false;
+    return wide == *value || refuse("%ld is no rank, tag or operation", wide);
+}
+
+static bool take(const call *c, array *into, int argument, bool writable)
+{
+    PyObject *const object = c->given[argument];
+    return c->on_regions ? array_take_region(into, object)
+                         : array_take(into, object, writable, c->comm->stream);
+}
+
+static const char *name_of(const call *c)
+{
+    return ferry_collective_name((ferry_collective)c->kind);
+}
+
+static bool check_length(const call *c, const array *given, size_t needed)
+{
+    return given->count == needed ||
+           refuse("%s: the %s has %zu elements, but needs %zu", name_of(c),
+                  given == &c->operation->in ? "input" : "output", given->count, needed);
+}
+
+/* Reads a count for each rank as Ferry's elements. They must fill `whole`, if this rank has it. */
+static bool read_counts(const call *c, int argument, size_t width, const array *whole,
+                        size_t **counts)
+{
+    PyObject *const given = c->given[argument];
+    const int ranks = c->comm->size;
+    const Py_ssize_t length = PySequence_Size(given);
+    if (length != ranks)
+        return length >= 0 && refuse("%s: %zd counts for %d ranks", name_of(c), length, ranks);
+    *counts = PyMem_Calloc((size_t)ranks, sizeof **counts);
+    if (!*counts)
+        return PyErr_NoMemory();
+    size_t sum = 0;
+    for (int rank = 0; rank < ranks; rank++) {
+        PyObject *const item = PySequence_GetItem(given, rank);
+        const long count = item ? PyLong_AsLong(item) : -1;
+        Py_XDECREF(item);
+        if (count < 0 || __builtin_add_overflow(sum, (size_t)count, &sum))
+            return !PyErr_Occurred() &&
+                   refuse("%s: rank %d cannot have %ld elements", name_of(c), rank, count);
+        (*counts)[rank] = (size_t)count * width;
+    }
+    return !whole->type || check_length(c, whole, sum);
+}
+
+static bool check_lengths(call *c, const shape *form, size_t width)
+{
+    operation *const o = c->operation;
+    const size_t ranks = (size_t)c->comm->size;
+    if (c->kind == FERRY_ALLTOALLV)
+        return read_counts(c, COUNTS, width, &o->in, &o->in_counts) &&
+               read_counts(c, OUT_COUNTS, width, &o->out, &o->out_counts);
+    if (c->kind == FERRY_ALLTOALL) {
+        c->count = o->in.count / ranks * width;
+        if (o->in.count % ranks != 0)
+            return refuse("alltoall: %zu elements do not divide among %zu ranks", o->in.count,
+                          ranks);
+        return check_length(c, &o->out, o->in.count);
+    }
+    const array *const share = form->in == SHARE ? &o->in : &o->out;
+    const array *const other = form->in == SHARE ? &o->out : &o->in;
+    c->count = share->count * width;
+    if (form->has_counts)
+        return read_counts(c, COUNTS, width, other, &o->in_counts) &&
+               check_length(c, share, o->in_counts[c->comm->rank] / width);
+    return !other->type || check_length(c, other, share->count * (form->out == SAME ? 1 : ranks));
+}
+
+static bool prepare_collective(call *c)
+{
+    const shape *const form = &shapes[c->kind];
+    array *const in = &c->operation->in, *const out = &c->operation->out;
+    if (form->in == ABSENT)
+        return true;
+    const bool is_root = c->rank == c->comm->rank;
+    const bool has_out = form->out != ABSENT && (is_root || !form->root_out);
+    const bool in_place = has_out && form->out == SAME && c->given[OUT] == Py_None;
+    const bool writes_in = in_place || (c->kind == FERRY_BCAST && !is_root);
+    if (((is_root || !form->root_in) && !take(c, in, IN, writes_in)) ||
+        (has_out && !in_place && !take(c, out, OUT, true)))
+        return false;
+    if (in->type && out->type && (in->type != out->type || in->width != out->width))
+        return refuse("%s: the input is of %s%s, but the output of %s%s", name_of(c),
+                      in->width > 1 ? "complex " : "", ferry_type_name(in->type),
+                      out->width > 1 ? "complex " : "", ferry_type_name(out->type));
+    const array *const either = in->type ? in : out;
+    if (form->reduces && either->width > 1 && c->op_or_tag != FERRY_SUM &&
+        c->op_or_tag != FERRY_AVG)
+        return refuse("%s: complex numbers can only be summed or averaged", name_of(c));
+    c->type = either->type;
+    c->in = in->address;
+    c->out = in_place ? in->address : out->address;
+    return check_lengths(c, form, either->width);
+}
+
+static bool prepare_message(call *c)
+{
+    array *const data = &c->operation->in;
+    c->operation->is_receive = c->kind == CALL_RECV || c->kind == CALL_RECV_ASIDE;
+    if (!take(c, data, IN, c->operation->is_receive))
+        return false;
+    c->in = c->out = data->address;
+    c->count = data->count * data->width;
+    c->type = data->type;
+    return true;
+}
+
+static ferry_status start(const call *c)
+{
+    ferry_comm *const comm = c->comm->handle;
+    ferry_request **const request = &c->operation->request;
+    const size_t *const counts = c->operation->in_counts;
+    const void *const in = c->in;
+    void *const out = c->out;
+    const size_t count = c->count;
+    const ferry_type type = c->type;
+    const ferry_op op = (ferry_op)c->op_or_tag;
+    const int rank = c->rank, tag = c->op_or_tag;
+    switch (c->kind) {
+    case FERRY_BARRIER:
+        return ferry_ibarrier(comm, request);
+    case FERRY_BCAST:
+        return ferry_ibcast(comm, c->operation->in.address, count, type, rank, request);
+    case FERRY_ALLREDUCE:
+        return ferry_iallreduce(comm, in, out, count, type, op, request);
+    case FERRY_REDUCE:
+        return ferry_ireduce(comm, in, out, count, type, op, rank, request);
+    case FERRY_REDUCE_SCATTER:
+        return ferry_ireduce_scatter(comm, in, out, count, type, op, request);
+    case FERRY_REDUCE_SCATTERV:
+        return ferry_ireduce_scatterv(comm, in, out, counts, type, op, request);
+    case FERRY_SCAN:
+        return ferry_iscan(comm, in, out, count, type, op, request);
+    case FERRY_EXSCAN:
+        return ferry_iexscan(comm, in, out, count, type, op, request);
+    case FERRY_ALLGATHER:
+        return ferry_iallgather(comm, in, out, count, type, request);
+    case FERRY_ALLGATHERV:
+        return ferry_iallgatherv(comm, in, count, out, counts, NULL, type, request);
+    case FERRY_GATHER:
+        return ferry_igather(comm, in, out, count, type, rank, request);
+    case FERRY_GATHERV:
+        return ferry_igatherv(comm, in, count, out, counts, NULL, type, rank, request);
+    case FERRY_SCATTER:
+        return ferry_iscatter(comm, in, out, count, type, rank, request);
+    case FERRY_SCATTERV:
+        return ferry_iscatterv(comm, in, counts, NULL, out, count, type, rank, request);
+    case FERRY_ALLTOALL:
+        return ferry_ialltoall(comm, in, out, count, type, request);
+    case FERRY_ALLTOALLV:
+        return ferry_ialltoallv(comm, in, counts, NULL, out, c->operation->out_counts, NULL, type,
+                                request);
+    case CALL_SEND:
+        return ferry_isend(comm, in, count, type, rank, tag, request);
+    case CALL_SSEND:
+        return ferry_issend(comm, in, count, type, rank, tag, request);
+    case CALL_RECV:
+        return ferry_irecv(comm, out, count, type, rank, tag, request);
+    case CALL_SEND_ASIDE:
+        return ferry_isend_aside(comm, in, count * ferry_type_size(type), rank, tag, false,
+                                 request);
+    default:
+        return ferry_irecv_aside(comm, out, count * ferry_type_size(type), rank, tag, request);
+    }
+}
+
+/* A wait's first slice shares the start's release of the GIL, and most need no other. */
+static ferry_status start_and_wait(const call *c, ferry_message *got)
+{
+    const ferry_status status = start(c);
+    if (status == FERRY_OK && c->given[WAITS] == Py_True &&
+        ferry_await(c->operation->request, WAIT_SLICE))
+        (void)ferry_wait(&c->operation->request, got);
+    return status;
+}
+
+static bool prepare(call *c)
+{
+    if (!read_int(c->given[KIND], &c->kind) || !read_int(c->given[OP_OR_TAG], &c->op_or_tag) ||
+        !read_int(c->given[RANK], &c->rank))
+        return false;
+    if (c->kind >= 0 && c->kind <= FERRY_ALLTOALLV)
+        return prepare_collective(c);
+    return prepare_message(c);
+}
+
+static PyObject *make(comm_object *comm, PyObject *const *args, Py_ssize_t count, bool on_regions)
+{
+    call c = {.comm = comm, .on_regions = on_regions};
+    for (Py_ssize_t i = 0; i < ARGUMENTS; i++)
+        c.given[i] = i < count ? args[i] : Py_None;
+    world *const w = comm->world;
+    if (!comm_is_open(comm))
+        return NULL;
+
+    w->calls++; /* taking an array may run Python, and so let another thread try to close */
+    c.operation = operation_create(w);
+    PyObject *result = NULL;
+    if (c.operation && prepare(&c) && comm_is_open(comm)) {
+        ferry_message got = {0};
+        ferry_status status;
+        CALL_FERRY(status, comm, start_and_wait(&c, &got));
+        if (c.operation->request) {
+            w->calls--;
+            return c.given[WAITS] == Py_True ? request_complete(c.operation)
+                                             : request_create(c.operation);
+        }
+        result = status == FERRY_OK ? request_outcome(w, &got, c.operation->is_receive)
+                                    : raise_last(status, w->handle);
+    }
+    if (c.operation)
+        operation_destroy(c.operation);
+    w->calls--;
+    return result;
+}
+
+PyObject *call_on_arrays(comm_object *comm, PyObject *const *args, Py_ssize_t count)
+{
+    return make(comm, args, count, false);
+}
+
+PyObject *call_on_regions(comm_object *comm, PyObject *const *args, Py_ssize_t count)
+{
+    return make(comm, args, count, true);
+}

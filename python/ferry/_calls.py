@@ -1,0 +1,25 @@
+"""The kinds of call that the C module starts. Messages aside match only each other."""
+
+from ._core import CALLS
+
+BARRIER = CALLS["barrier"]
+BCAST = CALLS["bcast"]
+ALLREDUCE = CALLS["allreduce"]
+REDUCE = CALLS["reduce"]
+SCAN = CALLS["scan"]
+EXSCAN = CALLS["exscan"]
+REDUCE_SCATTER = CALLS["reduce_scatter"]
+REDUCE_SCATTERV = CALLS["reduce_scatterv"]
+ALLGATHER = CALLS["allgather"]
+ALLGATHERV = CALLS["allgatherv"]
+GATHER = CALLS["gather"]
+GATHERV = CALLS["gatherv"]
+SCATTER = CALLS["scatter"]
+SCATTERV = CALLS["scatterv"]
+ALLTOALL = CALLS["alltoall"]
+ALLTOALLV = CALLS["alltoallv"]
+SEND = CALLS["send"]
+SSEND = CALLS["ssend"]
+RECV = CALLS["recv"]
+SEND_ASIDE = CALLS["send_aside"]
+RECV_ASIDE = CALLS["recv_aside"]

@@ -1,0 +1,129 @@
+"""The classes that PyTorch gets: a Backend, or before 2.15 a ProcessGroup with the same code."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch._C import _distributed_c10d as c10d
+
+from .. import _calls, _core
+from .._transfers import ANY_SOURCE
+from ._call import Call
+from ._collectives import Collectives, only
+from ._group import Group
+from ._work import Work
+
+
+class _Methods(Collectives):
+    """Messages, and a group's life."""
+
+    def _join(self, options: Any) -> None:
+        self._group = Group(options)
+        self._monitored = itertools.count()
+
+    def getBackendName(self) -> str:
+        return "ferry"
+
+    def send(self, tensors: list[Tensor], dest: int, tag: int = 0) -> Work:
+        """A message goes through the host, since making a device communicator is collective."""
+        data = Call(self._group, None, False).read(only(tensors).detach().cpu())
+        request = self._group.host.call_on_regions(_calls.SEND, False, data, None, tag, dest)
+        return Work([request], tensors, [], None, None)
+
+    def recv(self, tensors: list[Tensor], source: int, tag: int = 0) -> Work:
+        tensor = only(tensors)
+        call, stream = Call(self._group, None, False), None
+        if tensor.is_cuda:
+            stream = torch.cuda.current_stream(tensor.device)
+            out = call.write_all([tensor], torch.empty(0, dtype=tensor.dtype, device="cpu"))
+        else:
+            out = call.write(tensor)
+        request = self._group.host.call_on_regions(_calls.RECV, False, out, None, tag, source)
+        return Work([request], tensors, call.copies, stream, None)
+
+    def recv_anysource(self, tensors: list[Tensor], tag: int = 0) -> Work:
+        return self.recv(tensors, ANY_SOURCE, tag)
+
+    def monitored_barrier(self, opts: Any, wait_all_ranks: bool = False) -> None:
+        """Rank 0 names all ranks that are late. Its giving up fails nothing else."""
+        host = self._group.host
+        tag = next(self._monitored) % _core.TAG_MAX
+        if host.rank > 0:
+            verdict = bytearray(1)
+            host.call(_calls.SEND_ASIDE, True, b"", None, tag, 0)
+            host.call(_calls.RECV_ASIDE, True, verdict, None, tag, 0)
+            if verdict[0]:
+                raise dist.DistBackendError("monitored_barrier failed: rank 0 names the late ranks")
+            return
+        deadline = time.monotonic() + opts.timeout.total_seconds()
+        others = range(1, host.size)
+        arrivals = [host.call(_calls.RECV_ASIDE, False, bytearray(), None, tag, r) for r in others]
+        late = []
+        for rank, arrival in zip(others, arrivals):
+            if not arrival.wait(max(0, deadline - time.monotonic())):
+                late.append(rank)
+        for rank in others:
+            host.call(_calls.SEND_ASIDE, True, bytes([bool(late)]), None, tag, rank)
+        if late:
+            raise dist.DistBackendError(f"ranks {late} missed monitored_barrier for {opts.timeout}")
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._group.set_timeout(timeout.total_seconds())
+
+    def shutdown(self) -> None:
+        self._group.close()
+
+    def abort(self) -> None:
+        self._group.abort()
+
+
+class Backend(_Methods, c10d.Backend):
+    def __init__(self, options: Any) -> None:
+        c10d.Backend.__init__(self, options.group_rank, options.group_size)
+        self._options = c10d.Backend.Options("ferry", options.timeout)
+        self._join(options)
+
+    @property
+    def options(self) -> Any:
+        return self._options
+
+    supports_coalescing = supports_splitting = supports_shrinking = property(lambda self: False)
+
+
+class ProcessGroup(_Methods, dist.ProcessGroup):
+    def __init__(self, options: Any) -> None:
+        dist.ProcessGroup.__init__(self, options.group_rank, options.group_size)
+        self._name, self._description = options.group_id, ""
+        self._join(options)
+
+    def _waits(self, opts: Any) -> bool:
+        return False  # these releases always need a Work
+
+    def getGroupName(self) -> str:
+        return str(self._name)
+
+    def setGroupName(self, name: str) -> None:
+        self._name = name
+
+    def getGroupDesc(self) -> str:
+        return self._description
+
+    def setGroupDesc(self, description: str) -> None:
+        self._description = description
+
+    _allgather_base = Collectives.all_gather_single
+    _reduce_scatter_base = Collectives.reduce_scatter_single
+    allgather_into_tensor_coalesced = Collectives.all_gather_single_coalesced
+    reduce_scatter_tensor_coalesced = Collectives.reduce_scatter_single_coalesced
+    alltoall_base = Collectives.all_to_all_single
+
+
+def create(options: Any, pg_options: object) -> Backend | ProcessGroup:
+    release = tuple(int(number) for number in torch.__version__.split(".")[:2])
+    return Backend(options) if release >= (2, 15) else ProcessGroup(options)

@@ -1,0 +1,106 @@
+"""A process group's communicators, and the world that the groups share."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import zlib
+from typing import Any
+
+import torch
+
+from .. import _core, _world
+from .._communicator import Communicator
+from ._store import exchange_through
+from ._work import Outstanding
+
+_groups: list[Group] = []
+os.register_at_fork(after_in_child=_groups.clear)  # a DataLoader's workers inherit them
+
+
+def _start_world(options: Any) -> _world.World:
+    """As under gloo, work goes on while the program computes, or waits in another library."""
+    rank, size = options.group_rank, options.group_size
+    return _world.init(
+        {"progress": os.environ.get("FERRY_PROGRESS") or "thread"},
+        rank=rank,
+        size=size,
+        exchange=exchange_through(options.store, rank, size, options.timeout),
+    )
+
+
+class Group:
+    """The default group founds a world, and later groups are communicators in it.
+
+    Where the default group has another backend, so does each group that no founder contains.
+    """
+
+    def __init__(self, options: Any) -> None:
+        self._ranks = list(options.global_ranks_in_group or range(options.group_size))
+        founders = [
+            group
+            for group in _groups
+            if group._communicator is group._world and set(self._ranks) <= set(group._ranks)
+        ]
+        self._communicator: Communicator
+        if founders:
+            founder = founders[-1]
+            places = {rank: place for place, rank in enumerate(founder._ranks)}
+            self._world: _world.World = founder._world
+            tag = zlib.crc32(options.group_id.encode()) % _core.TAG_MAX
+            self._communicator = self._world.create([places[rank] for rank in self._ranks], tag)
+        else:
+            self._communicator = self._world = _start_world(options)
+        self.host = self._communicator._core
+        self.outstanding = Outstanding()
+        self._on_device: Communicator | None = None
+        self._stream: torch.cuda.Stream | None = None
+        self.set_timeout(options.timeout.total_seconds())
+        _groups.append(self)
+
+    def set_timeout(self, seconds: float) -> None:
+        self._communicator.set_timeout(seconds)
+        if self._on_device:
+            self._on_device.set_timeout(seconds)
+
+    def on_stream(self, stream: torch.cuda.Stream) -> _core.Comm:
+        """The device communicator, which the group's first collective on a GPU makes."""
+        if self._on_device is None or self._stream is None:
+            with torch.cuda.device(stream.device):
+                self._on_device = self._communicator.on_device(stream.cuda_stream)
+        elif stream.device != self._stream.device:
+            raise ValueError(
+                f"this group works on {self._stream.device}: make another for {stream.device}"
+            )
+        elif stream.cuda_stream != self._stream.cuda_stream:
+            self._on_device.set_stream(stream.cuda_stream)
+        self._stream = stream
+        return self._on_device._core
+
+    def synchronize(self) -> None:
+        """Waits for the collectives that this rank has enqueued on its GPU."""
+        if self._stream is not None:
+            self._stream.synchronize()
+
+    def abort(self) -> None:
+        self._world.abort("the process group was aborted")
+        self.close()
+
+    def close(self) -> None:
+        if self not in _groups:
+            return
+        _groups.remove(self)
+        self.outstanding.close()
+        if self._on_device:
+            self._on_device.close()
+        if self._communicator is not self._world:
+            self._communicator.close()
+        if all(group._world is not self._world for group in _groups):
+            self._world.close()
+
+
+@atexit.register
+def _close_all() -> None:
+    _world.abort_if_crashed()
+    for group in _groups[::-1]:
+        group.close()
