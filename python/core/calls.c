@@ -107,6 +107,8 @@ static bool check_lengths(call *c, const shape *form, size_t width)
 {
     operation *const o = c->operation;
     const size_t ranks = (size_t)c->comm->size;
+    if (c->kind == FERRY_ALLTOALLV && (c->given[COUNTS] == Py_None || c->given[OUT_COUNTS] == Py_None))
+        return refuse("alltoall: shares that differ need both counts and out_counts");
     if (c->kind == FERRY_ALLTOALLV)
         return read_counts(c, COUNTS, width, &o->in, &o->in_counts) &&
                read_counts(c, OUT_COUNTS, width, &o->out, &o->out_counts);

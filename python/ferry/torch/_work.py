@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
+import itertools
 import queue
 import threading
 import time
@@ -65,6 +65,8 @@ class Work(dist.Work):
             elif self._copies:
                 make_copies(self._copies)
             self._copies = []
+        if self._outstanding:
+            self._outstanding.discard(self)
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         if timeout:
@@ -125,16 +127,22 @@ class Outstanding:
     """A group's collectives that nobody may be waiting for."""
 
     def __init__(self) -> None:
-        self._works: collections.deque[Work] = collections.deque()
+        self._works: dict[Work, None] = {}
         self._triggers: queue.SimpleQueue[torch.futures.Future | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
 
     def add(self, work: Work) -> None:
+        """It also finishes the oldest that have ended, which the program may have dropped."""
         with self._lock:
-            while self._works and self._works[0].has_ended():
-                self._works.popleft().is_completed()
-            self._works.append(work)
+            oldest = list(itertools.islice(self._works, 2))
+            self._works[work] = None
+        for earlier in oldest:
+            earlier.is_completed()
+
+    def discard(self, work: Work) -> None:
+        with self._lock:
+            self._works.pop(work, None)
 
     def all(self) -> list[Work]:
         with self._lock:
