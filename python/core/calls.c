@@ -62,8 +62,13 @@ static bool read_int(PyObject *object, int *value)
 static bool take(const call *c, array *into, int argument, bool writable)
 {
     PyObject *const object = c->given[argument];
-    return c->on_regions ? array_take_region(into, object)
-                         : array_take(into, object, writable, c->comm->stream);
+    if (c->on_regions ? !array_take_region(into, object)
+                      : !array_take(into, object, writable, c->comm->stream))
+        return false;
+    const size_t size = ferry_type_size(into->type);
+    return into->count == 0 || into->type == FERRY_OPAQUE(size) ||
+           ((uintptr_t)into->address & (size - 1)) == 0 ||
+           refuse("the array is not aligned to its elements of %zu bytes: pass a copy", size);
 }
 
 static const char *name_of(const call *c)

@@ -8,6 +8,9 @@
 #include <ferry/ferry.h>
 
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* Python's tables hold functions as data, or under another type. */
 #define SLOT(name, function)                  \

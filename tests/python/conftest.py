@@ -78,6 +78,7 @@ def on_torch(size, codes=None, backend="ferry", **options):
     """The same for body(rank), in a default process group."""
 
     def decorate(body):
+        import torch._dynamo  # noqa: F401 (else every rank imports it, at its first model)
         import torch.distributed as dist
 
         import ferry.torch  # noqa: F401

@@ -58,7 +58,8 @@ def test_a_dropped_request_keeps_its_array_until_it_has_ended(transport):
             same(out, np.full(1_000_000, 7))
             return
         while alive() is not None:
-            world.irecv(bytearray(), 0).cancel()
+            world.check()
+            world.irecv(bytearray(), 0).cancel()  # a later call lets go of it
         world.isend(np.full(1_000_000, 7), 1, synchronous=True)  # closing waits for it
 
 
