@@ -1,6 +1,6 @@
 """Times every call of torch.distributed, and a DDP step, over Ferry and gloo in one run.
 
-    torchrun --standalone --nproc-per-node 2 against_gloo.py [CALL...]
+torchrun --standalone --nproc-per-node 2 against_gloo.py [CALL...]
 """
 
 import argparse

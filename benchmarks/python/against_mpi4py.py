@@ -6,6 +6,8 @@ Start it with the launcher of the MPI that is to be the rival.
 """
 
 import argparse
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from mpi4py import MPI
@@ -20,18 +22,12 @@ def calls(world: ferry.World, size: int) -> dict[str, tuple[Call, Call]]:
     lengths = (1, 1, world.size, world.size)
     mine, out, whole, other = (np.ones(max(1, size // 8) * n) for n in lengths)
     value = {"data": bytes(size)}
-    if world.rank == 0:
-        trip: tuple[Call, Call] = (
-            lambda: world.send(mine, peer) or world.recv(out, peer),  # type: ignore[func-returns-value]
-            lambda: mpi.Send(mine, peer) or mpi.Recv(out, peer),
-        )
-    elif world.rank == 1:
-        trip = (
-            lambda: world.recv(out, peer) and world.send(mine, peer),
-            lambda: mpi.Recv(out, peer) or mpi.Send(mine, peer),
-        )
-    else:
-        trip = (tuple, tuple)
+
+    def round_trip(send: Callable[[Any, int], object], recv: Callable[[Any, int], object]) -> Call:
+        if world.rank == 0:
+            return lambda: (send(mine, peer), recv(out, peer))
+        return (lambda: (recv(out, peer), send(mine, peer))) if world.rank == 1 else tuple
+
     return {
         "allreduce": (lambda: world.allreduce(mine, out), lambda: mpi.Allreduce(mine, out)),
         "iallreduce": (
@@ -50,7 +46,7 @@ def calls(world: ferry.World, size: int) -> dict[str, tuple[Call, Call]]:
         "gather": (lambda: world.gather(mine, whole), lambda: mpi.Gather(mine, whole)),
         "scatter": (lambda: world.scatter(whole, out), lambda: mpi.Scatter(whole, out)),
         "alltoall": (lambda: world.alltoall(whole, other), lambda: mpi.Alltoall(whole, other)),
-        "send_recv": trip,
+        "send_recv": (round_trip(world.send, world.recv), round_trip(mpi.Send, mpi.Recv)),
         "bcast_object": (lambda: world.bcast_object(value), lambda: mpi.bcast(value)),
         "allgather_object": (lambda: world.allgather_object(value), lambda: mpi.allgather(value)),
     }

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 Call = Callable[[], object]
 
 
-def compare(calls: Sequence[Call], slowest: Callable[[float], float], seconds: float) -> list[float]:
+def compare(
+    calls: Sequence[Call], slowest: Callable[[float], float], seconds: float
+) -> list[float]:
     """Each call's median over five turns, in µs. `slowest` gives the largest of the ranks' values."""
 
     def run(call: Call, repeats: int) -> float:

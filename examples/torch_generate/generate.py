@@ -42,7 +42,9 @@ def shard(model: Any) -> list[Any]:
     return partial
 
 
-def generate(model: Any, partial: list[Any], tokens: list[int], count: int, group: Any) -> list[int]:
+def generate(
+    model: Any, partial: list[Any], tokens: list[int], count: int, group: Any
+) -> list[int]:
     def add_up(layer: Any, inputs: Any, output: torch.Tensor) -> None:
         dist.all_reduce(output, group=group)
 

@@ -1,6 +1,6 @@
 """Data-parallel training that survives torchrun's restarts: a small network learns two spirals.
 
-    torchrun --standalone --nproc-per-node 2 train.py [--backend gloo] [--checkpoint FILE]
+torchrun --standalone --nproc-per-node 2 train.py [--backend gloo] [--checkpoint FILE]
 """
 
 import argparse

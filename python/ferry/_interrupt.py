@@ -26,7 +26,7 @@ def interruptibly(call: Callable[[], T], abandon: Callable[[Future[T]], None] | 
     def run() -> None:
         try:
             outcome.set_result(call())
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 (the caller raises it)
             outcome.set_exception(error)
 
     thread = threading.Thread(target=run, name="ferry-call", daemon=True)

@@ -119,7 +119,7 @@ def run_threads(size: int, body: Callable[[World], T], settings: Settings | None
                 if interrupted.is_set():
                     raise KeyboardInterrupt
                 results[rank] = body(world)
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 (the caller raises it)
             errors.append(error)
 
     threads = [threading.Thread(target=run, args=[r], name=f"rank {r}") for r in range(size)]

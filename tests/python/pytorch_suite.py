@@ -9,13 +9,13 @@ folder = tempfile.TemporaryDirectory()
 os.environ.update(BACKEND="ferry", WORLD_SIZE="3", TEMP_DIR=folder.name, CUDA_VISIBLE_DEVICES="")
 os.environ.pop("CI", None)  # under which the suite asks for lists of its own project's
 
-import torch.multiprocessing  # noqa: E402
-from torch.testing._internal.common_distributed import DistTestCases  # noqa: E402
+import torch.multiprocessing
+from torch.testing._internal.common_distributed import DistTestCases
 
 for feature in ("ddp", "subgroup", "plugin"):
     DistTestCases.backend_feature[feature].add("ferry")
 
-from torch.testing._internal.distributed import distributed_test  # noqa: E402
+from torch.testing._internal.distributed import distributed_test
 
 
 class Suite(distributed_test.TestDistBackend, distributed_test.DistributedTest._DistTestBase):

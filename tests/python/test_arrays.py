@@ -7,10 +7,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from conftest import on_processes
 from numpy.testing import assert_array_equal as same
 
 import ferry
+from conftest import on_processes
 from ferry import Op
 
 
@@ -77,7 +77,8 @@ def test_messages(transport):
         assert found == ferry.Message(source=0, tag=7, nbytes=5)
         text = bytearray(9)
         assert world.recv(text).nbytes == 5 and text[:5] == b"hello"
-        assert world.irecv(numbers := np.empty(300_000, int), 0, 8).wait().tag == 8
+        numbers = np.empty(300_000, int)
+        assert world.irecv(numbers, 0, 8).wait().tag == 8
         same(numbers, np.arange(300_000))
         with pytest.raises(ferry.TruncatedError) as caught:
             world.recv(np.empty(3, int))
@@ -96,7 +97,7 @@ def test_objects(transport):
         if world.rank > 0:
             world.send_object(mine, 0, tag=3)
         else:
-            assert sorted((world.recv_object()["rank"] for _ in range(2))) == [1, 2]
+            assert sorted(world.recv_object()["rank"] for _ in range(2)) == [1, 2]
             world.isend(b"bytes", 0)
             with pytest.raises(ferry.ArgumentError, match="sent an array"):
                 world.recv_object()

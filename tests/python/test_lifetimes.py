@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import on_processes
 from numpy.testing import assert_array_equal as same
 
 import ferry
+from conftest import on_processes
 
 
 def interrupt_soon():
@@ -117,7 +117,7 @@ def test_ctrl_c_ends_the_start():
         import os, signal, threading, ferry
         threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
         ferry.init({"boot.timeout": "1000s"}, rank=0, size=2, group="never whole")"""
-    ended = subprocess.run([sys.executable, "-c", script], timeout=60)
+    ended = subprocess.run([sys.executable, "-c", script], timeout=60, check=False)
     assert ended.returncode == -signal.SIGINT
 
 

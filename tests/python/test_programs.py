@@ -9,9 +9,9 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT
 
 import ferry
+from conftest import ROOT
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
 
@@ -126,7 +126,9 @@ print(repr(generate("A boat", do_sample=False, max_new_tokens=12)[0]["generated_
     expected = ast.literal_eval(run(sys.executable, script=script))
     example = ROOT / "examples/torch_generate/generate.py"
     output = run(*TORCHRUN, "--standalone", example, "A boat", "--tokens=12")
-    assert [ast.literal_eval(line.split(": ", 2)[2]) for line in output.splitlines()] == [expected] * 2
+    assert [ast.literal_eval(line.split(": ", 2)[2]) for line in output.splitlines()] == [
+        expected
+    ] * 2
 
 
 def test_the_benchmarks_time_every_call(run):

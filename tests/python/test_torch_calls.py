@@ -8,11 +8,11 @@ from datetime import timedelta
 import pytest
 import torch
 import torch.distributed as dist
-from conftest import on_torch
 from torch.distributed import ReduceOp
 from torch.testing import assert_close
 
 import ferry
+from conftest import on_torch
 
 full_support = pytest.mark.skipif(torch.__version__ < "2.15", reason="docs/pytorch.md: not served")
 
@@ -112,7 +112,10 @@ def test_wrong_tensors_are_refused():
     def _(rank):
         data = torch.zeros(4)
         for words, call in [
-            ("has 7 elements, but needs 8", lambda: dist.all_gather_into_tensor(torch.zeros(7), data)),
+            (
+                "has 7 elements, but needs 8",
+                lambda: dist.all_gather_into_tensor(torch.zeros(7), data),
+            ),
             ("has 4 elements, but needs 8", lambda: dist.all_gather([data.clone()], data)),
             ("3 rows", lambda: dist.all_to_all_single(torch.zeros(3), torch.zeros(3))),
             ("float64", lambda: dist.reduce_scatter(data, [data.double(), data.double()])),
@@ -200,7 +203,9 @@ def test_a_group_has_its_own_timeout(transport):
         else:
             hasty = dist.new_group(timeout=timedelta(seconds=0.3))
         with pytest.raises(ferry.WorldTimeoutError, match="rank 1"):
-            dist.all_reduce(torch.ones(1), group=hasty) if rank == 0 else dist.recv(torch.ones(1), 0)
+            dist.all_reduce(torch.ones(1), group=hasty) if rank == 0 else dist.recv(
+                torch.ones(1), 0
+            )
 
 
 def test_ctrl_c_ends_a_wait():
@@ -229,7 +234,9 @@ def test_a_killed_rank_is_named_before_any_timeout(transport, inside):
             os.kill(os.getpid(), signal.SIGKILL)
         with pytest.raises(RuntimeError, match="rank 1 .*is lost") as caught:
             dist.send(torch.ones(1), 1)
-            model(torch.ones(4)).sum().backward() if inside == "DDP" else dist.all_reduce(torch.ones(1))
+            model(torch.ones(4)).sum().backward() if inside == "DDP" else dist.all_reduce(
+                torch.ones(1)
+            )
         assert inside == "DDP" or caught.value.rank == 1
 
 
