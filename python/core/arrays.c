@@ -48,8 +48,10 @@ static bool take_buffer(array *self, PyObject *object, bool writable)
 
 bool array_take_region(array *self, PyObject *region)
 {
-    if (PyTuple_Size(region) != 5)
+    const Py_ssize_t fields = PyTuple_Size(region);
+    if (fields < 5)
         return refuse("a region has five fields");
+    self->offsets = fields > 5 ? PyTuple_GetItem(region, 5) : NULL;
     self->address = PyLong_AsVoidPtr(PyTuple_GetItem(region, 0));
     self->count = PyLong_AsSize_t(PyTuple_GetItem(region, 1));
     self->type = (ferry_type)PyLong_AsUnsignedLong(PyTuple_GetItem(region, 2));

@@ -48,6 +48,7 @@ typedef struct {
     void *out;
     size_t count; /* of one share, in Ferry's elements */
     ferry_type type;
+    const size_t *offsets, *out_offsets; /* NULL where the shares lie one after another */
 } call;
 
 static bool read_int(PyObject *object, int *value)
@@ -83,36 +84,48 @@ static bool check_length(const call *c, const array *given, size_t needed)
                   given == &c->operation->in ? "input" : "output", given->count, needed);
 }
 
-/* Reads a count for each rank as Ferry's elements. They must fill `whole`, if this rank has it. */
-static bool read_counts(const call *c, int argument, size_t width, const array *whole,
-                        size_t **counts)
+/* Reads a number for each rank, as Ferry's elements, and adds them up as the caller's. */
+static bool read_numbers(const call *c, PyObject *given, size_t width, size_t *numbers, size_t *sum)
 {
-    PyObject *const given = c->given[argument];
     const int ranks = c->comm->size;
     const Py_ssize_t length = PySequence_Size(given);
     if (length != ranks)
         return length >= 0 && refuse("%s: %zd counts for %d ranks", name_of(c), length, ranks);
-    *counts = PyMem_Calloc((size_t)ranks, sizeof **counts);
-    if (!*counts)
-        return PyErr_NoMemory();
-    size_t sum = 0;
     for (int rank = 0; rank < ranks; rank++) {
         PyObject *const item = PySequence_GetItem(given, rank);
-        const long count = item ? PyLong_AsLong(item) : -1;
+        const long number = item ? PyLong_AsLong(item) : -1;
         Py_XDECREF(item);
-        if (count < 0 || __builtin_add_overflow(sum, (size_t)count, &sum))
+        if (number < 0 || __builtin_add_overflow(*sum, (size_t)number, sum))
             return !PyErr_Occurred() &&
-                   refuse("%s: rank %d cannot have %ld elements", name_of(c), rank, count);
-        (*counts)[rank] = (size_t)count * width;
+                   refuse("%s: rank %d cannot have %ld elements", name_of(c), rank, number);
+        numbers[rank] = (size_t)number * width;
     }
-    return !whole->type || check_length(c, whole, sum);
+    return true;
+}
+
+/* The counts must fill `whole`, if this rank has it. */
+static bool read_counts(call *c, int argument, size_t width, const array *whole, size_t **counts)
+{
+    const size_t ranks = (size_t)c->comm->size;
+    *counts = PyMem_Calloc(2 * ranks, sizeof **counts);
+    if (!*counts)
+        return PyErr_NoMemory();
+    if (whole->offsets) {
+        *(argument == COUNTS ? &c->offsets : &c->out_offsets) = *counts + ranks;
+        if (!read_numbers(c, whole->offsets, width, *counts + ranks, &(size_t){0}))
+            return false;
+    }
+    size_t sum = 0;
+    return read_numbers(c, c->given[argument], width, *counts, &sum) &&
+           (!whole->type || check_length(c, whole, sum));
 }
 
 static bool check_lengths(call *c, const shape *form, size_t width)
 {
     operation *const o = c->operation;
     const size_t ranks = (size_t)c->comm->size;
-    if (c->kind == FERRY_ALLTOALLV && (c->given[COUNTS] == Py_None || c->given[OUT_COUNTS] == Py_None))
+    if (c->kind == FERRY_ALLTOALLV &&
+        (c->given[COUNTS] == Py_None || c->given[OUT_COUNTS] == Py_None))
         return refuse("alltoall: shares that differ need both counts and out_counts");
     if (c->kind == FERRY_ALLTOALLV)
         return read_counts(c, COUNTS, width, &o->in, &o->in_counts) &&
@@ -203,20 +216,20 @@ static ferry_status start(const call *c)
     case FERRY_ALLGATHER:
         return ferry_iallgather(comm, in, out, count, type, request);
     case FERRY_ALLGATHERV:
-        return ferry_iallgatherv(comm, in, count, out, counts, NULL, type, request);
+        return ferry_iallgatherv(comm, in, count, out, counts, c->offsets, type, request);
     case FERRY_GATHER:
         return ferry_igather(comm, in, out, count, type, rank, request);
     case FERRY_GATHERV:
-        return ferry_igatherv(comm, in, count, out, counts, NULL, type, rank, request);
+        return ferry_igatherv(comm, in, count, out, counts, c->offsets, type, rank, request);
     case FERRY_SCATTER:
         return ferry_iscatter(comm, in, out, count, type, rank, request);
     case FERRY_SCATTERV:
-        return ferry_iscatterv(comm, in, counts, NULL, out, count, type, rank, request);
+        return ferry_iscatterv(comm, in, counts, c->offsets, out, count, type, rank, request);
     case FERRY_ALLTOALL:
         return ferry_ialltoall(comm, in, out, count, type, request);
     case FERRY_ALLTOALLV:
-        return ferry_ialltoallv(comm, in, counts, NULL, out, c->operation->out_counts, NULL, type,
-                                request);
+        return ferry_ialltoallv(comm, in, counts, c->offsets, out, c->operation->out_counts,
+                                c->out_offsets, type, request);
     case CALL_SEND:
         return ferry_isend(comm, in, count, type, rank, tag, request);
     case CALL_SSEND:
@@ -234,10 +247,12 @@ static ferry_status start(const call *c)
 /* A wait's first slice shares the start's release of the GIL, and most need no other. */
 static ferry_status start_and_wait(const call *c, ferry_message *got)
 {
+    ferry_lock(c->comm->handle); /* once is cheaper than three times */
     const ferry_status status = start(c);
     if (status == FERRY_OK && c->given[WAITS] == Py_True &&
         ferry_await(c->operation->request, WAIT_SLICE))
         (void)ferry_wait(&c->operation->request, got);
+    ferry_unlock(c->comm->handle);
     return status;
 }
 

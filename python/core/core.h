@@ -55,7 +55,8 @@ typedef struct {
     ferry_type type;
     size_t width; /* Ferry's elements in each of those: 2 for complex numbers, else 1 */
     Py_buffer view;
-    PyObject *owner; /* keeps the memory where `view` does not */
+    PyObject *offsets; /* of shares that lie apart, or NULL; `owner` holds it */
+    PyObject *owner;   /* keeps the memory where `view` does not */
 } array;
 
 /* A request with all that must last as long. */
@@ -67,7 +68,7 @@ struct operation {
     operation **holder;     /* where a Request points here, or NULL */
     bool is_receive;
     array in, out;
-    size_t *in_counts, *out_counts;
+    size_t *in_counts, *out_counts; /* each may be followed by as many offsets */
 };
 
 extern PyTypeObject *comm_type, *request_type, *memory_type;
@@ -86,7 +87,7 @@ PyObject *refuse(const char *format, ...);
 
 /* `stream` is the communicator's. */
 bool array_take(array *self, PyObject *object, bool writable, PyObject *stream);
-/* From the tuple (address, count, type, width, owner). */
+/* From the tuple (address, count, type, width, owner), which may end in offsets. */
 bool array_take_region(array *self, PyObject *region);
 void array_release(array *self);
 

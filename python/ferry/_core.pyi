@@ -11,6 +11,8 @@ VERSION: str
 
 # Address, count, type, Ferry's elements in each counted one, and what keeps the memory.
 Region: TypeAlias = tuple[int, int, int, int, object]
+# The same for shares that lie apart, at these offsets.
+Scattered: TypeAlias = tuple[int, int, int, int, object, list[int]]
 # Source, tag and bytes.
 Received: TypeAlias = tuple[int, int, int]
 

@@ -89,6 +89,21 @@ def test_every_collective_on_a_gpu():
         same(model.module.weight.grad.cpu(), torch.ones(1, 4))
 
 
+def test_lists_of_long_and_repeated_tensors(transport):
+    @on_torch(2)
+    def _(rank):
+        for length in (3, 300_000):
+            first, second = torch.full([length], rank + 1), torch.full([length], 10)
+            dist.all_gather(out := [torch.zeros_like(first) for _ in range(2)], first)
+            assert out[0].eq(1).all() and out[1].eq(2).all()
+            dist.all_to_all(out[::-1], [first, first])
+            assert out[0].eq(2).all() and out[1].eq(1).all()
+            dist.reduce_scatter(first, [second, first])
+            assert first.eq(3 if rank else 20).all()
+            dist.scatter(first, [second, first] if rank == 0 else None)
+            assert first.eq(20 if rank else 10).all()
+
+
 def test_operations():
     @on_torch(2)
     def _(rank):
@@ -155,6 +170,13 @@ def test_work_goes_on_while_a_rank_waits_in_gloo():
         dist.barrier()
         work.wait()
         assert data.eq(2).all()
+
+
+def test_a_group_with_two_backends():
+    @on_torch(2, backend="cpu:ferry,cuda:gloo")
+    def _(rank):
+        dist.all_reduce(data := torch.tensor([rank + 1.0]), ReduceOp.AVG)
+        assert data == 1.5
 
 
 def test_futures_and_dropped_work(transport):

@@ -1,4 +1,4 @@
-"""The classes that PyTorch gets: a Backend, or before 2.15 a ProcessGroup with the same code."""
+"""The classes that PyTorch gets: a Backend, or before 2.16 a ProcessGroup with the same code."""
 
 from __future__ import annotations
 
@@ -23,10 +23,6 @@ from ._work import Work
 class _Methods(Collectives):
     """Messages, and a group's life."""
 
-    def _join(self, options: Any) -> None:
-        self._group = Group(options)
-        self._monitored = itertools.count()
-
     def getBackendName(self) -> str:
         return "ferry"
 
@@ -49,6 +45,23 @@ class _Methods(Collectives):
 
     def recv_anysource(self, tensors: list[Tensor], tag: int = 0) -> Work:
         return self.recv(tensors, ANY_SOURCE, tag)
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._group.set_timeout(timeout.total_seconds())
+
+    def shutdown(self) -> None:
+        self._group.close()
+
+    def abort(self) -> None:
+        self._group.abort()
+
+
+class Backend(_Methods, c10d.Backend):
+    def __init__(self, options: Any) -> None:
+        c10d.Backend.__init__(self, options.group_rank, options.group_size)
+        self._options = c10d.Backend.Options("ferry", options.timeout)
+        self._group = Group(options)
+        self._monitored = itertools.count()
 
     def monitored_barrier(self, opts: Any, wait_all_ranks: bool = False) -> None:
         """Rank 0 names all ranks that are late. Its giving up fails nothing else."""
@@ -73,22 +86,6 @@ class _Methods(Collectives):
         if late:
             raise dist.DistBackendError(f"ranks {late} missed monitored_barrier for {opts.timeout}")
 
-    def set_timeout(self, timeout: timedelta) -> None:
-        self._group.set_timeout(timeout.total_seconds())
-
-    def shutdown(self) -> None:
-        self._group.close()
-
-    def abort(self) -> None:
-        self._group.abort()
-
-
-class Backend(_Methods, c10d.Backend):
-    def __init__(self, options: Any) -> None:
-        c10d.Backend.__init__(self, options.group_rank, options.group_size)
-        self._options = c10d.Backend.Options("ferry", options.timeout)
-        self._join(options)
-
     @property
     def options(self) -> Any:
         return self._options
@@ -97,10 +94,20 @@ class Backend(_Methods, c10d.Backend):
 
 
 class ProcessGroup(_Methods, dist.ProcessGroup):
-    def __init__(self, options: Any) -> None:
+    """Before 2.16, a Work that passes through C++ forgets is_completed() and its source rank.
+
+    This hands the program the Work itself. Where there is a Backend, it stands behind.
+    """
+
+    def __init__(self, options: Any, backend: Backend | None) -> None:
         dist.ProcessGroup.__init__(self, options.group_rank, options.group_size)
         self._name, self._description = options.group_id, ""
-        self._join(options)
+        self._group = Group(options) if backend is None else backend._group
+        if backend is not None:
+            self._backend, kind = backend, dist.ProcessGroup.BackendType.CUSTOM
+            self._set_default_backend(kind)
+            for device in ("cpu", "cuda"):
+                self._register_backend(torch.device(device), kind, backend)
 
     def _waits(self, opts: Any) -> bool:
         return False  # these releases always need a Work
@@ -126,4 +133,9 @@ class ProcessGroup(_Methods, dist.ProcessGroup):
 
 def create(options: Any, pg_options: object) -> Backend | ProcessGroup:
     release = tuple(int(number) for number in torch.__version__.split(".")[:2])
-    return Backend(options) if release >= (2, 15) else ProcessGroup(options)
+    if release < (2, 15):
+        return ProcessGroup(options, None)
+    # A ProcessGroup would displace the other backend of "cpu:ferry,cuda:nccl".
+    if release == (2, 15) and options.process_group.name() == "custom":
+        return ProcessGroup(options, Backend(options))
+    return Backend(options)

@@ -71,9 +71,7 @@ class Call:
         return self._region(tensor)
 
     def write(self, tensor: torch.Tensor) -> _core.Region:
-        if _is_plain(tensor):
-            return self._region(tensor)
-        return self.write_all([tensor], tensor)
+        return self._region(tensor) if _is_plain(tensor) else self.write_all([tensor], tensor)
 
     def update(self, tensor: torch.Tensor, factor: object = None) -> _core.Region:
         region = self.read(tensor, factor)
@@ -94,6 +92,30 @@ class Call:
         flat = like.new_empty(sum(counts))
         self.copies += [(t, part.view(t.shape)) for t, part in zip(tensors, flat.split(counts))]
         return self._region(flat)
+
+    def shares(
+        self,
+        tensors: list[torch.Tensor],
+        like: torch.Tensor,
+        writes: bool,
+        beside: list[torch.Tensor],
+    ) -> _core.Region | _core.Scattered:
+        """For a call with counts. On the host, Ferry finds tensors where they lie, by offsets.
+
+        Those that are given twice, or also `beside` them in this call, go through a copy.
+        """
+        _check_types(tensors, like)
+        addresses = [tensor.data_ptr() for tensor in tensors]
+        if (
+            self._stream is not None
+            or len({0, *addresses, *(t.data_ptr() for t in beside)}) <= len(tensors) + len(beside)
+            or not all(tensor.is_cpu and _is_plain(tensor) for tensor in tensors)
+        ):
+            return self.write_all(tensors, like) if writes else self.read_all(tensors, like)
+        lowest, size = min(addresses), like.element_size()
+        count = sum(tensor.numel() for tensor in tensors)
+        offsets = [(address - lowest) // size for address in addresses]
+        return lowest, count, *_element(like.dtype), tuple(tensors), offsets
 
     def start(self, kind: int, *arguments: object) -> None:
         request = self._comm.call_on_regions(kind, self._waits, *arguments)

@@ -13,6 +13,8 @@ from ._call import Call, reduction
 from ._group import Group
 from ._work import Work, make_copies
 
+_LONG_SHARE = 16384  # elements
+
 
 def only(tensors: list[Any]) -> Any:
     if len(tensors) != 1:
@@ -35,8 +37,11 @@ class Collectives:
     def _waits(self, opts: Any) -> bool:
         return opts is not None and not opts.asyncOp
 
+    def _equal_counts(self, like: Tensor) -> list[int]:
+        return [like.numel()] * self._group.host.size
+
     def _check_shares(self, shares: list[Tensor], like: Tensor) -> list[Tensor]:
-        if _counts(shares) != [like.numel()] * self._group.host.size:
+        if _counts(shares) != self._equal_counts(like):
             raise ValueError(
                 f"the list needs {self._group.host.size} tensors of {like.numel()} elements, "
                 f"but has {_counts(shares)}"
@@ -105,8 +110,9 @@ class Collectives:
         call = self._call(inputs[0], opts)
         for shares, mine in zip(outputs, inputs, strict=True):
             counts = _counts(shares)
-            kind = _calls.ALLGATHER if min(counts) == max(counts) else _calls.ALLGATHERV
-            call.start(kind, call.read(mine), call.write_all(shares, mine), None, None, counts)
+            has_kernel = mine.is_cuda and min(counts) == max(counts)
+            kind = _calls.ALLGATHER if has_kernel else _calls.ALLGATHERV
+            call.start(kind, call.read(mine), call.shares(shares, mine, True, [mine]), 0, 0, counts)
         return call.end([share for shares in outputs for share in shares])
 
     def allgather_coalesced(
@@ -130,8 +136,8 @@ class Collectives:
         mine, root = only(inputs), opts.rootRank
         call = self._call(mine, opts)
         shares = self._check_shares(only(outputs), mine) if root == self._group.host.rank else []
-        whole = call.write_all(shares, mine) if shares else None
-        call.start(_calls.GATHER, call.read(mine), whole, None, root)
+        whole = call.shares(shares, mine, True, [mine]) if shares else None
+        call.start(_calls.GATHERV, call.read(mine), whole, None, root, self._equal_counts(mine))
         return call.end(shares)
 
     def gather_single(self, output: Tensor, mine: Tensor, opts: Any) -> Work | None:
@@ -144,8 +150,8 @@ class Collectives:
         mine, root = only(outputs), opts.rootRank
         call = self._call(mine, opts)
         shares = self._check_shares(only(inputs), mine) if root == self._group.host.rank else []
-        whole = call.read_all(shares, mine) if shares else None
-        call.start(_calls.SCATTER, whole, call.write(mine), None, root)
+        whole = call.shares(shares, mine, False, [mine]) if shares else None
+        call.start(_calls.SCATTERV, whole, call.write(mine), None, root, self._equal_counts(mine))
         return call.end(outputs)
 
     def reduce_scatter(
@@ -155,9 +161,22 @@ class Collectives:
         op, factor = reduction(opts)
         for mine, shares in zip(outputs, inputs, strict=True):
             counts = _counts(shares)
+            if mine.is_cpu and min(counts) >= _LONG_SHARE and len(shares) == self._group.host.size:
+                self._reduce_each(call, mine, shares, op, factor)
+                continue
             kind = _calls.REDUCE_SCATTER if min(counts) == max(counts) else _calls.REDUCE_SCATTERV
             call.start(kind, call.read_all(shares, mine, factor), call.write(mine), op, 0, counts)
         return call.end(outputs)
+
+    def _reduce_each(
+        self, call: Call, mine: Tensor, shares: list[Tensor], op: int, factor: object
+    ) -> None:
+        """A reduce for each rank, which spares joining the shares."""
+        out, storage = call.write(mine), mine.untyped_storage().data_ptr()
+        aliases = [share.untyped_storage().data_ptr() == storage for share in shares]
+        inputs = [call.read(s.clone() if alias else s, factor) for s, alias in zip(shares, aliases)]
+        for root, data in enumerate(inputs):
+            call.start(_calls.REDUCE, data, out, op, root)
 
     def reduce_scatter_single(self, mine: Tensor, whole: Tensor, opts: Any = None) -> Work | None:
         return self.reduce_scatter_single_coalesced([mine], [whole], opts)
@@ -176,7 +195,8 @@ class Collectives:
     ) -> Work | None:
         like = inputs[0]
         call = self._call(like, opts)
-        sent, received = call.read_all(inputs, like), call.write_all(outputs, like)
+        sent = call.shares(inputs, like, False, outputs)
+        received = call.shares(outputs, like, True, [])
         call.start(_calls.ALLTOALLV, sent, received, None, None, _counts(inputs), _counts(outputs))
         return call.end(outputs)
 
