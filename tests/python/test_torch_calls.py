@@ -14,8 +14,6 @@ from torch.testing import assert_close
 import ferry
 from conftest import on_torch
 
-full_support = pytest.mark.skipif(torch.__version__ < "2.15", reason="docs/pytorch.md: not served")
-
 
 def same(actual, expected):
     assert_close(actual, expected, rtol=0, atol=0)
@@ -193,7 +191,6 @@ def test_futures_and_dropped_work(transport):
         assert out == [1, 1]
 
 
-@full_support
 def test_polling_and_any_source():
     @on_torch(2)
     def _(rank):
@@ -203,27 +200,33 @@ def test_polling_and_any_source():
             with pytest.raises(RuntimeError, match="timed out"):
                 work.wait(timedelta(seconds=0.1))
             assert not work.is_completed()
-        dist.monitored_barrier()
+        dist.barrier()
         if rank == 0:
             while not work.is_completed():
                 pass
             assert data == 1 and dist.recv(data) == 1
-            with pytest.raises(RuntimeError, match=r"ranks \[1\]"):
-                dist.monitored_barrier(timeout=timedelta(seconds=0.1))
         else:
             for work in dist.batch_isend_irecv([dist.P2POp(dist.isend, data, 0)] * 2):
                 work.wait()
         dist.barrier()
 
 
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="PyTorch keeps it for gloo")
+def test_a_monitored_barrier_names_the_late_ranks():
+    @on_torch(3)
+    def _(rank):
+        dist.monitored_barrier()
+        if rank == 0:
+            with pytest.raises(RuntimeError, match=r"ranks \[1, 2\]"):
+                dist.monitored_barrier(timeout=timedelta(seconds=0.1))
+        dist.barrier()
+
+
 def test_a_group_has_its_own_timeout(transport):
     @on_torch(2)
     def _(rank):
-        hasty = dist.new_group()
-        if torch.__version__ < "2.15":
-            hasty.set_timeout(timedelta(seconds=0.3))
-        else:
-            hasty = dist.new_group(timeout=timedelta(seconds=0.3))
+        dist.barrier()
+        hasty = dist.new_group(timeout=timedelta(seconds=0.5))
         with pytest.raises(ferry.WorldTimeoutError, match="rank 1"):
             dist.all_reduce(torch.ones(1), group=hasty) if rank == 0 else dist.recv(
                 torch.ones(1), 0

@@ -76,7 +76,6 @@ def test_tensor_parallelism(transport):
         assert_close(weights(train(model)), weights(train(make_model())))
 
 
-@pytest.mark.skipif(torch.__version__ < "2.15", reason="docs/pytorch.md: not served")
 def test_pipelining(transport):
     @on_torch(2)
     def _(rank):

@@ -133,9 +133,9 @@ class ProcessGroup(_Methods, dist.ProcessGroup):
 
 def create(options: Any, pg_options: object) -> Backend | ProcessGroup:
     release = tuple(int(number) for number in torch.__version__.split(".")[:2])
-    if release < (2, 15):
+    if release < (2, 14):
         return ProcessGroup(options, None)
     # A ProcessGroup would displace the other backend of "cpu:ferry,cuda:nccl".
-    if release == (2, 15) and options.process_group.name() == "custom":
+    if release < (2, 16) and options.process_group.name() == "custom":
         return ProcessGroup(options, Backend(options))
     return Backend(options)
