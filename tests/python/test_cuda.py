@@ -139,7 +139,9 @@ def test_the_backend_works_in_the_current_stream():
         use_gpu(rank)
         first, second = Stream(), Stream()
         torch.cuda.device = torch.cuda.stream = contextlib.nullcontext
-        backend = dist.group.WORLD._get_backend(torch.device("cuda"))
+        backend = dist.group.WORLD  # which, as PyTorch's own class, would refuse the imitations
+        if type(backend) is dist.ProcessGroup:
+            backend = backend._get_backend(torch.device("cuda"))
         options = types.SimpleNamespace(reduceOp=dist.ReduceOp(dist.ReduceOp.SUM), rootRank=1)
         options.asyncOp = rank == 0
 

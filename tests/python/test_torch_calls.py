@@ -129,7 +129,7 @@ def test_wrong_tensors_are_refused():
                 "has 7 elements, but needs 8",
                 lambda: dist.all_gather_into_tensor(torch.zeros(7), data),
             ),
-            ("has 4 elements, but needs 8", lambda: dist.all_gather([data.clone()], data)),
+            ("1 tensors for 2 ranks", lambda: dist.all_gather([data.clone()], data)),
             ("3 rows", lambda: dist.all_to_all_single(torch.zeros(3), torch.zeros(3))),
             ("float64", lambda: dist.reduce_scatter(data, [data.double(), data.double()])),
             ("tag", lambda: dist.send(data, 1 - rank, tag=ferry.TAG_MAX + 1)),

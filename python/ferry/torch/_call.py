@@ -104,6 +104,8 @@ class Call:
 
         Those that are given twice, or also `beside` them in this call, go through a copy.
         """
+        if len(tensors) != self._comm.size:
+            raise ValueError(f"the list has {len(tensors)} tensors for {self._comm.size} ranks")
         _check_types(tensors, like)
         addresses = [tensor.data_ptr() for tensor in tensors]
         if (

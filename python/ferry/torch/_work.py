@@ -82,12 +82,15 @@ class Work(dist.Work):
     def synchronize(self) -> None:
         self.wait()
 
-    def is_completed(self) -> bool:
+    def finish_if_ended(self) -> bool:
         if not self.has_ended():
             return False
         with contextlib.suppress(Error):  # wait() raises it
             self.finish()
-        return self._event is None or bool(self._event.query())
+        return True
+
+    def is_completed(self) -> bool:
+        return self.finish_if_ended() and (self._event is None or bool(self._event.query()))
 
     def result(self) -> list[torch.Tensor]:
         return self._outputs
@@ -138,7 +141,7 @@ class Outstanding:
             oldest = list(itertools.islice(self._works, 2))
             self._works[work] = None
         for earlier in oldest:
-            earlier.is_completed()
+            earlier.finish_if_ended()
 
     def discard(self, work: Work) -> None:
         with self._lock:
