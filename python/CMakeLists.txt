@@ -25,3 +25,14 @@ endif()
 install(TARGETS ferry-python LIBRARY DESTINATION .)
 # A wheel holds a copy in place of each link, so the library's own file is named as its soname.
 set_target_properties(ferry PROPERTIES VERSION ${PROJECT_VERSION_MAJOR})
+
+# A command finds the rest by its own place, so a link to one becomes a script, and no copy.
+install(CODE [[
+  file(GLOB links "${CMAKE_INSTALL_PREFIX}/lib/ferry-mpi/bin/*")
+  foreach(link IN LISTS links)
+    file(READ_SYMLINK "${link}" command)
+    file(REMOVE "${link}")
+    file(WRITE "${link}" "#!/bin/sh\nexec \"$(dirname \"$0\")/${command}\" \"$@\"\n")
+    file(CHMOD "${link}" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
+                                     WORLD_READ WORLD_EXECUTE)
+  endforeach()]])

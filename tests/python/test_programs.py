@@ -91,6 +91,9 @@ def test_a_c_program_builds_against_the_wheel(run, tmp_path):
                          printf("%d\n", size); return MPI_Finalize(); }""")
     run("ferry-mpicc", "size.c", "-o", "size")
     assert run("ferry-mpiexec", "-n", "2", "./size") == "2\n2\n"
+    plain_names = os.path.dirname(ferry.__file__) + "/lib/ferry-mpi/bin/"
+    run(plain_names + "mpicc", "size.c", "-o", "again")
+    assert run(plain_names + "mpirun", "-n", "2", "./again") == "2\n2\n"
 
 
 def test_torchrun_restarts_over_the_dead_ranks_keys(run):
