@@ -26,7 +26,7 @@ endforeach()
 # What a plugin's author builds without this source tree, and the programs that the manual shows.
 set(standalone examples/socket examples/offload examples/cuda_memory)
 install(DIRECTORY ${standalone} DESTINATION share/ferry/examples)
-install(DIRECTORY examples/ DESTINATION share/ferry/examples FILES_MATCHING PATTERN *.[ch])
+install(DIRECTORY examples/ DESTINATION share/ferry/examples FILES_MATCHING PATTERN *.[ch] PATTERN *.py)
 install(CODE "set(ferry_source \"${PROJECT_SOURCE_DIR}\")
               set(ferry_pages \"${generated}/manual\")")
 install(SCRIPT cmake/InstallManual.cmake)
