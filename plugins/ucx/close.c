@@ -50,6 +50,8 @@ void close_abort(ferry_instance *instance)
         return;
     log_scope scope; /* UCX warns of everything that was left unfinished */
     log_begin(&scope, t, FERRY_LOG_DEBUG);
+    if (t->closing_since == 0)
+        tag_drop_unexpected(t);
     operations_abandon(t);
     endpoints_close(t);
     rma_forget_keys(t);
@@ -173,6 +175,7 @@ ferry_status close_instance(ferry_instance *instance, bool failed)
 {
     transport *const t = instance->state;
     if (t->closing_since == 0) {
+        tag_drop_unexpected(t);
         t->closing_since = t->core->now();
         instances_in_use--;
     }

@@ -38,8 +38,8 @@ static const struct {
     /* Endpoints that handle errors send over TCP in pieces, at a system call each. */
     {"TCP_TX_SEG_SIZE", "128K", "TCP_RX_SEG_SIZE"},
     {"TCP_RX_SEG_SIZE", "512K", "TCP_TX_SEG_SIZE"},
-    /* An unexpected message of over 1 KiB would otherwise take a buffer for a whole piece. */
-    {"RX_MPOOL_SIZES", "64,1kb,8kb,64kb", "TCP_RX_SEG_SIZE"},
+    /* An unexpected message then takes twice its length at most, and not a whole piece. */
+    {"RX_MPOOL_SIZES", "64,256,512,1kb,2kb,4kb,8kb,16kb,32kb,64kb,128kb", "TCP_RX_SEG_SIZE"},
 };
 
 /* Asks UCX's parser, which looks in the environment and in every ucx.conf. The call's form changed

@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Its context is of the last kind of traffic, which the core leaves to plugins. */
-#define WIREUP_TAG UINT64_MAX
 #define DISCONNECT_PATIENCE (200 * MILLISECOND)
 
 /* ---- Addresses ------------------------------------------------------------------------------ */
@@ -126,10 +124,6 @@ static void finish_closing(transport *t, ucs_status_ptr_t request, int64_t deadl
 /* A forced close needs nothing from the peer. The endpoint to self ends with the worker. */
 void endpoints_close(transport *t)
 {
-    if (t->listening) {
-        ucp_request_cancel(t->worker, t->listening);
-        ucp_request_free(t->listening);
-    }
     const ucp_request_param_t forced = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                         .flags = UCP_EP_CLOSE_FLAG_FORCE};
     const int64_t deadline = t->core->now() + DISCONNECT_PATIENCE;
@@ -151,10 +145,9 @@ void endpoints_close(transport *t)
 
 void wireup_say(transport *t, int peer, wireup_kind kind)
 {
-    t->told[kind] = (wireup_message){.peer = t->instance->peer, .kind = kind};
+    const ferry_envelope said = {WIREUP_CONTEXT, t->instance->peer, (int)kind};
     const ucp_request_param_t plain = {.op_attr_mask = 0};
-    void *const request = ucp_tag_send_nbx(t->peers[peer].endpoint, &t->told[kind],
-                                           sizeof(wireup_message), WIREUP_TAG, &plain);
+    void *const request = ucp_tag_send_nbx(t->peers[peer].endpoint, NULL, 0, tag_of(said), &plain);
     if (UCS_PTR_IS_ERR(request))
         error_defer(t, peer, UCS_PTR_STATUS(request), "");
     else if (request)
@@ -191,31 +184,4 @@ void wireup_expect(transport *t, const ferry_transfer *receive)
     }
     if (followed >= 0)
         endpoint_to(t, followed);
-}
-
-static void on_wireup_message(void *request, ucs_status_t status,
-                              const ucp_tag_recv_info_t *message, void *argument)
-{
-    (void)request, (void)message;
-    transport *const t = argument;
-    t->has_heard = status == UCS_OK;
-    if (status != UCS_OK)
-        error_defer(t, FERRY_ANY_SOURCE, status, "");
-}
-
-void wireup_listen(transport *t)
-{
-    const ucp_request_param_t parameters = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
-                                                            UCP_OP_ATTR_FIELD_USER_DATA |
-                                                            UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
-                                            .cb.recv = on_wireup_message,
-                                            .user_data = t};
-    if (t->listening)
-        ucp_request_free(t->listening);
-    t->has_heard = false;
-    void *const request = ucp_tag_recv_nbx(t->worker, &t->heard, sizeof t->heard, WIREUP_TAG,
-                                           UINT64_MAX, &parameters);
-    t->listening = UCS_PTR_IS_PTR(request) ? request : NULL;
-    if (!t->listening)
-        error_defer(t, FERRY_ANY_SOURCE, UCS_PTR_STATUS(request), "");
 }

@@ -29,22 +29,15 @@ void operation_prepare(operation *made, ferry_task *task, int peer, const void *
 
 static void enlist(operation *pending, void *request)
 {
-    transport *const t = pending->transport;
     pending->request = request;
-    pending->next = t->operations;
-    pending->from_previous = &t->operations;
-    if (pending->next)
-        pending->next->from_previous = &pending->next;
-    t->operations = pending;
+    operation_link(&pending->transport->operations, pending);
     if (pending->registration)
         pending->registration->references++;
 }
 
 static void delist(operation *ended)
 {
-    *ended->from_previous = ended->next;
-    if (ended->next)
-        ended->next->from_previous = ended->from_previous;
+    operation_unlink(ended);
     ucp_request_free(ended->request);
     ended->request = NULL;
     if (ended->registration)

@@ -68,9 +68,7 @@ static ferry_status ucx_open(ferry_view *view)
     instance->state = t;
 
     status = start(t, view);
-    if (status == FERRY_OK)
-        wireup_listen(t);
-    else
+    if (status != FERRY_OK)
         (void)close_instance(instance, true);
     return status;
 }

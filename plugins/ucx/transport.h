@@ -21,12 +21,18 @@ typedef struct {
     char lanes[48]; /* "rc_mlx5/mlx5_0:1 tcp/eth0", or as much as fits */
 } peer_state;
 
-typedef enum { HELLO, GOODBYE, WIREUP_KINDS } wireup_kind;
+/* The tag of an empty message in WIREUP_CONTEXT, whose source is a peer. That context is of the
+ * last kind of traffic, which the core leaves to plugins. */
+typedef enum { HELLO, GOODBYE } wireup_kind;
+enum { WIREUP_CONTEXT = FERRY_TRAFFIC_KINDS - 1 };
 
-typedef struct {
-    int peer;
-    wireup_kind kind;
-} wireup_message;
+/* An envelope is a message's 64-bit tag: context, source and tag, from the top down. */
+static inline ucp_tag_t tag_of(ferry_envelope envelope)
+{
+    return ((ucp_tag_t)envelope.context << FERRY_RANK_BITS | (ucp_tag_t)envelope.source)
+               << FERRY_TAG_BITS |
+           (ucp_tag_t)envelope.tag;
+}
 
 typedef struct {
     unsigned char *all; /* a record for each rank, padded to the longest */
@@ -47,16 +53,15 @@ typedef struct {
     records addresses;
     peer_state *peers;
     const char *logged_lanes;
-    void *listening; /* UCX's request for the next wireup message */
-    bool has_heard;  /* `heard` holds one that has yet to be read */
-    bool leaving;    /* this rank has said goodbye */
-    wireup_message heard, told[WIREUP_KINDS];
+    bool leaving; /* this rank has said goodbye */
 
     /* An error of UCX's that fails the world at `deferred_until`. FERRY_OK while there is none. */
     ferry_failure deferred;
     int64_t deferred_until;
 
     struct operation *operations; /* those that UCX is working on */
+    /* The receives in the core's queue, by their kind of traffic. */
+    struct operation *queued[FERRY_TRAFFIC_KINDS];
     struct window *windows;
     struct registration **registrations; /* by rising address */
     size_t registration_count;
@@ -129,8 +134,6 @@ static inline ucp_ep_h endpoint_to(transport *t, int peer)
 /* Ends every connection at once, with whatever it still carries. */
 void endpoints_close(transport *t);
 
-/* Posts the receive for the next wireup message. */
-void wireup_listen(transport *t);
 void wireup_say(transport *t, int peer, wireup_kind kind);
 /* Sees to it that the core hears when nobody is left to send what this receive or probe wants. */
 void wireup_expect(transport *t, const ferry_transfer *receive);
@@ -170,6 +173,22 @@ typedef struct operation {
 
 _Static_assert(sizeof(operation) <= FERRY_ROOM_BYTES, "an operation lives in its task's room");
 
+static inline void operation_link(operation **list, operation *added)
+{
+    added->next = *list;
+    added->from_previous = list;
+    if (added->next)
+        added->next->from_previous = &added->next;
+    *list = added;
+}
+
+static inline void operation_unlink(const operation *linked)
+{
+    *linked->from_previous = linked->next;
+    if (linked->next)
+        linked->next->from_previous = linked->from_previous;
+}
+
 /* Prepares `made`, and the parameters of the UCP call that starts it on this buffer. */
 void operation_prepare(operation *made, ferry_task *task, int peer, const void *buffer,
                        size_t bytes, ucp_request_param_t *parameters);
@@ -190,8 +209,10 @@ ferry_status tag_send(ferry_transfer *send);
 ferry_status tag_receive(ferry_transfer *receive);
 bool tag_probe(ferry_transfer *probe);
 bool tag_cancel(ferry_transfer *receive);
-/* The peer has said hello: starts the sends that were held for it. */
-void tag_release(transport *t, int peer);
+/* Takes the messages that UCX has not matched, and returns whether there were any. */
+bool tag_take_unexpected(transport *t);
+/* Forgets those that no receive has taken. Their memory goes with the worker. */
+void tag_drop_unexpected(transport *t);
 
 /* ---- rma.c ---------------------------------------------------------------------------------- */
 

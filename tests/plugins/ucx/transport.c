@@ -2,14 +2,17 @@
  * and how it behaves as a guest. */
 #include "harness.h"
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucp/api/ucp.h>
 #include <unistd.h>
 
 enum { LONG = 4 << 20 };
@@ -138,6 +141,109 @@ static void long_messages_that_come_early_wait_at_their_sender(ferry_comm *world
     CHECK_OK(ferry_waitall(MESSAGES, sends, NULL));
     free(buffer);
 }
+
+static void an_unexpected_message_takes_about_twice_its_length(ferry_comm *world)
+{
+    enum { MESSAGES = 20000, BYTES = 1100 };
+    static char buffer[BYTES];
+    exercise(world);
+    const long before = resident_mebibytes();
+    for (int i = 0; i < MESSAGES && ferry_rank(world) == 1; i++)
+        CHECK_OK(ferry_send(world, buffer, BYTES, FERRY_BYTE, 0, 0));
+    CHECK_OK(ferry_barrier(world));
+    CHECK((resident_mebibytes() - before) << 20 < 3L * MESSAGES * BYTES);
+    for (int i = 0; i < MESSAGES && ferry_rank(world) == 0; i++)
+        CHECK_OK(ferry_recv(world, buffer, BYTES, FERRY_BYTE, 1, 0, NULL));
+}
+
+/* ---- Costs that must not grow with a backlog ------------------------------------------------ */
+
+/* UCX walks a queue for any mask but the full one, which it hashes, and a probe's empty one. */
+static int receives_in_ucx, walks_in_ucx;
+
+static void *ucx_function(const char *name)
+{
+    return dlsym(dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD), name);
+}
+
+__attribute__((visibility("default"))) ucs_status_ptr_t
+ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag, ucp_tag_t tag_mask,
+                 const ucp_request_param_t *param)
+{
+    static __typeof__(ucp_tag_recv_nbx) *real;
+    if (!real)
+        *(void **)&real = ucx_function("ucp_tag_recv_nbx");
+    receives_in_ucx++;
+    walks_in_ucx += tag_mask != UINT64_MAX;
+    return real(worker, buffer, count, tag, tag_mask, param);
+}
+
+__attribute__((visibility("default"))) ucp_tag_message_h
+ucp_tag_probe_nb(ucp_worker_h worker, ucp_tag_t tag, ucp_tag_t tag_mask, int remove,
+                 ucp_tag_recv_info_t *info)
+{
+    static __typeof__(ucp_tag_probe_nb) *real;
+    if (!real)
+        *(void **)&real = ucx_function("ucp_tag_probe_nb");
+    walks_in_ucx += tag_mask != 0;
+    return real(worker, tag, tag_mask, remove, info);
+}
+
+/* Every pattern matches every message, so only the order of posting decides, although UCX has the
+ * first receives and the core's queue the rest. */
+static void wildcards_keep_their_order_and_make_ucx_walk_no_queue(ferry_comm *world)
+{
+    enum { MESSAGES = 4000, TAG = 7 };
+    static ferry_request *receives[MESSAGES];
+    static int got[MESSAGES];
+    for (int early = 0; early <= MESSAGES; early += MESSAGES / 2) {
+        for (int i = 0; i < early && ferry_rank(world) == 1; i++)
+            CHECK_OK(ferry_send(world, &i, 1, FERRY_INT32, 0, TAG));
+        CHECK_OK(ferry_barrier(world));
+        if (early > 0 && ferry_rank(world) == 0)
+            CHECK_OK(ferry_probe(world, 1, FERRY_ANY_TAG, NULL));
+        const int before = receives_in_ucx;
+        for (int i = 0; i < MESSAGES && ferry_rank(world) == 0; i++)
+            CHECK_OK(ferry_irecv(world, &got[i], 1, FERRY_INT32, i & 4 ? FERRY_ANY_SOURCE : 1,
+                                 i & 8 ? FERRY_ANY_TAG : TAG, &receives[i]));
+        CHECK_EQUAL(receives_in_ucx - before, early < MESSAGES && ferry_rank(world) == 0 ? 4 : 0);
+        CHECK_OK(ferry_barrier(world));
+        for (int i = early; i < MESSAGES && ferry_rank(world) == 1; i++)
+            CHECK_OK(ferry_send(world, &i, 1, FERRY_INT32, 0, TAG));
+        CHECK_OK(ferry_waitall(MESSAGES, receives, NULL));
+        for (int i = 0; i < MESSAGES && ferry_rank(world) == 0; i++)
+            CHECK_EQUAL(got[i], i);
+        memset(got, 0, sizeof got);
+    }
+    CHECK_EQUAL(walks_in_ucx, 0);
+}
+
+static long bytes_read_from_files(void)
+{
+    char line[64] = "";
+    FILE *const counters = fopen("/proc/self/io", "re");
+    if (!counters)
+        skip_test("the kernel does not count a process's reads");
+    CHECK(fgets(line, sizeof line, counters) && fclose(counters) == 0);
+    CHECK_CONTAINS(line, "rchar: ");
+    return strtol(line + strlen("rchar: "), NULL, 10);
+}
+
+/* UCX reads /proc/self/maps, which grows with every window, to register memory for some devices. */
+static void a_window_costs_no_more_for_those_before_it(ferry_comm *world)
+{
+    enum { WINDOWS = 500 };
+    static ferry_window *windows[WINDOWS];
+    exercise(world);
+    const long before = bytes_read_from_files();
+    for (int i = 0; i < WINDOWS; i++)
+        CHECK_OK(ferry_window_create(world, 4096, &windows[i]));
+    CHECK(bytes_read_from_files() - before < WINDOWS * 4096L);
+    for (int i = 0; i < WINDOWS; i++)
+        CHECK_OK(ferry_window_free(windows[i]));
+}
+
+/* ---- Registered memory ---------------------------------------------------------------------- */
 
 static void deregister_in_flight(ferry_comm *world)
 {
@@ -270,6 +376,9 @@ int main(int argc, char **argv)
         TEST(only_ranks_that_talk_get_endpoints),
         TEST_JOB(a_cancelled_receive_has_taken_nothing, .ranks = 2),
         TEST_JOB(long_messages_that_come_early_wait_at_their_sender, .hosts = "aab"),
+        TEST_JOB(an_unexpected_message_takes_about_twice_its_length, .ranks = 2),
+        TEST_JOB(wildcards_keep_their_order_and_make_ucx_walk_no_queue, .ranks = 2),
+        TEST_JOB(a_window_costs_no_more_for_those_before_it, .ranks = 2),
         TEST(registered_memory_is_pinned_for_as_long_as_it_is_used),
         TEST_JOB(a_long_wait_sleeps, .ranks = 2),
         TEST_JOB(a_message_ends_the_sleep, .ranks = 2),
