@@ -10,6 +10,7 @@ typedef struct {
     threshold up_to;
     algorithm algorithm;
     int ranks;     /* for just this many; 0 for any number */
+    bool not_few;  /* not on three ranks or fewer, where it saves no round */
     bool not_wide; /* not where partial results are wider than inputs */
 } rule;
 
@@ -54,33 +55,36 @@ static const rule rules[] = {
     RULE(ALLREDUCE, NO_LIMIT, {"pairwise", allreduce_pairwise, ANYWHERE}),
 
     RULE(REDUCE, NO_LIMIT, {"two_levels", reduce_two_levels, TWO_LEVELS}),
+    RULE(REDUCE, NO_LIMIT, {"binomial", reduce_binomial, ANYWHERE}, .ranks = 2),
     RULE(REDUCE, REDUCE_SHORT, {"binomial", reduce_binomial, ANYWHERE}),
     RULE(REDUCE, SMALL_SHARE, {"binomial", reduce_binomial, ANYWHERE}),
     RULE(REDUCE, NO_LIMIT, {"pairwise", reduce_pairwise, ANYWHERE}),
 
     RULE(REDUCE_SCATTERS, NO_LIMIT, {"two_levels", reduce_scatter_two_levels, TWO_LEVELS}),
-    RULE(REDUCE_SCATTERS, REDUCE_SCATTER_SHORT, {"doubling", reduce_scatter_doubling, ANYWHERE}),
+    RULE(REDUCE_SCATTERS, REDUCE_SCATTER_SHORT, {"doubling", reduce_scatter_doubling, ANYWHERE},
+         .not_few = true),
     RULE(REDUCE_SCATTERS, NO_LIMIT, {"ring", reduce_scatter_ring, ANY_ORDER}, .not_wide = true),
     RULE(REDUCE_SCATTERS, NO_LIMIT, {"pairwise", reduce_scatter_pairwise, ANYWHERE}),
 
+    RULE(SCANS, NO_LIMIT, {"doubling", scan_doubling, ANYWHERE}, .ranks = 2),
     RULE(SCANS, SCAN_SHORT, {"doubling", scan_doubling, ANYWHERE}),
     RULE(SCANS, SMALL_SHARE, {"doubling", scan_doubling, ANYWHERE}),
     RULE(SCANS, NO_LIMIT, {"pairwise", scan_pairwise, ANYWHERE}),
 
     RULE(ALLGATHERS, NO_LIMIT, {"two_levels", allgather_two_levels, TWO_LEVELS}),
-    RULE(ALLGATHERS, ALLGATHER_SHORT, {"bruck", allgather_bruck, ANYWHERE}),
+    RULE(ALLGATHERS, ALLGATHER_SHORT, {"bruck", allgather_bruck, ANYWHERE}, .not_few = true),
     RULE(ALLGATHERS, NO_LIMIT, {"ring", allgather_ring, ANYWHERE}),
 
     /* Sent directly, each block crosses the network once as it is: levels save only messages. */
     RULE(GATHER, GATHER_SHORT, {"two_levels", gather_two_levels, TWO_LEVELS}),
-    RULE(GATHER, GATHER_SHORT, {"binomial", gather_binomial, ANYWHERE}),
+    RULE(GATHER, GATHER_SHORT, {"binomial", gather_binomial, ANYWHERE}, .not_few = true),
     RULE(GATHERS, NO_LIMIT, {"direct", gather_direct, ANYWHERE}),
 
     RULE(SCATTER, SCATTER_SHORT, {"two_levels", scatter_two_levels, TWO_LEVELS}),
-    RULE(SCATTER, SCATTER_SHORT, {"binomial", scatter_binomial, ANYWHERE}),
+    RULE(SCATTER, SCATTER_SHORT, {"binomial", scatter_binomial, ANYWHERE}, .not_few = true),
     RULE(SCATTERS, NO_LIMIT, {"direct", scatter_direct, ANYWHERE}),
 
-    RULE(ALLTOALL, ALLTOALL_SHORT, {"bruck", alltoall_bruck, ANYWHERE}),
+    RULE(ALLTOALL, ALLTOALL_SHORT, {"bruck", alltoall_bruck, ANYWHERE}, .not_few = true),
     RULE(ALLTOALLS, NO_LIMIT, {"pairwise", alltoall_pairwise, ANYWHERE}),
 };
 
@@ -110,7 +114,7 @@ static const algorithm *fixed_choice(const setup *where, const ferry_call *call)
 static bool fits_but_for_length(const rule *row, const setup *where, const ferry_call *call)
 {
     return (row->collectives & ONLY(call->collective)) &&
-           (row->ranks == 0 || row->ranks == where->size) &&
+           (row->ranks == 0 || row->ranks == where->size) && (!row->not_few || where->size > 3) &&
            (!row->not_wide || reduce_partial_bytes(call) == call->element_bytes) &&
            can_run(&row->algorithm, where, call);
 }

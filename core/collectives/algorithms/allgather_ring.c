@@ -9,10 +9,16 @@ typedef struct {
     size_t index;
 } stream;
 
+/* Two ranks pass nothing on, and are quicker with one message. */
+static size_t pieces_of(const schedule *s, span block)
+{
+    return s->size == 2 ? 1 : schedule_pieces(s, block.count);
+}
+
 static span next_piece(const schedule *s, blocks all, stream *from)
 {
     const span block = block_of(all, from->owner);
-    const size_t pieces = schedule_pieces(s, block.count);
+    const size_t pieces = pieces_of(s, block);
     const span piece = piece_of(block, pieces, from->index);
     if (++from->index == pieces)
         *from = (stream){.owner = wrap(s, from->owner - 1), .blocks_left = from->blocks_left - 1};
@@ -26,7 +32,7 @@ void allgather_ring_of(schedule *s, blocks all, place mine)
     stream incoming = {.owner = left, .blocks_left = s->size - 1};
     stream outgoing = {.owner = s->rank, .blocks_left = s->size - 1};
     /* What is sent in a round came as many rounds before as this rank has pieces. */
-    const size_t depth = smaller(PIPELINE_DEPTH, schedule_pieces(s, own.count));
+    const size_t depth = smaller(PIPELINE_DEPTH, pieces_of(s, own));
     size_t actions[PIPELINE_DEPTH] = {0};
 
     for (size_t round = 0; incoming.blocks_left > 0 || outgoing.blocks_left > 0; round++) {

@@ -11,6 +11,8 @@ void scan_doubling(schedule *s)
     const place prefix_room = schedule_partials(s, count);
     place landing = schedule_partials(s, count);
     place total = s->in;
+    if (!inclusive && s->rank == 1 && !same_place(s->in, s->out))
+        landing = s->out; /* rank 0's input, which is all that this rank gets */
     place prefix = inclusive ? s->in : NOWHERE;
 
     for (int length = 1; length < s->size; length *= 2) {
@@ -35,6 +37,9 @@ void scan_doubling(schedule *s)
         if (!is_lower && prefix.buffer == BUFFER_NONE) {
             prefix = theirs;
             landing = schedule_partials(s, count);
+        } else if (!is_lower && s->rank < 2 * length) { /* the last block below this rank's */
+            schedule_combine(s, theirs, prefix, s->out, count, s->rank + inclusive);
+            prefix = NOWHERE;
         } else if (!is_lower) {
             schedule_combine(s, theirs, prefix, prefix_room, count, 0);
             prefix = prefix_room;

@@ -80,6 +80,21 @@ static void each_threshold_is_the_last_length_of_its_short_side(void **state)
     }
 }
 
+static void few_ranks_take_the_direct_algorithms(void **state)
+{
+    (void)state;
+    const algorithm_choices choices = choices_from(NULL);
+    const setup two = {.choices = &choices, .size = 2};
+    const setup three = {.choices = &choices, .size = 3};
+    assert_string_equal(chosen(two, call_of(FERRY_REDUCE, 1 << 24, FERRY_INT8)), "binomial");
+    assert_string_equal(chosen(two, call_of(FERRY_SCAN, 1 << 24, FERRY_INT8)), "doubling");
+    assert_string_equal(chosen(three, call_of(FERRY_REDUCE_SCATTER, 1, FERRY_INT8)), "ring");
+    assert_string_equal(chosen(three, call_of(FERRY_ALLGATHER, 1, FERRY_INT8)), "ring");
+    assert_string_equal(chosen(three, call_of(FERRY_GATHER, 1, FERRY_INT8)), "direct");
+    assert_string_equal(chosen(three, call_of(FERRY_SCATTER, 1, FERRY_INT8)), "direct");
+    assert_string_equal(chosen(three, call_of(FERRY_ALLTOALL, 1, FERRY_INT8)), "pairwise");
+}
+
 static void a_ranks_own_count_has_no_say_where_shares_differ(void **state)
 {
     (void)state;
@@ -199,6 +214,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_threshold_is_the_last_length_of_its_short_side),
+        cmocka_unit_test(few_ranks_take_the_direct_algorithms),
         cmocka_unit_test(a_ranks_own_count_has_no_say_where_shares_differ),
         cmocka_unit_test(each_choice_of_a_setting_forces_the_algorithm_of_that_name),
         cmocka_unit_test(an_unknown_algorithm_is_refused_with_the_known_ones),
