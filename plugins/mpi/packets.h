@@ -38,10 +38,9 @@ typedef union {
     ferry_transfer *receive; /* in a MATCHED packet */
 } destination;
 
-/* With 8 bytes of data, UCX just fits it in a cache line. */
+/* MPI tells its length. Every byte counts towards the cache lines that a short message takes. */
 typedef struct {
     destination to;
-    uint64_t length;
     char data[];
 } eager_packet;
 

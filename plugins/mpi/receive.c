@@ -144,9 +144,13 @@ void receive_drop_unexpected(mpi_instance *self, ferry_instance *served)
 
 /* ---- Packets. Each on_ function returns whether somebody may be waiting for its packet. ----- */
 
-static bool on_eager(mpi_instance *self, bool matched, const eager_packet *eager)
+static bool on_eager(mpi_instance *self, bool matched, const eager_packet *eager,
+                     const MPI_Status *status)
 {
-    const size_t length = eager->length;
+    int packet_bytes = 0;
+    if (!CALL_MPI(self, Get_count, status, MPI_BYTE, &packet_bytes))
+        return false;
+    const size_t length = (size_t)packet_bytes - sizeof *eager;
     ferry_transfer *receive = find_receive(self, matched, eager->to, length);
     if (receive) {
         core->complete(&receive->task, deliver_data(receive, eager->data));
@@ -206,12 +210,14 @@ static bool on_cts(mpi_instance *self, cts_packet cts)
     return true;
 }
 
-static bool on_packet(mpi_instance *self, int peer, packet_kind kind, const void *packet)
+static bool on_packet(mpi_instance *self, const void *packet, const MPI_Status *status)
 {
+    const int peer = status->MPI_SOURCE;
+    const packet_kind kind = (packet_kind)status->MPI_TAG;
     switch (kind) {
     case PACKET_EAGER:
     case PACKET_MATCHED_EAGER:
-        return on_eager(self, kind == PACKET_MATCHED_EAGER, packet);
+        return on_eager(self, kind == PACKET_MATCHED_EAGER, packet, status);
     case PACKET_RTS:
     case PACKET_MATCHED_RTS:
         return on_rts(self, peer, kind == PACKET_MATCHED_RTS, *(const rts_packet *)packet);
@@ -265,7 +271,7 @@ static bool read_packets(mpi_instance *self, bool until_awaited)
         const void *packet = take_packet(self, &status);
         if (!packet)
             break;
-        awaited = on_packet(self, status.MPI_SOURCE, (packet_kind)status.MPI_TAG, packet);
+        awaited = on_packet(self, packet, &status);
     }
     return count > 0;
 }

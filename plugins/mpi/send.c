@@ -11,7 +11,6 @@ static ferry_status send_eager(mpi_instance *self, ferry_transfer *send, packet_
     if (!eager)
         return FERRY_AGAIN;
     eager->to = to;
-    eager->length = send->bytes;
     if (send->bytes > 0)
         memcpy(eager->data, send->buffer, send->bytes);
     task_begin(&send->task, NULL);
