@@ -35,6 +35,7 @@ typedef struct {
     MPI_Request *handles;
     int *ended; /* these two are MPI_Testsome's */
     MPI_Status *statuses;
+    int unswept;         /* all are tested once this many more have been */
     size_t recent_bytes; /* of those added since progress_wait() last looked */
 } request_table;
 

@@ -7,6 +7,9 @@
 /* Tag 0 is for making communicators. */
 enum { PAYLOAD_TAG = 1 };
 
+/* With more requests under way, the peers are behind, and slices would only pile up there. */
+enum { SLICING_REQUESTS_MAX = 256 };
+
 struct payload {
     payload *next_refused;
     int peer;
@@ -21,7 +24,8 @@ payload_shape payload_shape_of(const mpi_instance *self, const ferry_transfer *s
     const ferry_view *view = send->task.view;
     const size_t length = send->bytes;
     const size_t slices = (length - 1) / SLICE_BYTES + 1;
-    if (slices <= self->slices && view->hosts[send->rank] == view->hosts[view->rank])
+    if (slices <= self->slices && self->requests.count < SLICING_REQUESTS_MAX &&
+        view->hosts[send->rank] == view->hosts[view->rank])
         return (payload_shape){length, (uint32_t)slices, (uint32_t)((length - 1) / slices + 1)};
     return (payload_shape){length, (uint32_t)((length - 1) / PIECE_BYTES + 1), PIECE_BYTES};
 }

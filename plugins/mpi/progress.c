@@ -46,6 +46,7 @@ bool progress_wait(mpi_instance *self, ferry_wakeup *wakeup)
         self->busy_until += 10 * (int64_t)under_way->recent_bytes;
     }
     under_way->recent_bytes = 0;
+    under_way->unswept = 0;
     self->polls = POLLS_A_READING;
     wakeup->nanoseconds = MILLISECOND;
     return now > self->busy_until && !self->cleared;

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { TESTED_AT_ONCE = 256 };
+
 __attribute__((cold)) static void fail(mpi_instance *self, ferry_status status, const char *what,
                                        const char *why)
 {
@@ -183,11 +185,11 @@ void requests_test_latest(mpi_instance *self, int count)
     }
 }
 
-static void remove_ended(mpi_instance *self)
+static void remove_ended(mpi_instance *self, int first)
 {
     request_table *table = &self->requests;
-    int kept = 0;
-    for (int i = 0; i < table->count; i++) {
+    int kept = first;
+    for (int i = first; i < table->count; i++) {
         if (table->handles[i] == MPI_REQUEST_NULL) {
             release(self, &table->entries[i]);
             continue;
@@ -198,14 +200,25 @@ static void remove_ended(mpi_instance *self)
     table->count = kept;
 }
 
+/* Of a long table, a poll mostly tests only the latest, so that its mean cost is constant. */
+static int first_to_test(request_table *table)
+{
+    table->unswept -= TESTED_AT_ONCE;
+    if (table->count > TESTED_AT_ONCE && table->unswept > 0)
+        return table->count - TESTED_AT_ONCE;
+    table->unswept = table->count;
+    return 0;
+}
+
 bool requests_progress(mpi_instance *self)
 {
     request_table *table = &self->requests;
     if (table->count <= 1)
         return table->count == 1 && test_last(self) == COMPLETED;
     int count = 0;
-    const int code =
-        mpi.Testsome(table->count, table->handles, &count, table->ended, table->statuses);
+    const int first = first_to_test(table);
+    const int code = mpi.Testsome(table->count - first, table->handles + first, &count,
+                                  table->ended, table->statuses);
     if (code == MPI_SUCCESS && count == 0)
         return false;
     if (code != MPI_ERR_IN_STATUS && !instance_check(self, "MPI_Testsome", code))
@@ -215,8 +228,8 @@ bool requests_progress(mpi_instance *self)
     bool completed = false;
     for (int i = 0; i < count; i++)
         if (code == MPI_SUCCESS || instance_check(self, "a transfer", table->statuses[i].MPI_ERROR))
-            completed |= finish(self, table->entries[table->ended[i]]);
-    remove_ended(self);
+            completed |= finish(self, table->entries[first + table->ended[i]]);
+    remove_ended(self, first);
     return completed;
 }
 

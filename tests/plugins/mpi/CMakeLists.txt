@@ -122,7 +122,8 @@ foreach(kind IN LISTS kinds)
     mpi_scenarios(failure starve_between_slices)
   endif()
   mpi_scenarios(messages-${kind} eager_sends_need_no_receive synchronous_data_stays_at_the_sender
-                nothing_piles_up_behind_a_blocking_sender)
+                nothing_piles_up_behind_a_blocking_sender
+                a_backlog_is_neither_sliced_nor_polled_whole)
   mpi_scenarios(beside beside_ferrys_mpi)
   mpi_ending(failure exit_after_failure)
   mpi_scenarios(adoption-${kind} adopt_world adopt_for_start_up misuse)

@@ -6,7 +6,7 @@
 enum { ROOM = 140000, BURST_MAX = 3, RANKS_MAX = 3 };
 
 static unsigned char inputs[RANKS_MAX][BURST_MAX][ROOM], outputs[RANKS_MAX][BURST_MAX][ROOM];
-static size_t bytes_sent;
+static size_t bytes_sent, sends_started, polls, requests_polled;
 static int most_requests;
 
 static unsigned below(uint64_t *state, unsigned limit)
@@ -27,12 +27,15 @@ EXPORTED int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int de
                        MPI_Comm comm, MPI_Request *request)
 {
     bytes_sent += (size_t)count;
+    sends_started++;
     return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
 }
 
 EXPORTED int MPI_Testsome(int incount, MPI_Request array_of_requests[], int *outcount,
                           int array_of_indices[], MPI_Status array_of_statuses[])
 {
+    polls++;
+    requests_polled += (size_t)incount;
     most_requests = incount > most_requests ? incount : most_requests;
     return PMPI_Testsome(incount, array_of_requests, outcount, array_of_indices, array_of_statuses);
 }
@@ -203,10 +206,39 @@ static void nothing_piles_up_behind_a_blocking_sender(void)
     CHECK_OK(ferry_finalize(world));
 }
 
+/* MPI copies each slice at once, so thousands of them would take more memory than their data. */
+static void a_backlog_is_neither_sliced_nor_polled_whole(void)
+{
+    enum { SENDS = 5000, POLLS = 1000 };
+    static ferry_request *sends[SENDS];
+    ferry_comm *world = start(NULL);
+    CHECK_OK(ferry_barrier(world));
+    if (ferry_rank(world) == 1) {
+        ferry_request *first = NULL;
+        for (int i = 0; i < SENDS; i++) /* these stay under way until they are received */
+            CHECK_OK(ferry_isend(world, inputs, 100000, FERRY_BYTE, 0, 0, &sends[i]));
+        sends_started = 0;
+        CHECK_OK(ferry_isend(world, inputs, SLICED_BYTES, FERRY_BYTE, 0, 0, &first));
+        CHECK_EQUAL(sends_started, 2); /* an RTS and one piece */
+        for (polls = requests_polled = 0; polls < POLLS;)
+            CHECK_OK(ferry_comm_status(world, NULL));
+        CHECK(requests_polled < (size_t)POLLS * SENDS / 5);
+        CHECK_OK(ferry_barrier(world));
+        CHECK_OK(ferry_wait(&first, NULL));
+        CHECK_OK(ferry_waitall(SENDS, sends, NULL));
+    } else {
+        CHECK_OK(ferry_barrier(world));
+        for (int i = 0; i <= SENDS; i++)
+            CHECK_OK(ferry_recv(world, outputs, ROOM, FERRY_BYTE, 1, 0, NULL));
+    }
+    CHECK_OK(ferry_finalize(world));
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {TEST(every_way_to_receive), TEST(eager_sends_need_no_receive),
                                TEST(synchronous_data_stays_at_the_sender),
-                               TEST(nothing_piles_up_behind_a_blocking_sender)};
+                               TEST(nothing_piles_up_behind_a_blocking_sender),
+                               TEST(a_backlog_is_neither_sliced_nor_polled_whole)};
     return test_main(tests, LENGTH(tests), argc, argv);
 }
