@@ -55,11 +55,13 @@ struct ferry_detector {
     int bell;   /* readable once there is an outcome */
     int parent; /* the link to it, or -1 at the root */
 
-    atomic_bool active;  /* set by the rank's calls, and cleared by each heartbeat */
+    atomic_bool active;  /* set by the rank's polls, and cleared by each heartbeat */
     atomic_bool decided; /* set with release once `outcome` is, which then never changes */
     ferry_failure outcome;
 
     pthread_mutex_t lock; /* over all below; the thread releases it only to sleep */
+    const world *world;   /* NULL once it has closed `own` */
+    unsigned entries;     /* the world's, at the last heartbeat */
     overlay net;
     neighbor neighbors[LINKS_MAX];
     int staying; /* of this rank and its children's subtrees, those that have not finalized */
@@ -128,6 +130,16 @@ static void start_heartbeats(ferry_detector *self)
     tell(self, self->net.levels, AWAITED);
 }
 
+/* A call that ends at once polls nothing, and a long one enters only once. */
+static bool has_been_active(ferry_detector *self)
+{
+    const unsigned before = self->entries;
+    if (self->world)
+        self->entries = atomic_load_explicit(&self->world->entries, memory_order_relaxed);
+    return atomic_exchange_explicit(&self->active, false, memory_order_relaxed) ||
+           self->entries != before;
+}
+
 static void keep_heartbeat(ferry_detector *self)
 {
     const int64_t timeout = self->net.timeout;
@@ -135,7 +147,7 @@ static void keep_heartbeat(ferry_detector *self)
     if (self->heartbeat_heard == 0 || is_decided(self) || now < self->heartbeat_due)
         return;
     self->heartbeat_due = now + timeout / HEARTBEATS_A_TIMEOUT;
-    if (atomic_exchange_explicit(&self->active, false, memory_order_relaxed) || self->left)
+    if (has_been_active(self) || self->left)
         tell(self, 0, HEARTBEAT);
     /* A call just after one heartbeat shows only in the next. */
     const overlay_link *const above = &self->net.links[self->net.levels];
@@ -316,12 +328,17 @@ static void detector_abort(ferry_instance *face)
     (void)face;
 }
 
+/* The world must close this instance before its transport's, which is later in the list. A
+ * transport that stays may then hand the detector to a thread, and that must find no world here. */
 static ferry_status detector_leave_world(ferry_instance *face, bool failed)
 {
     (void)failed;
     ferry_detector *const self = face->state;
     self->own = NULL;
     self->transport = NULL;
+    (void)pthread_mutex_lock(&self->lock);
+    self->world = NULL;
+    (void)pthread_mutex_unlock(&self->lock);
     release(self);
     return FERRY_OK;
 }
@@ -385,6 +402,7 @@ ferry_status detector_open(ferry_view *view, ferry_detector_terms *terms, ferry_
         if (!self)
             return error_memory("watching other ranks");
         self->transport = transport;
+        self->world = transport->world;
         self->terms = *terms;
         self->references = 1;
         (void)pthread_mutex_init(&self->lock, NULL);

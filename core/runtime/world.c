@@ -81,7 +81,11 @@ static OUT_OF_LINE ferry_status enter_as_other_thread(world *w)
 
 INLINED ferry_status world_enter_anyway(world *w)
 {
-    return __builtin_expect(w->owner == thread_token(), true) ? FERRY_OK : enter_as_other_thread(w);
+    if (__builtin_expect(w->owner != thread_token(), false))
+        TRY(enter_as_other_thread(w));
+    atomic_store_explicit(&w->entries, atomic_load_explicit(&w->entries, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+    return FERRY_OK;
 }
 
 ferry_status world_enter_unwatched(world *w)

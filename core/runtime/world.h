@@ -45,6 +45,8 @@ typedef struct world {
     unsigned forks; /* how many forks lay behind this process when the world was made */
     uintptr_t
         owner; /* the token of the thread that enters with no check, or 0 if there is a lock */
+    /* Counts the program's calls. Whoever has entered writes it, and failure detectors read it. */
+    _Atomic unsigned entries;
     world_lock lock;
     struct {
         list link;        /* among the worlds that an exit could fail */

@@ -38,8 +38,6 @@ static ferry_status start_send(ferry_transfer *send, const peer_state *peer)
         parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
     void *const result = (send->synchronous ? ucp_tag_send_sync_nbx : ucp_tag_send_nbx)(
         peer->endpoint, send->buffer, send->bytes, tag_of(send->envelope), &parameters);
-    /* A rank whose sends all end at once polls nothing, and must still count as active. */
-    (void)sending->transport->core->detector_outcome(sending->transport->detector, false);
     return operation_started(sending, result);
 }
 

@@ -91,6 +91,19 @@ static void an_idle_rank_may_finalize_longer_than_the_timeout_before_the_rest(vo
     job_run((job){.ranks = 3, .settings = "timeout = 2s", .body = work_on_without_rank_0});
 }
 
+/* Rank 0's sends to its host's other rank end at once, and reach neither ucx nor a poll. */
+static void calls_within_a_host_count_as_activity(ferry_comm *world)
+{
+    const int rank = ferry_rank(world);
+    CHECK_OK(ferry_barrier(world));
+    int go_on = rank < 2;
+    for (const double start = seconds_now(); go_on; pause_for(rank == 0 ? 0.1 : 0)) {
+        go_on = seconds_now() - start < 4;
+        CHECK_OK(rank == 0 ? ferry_send(world, &go_on, 1, FERRY_INT32, 1, 0)
+                           : ferry_recv(world, &go_on, 1, FERRY_INT32, 0, 0, NULL));
+    }
+}
+
 static bool stops;
 
 /* Rank 2 goes on only once all the others have returned from ferry_finalize(). */
@@ -158,6 +171,8 @@ int main(int argc, char **argv)
         TEST(a_short_first_send_to_a_rank_that_has_finalized_ends),
         TEST(a_first_micro_message_outlasts_its_senders_finalize),
         TEST(an_idle_rank_may_finalize_longer_than_the_timeout_before_the_rest),
+        TEST_JOB(calls_within_a_host_count_as_activity, .hosts = "aabb",
+                 .settings = "timeout = 2s\nbackend = inmem,ucx"),
         TEST(a_timeout_ends_the_wait_for_a_rank_that_is_stuck),
         TEST(two_worlds_may_be_finalized_in_opposite_orders),
     };
