@@ -166,35 +166,43 @@ __attribute__((destructor)) static void end_lingerers(void)
 /* ---- Closing -------------------------------------------------------------------------------- */
 
 /* The peers may be finalizing another of this process's worlds first, and waiting for it there. So
- * only the last to be closed is sure to wait, and it waits for those that linger too. Pending
- * operations live in the core's memory, and cannot be left to linger.
+ * only the last to be closed is sure to wait. Pending operations live in the core's memory, and
+ * cannot be left to linger.
  *
  * Once the rank is leaving, `failed` may only mean that the core's timeout has passed. That does
  * not end the wait, since an idle rank would fail those that are still at work. */
-ferry_status close_instance(ferry_instance *instance, bool failed)
+static bool try_to_close(transport *t, bool failed)
 {
-    transport *const t = instance->state;
     if (t->closing_since == 0) {
         tag_drop_unexpected(t);
         t->closing_since = t->core->now();
         instances_in_use--;
     }
-    ferry_status status = FERRY_OK;
+    const bool must_wait = instances_in_use == 0 || t->operations;
     if (t->worker && (!failed || t->leaving)) {
-        const bool must_wait = instances_in_use == 0 || t->operations;
         if (must_wait)
             lingerers_are_awaited = true;
         const ferry_failure *const outcome = t->core->detector_outcome(t->detector, must_wait);
         if (!outcome && !has_own_failure(t)) {
-            progress_make(instance);
-            const bool is_long = t->core->now() - t->closing_since > LINGER_AFTER;
-            return !must_wait && is_long && linger(t) ? FERRY_OK : FERRY_AGAIN;
+            progress_make(t->instance);
+            return !must_wait && t->core->now() - t->closing_since > LINGER_AFTER && linger(t);
         }
-        if (outcome && outcome->status == FERRY_OK && instances_in_use == 0 && lingerers > 0)
-            return FERRY_AGAIN;
         if (outcome && outcome->status == FERRY_ERR_TIMEOUT)
-            status = t->core->error(outcome->status, "%s", outcome->text);
+            t->core->log(t->instance, FERRY_LOG_WARNING, "%s", outcome->text);
     }
     destroy(t);
-    return status;
+    return true;
+}
+
+/* The last also waits for those that linger, even if its own world has failed: the process may end
+ * next, and their peers would lose it. */
+ferry_status close_instance(ferry_instance *instance, bool failed)
+{
+    if (instance->state && !try_to_close(instance->state, failed))
+        return FERRY_AGAIN;
+    instance->state = NULL;
+    if (instances_in_use > 0 || lingerers == 0)
+        return FERRY_OK;
+    lingerers_are_awaited = true;
+    return FERRY_AGAIN;
 }

@@ -164,6 +164,27 @@ static void two_worlds_may_be_finalized_in_opposite_orders(void)
     job_run(crossed);
 }
 
+/* Rank 0's process ends as soon as it has finalized the failed world. */
+static void a_failed_world_waits_for_one_that_lingers(int rank)
+{
+    ferry_comm *const failing = job_join("log = error");
+    ferry_comm *const sound = job_join(NULL);
+    if (rank == 0) {
+        CHECK_OK(ferry_finalize(sound));
+        CHECK_OK(ferry_abort(failing, NULL));
+        job_signal(0);
+        CHECK_OK(ferry_finalize(failing));
+        CHECK(job_has_happened(1));
+        return;
+    }
+    job_await(0, 1);
+    for (int i = 0; i < 50; i++, pause_for(0.01))
+        CHECK_OK(ferry_comm_status(sound, NULL));
+    job_signal(1);
+    CHECK_OK(ferry_finalize(sound));
+    CHECK_OK(ferry_finalize(failing));
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -175,6 +196,7 @@ int main(int argc, char **argv)
                  .settings = "timeout = 2s\nbackend = inmem,ucx"),
         TEST(a_timeout_ends_the_wait_for_a_rank_that_is_stuck),
         TEST(two_worlds_may_be_finalized_in_opposite_orders),
+        TEST_PROGRAM(a_failed_world_waits_for_one_that_lingers, .ranks = 2),
     };
     return test_main(tests, LENGTH(tests), argc, argv);
 }
