@@ -113,17 +113,31 @@ unsigned interfaces_source_of(const address_list *own, int socket)
     return 0;
 }
 
+/* A dial proves less than a subnet: it may have gone over a cable to one host. It proves nothing
+ * if it came from an address on loopback, as on some routed networks. */
 void interfaces_name_usable(const address_list *own, const address_list *all, int count,
                             unsigned proven, text *names)
 {
-    for (int i = 0; proven && i < own->count; i++) {
-        bool usable = true;
-        for (int rank = 0; usable && !(proven >> i & 1) && rank < count; rank++)
-            usable = interfaces_are_same(own, &all[rank]) ||
-                     distance_to(&own->all[i], &all[rank]) == SAME_SUBNET;
-        if (usable)
-            text_add(names, "%s%s", names->length ? "," : "", own->all[i].name);
+    const unsigned every = (1U << own->count) - 1;
+    unsigned shared = every;
+    unsigned distinct = every;
+    bool is_alone = true;
+    for (int rank = 0; rank < count; rank++) {
+        if (interfaces_are_same(own, &all[rank]))
+            continue;
+        is_alone = false;
+        for (int i = 0; i < own->count; i++) {
+            const distance apart = distance_to(&own->all[i], &all[rank]);
+            shared &= ~((unsigned)(apart != SAME_SUBNET) << i);
+            distinct &= ~((unsigned)(apart == SAME_ADDRESS) << i);
+        }
     }
+    const unsigned choices[] = {shared, proven, distinct, every};
+    for (size_t best = 0;
+         !is_alone && names->length == 0 && best < sizeof choices / sizeof *choices; best++)
+        for (int i = 0; i < own->count; i++)
+            if (choices[best] >> i & 1)
+                text_add(names, "%s%s", names->length ? "," : "", own->all[i].name);
 }
 
 socket_address interfaces_socket_address(const interface_address *address, in_port_t port)

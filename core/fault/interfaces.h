@@ -39,7 +39,8 @@ int interfaces_choose(const address_list *own, const address_list *theirs,
                       interface_address chosen[ADDRESSES_MAX]);
 /* The bit of the address from which a socket has dialed, or 0. */
 unsigned interfaces_source_of(const address_list *own, int socket);
-/* Names the interfaces that reach all other hosts. `proven` has the bits of those that have. */
+/* Names the interfaces that are likeliest to reach all other hosts, or none if there are no others.
+ * `proven` has the bits of those that have reached one. */
 void interfaces_name_usable(const address_list *own, const address_list *all, int count,
                             unsigned proven, text *names);
 

@@ -1,5 +1,8 @@
 # The failure detector on one host. tests/system/hosts cuts its links.
 
+ferry_add_test_program(fault-interfaces INTERNAL interfaces.c)
+ferry_add_test(fault.interfaces LABELS asan COMMAND fault-interfaces)
+
 if(NOT TARGET ferry-socket)
   return()
 endif()
