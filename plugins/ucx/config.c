@@ -16,7 +16,7 @@ static const char unsafe_transports[] = "cma,knem,xpmem";
 typedef struct {
     const char *interfaces;
     bool has_tcp, has_sysv; /* UCX warns of a key for a transport that is not in use */
-    bool wakes;
+    bool has_rdma, wakes;
     char shunned[NAMES_BYTES]; /* it also warns of leaving out one that it lacks */
     char devices[NAMES_BYTES]; /* or "" for UCX's choice */
 } context_plan;
@@ -144,6 +144,9 @@ static ucs_status_t configure(const transport *t, const context_plan *plan, ucp_
             !user_has_set(defaults[i].other))
             status = set(t, config, key, defaults[i].value);
     }
+    /* TCP pins nothing, so sending from the program's buffer pays sooner than UCX reckons. */
+    if (status == UCS_OK && !plan->has_rdma && !user_has_set("ZCOPY_THRESH"))
+        status = set(t, config, "ZCOPY_THRESH", "32K");
     const char *const transports = t->instance->settings[SETTING_TRANSPORTS].text;
     if (status == UCS_OK && transports[0])
         status = ucp_config_modify(config, "TLS", transports);
@@ -203,14 +206,16 @@ static bool revise(transport *t, context_plan *plan, char *resources)
         plan->has_sysv |= is_listed(name, "sysv,posix");
         plan->wakes &= strcmp(name, "srd") != 0;
         if (is_usable && !is_listed(name, "self,sysv,posix") && !strstr(name, "_copy") &&
-            !strstr(name, "_ipc"))
+            !strstr(name, "_ipc")) {
             add_name(kept, device);
+            plan->has_rdma |= !is_tcp;
+        }
     }
     (void)snprintf(t->devices, sizeof t->devices, "%.255s", kept[0] ? kept : "no network device");
     if (drops)
         (void)snprintf(plan->devices, sizeof plan->devices, "%s",
                        kept[0] ? kept : plan->interfaces);
-    return drops || shuns || !plan->has_tcp || !plan->has_sysv || !plan->wakes;
+    return drops || shuns || !plan->has_tcp || !plan->has_sysv || plan->has_rdma || !plan->wakes;
 }
 
 /* Only a context tells which transports and devices there are, so a second may have to follow. */

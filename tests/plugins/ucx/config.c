@@ -167,6 +167,18 @@ static void a_rank_with_efa_does_without_wake_ups(ferry_comm *world)
     exercise(world);
 }
 
+/* With RDMA, UCX's own threshold allows for the cost of pinning. */
+static void only_tcp_gets_a_threshold_for_zero_copy(void)
+{
+    const char *const settings = "ucx.transports = tcp,self";
+    CHECK_CONTAINS(run_logged(settings), "sets UCX_ZCOPY_THRESH=32K");
+    simulated_resource = "rc_verbs/simulated0:1";
+    const char *const log = run_logged(settings);
+    /* Only each rank's first context, which tells what devices there are, has it. */
+    CHECK_EQUAL(2 * count_of("sets UCX_ZCOPY_THRESH", log), count_of("sets UCX_TM_THRESH", log));
+    simulated_resource = NULL;
+}
+
 static void no_transport_lets_a_peer_copy_by_itself(void)
 {
     static const char *const cases[][2] = {
@@ -222,6 +234,7 @@ int main(int argc, char **argv)
         TEST(a_value_in_ucx_conf_outranks_a_default),
         TEST(what_ucx_says_goes_to_the_standard_error),
         TEST(the_log_names_the_lanes),
+        TEST(only_tcp_gets_a_threshold_for_zero_copy),
         TEST(no_transport_lets_a_peer_copy_by_itself),
         TEST_JOB(the_cma_module_is_loaded_only_on_request, .ranks = 2,
                  .before_init = ask_for_all_modules_on_rank_1),
