@@ -24,8 +24,8 @@ enum { ABI_TYPE_NUMBERS = 128, ABI_OP_NUMBERS = MPI_NO_OP - MPI_MAX + 1 };
 /* At the limit or above for an operation that is not predefined. */
 #define ABI_OP_NUMBER(handle) ((unsigned)(handle) - (unsigned)MPI_MAX)
 
-/* An error class of MPI 4.1, which programs built for a newer MPICH ask about. */
-enum { ABI_ERR_ERRHANDLER = 80 };
+/* Error classes of MPI 4.1 and 5.0, which programs built for a newer MPICH ask about. */
+enum { ABI_ERR_ERRHANDLER = 80, ABI_ERR_ABI = 81 };
 
 /* Fortran's MPI_TAG_UB and its kin follow C's. */
 #define ABI_C_KEYVAL(fortrans) ((int)((unsigned)(fortrans)-1))

@@ -78,6 +78,7 @@ static const char *const classes[] = {
     CLASS(MPI_ERR_PROC_ABORTED, "a process aborted"),
     CLASS(MPI_ERR_VALUE_TOO_LARGE, "value too large"),
     [ABI_ERR_ERRHANDLER] = "MPI_ERR_ERRHANDLER: invalid error handler",
+    [ABI_ERR_ABI] = "MPI_ERR_ABI: the Fortran ABI is set already",
 };
 
 static _Thread_local char sentence[1024];

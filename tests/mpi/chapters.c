@@ -280,6 +280,8 @@ static void refusals(void)
     }
     check_refused(MPI_Win_fence(0, 0), MPI_ERR_UNSUPPORTED_OPERATION, "one-sided");
     CHECK_EQUAL(MPI_Error_class(MPI_ERR_LASTCODE, numbers), MPI_SUCCESS);
+    for (int code = 80; code <= 81; code++) /* which a newer MPICH has */
+        CHECK(MPI_Error_class(code, numbers) == MPI_SUCCESS && numbers[0] == code);
 }
 
 static int ended_with = -1;
