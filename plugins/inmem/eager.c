@@ -106,7 +106,7 @@ static bool act_on(inmem *self, const cell_header *header, const void *payload)
         rendezvous_help(self, header, control);
         return false;
     case FIN:
-        self->core->complete(&control->send->task, FERRY_OK);
+        rendezvous_end_send(self, control->send);
         return true;
     case CTS:
         rendezvous_send_fragments(self, control);
@@ -120,7 +120,7 @@ static bool act_on(inmem *self, const cell_header *header, const void *payload)
 
 void eager_progress(inmem *self)
 {
-    inbox *const own = &self->own->inbox;
+    inbox *const own = self->inbox;
     for (unsigned i = 0; i < INBOX_CELLS && !self->halted; i++) {
         const cell *const first = inbox_first(own);
         if (!first)
@@ -130,7 +130,5 @@ void eager_progress(inmem *self)
         if (enough)
             break;
     }
-    if (atomic_load_explicit(&self->own->sender_waits, memory_order_relaxed) &&
-        atomic_exchange(&self->own->sender_waits, false))
-        wake_all(self);
+    wake_waiters(self);
 }

@@ -77,12 +77,12 @@ typedef struct {
     _Atomic uint32_t helped;
 } shared_copy;
 
-/* One peer's part of the shared memory. */
+/* One peer's flags. Every rank reads them all, so they lie together and take few page tables. */
 typedef struct {
     /* Read by every sender, and seldom written. */
     alignas(APART) atomic_bool asleep; /* set by the owner; cleared by whoever rings its doorbell */
     atomic_bool over_limit;            /* the owner's: it holds too many unexpected messages */
-    atomic_bool sender_waits;          /* set by a sender asleep for room; cleared by the owner */
+    atomic_bool awaited;               /* see ask_to_be_woken(); cleared by the owner */
     atomic_bool left;                  /* the owner's (release), after all that it sent */
     /* Written by the owner while it opens. */
     doorbell_name doorbell;
@@ -95,7 +95,6 @@ typedef struct {
     struct iovec claimed;
 
     shared_copy copies[SHARED_COPIES];
-    inbox inbox;
 } mailbox;
 
 enum { EVENT_FAILING = 1, EVENT_FAILED = 2, EVENT_DEPARTURE = 4 };
@@ -106,7 +105,7 @@ typedef struct {
     alignas(APART) _Atomic uint32_t events;
     ferry_failure failure;
     alignas(APART) _Atomic uint32_t checks; /* how often anyone has looked for dead peers */
-    mailbox mailboxes[];
+    mailbox mailboxes[];                    /* and after those, the inboxes */
 } control_block;
 
 typedef struct outgoing outgoing;
@@ -129,6 +128,7 @@ typedef struct {
     const ferry_services *core;
     control_block *shared;
     mailbox *own;
+    inbox *inboxes, *inbox; /* all, and this rank's */
     peer_record *peers;
     bool halted; /* the world is about to fail: nothing more is done */
 
@@ -141,13 +141,17 @@ typedef struct {
     uint32_t events_seen, checks_seen;
     int64_t next_check;
 
-    peer_record *backed_up;        /* the peers for which something waits */
-    struct request_state *copying; /* long receives that are under way */
-    unsigned copies_in_use;        /* a bit for each of own->copies */
-    size_t unexpected_bytes;       /* held by messages that came before their receives */
-    struct collective_state *busy; /* the views that have a collective running */
-    struct window *windows;        /* all that this rank is part of */
-    char *scratch;                 /* for reductions */
+    peer_record *backed_up;          /* the peers for which something waits */
+    struct request_state *copying;   /* long receives that are under way */
+    struct request_state *revocable; /* those that have sent a revocable CTS */
+    uint32_t epoch;                  /* of those; never 0 */
+    int64_t silent_since;            /* since when none of them has had a FRAGMENT, or 0 */
+    int64_t last_received;           /* when the last long receive that was timed ended */
+    unsigned copies_in_use;          /* a bit for each of own->copies */
+    size_t unexpected_bytes;         /* held by messages that came before their receives */
+    struct collective_state *busy;   /* the views that have a collective running */
+    struct window *windows;          /* all that this rank is part of */
+    char *scratch;                   /* for reductions */
     size_t scratch_bytes;
 
     segment *segment;
@@ -190,6 +194,20 @@ static inline void wake_all(const inmem *self)
 {
     for (int peer = 0; peer < self->instance->peer_count; peer++)
         wake_peer(self, peer);
+}
+
+/* Before a sleep that must end when the peer reads its inbox or goes on with a collective. Returns
+ * whether the request is new. */
+static inline bool ask_to_be_woken(const inmem *self, int peer)
+{
+    return !atomic_exchange(&mailbox_of(self, peer)->awaited, true);
+}
+
+static inline void wake_waiters(const inmem *self)
+{
+    if (atomic_load_explicit(&self->own->awaited, memory_order_relaxed) &&
+        atomic_exchange(&self->own->awaited, false))
+        wake_all(self);
 }
 
 /* ---- Lost peers and failure: liveness.c ---- */

@@ -117,9 +117,9 @@ void liveness_read_events(inmem *self)
         peer_record *const record = &self->peers[peer];
         if (record->state == PRESENT && atomic_load(&mailbox_of(self, peer)->left)) {
             record->state = LEAVING;
-            record->last_mark = inbox_mark(&self->own->inbox);
+            record->last_mark = inbox_mark(self->inbox);
         }
-        if (record->state == LEAVING && inbox_has_passed(&self->own->inbox, record->last_mark)) {
+        if (record->state == LEAVING && inbox_has_passed(self->inbox, record->last_mark)) {
             record->state = LEFT;
             self->core->left(self->instance, peer);
         }

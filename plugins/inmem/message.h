@@ -4,6 +4,10 @@
  *   rendezvous, direct   RTS ->   <- HELP (if it pays)   both copy   <- FIN
  *   rendezvous, staged   RTS ->   <- CTS   FRAGMENT -> FRAGMENT -> ...
  *
+ * A sender that is not waiting for its send may go off to compute. So its CTS is revocable: if the
+ * FRAGMENTs stop coming, the receiver copies the rest directly, and drops any that come late. Such
+ * a send ends only with a FIN, since the receiver may read its buffer until then.
+ *
  * A direct copy that the kernel refuses ends with CTS in place of FIN, and so is staged after all.
  * A synchronous send goes by rendezvous. A receive that wants no data answers an RTS with FIN. */
 #ifndef INMEM_MESSAGE_H
@@ -19,9 +23,10 @@ typedef enum { EAGER, RTS, HELP, FIN, CTS, FRAGMENT } cell_kind;
 typedef struct {
     ferry_transfer *send;
     uintptr_t address; /* of the buffer of whoever wrote this; in a CTS, of the receive itself */
-    size_t length;
-    bool awaited;     /* of an RTS: its sender stays until the end, and so could send FRAGMENTs */
-    bool nontemporal; /* of a HELP or a CTS: the sender is to write past the cache */
+    size_t length;     /* in a HELP, of what remains */
+    uint32_t epoch;    /* of a revocable CTS, and else 0 */
+    bool awaited;      /* of an RTS: its sender stays until the end */
+    bool nontemporal;  /* of a HELP or a CTS: the sender is to write past the cache */
 } rendezvous_header;
 
 /* A transfer's place in the queue for a peer's inbox. */
@@ -30,6 +35,7 @@ struct outgoing {
     ferry_transfer *transfer;
     cell_kind kind;
     int peer;
+    bool queued;
     rendezvous_header control;
     size_t moved; /* the bytes of a message in FRAGMENTs so far, on either side */
 };
@@ -38,8 +44,8 @@ struct outgoing {
 typedef struct request_state {
     outgoing out;
     sample timing;
-    /* Of a long receive, which is copied directly. */
-    struct request_state *next;
+    /* Of a long receive, which is copied directly or has sent a revocable CTS. */
+    struct request_state *next, **link;
     uintptr_t source;
     int copy; /* which of the mailbox's, or -1 if it copies alone */
     uint32_t chunks, chunks_read;
@@ -65,24 +71,25 @@ void eager_progress(inmem *self);
 /* The receiver's side. The first takes an RTS that `receive` has matched. */
 void rendezvous_answer(inmem *self, ferry_transfer *receive, int peer,
                        const rendezvous_header *rts);
-void rendezvous_take_fragment(const inmem *self, const cell_header *header, const void *payload);
+void rendezvous_take_fragment(inmem *self, const cell_header *header, const void *payload);
 bool rendezvous_progress(inmem *self);
 
-/* The sender's side, on a HELP and on a CTS. */
+/* The sender's side, on a HELP, a CTS and a FIN. */
 void rendezvous_help(inmem *self, const cell_header *header, const rendezvous_header *control);
 void rendezvous_send_fragments(inmem *self, const rendezvous_header *cts);
+void rendezvous_end_send(const inmem *self, ferry_transfer *send);
 
 /* ---- outbox.c ---- */
 
-/* Sends what `out` describes, now or later. If that is its transfer's last part (EAGER, the
- * FRAGMENTs or FIN) the transfer is then completed. */
+/* Sends what `out` describes, now or later. If that is its transfer's last part (EAGER, FIN,
+ * or the FRAGMENTs for a CTS that is not revocable) the transfer is then completed. */
 void outbox_send(inmem *self, outgoing *out);
 
 /* Sends one cell now, ahead of any that wait, or returns false. */
 static inline bool outbox_try(const inmem *self, int peer, cell_header header, const void *payload)
 {
     header.peer = self->instance->peer;
-    if (!inbox_put(&mailbox_of(self, peer)->inbox, &header, payload))
+    if (!inbox_put(&self->inboxes[peer], &header, payload))
         return false;
     wake_peer(self, peer);
     return true;
@@ -94,7 +101,8 @@ bool outbox_progress(inmem *self);
 /* Asks to be woken when there is room, and returns whether any such request is new. */
 bool outbox_arm(const inmem *self);
 
-/* A FRAGMENT has no envelope, and carries the address of its receive in that place. */
+/* A FRAGMENT has no envelope. It carries the address of its receive in that place, and the epoch of
+ * its CTS as the tag. */
 ferry_transfer *outbox_receive_of(const cell_header *piece);
 
 /* A receiver that holds too much gets messages by rendezvous, which holds the sender back and

@@ -2,7 +2,8 @@
  * inbox holds up no other. */
 #include "message.h"
 
-_Static_assert(sizeof(ferry_envelope) >= sizeof(uintptr_t), "an envelope can hold an address");
+_Static_assert(offsetof(ferry_envelope, tag) >= sizeof(uintptr_t),
+               "an envelope can hold an address");
 
 ferry_transfer *outbox_receive_of(const cell_header *piece)
 {
@@ -14,7 +15,9 @@ ferry_transfer *outbox_receive_of(const cell_header *piece)
 static bool send_fragments(const inmem *self, outgoing *out)
 {
     const ferry_transfer *const send = out->transfer;
-    cell_header header = {.kind = FRAGMENT, .nontemporal = out->control.nontemporal};
+    cell_header header = {.kind = FRAGMENT,
+                          .nontemporal = out->control.nontemporal,
+                          .envelope.tag = (int)out->control.epoch};
     memcpy(&header.envelope, &out->control.address, sizeof(uintptr_t));
     while (out->moved < send->bytes) {
         header.bytes = (uint32_t)smaller(header.nontemporal ? NONTEMPORAL_PIECE : INBOX_PAYLOAD_MAX,
@@ -42,7 +45,7 @@ static bool send_all(const inmem *self, outgoing *out)
 
 static void finish(const inmem *self, const outgoing *out)
 {
-    if (out->kind == EAGER || out->kind == FRAGMENT || out->kind == FIN)
+    if (out->kind == EAGER || out->kind == FIN || (out->kind == FRAGMENT && !out->control.epoch))
         self->core->complete(&out->transfer->task, FERRY_OK);
 }
 
@@ -54,6 +57,7 @@ void outbox_send(inmem *self, outgoing *out)
         return;
     }
     out->next = NULL;
+    out->queued = true;
     if (queue->first) {
         queue->last->next = out;
     } else {
@@ -72,6 +76,7 @@ static bool advance(const inmem *self, peer_record *queue)
         if (!send_all(self, out))
             return worked || out->moved != before;
         queue->first = out->next;
+        out->queued = false;
         finish(self, out);
         worked = true;
     }
@@ -96,6 +101,6 @@ bool outbox_arm(const inmem *self)
 {
     bool any_new = false;
     for (const peer_record *queue = self->backed_up; queue; queue = queue->next_backed)
-        any_new |= !atomic_exchange(&mailbox_of(self, queue->first->peer)->sender_waits, true);
+        any_new |= ask_to_be_woken(self, queue->first->peer);
     return any_new;
 }

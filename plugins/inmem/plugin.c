@@ -18,7 +18,7 @@ static const ferry_setting settings[] = {
                                  "copy; with on, a denial is an error."},
     [SETTING_EAGER_LIMIT] = {.name = "eager_limit",
                              .type = FERRY_SETTING_BYTES,
-                             .default_value = "16K",
+                             .default_value = "32K",
                              .help = "A message up to this long, 32K at most, is sent without "
                                      "waiting for its receive."},
     [SETTING_STAGED_LIMIT] = {.name = "staged_limit",
@@ -86,12 +86,15 @@ static ferry_status join(inmem *self, ferry_view *view)
     if (!self->peers)
         return system_error(self->instance, "list the ranks");
     int descriptor = -1;
-    TRY(segment_share(view, sizeof(control_block) + (size_t)view->size * sizeof(mailbox),
-                      &self->segment, &descriptor));
+    TRY(segment_share(
+        view, sizeof(control_block) + (size_t)view->size * (sizeof(mailbox) + sizeof(inbox)),
+        &self->segment, &descriptor));
     segment_keep(self->segment, descriptor);
     self->shared = (control_block *)self->segment->base;
     self->own = mailbox_of(self, view->rank);
     self->own->self = self->own;
+    self->inboxes = (inbox *)mailbox_of(self, view->size);
+    self->inbox = &self->inboxes[view->rank];
     self->doorbell = doorbell_open(&self->own->doorbell);
     if (self->doorbell < 0)
         return system_error(self->instance, "open a local socket");
@@ -116,6 +119,7 @@ static ferry_status inmem_open(ferry_view *view)
                     .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
                     .cached_limit = (size_t)instance->settings[SETTING_CACHED_LIMIT].number,
                     .early_limit = (size_t)instance->settings[SETTING_EARLY_LIMIT].number,
+                    .epoch = 1,
                     .lock_holder = MAP_FAILED,
                     .doorbell = -1};
     instance->state = self;
@@ -146,11 +150,11 @@ static bool inmem_progress(ferry_instance *instance)
 {
     inmem *const self = instance->state;
     bool worked = self->busy && collective_progress(self);
-    if (inbox_first(&self->own->inbox) && !self->halted) {
+    if (inbox_first(self->inbox) && !self->halted) {
         eager_progress(self);
         worked = true;
     }
-    if (self->copying)
+    if (self->copying || self->revocable)
         worked |= rendezvous_progress(self);
     if (self->backed_up && !self->halted)
         worked |= outbox_progress(self);
@@ -170,7 +174,7 @@ static bool inmem_wait(ferry_instance *instance, ferry_wakeup *wakeup)
     first |= outbox_arm(self);
     wakeup->descriptor = self->doorbell;
     wakeup->nanoseconds = first ? STORES_ARRIVE : LIVENESS_PERIOD; /* see wake_peer() */
-    return !inmem_progress(instance);
+    return !inmem_progress(instance) && !self->revocable;
 }
 
 const ferry_plugin_descriptor ferry_plugin = {

@@ -16,6 +16,9 @@
 #define HELPED_FROM (16 * KIB)
 #define CHUNK_MAX (512 * KIB)
 
+/* Nanoseconds without a FRAGMENT, after which the senders are taken to be away. */
+enum { FRAGMENT_PATIENCE = 20000 };
+
 static size_t chunk_bytes(size_t length)
 {
     return smaller(round_up((length + 1) / 2, 4 * KIB), CHUNK_MAX);
@@ -47,11 +50,21 @@ static bool take_chunk(shared_copy *shared, uint32_t generation, uint32_t chunks
     return false;
 }
 
+/* What no FRAGMENT has brought. */
+static size_t remaining(const request_state *receive)
+{
+    return receive->out.transfer->length - receive->out.moved;
+}
+
+static char *first_missing(const request_state *receive)
+{
+    return (char *)receive->out.transfer->buffer + receive->out.moved;
+}
+
 static void ask_for_help(inmem *self, request_state *receive)
 {
-    const ferry_transfer *const transfer = receive->out.transfer;
     const int free_copy = __builtin_ctz(~self->copies_in_use);
-    if (transfer->length < HELPED_FROM || free_copy >= SHARED_COPIES ||
+    if (remaining(receive) < HELPED_FROM || free_copy >= SHARED_COPIES ||
         receive->out.peer == self->instance->peer)
         return;
 
@@ -65,8 +78,8 @@ static void ask_for_help(inmem *self, request_state *receive)
                                 .bytes = sizeof(rendezvous_header),
                                 .envelope = {.context = generation, .tag = free_copy}};
     const rendezvous_header control = {.send = receive->out.control.send,
-                                       .address = (uintptr_t)transfer->buffer,
-                                       .length = transfer->length,
+                                       .address = (uintptr_t)first_missing(receive),
+                                       .length = remaining(receive),
                                        .nontemporal = receive->out.control.nontemporal};
     if (outbox_try(self, receive->out.peer, header, &control)) {
         receive->copy = free_copy;
@@ -81,11 +94,12 @@ void rendezvous_help(inmem *self, const cell_header *header, const rendezvous_he
         return;
     shared_copy *const shared = &mailbox_of(self, header->peer)->copies[header->envelope.tag];
     const uint32_t chunks = chunk_count(whole.bytes);
+    const char *const rest =
+        (const char *)control->send->buffer + control->send->bytes - whole.bytes;
     for (uint32_t index = chunks - 1; take_chunk(shared, header->envelope.context, chunks);
          index--) {
         const remote to = chunk_of(whole, index);
-        const char *const from = (const char *)control->send->buffer + (to.address - whole.address);
-        if (single_copy_write(self, to, from) != FERRY_OK) {
+        if (single_copy_write(self, to, rest + (to.address - whole.address)) != FERRY_OK) {
             atomic_fetch_sub(&shared->taken, 1);
             wake_peer(self, header->peer);
             return;
@@ -95,11 +109,10 @@ void rendezvous_help(inmem *self, const cell_header *header, const rendezvous_he
     }
 }
 
-static void start_copy(inmem *self, request_state *receive, uintptr_t source)
+static void start_copy(inmem *self, request_state *receive)
 {
-    receive->source = source;
     receive->copy = -1;
-    receive->chunks = chunk_count(receive->out.transfer->length);
+    receive->chunks = chunk_count(remaining(receive));
     receive->chunks_read = 0;
     receive->next = self->copying;
     self->copying = receive;
@@ -119,12 +132,12 @@ static bool take_own_chunk(const inmem *self, const request_state *receive)
 static bool read_chunks(inmem *self, request_state *receive)
 {
     const ferry_transfer *const transfer = receive->out.transfer;
-    const remote whole = {receive->out.peer, receive->source, transfer->length,
-                          transfer->length > self->cached_limit};
+    const remote whole = {receive->out.peer, receive->source + receive->out.moved,
+                          remaining(receive), transfer->length > self->cached_limit};
     const uint32_t before = receive->chunks_read;
     while (take_own_chunk(self, receive)) {
         const remote from = chunk_of(whole, receive->chunks_read);
-        char *const to = (char *)transfer->buffer + (from.address - whole.address);
+        char *const to = first_missing(receive) + (from.address - whole.address);
         const ferry_status status = single_copy_read(self, to, from);
         if (status == WORLD_FAILING)
             break;
@@ -144,8 +157,39 @@ static bool is_whole(const inmem *self, const request_state *receive)
     return chunks == receive->chunks;
 }
 
+/* Receives that overlap wait for each other, so each is timed from the end of the last. */
+static void stop_timing(inmem *self, request_state *receive)
+{
+    if (!receive->timing.of)
+        return;
+    const int64_t start =
+        receive->timing.start > self->last_received ? receive->timing.start : self->last_received;
+    self->last_received = self->core->now();
+    autotune_record(&receive->timing, self->last_received - start);
+    receive->timing.of = NULL;
+}
+
+/* Takes over all the receives that wait for senders who may be away, once it seems that they are.
+ * Their route is charged with the wait, and with the whole of the copies that follow. */
+static void revoke_if_silent(inmem *self)
+{
+    const int64_t now = self->core->now();
+    if (self->silent_since == 0)
+        self->silent_since = now;
+    if (now - self->silent_since < FRAGMENT_PATIENCE)
+        return;
+    self->epoch = self->epoch % INT32_MAX + 1;
+    while (self->revocable) {
+        request_state *const receive = self->revocable;
+        self->revocable = receive->next;
+        start_copy(self, receive);
+    }
+}
+
 bool rendezvous_progress(inmem *self)
 {
+    if (self->revocable && !inbox_first(self->inbox))
+        revoke_if_silent(self);
     bool worked = false;
     for (request_state **link = &self->copying; *link && !self->halted;) {
         request_state *const receive = *link;
@@ -157,24 +201,33 @@ bool rendezvous_progress(inmem *self)
         *link = receive->next;
         if (receive->copy >= 0)
             self->copies_in_use &= ~(1U << receive->copy);
-        sample_end(self->core, &receive->timing);
+        if (receive->timing.taken & STAGED)
+            sample_end(self->core, &receive->timing);
+        else
+            stop_timing(self, receive);
+        receive->out.moved = 0; /* for a CTS */
         outbox_send(self, &receive->out);
         worked = true;
     }
     return worked;
 }
 
-static sample choose_route(inmem *self, int peer, const rendezvous_header *rts)
+static void ask_revocably(inmem *self, request_state *receive)
 {
-    const remote source = {.peer = peer, .address = rts->address, .bytes = rts->length};
-    const access_method how = single_copy_method(self, source);
-    /* The receiver can end a direct copy alone, so only a sender that waits is asked for fragments.
-     */
-    const route_set open =
-        how == BY_KERNEL && !rts->awaited ? ONLY(DIRECT) : single_copy_routes(self, how);
-    autotuner *const received = &self->peers[peer].received[how == BY_POINTER];
-    return sample_start(self->core, received, rts->length, open,
-                        autotune_choose(received, rts->length, open));
+    const cell_header header = {.kind = CTS, .bytes = sizeof(rendezvous_header)};
+    rendezvous_header control = receive->out.control;
+    control.epoch = self->epoch;
+    if (!outbox_try(self, receive->out.peer, header, &control)) {
+        start_copy(self, receive);
+        return;
+    }
+    receive->next = self->revocable;
+    receive->link = &self->revocable;
+    if (receive->next)
+        receive->next->link = &receive->next;
+    else
+        self->silent_since = 0;
+    self->revocable = receive;
 }
 
 void rendezvous_answer(inmem *self, ferry_transfer *receive, int peer, const rendezvous_header *rts)
@@ -184,35 +237,71 @@ void rendezvous_answer(inmem *self, ferry_transfer *receive, int peer, const ren
                            .kind = FIN,
                            .peer = peer,
                            .control = {.send = rts->send, .address = (uintptr_t)receive}};
-    if (receive->length > 0 && receive->length <= receive->bytes) {
-        mine->timing = choose_route(self, peer, rts);
-        mine->out.control.nontemporal = mine->timing.taken & NONTEMPORAL;
-        if (!(mine->timing.taken & STAGED)) {
-            start_copy(self, mine, rts->address);
-            return;
-        }
-        mine->out.kind = CTS;
+    if (receive->length == 0 || receive->length > receive->bytes) {
+        outbox_send(self, &mine->out);
+        return;
     }
+    const access_method how = single_copy_method(
+        self, (remote){.peer = peer, .address = rts->address, .bytes = rts->length});
+    const route_set open = single_copy_routes(self, how);
+    autotuner *const received = &self->peers[peer].received[how == BY_POINTER];
+    mine->timing = sample_start(self->core, received, rts->length, open,
+                                autotune_choose(received, rts->length, open));
+    mine->source = rts->address;
+    mine->out.control.nontemporal = mine->timing.taken & NONTEMPORAL;
+    if (!(mine->timing.taken & STAGED)) {
+        start_copy(self, mine);
+    } else if (how != NO_ACCESS && !rts->awaited) {
+        ask_revocably(self, mine);
+    } else {
+        mine->out.kind = CTS;
+        outbox_send(self, &mine->out);
+    }
+}
+
+void rendezvous_take_fragment(inmem *self, const cell_header *header, const void *payload)
+{
+    const uint32_t epoch = (uint32_t)header->envelope.tag;
+    if (epoch != 0 && epoch != self->epoch)
+        return;
+    ferry_transfer *const receive = outbox_receive_of(header);
+    request_state *const mine = state_of(receive);
+    copy_as(receive->length > self->cached_limit, first_missing(mine), payload, header->bytes);
+    mine->out.moved += header->bytes;
+    if (epoch != 0)
+        self->silent_since = 0;
+    if (remaining(mine) > 0)
+        return;
+    stop_timing(self, mine);
+    if (epoch == 0) {
+        self->core->complete(&receive->task, FERRY_OK);
+        return;
+    }
+    *mine->link = mine->next;
+    if (mine->next)
+        mine->next->link = mine->link;
     outbox_send(self, &mine->out);
 }
 
+/* After a refusal, a second CTS may find the FRAGMENTs for a revoked one still queued. */
 void rendezvous_send_fragments(inmem *self, const rendezvous_header *cts)
 {
     outgoing *const out = &state_of(cts->send)->out;
     out->kind = FRAGMENT;
     out->control = *cts;
-    outbox_send(self, out);
+    out->moved = 0;
+    if (!out->queued)
+        outbox_send(self, out);
 }
 
-void rendezvous_take_fragment(const inmem *self, const cell_header *header, const void *payload)
+void rendezvous_end_send(const inmem *self, ferry_transfer *send)
 {
-    ferry_transfer *const receive = outbox_receive_of(header);
-    request_state *const mine = state_of(receive);
-    copy_as(receive->length > self->cached_limit, (char *)receive->buffer + mine->out.moved,
-            payload, header->bytes);
-    mine->out.moved += header->bytes;
-    if (mine->out.moved < receive->length)
+    outgoing *const out = &state_of(send)->out;
+    if (!out->queued) {
+        self->core->complete(&send->task, FERRY_OK);
         return;
-    sample_end(self->core, &mine->timing);
-    self->core->complete(&receive->task, FERRY_OK);
+    }
+    /* The outbox then finds nothing more to send, and completes it. */
+    out->moved = send->bytes;
+    out->control.epoch = 0;
 }

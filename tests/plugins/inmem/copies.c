@@ -7,19 +7,54 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* The sender stays away until the message is whole, and later finds the CTS that was revoked. */
 static void the_receiver_finishes_alone(int rank)
 {
     ferry_comm *const world = join(NULL);
-    for (int i = 0; i < 6; i++) { /* more than it takes for staging to be tried */
+    for (int i = 1; i <= 6; i++) { /* more than it takes for staging to be tried */
         ferry_request *send = NULL;
+        memset(in, i, BYTES);
         if (rank == 0)
             CHECK_OK(ferry_isend(world, in, BYTES, FERRY_BYTE, 1, 0, &send));
         else
             CHECK_OK(ferry_recv(world, out, BYTES, FERRY_BYTE, 0, 0, NULL));
+        CHECK(rank == 0 || holds_only(out, BYTES, i));
+        memset(out, 0, BYTES);
         job_meet();
         CHECK_OK(ferry_wait(&send, NULL));
+        CHECK_OK(ferry_barrier(world));
+        CHECK(writes == 0 && holds_only(out, BYTES, 0));
     }
-    CHECK(writes == 0 && (rank == 0 || holds_only(out, BYTES, 1)));
+    CHECK_OK(ferry_finalize(world));
+}
+
+/* The ranks take turns, so no wait is long enough for a CTS to be revoked. In the last message, the
+ * sender goes away after its first turn. */
+static void an_isend_is_staged_while_its_sender_is_there(int rank)
+{
+    enum { LENGTH = 1000000, TURNS = 8, MESSAGES = 5 };
+    ferry_comm *const world = join(NULL);
+    for (int message = 0; message < MESSAGES; message++) {
+        ferry_request *request = NULL;
+        for (int i = 0; i < LENGTH; i++)
+            in[i] = (unsigned char)(i % 251 + message);
+        reads = 0;
+        CHECK_OK(rank == 0 ? ferry_isend(world, in, LENGTH, FERRY_BYTE, 1, 0, &request)
+                           : ferry_irecv(world, out, LENGTH, FERRY_BYTE, 0, 0, &request));
+        const bool leaves = message == MESSAGES - 1;
+        for (int turn = 1; turn <= (leaves ? 2 : 2 * TURNS); turn++) {
+            job_meet();
+            if (turn % 2 == rank && request)
+                (void)ferry_test(&request, NULL);
+        }
+        job_meet();
+        if (rank == 1) {
+            CHECK_OK(ferry_wait(&request, NULL));
+            CHECK(memcmp(in, out, LENGTH) == 0 && (reads > 0) == (message < 2 || leaves));
+        }
+        job_meet();
+        CHECK_OK(ferry_wait(&request, NULL));
+    }
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -186,6 +221,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST_PROGRAM(the_receiver_finishes_alone, .ranks = 2),
+        TEST_PROGRAM(an_isend_is_staged_while_its_sender_is_there, .ranks = 2),
         TEST_PROGRAM(auto_tries_each_route_and_on_never_stages, .ranks = 2),
         TEST_PROGRAM(shared_cores_stage_more_and_all_ranks_agree, .ranks = 3),
         TEST_PROGRAM(a_waiting_sender_copies_too, .ranks = 2),
