@@ -31,6 +31,8 @@ typedef struct segment {
 /* Collective, where the core's allgather may be called. The memory is zeroed. Unless `descriptor`
  * is NULL, success also gives a descriptor of the memory's file, for the caller to close. */
 ferry_status segment_share(ferry_view *view, size_t bytes, segment **shared, int *descriptor);
+/* The most bytes that this process may map, or have in a file. */
+size_t segment_limit(void);
 /* Takes over that descriptor. The process keeps one, until its last rank releases the segment. */
 void segment_keep(segment *shared, int descriptor);
 /* Local. NULL is ignored. */
@@ -88,7 +90,8 @@ typedef struct {
     doorbell_name doorbell;
     uint64_t process;
     cpu_set_t cores;
-    const void *self; /* where this mailbox is in the owner's process */
+    size_t memory_limit; /* the lower of `ulimit -v` and `ulimit -f` */
+    const void *self;    /* where this mailbox is in the owner's process */
 
     /* See single_copy.c. */
     alignas(APART) atomic_uintptr_t claim;
@@ -107,6 +110,12 @@ typedef struct {
     alignas(APART) _Atomic uint32_t checks; /* how often anyone has looked for dead peers */
     mailbox mailboxes[];                    /* and after those, the inboxes */
 } control_block;
+
+/* See collectives/pool.c. */
+typedef struct {
+    segment *segment; /* NULL if it has no parts */
+    size_t ranks, parts;
+} collective_pool;
 
 typedef struct outgoing outgoing;
 
@@ -155,6 +164,7 @@ typedef struct {
     size_t scratch_bytes;
 
     segment *segment;
+    collective_pool pool;
     void *lock_holder; /* see liveness.c; MAP_FAILED if there is none */
     int doorbell;
 } inmem;

@@ -73,6 +73,7 @@ static ferry_status inmem_close(ferry_instance *instance, bool failed)
         (void)close(self->doorbell);
     if (self->lock_holder != MAP_FAILED)
         (void)munmap(self->lock_holder, 1);
+    segment_release(self->pool.segment);
     segment_release(self->segment);
     free(self->scratch);
     free(self->peers);
@@ -93,6 +94,7 @@ static ferry_status join(inmem *self, ferry_view *view)
     self->shared = (control_block *)self->segment->base;
     self->own = mailbox_of(self, view->rank);
     self->own->self = self->own;
+    self->own->memory_limit = segment_limit();
     self->inboxes = (inbox *)mailbox_of(self, view->size);
     self->inbox = &self->inboxes[view->rank];
     self->doorbell = doorbell_open(&self->own->doorbell);
@@ -100,6 +102,7 @@ static ferry_status join(inmem *self, ferry_view *view)
         return system_error(self->instance, "open a local socket");
     TRY(liveness_open(self, view));
     TRY(single_copy_open(self, view));
+    TRY(pool_open(self, view));
     const bool by_pointer = self->single_copy && self->one_process;
     self->staged_limit =
         (size_t)self->instance
@@ -172,6 +175,7 @@ static bool inmem_wait(ferry_instance *instance, ferry_wakeup *wakeup)
     doorbell_silence(self->doorbell);
     bool first = !atomic_exchange(&self->own->asleep, true);
     first |= outbox_arm(self);
+    first |= collective_arm(self);
     wakeup->descriptor = self->doorbell;
     wakeup->nanoseconds = first ? STORES_ARRIVE : LIVENESS_PERIOD; /* see wake_peer() */
     return !inmem_progress(instance) && !self->revocable;
@@ -182,7 +186,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .size = sizeof(ferry_plugin_descriptor),
     .name = "inmem",
     .kind = FERRY_PLUGIN_TRANSPORT,
-    .traits = FERRY_ROUTES_BY_PEER | FERRY_HOLDS_SENDERS_BACK,
+    .traits = FERRY_ROUTES_BY_PEER | FERRY_HOLDS_SENDERS_BACK | FERRY_RUNS_AHEAD,
     .settings = settings,
     .setting_count = sizeof settings / sizeof *settings,
 

@@ -97,6 +97,14 @@ void segment_release(segment *shared)
     free(shared);
 }
 
+size_t segment_limit(void)
+{
+    struct rlimit file = {0}, space = {0};
+    (void)getrlimit(RLIMIT_FSIZE, &file);
+    (void)getrlimit(RLIMIT_AS, &space);
+    return smaller(file.rlim_cur, space.rlim_cur);
+}
+
 /* The file holds the memory, and then its id. */
 static ferry_status create(const ferry_instance *instance, size_t bytes, int *descriptor)
 {

@@ -1,25 +1,77 @@
-/* A view's collectives run in rounds, in a segment of their own.
+/* A view's collectives run in rounds, in shared memory. In a round every rank publishes a slot, and
+ * waits for those of the ranks whose data it needs.
  *
- * In a round every rank publishes a slot and reads everyone's. Each rank has two slots, and uses
- * them in turn. That needs no barrier between rounds: a rank writes the slot of round r + 2 only
- * once it has seen everyone's of round r + 1, and they published those after they had read round r.
+ * A call's first round uses a ring of slots, so a rank that needs nobody's data runs ahead. That a
+ * rank has published in a call says that it has finished reading the earlier ones. A writer checks
+ * this before it uses a slot again: see round_reserve().
  *
- * Only its owner writes a slot, and `round` last (release); readers wait for that (acquire). */
+ * Later rounds come only after all ranks have entered the call, and use two slots in turn. That
+ * needs no barrier between them: a rank writes the slot of round r + 2 only once it has seen
+ * everyone's of round r + 1, and they published those after they had read round r.
+ *
+ * Data that does not fit its slot lies in one of the rank's two stages, by the same rules. Only its
+ * owner writes a slot or a stage, and `stamp` last (release); readers wait for that (acquire). */
 #ifndef INMEM_COLLECTIVES_H
 #define INMEM_COLLECTIVES_H
 
 #include "../single_copy.h"
 
+/* A rank can run ahead by at least half as many calls as its ring has slots. */
+enum { RING_SLOTS = 128, SHORT_BYTES = 48, BYPASSED_KEPT = 32 };
+
+#define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15) /* 2^64 over the golden ratio */
+
+/* As much of a call as the text of a mismatch needs. */
 typedef struct {
-    /* Read only to explain a mismatch, and so it stays in its writer's cache. */
-    alignas(APART) ferry_call call;
-    _Atomic uint64_t described; /* the round that `call` is of; written after `round` (release) */
+    ferry_collective collective;
+    ferry_form form;
+    ferry_type type;
+    ferry_op op;
+    int root;
+    size_t element_bytes, count;
+    uint64_t sequence, signature;
+    char op_name[FERRY_OP_NAME_MAX + 1];
+} description;
+
+typedef struct {
     /* One cache line brings the flag, the check for a mismatch, and short data. */
-    alignas(APART) _Atomic uint64_t round;
-    uint64_t signature;
-    char short_data[48];
-    alignas(APART) char stage[];
+    alignas(APART) _Atomic uint64_t stamp;
+    uint64_t history; /* a hash of the signatures of this call and all before it */
+    union {
+        char short_data[SHORT_BYTES];
+        struct {
+            char beside_stage[SHORT_BYTES - sizeof(uint32_t)];
+            uint32_t stage_at; /* where in the rank's stages any other data is */
+        };
+    };
+    /* Read only to explain a mismatch, and so it stays in its writer's cache. */
+    alignas(APART) description call;
+    _Atomic uint64_t described; /* the stamp that `call` is of; written after `stamp` (release) */
 } collective_slot;
+
+/* A rank's latest run of collectives that went past inmem, and so have no slots. A peer that waits
+ * for one here has made another call. Had the rank come back since, its slot would show that. */
+typedef struct {
+    /* Sequence numbers. Only the owner writes, and `last` last (release). */
+    _Atomic uint64_t first, last;
+    description calls[BYPASSED_KEPT]; /* by sequence number; read only to explain a mismatch */
+} bypassed_calls;
+
+typedef struct {
+    /* The owner sets it to the size of a view. Each rank takes 1 off when it detaches (release),
+     * and at 0 (acquire) the owner may use the part for another. */
+    alignas(APART) atomic_int users;
+    uint64_t last_number; /* the owner's alone: of the last call of the last view */
+    alignas(APART) bypassed_calls bypassed;
+    collective_slot slots[RING_SLOTS + 2]; /* the last two are for later rounds */
+} slot_ring;
+
+/* A rank of the view, and its part of the shared memory. */
+typedef struct {
+    slot_ring *ring;
+    char *stages;
+    bool absent; /* from the later rounds of this call: its share of a gatherv was short */
+} member;
 
 /* What the first slot of a long call has as its short data. */
 typedef struct {
@@ -29,7 +81,8 @@ typedef struct {
     uintptr_t in, out;
 } opening;
 
-_Static_assert(sizeof(opening) <= sizeof((collective_slot *)0)->short_data, "an opening is short");
+_Static_assert(sizeof(opening) <= sizeof((collective_slot *)0)->beside_stage,
+               "an opening is short");
 
 /* Bytes of a rank's output. */
 typedef struct {
@@ -44,15 +97,11 @@ typedef struct held_result {
     char data[];
 } held_result;
 
-enum { BYPASSED_KEPT = 32 };
-
-/* A rank's latest run of collectives that went past inmem, and so have no slots. A peer that waits
- * for one here has made another call. Had the rank come back since, its slot would show that. */
-typedef struct {
-    /* Sequence numbers. Only the owner writes, and `last` last (release). */
-    alignas(APART) _Atomic uint64_t first, last;
-    ferry_call calls[BYPASSED_KEPT]; /* by sequence number; read only to explain a mismatch */
-} bypassed_calls;
+typedef enum {
+    FOR_ALL,  /* as all ranks do */
+    FOR_SOME, /* or for all, while others may not */
+    FOR_ROOM  /* until all ranks have entered an earlier call */
+} wait_kind;
 
 typedef struct collective_state collective_state;
 
@@ -64,13 +113,28 @@ typedef ferry_status (*step)(collective_state *self, const ferry_call *call);
 struct collective_state {
     inmem *inmem;
     int rank, size;
-    char *slots;
-    size_t slot_bytes;
     size_t stage_bytes;
     size_t lane_bytes;  /* the stage's part for each rank, where each gets something else */
     size_t chunk_bytes; /* of each input at once, in a direct reduction; half a lane at least */
-    uint64_t round;     /* the last in which this rank has published */
-    int heard;          /* the ranks below this have published in that round too */
+
+    uint64_t number;  /* of the last call in which this rank has published */
+    uint64_t entered; /* all ranks are known to have published in the call of this number */
+    uint64_t history;
+    uint32_t rounds; /* in which this rank has published in the running call */
+
+    /* This rank's stages. */
+    unsigned stage;         /* which it wrote last */
+    size_t stage_used;      /* of that one */
+    size_t reserved;        /* for the running call's first round */
+    uint32_t next_at;       /* where the next slot's data goes */
+    uint64_t stage_call[2]; /* the number of the last call whose data each holds */
+
+    /* What it waits for: this stamp in that slot of the ranks from `heard` to below `until`. */
+    uint64_t stamp;
+    unsigned slot;
+    int heard, until;
+    wait_kind waits;
+    bool whole; /* that is all the ranks */
 
     /* The collectives, of which only the first runs, and that one's state. */
     ferry_call *first, *last;
@@ -79,6 +143,8 @@ struct collective_state {
     route way;                   /* the same on all ranks */
     bool outgrows_cache;         /* so what this rank writes for itself is non-temporal */
     bool refused; /* a direct copy was: first on this rank, and after the closing round on any */
+    bool partial; /* some ranks are absent */
+    uint32_t balance; /* see move_unequal.c */
     int timekeeper;
     sample timing;
     char *elements;    /* allocated, while elements come in pieces */
@@ -89,32 +155,55 @@ struct collective_state {
     const void **inputs; /* room for a pointer a rank */
     collective_state *next_busy;
     const ferry_view *view;
-    segment *segment;
-    bypassed_calls *bypassed_calls; /* shared, one for each rank */
+    collective_pool own_pool; /* if the instance's had no room */
     /* Of the calls that this rank has timed: those that no pointer reaches, and the others. */
     autotuner autotuners[FERRY_ALLTOALLV + 1][2];
+    member members[];
 };
 
-static inline collective_slot *slot_of(const collective_state *self, int rank, uint64_t round)
+static inline unsigned next_slot_index(const collective_state *self)
 {
-    return (collective_slot *)(self->slots + ((size_t)rank * 2 + round % 2) * self->slot_bytes);
+    return self->rounds ? RING_SLOTS + self->rounds % 2
+                        : (unsigned)((self->number + 1) % RING_SLOTS);
 }
 
-/* Where a slot has `bytes` bytes of data. The flag's line suits no alignment above 16. */
-static inline char *slot_data(collective_slot *theirs, size_t bytes, size_t element_bytes)
-{
-    return bytes <= sizeof theirs->short_data && element_bytes < 32 ? theirs->short_data
-                                                                    : theirs->stage;
-}
-
+/* The slot that this rank fills, and its stage. */
 static inline collective_slot *slot_next(const collective_state *self)
 {
-    return slot_of(self, self->rank, self->round + 1);
+    return &self->members[self->rank].ring->slots[next_slot_index(self)];
 }
 
-static inline collective_slot *slot_read(const collective_state *self, int rank)
+static inline char *stage_next(const collective_state *self)
 {
-    return slot_of(self, rank, self->round);
+    slot_next(self)->stage_at = self->next_at;
+    return self->members[self->rank].stages + self->next_at;
+}
+
+/* A rank's slot in the round that has ended, and its stage. */
+static inline const collective_slot *slot_read(const collective_state *self, int rank)
+{
+    return &self->members[rank].ring->slots[self->slot];
+}
+
+static inline const char *stage_read(const collective_state *self, int rank)
+{
+    return self->members[rank].stages + slot_read(self, rank)->stage_at;
+}
+
+/* What data takes of a stage: nothing if it fits the slot, which suits no alignment above 16. */
+static inline size_t staged_bytes(size_t bytes, size_t element_bytes)
+{
+    return bytes <= SHORT_BYTES && element_bytes < 32 ? 0 : bytes;
+}
+
+static inline char *data_next(const collective_state *self, size_t staged)
+{
+    return staged ? stage_next(self) : slot_next(self)->short_data;
+}
+
+static inline const char *data_read(const collective_state *self, int rank, size_t staged)
+{
+    return staged ? stage_read(self, rank) : slot_read(self, rank)->short_data;
 }
 
 static inline const opening *opening_of(const collective_state *self, int rank)
@@ -122,8 +211,20 @@ static inline const opening *opening_of(const collective_state *self, int rank)
     return (const opening *)slot_read(self, rank)->short_data;
 }
 
+/* ---- rounds.c ---- */
+
+/* Comes before a call's first slot is filled, and sets aside that much of a stage; later rounds
+ * have a whole one. It returns FERRY_AGAIN while other ranks are too far behind, and the call then
+ * starts anew. */
+ferry_status round_reserve(collective_state *self, size_t bytes);
 /* Publishes the next slot, which starts a round, and returns FERRY_AGAIN. */
 ferry_status round_publish(collective_state *self, const ferry_call *call, step next);
+/* The same for a first round in which this rank needs only the ranks from `from` to below `until`.
+ */
+ferry_status round_publish_for(collective_state *self, const ferry_call *call, int from, int until,
+                               step next);
+/* After such a round: waits for the other ranks too, so that later rounds can follow. */
+ferry_status round_await_all(collective_state *self, step next);
 /* Publishes the first slot of a long call. The rank that times it must be among the last to end, as
  * one that receives is. */
 ferry_status round_open(collective_state *self, const ferry_call *call, access_method offered,
@@ -139,11 +240,18 @@ ferry_status round_close(collective_state *self, const ferry_call *call, ferry_s
 bool round_was_refused(collective_state *self);
 /* Whether the round has ended. A slot of another call fails the world. */
 bool round_has_ended(collective_state *self, const ferry_call *call);
-bool round_has_rank(const collective_state *self, int rank);
+bool round_awaits(const collective_state *self, int rank);
+/* After the last round. */
+void round_end_call(collective_state *self);
 
+void inmem_bypassed(ferry_view *view, const ferry_call *call);
+
+/* ---- pool.c ---- */
+
+/* Collective, after the ranks have filled in their mailboxes. */
+ferry_status pool_open(inmem *self, ferry_view *view);
 ferry_status inmem_attach(ferry_view *view);
 void inmem_detach(ferry_view *view);
-void inmem_bypassed(ferry_view *view, const ferry_call *call);
 
 /* ---- engine.c ---- */
 
@@ -153,8 +261,11 @@ bool inmem_awaits(const ferry_call *call, int rank);
 ferry_status inmem_explain(const ferry_call *call, ferry_choice *choice);
 
 bool collective_progress(inmem *self);
+/* Asks to be woken by the ranks that would not do so unasked; returns whether any request is new.
+ */
+bool collective_arm(const inmem *self);
 
-/* ---- The first steps, and the names that ferry_explain() gives: move.c and reduce.c ---- */
+/* ---- The first steps, and the names that ferry_explain() gives: move*.c and reduce.c ---- */
 
 ferry_status move_start(collective_state *self, const ferry_call *call);
 const char *move_name(const collective_state *self, const ferry_call *call);

@@ -16,7 +16,7 @@ static ferry_status end_barrier(collective_state *self, const ferry_call *call)
 
 static ferry_status barrier(collective_state *self, const ferry_call *call)
 {
-    self->length = 1; /* the flag */
+    TRY(round_reserve(self, 0));
     return round_publish(self, call, end_barrier);
 }
 
@@ -27,26 +27,31 @@ static step first_step(const ferry_call *call)
     return call->op ? reduce_start : move_start;
 }
 
-/* Returns whether the first collective still runs. */
-static bool take_step(collective_state *self, step next)
+/* Runs the first collective's next step, or its first if there is none. A rank that does not wait
+ * for all may find that it need not wait at all. Returns FERRY_AGAIN while the call runs. */
+static ferry_status run(collective_state *self)
 {
     ferry_call *const call = self->first;
-    const ferry_status status = next(self, call);
+    ferry_status status;
+    do
+        status = (self->next ? self->next : first_step(call))(self, call);
+    while (status == FERRY_AGAIN && self->waits != FOR_ALL && self->rounds <= 1 &&
+           round_has_ended(self, call));
     if (status == FERRY_AGAIN)
-        return true;
+        return status;
     self->inmem->halted |= status != FERRY_OK;
     if (status == WORLD_FAILING)
-        return true;
+        return FERRY_AGAIN;
     sample_end(self->inmem->core, &self->timing);
     self->way = STAGED;
     self->outgrows_cache = self->refused = false;
-    prefetch_to_write(slot_data(slot_next(self), self->length, 1), self->length);
+    self->next = NULL;
+    round_end_call(self);
     self->first = *next_of(call);
-    self->inmem->core->complete(&call->task, status);
-    return false;
+    return status;
 }
 
-/* The first step only publishes, so starting never takes long. */
+/* A start runs no long copy. */
 ferry_status inmem_collective(ferry_call *call)
 {
     collective_state *const self = call->task.view->state;
@@ -59,19 +64,27 @@ ferry_status inmem_collective(ferry_call *call)
         return FERRY_AGAIN;
     }
     self->first = self->last = call;
-    if (take_step(self, first_step(call))) {
+    const ferry_status status = run(self);
+    if (status == FERRY_AGAIN) {
         self->next_busy = self->inmem->busy;
         self->inmem->busy = self;
     }
-    return FERRY_AGAIN;
+    return status;
 }
 
+/* That one more rank has published counts as work, since a sleeper must now ask another. */
 static bool advance(collective_state *self)
 {
+    const int heard = self->heard;
     if (!round_has_ended(self, self->first))
-        return false;
-    if (!take_step(self, self->next) && self->first && !self->inmem->halted)
-        (void)take_step(self, first_step(self->first));
+        return self->waits != FOR_ALL && self->heard != heard;
+    while (self->first && !self->inmem->halted) {
+        ferry_call *const call = self->first;
+        const ferry_status status = run(self);
+        if (status == FERRY_AGAIN)
+            break;
+        self->inmem->core->complete(&call->task, status);
+    }
     return true;
 }
 
@@ -89,9 +102,18 @@ bool collective_progress(inmem *self)
     return worked;
 }
 
+bool collective_arm(const inmem *self)
+{
+    bool any_new = false;
+    for (const collective_state *each = self->busy; each && !self->halted; each = each->next_busy)
+        if (each->waits != FOR_ALL && each->heard < each->until)
+            any_new |= ask_to_be_woken(self, each->view->peers[each->heard]);
+    return any_new;
+}
+
 bool inmem_awaits(const ferry_call *call, int rank)
 {
-    return !round_has_rank(call->task.view->state, rank);
+    return round_awaits(call->task.view->state, rank);
 }
 
 ferry_status inmem_explain(const ferry_call *call, ferry_choice *choice)

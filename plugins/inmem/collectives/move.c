@@ -1,98 +1,17 @@
-/* Runs the collectives that move blocks. Each is described by the block that one rank has for
- * another, and runs by one of two protocols:
+/* Runs the collectives that move blocks, by one of two protocols:
  *
  *   staged  each round, senders copy a piece of their blocks to their slots, and receivers out
- *   direct  the ranks publish where their blocks are, copy them once, and meet again
- *
- * Where shares differ, a rank knows only its own, so the directory always comes first. */
-#include "collectives.h"
+ *   direct  the ranks publish a directory of their blocks, copy them once, and meet again */
+#include "blocks.h"
 
 #include <inttypes.h>
 
 #define CACHED_PIECE (128 * KIB)
 
-typedef struct {
-    char *start;
-    size_t bytes;
-} block;
-
 /* A rank's directory has one for each rank. */
 typedef struct {
     block sent, received;
 } entry;
-
-static bool is_one_of(const ferry_call *call, ferry_collective even, ferry_collective uneven)
-{
-    return call->collective == even || call->collective == uneven;
-}
-
-static bool gathers(const ferry_call *call)
-{
-    return is_one_of(call, FERRY_GATHER, FERRY_GATHERV);
-}
-
-static bool gathers_for_all(const ferry_call *call)
-{
-    return is_one_of(call, FERRY_ALLGATHER, FERRY_ALLGATHERV);
-}
-
-static bool scatters(const ferry_call *call)
-{
-    return is_one_of(call, FERRY_SCATTER, FERRY_SCATTERV);
-}
-
-static bool root_sends(const ferry_call *call)
-{
-    return call->collective == FERRY_BCAST || scatters(call);
-}
-
-static bool transposes(const ferry_call *call)
-{
-    return is_one_of(call, FERRY_ALLTOALL, FERRY_ALLTOALLV);
-}
-
-static bool shares_differ(const ferry_call *call)
-{
-    return is_one_of(call, FERRY_GATHERV, FERRY_ALLGATHERV) ||
-           is_one_of(call, FERRY_SCATTERV, FERRY_ALLTOALLV);
-}
-
-/* Whether a sender has another block for each receiver, and so needs a lane for each. */
-static bool is_personal(const ferry_call *call)
-{
-    return scatters(call) || transposes(call);
-}
-
-static bool flows(const ferry_call *call, int from, int to)
-{
-    if (root_sends(call))
-        return from == call->root;
-    return !gathers(call) || to == call->root;
-}
-
-static block share(const ferry_call *call, const void *buffer, const size_t *counts,
-                   const size_t *offsets, int rank)
-{
-    const size_t count = counts ? counts[rank] : call->count;
-    const size_t offset = counts ? offsets[rank] : (size_t)rank * count;
-    if (count == 0)
-        return (block){0};
-    return (block){(char *)buffer + offset * call->element_bytes, count * call->element_bytes};
-}
-
-static block sent(const collective_state *self, const ferry_call *call, int to)
-{
-    if (!flows(call, self->rank, to))
-        return (block){0};
-    return share(call, call->in, call->in_counts, call->in_offsets, is_personal(call) ? to : 0);
-}
-
-static block received(const collective_state *self, const ferry_call *call, int from)
-{
-    if (!flows(call, from, self->rank))
-        return (block){0};
-    return share(call, call->out, call->out_counts, call->out_offsets, root_sends(call) ? 0 : from);
-}
 
 /* The part of a block that this turn carries. */
 static block piece(const collective_state *self, block whole)
@@ -117,40 +36,50 @@ static size_t room_a_round(const collective_state *self, const ferry_call *call)
     return is_personal(call) ? self->lane_bytes : self->stage_bytes;
 }
 
-static char *lane(const collective_state *self, const ferry_call *call, collective_slot *senders,
-                  int to)
+/* What a sender's pieces take of its stage. */
+static size_t staged_pieces(const collective_state *self, const ferry_call *call)
 {
-    if (!is_personal(call))
-        return slot_data(senders, self->stride, 1);
-    return slot_data(senders, self->stride * (size_t)self->size, 1) + self->stride * (size_t)to;
+    return staged_bytes(is_personal(call) ? self->stride * (size_t)self->size : self->stride, 1);
 }
 
 static ferry_status unpack(collective_state *self, const ferry_call *call);
 
-static ferry_status pack(collective_state *self, const ferry_call *call)
+static void fill_lanes(const collective_state *self, const ferry_call *call)
 {
+    char *const lanes = data_next(self, staged_pieces(self, call));
     for (int to = 0; to < self->size; to++) {
         if (to == self->rank || !flows(call, self->rank, to))
             continue;
         const block part = piece(self, sent(self, call, to));
-        copy_as(self->way & NONTEMPORAL, lane(self, call, slot_next(self), to), part.start,
+        copy_as(self->way & NONTEMPORAL,
+                lanes + (is_personal(call) ? self->stride * (size_t)to : 0), part.start,
                 part.bytes);
         if (!is_personal(call))
             break;
     }
-    (void)round_publish(self, call, unpack);
+}
+
+static ferry_status pack(collective_state *self, const ferry_call *call)
+{
+    const bool sends = has_receivers(self, call);
+    TRY(round_reserve(self, sends ? staged_pieces(self, call) : 0));
+    if (sends)
+        fill_lanes(self, call);
+    const bool is_short = self->rounds == 0 && self->stride == self->length;
+    (void)(is_short ? publish_short(self, call, unpack) : round_publish(self, call, unpack));
     copy_own_piece(self, call); /* while the slot travels */
     return FERRY_AGAIN;
 }
 
 static ferry_status unpack(collective_state *self, const ferry_call *call)
 {
-    for (int from = 0; from < self->size; from++) {
-        if (from == self->rank)
+    const size_t staged = staged_pieces(self, call);
+    const size_t lane = is_personal(call) ? self->stride * (size_t)self->rank : 0;
+    for (int from = first_sender(call), end = senders_end(self, call); from < end; from++) {
+        if (from == self->rank || self->members[from].absent)
             continue;
         const block part = piece(self, received(self, call, from));
-        copy_as(self->outgrows_cache, part.start,
-                lane(self, call, slot_read(self, from), self->rank), part.bytes);
+        copy_as(self->outgrows_cache, part.start, data_read(self, from, staged) + lane, part.bytes);
     }
     self->done += self->stride;
     return self->done < self->length ? pack(self, call) : FERRY_OK;
@@ -170,7 +99,7 @@ static ferry_status start_staged(collective_state *self, const ferry_call *call)
 
 static const entry *directory_of(const collective_state *self, int rank)
 {
-    return (const entry *)slot_read(self, rank)->stage;
+    return (const entry *)stage_read(self, rank);
 }
 
 /* How much of a block its sender writes; the receiver reads the rest. All ranks get equal work.
@@ -186,6 +115,8 @@ static size_t written_part(const collective_state *self, const ferry_call *call,
 
 static ferry_status exchange_with(const collective_state *self, const ferry_call *call, int rank)
 {
+    if (self->members[rank].absent)
+        return FERRY_OK;
     const int peer = self->view->peers[rank];
     const entry theirs = directory_of(self, rank)[self->rank];
     const block source = piece(self, theirs.sent);
@@ -223,12 +154,11 @@ static ferry_status read_closings(collective_state *self, const ferry_call *call
     return round_was_refused(self) ? start_staged(self, call) : FERRY_OK;
 }
 
-static bool sizes_agree(const collective_state *self, const ferry_call *call, int from, int to)
+ferry_status move_compare(const collective_state *self, const ferry_call *call, int from, int to,
+                          size_t given, size_t wanted)
 {
-    const size_t given = directory_of(self, from)[to].sent.bytes;
-    const size_t wanted = directory_of(self, to)[from].received.bytes;
     if (given == wanted)
-        return true;
+        return FERRY_OK;
     static const char *const names[] = {[FERRY_ALLGATHERV] = "allgatherv",
                                         [FERRY_GATHERV] = "gatherv",
                                         [FERRY_SCATTERV] = "scatterv",
@@ -240,27 +170,40 @@ static bool sizes_agree(const collective_state *self, const ferry_call *call, in
                ": rank %d sends %zu elements to rank %d, which expects %zu",
                names[call->collective], call->sequence, ranks[peers[from]],
                given / call->element_bytes, ranks[peers[to]], wanted / call->element_bytes);
-    return false;
+    return WORLD_FAILING;
+}
+
+static ferry_status compare_entries(const collective_state *self, const ferry_call *call, int from,
+                                    int to)
+{
+    return move_compare(self, call, from, to, directory_of(self, from)[to].sent.bytes,
+                        directory_of(self, to)[from].received.bytes);
 }
 
 static ferry_status read_directories(collective_state *self, const ferry_call *call)
 {
-    for (int rank = 0; shares_differ(call) && rank < self->size; rank++)
-        if (!sizes_agree(self, call, self->rank, rank) ||
-            !sizes_agree(self, call, rank, self->rank))
-            return WORLD_FAILING;
+    for (int rank = 0; shares_differ(call) && rank < self->size; rank++) {
+        if (self->members[rank].absent)
+            continue;
+        TRY(compare_entries(self, call, self->rank, rank));
+        TRY(compare_entries(self, call, rank, self->rank));
+    }
     if (round_choose_route(self, call))
         return start_staged(self, call);
     return round_close(self, call, copy_directly(self, call), read_closings);
 }
 
-static ferry_status publish_directory(collective_state *self, const ferry_call *call)
+ferry_status move_long(collective_state *self, const ferry_call *call)
 {
-    entry *const directory = (entry *)slot_next(self)->stage;
+    TRY(round_reserve(self, (size_t)self->size * sizeof(entry)));
+    self->done = 0;
+    entry *const directory = (entry *)stage_next(self);
     size_t longest = 0;
     /* In place, an alltoall would overwrite blocks that have yet to be read. */
     access_method offered = transposes(call) && call->in == call->out ? NO_ACCESS : BY_POINTER;
     for (int rank = 0; rank < self->size; rank++) {
+        if (self->members[rank].absent)
+            continue;
         const block out = sent(self, call, rank);
         const block in = received(self, call, rank);
         directory[rank] = (entry){out, in};
@@ -273,28 +216,25 @@ static ferry_status publish_directory(collective_state *self, const ferry_call *
 }
 
 /* Where ranks share cores, a round is a trip through the scheduler, and costs more than a copy. */
-static bool needs_no_directory(const collective_state *self, const ferry_call *call, size_t bytes)
+bool move_is_short(const collective_state *self, const ferry_call *call, size_t bytes)
 {
     const inmem *const owner = self->inmem;
     const bool insists = owner->single_copy && !owner->autotuned;
-    return !shares_differ(call) &&
-           (bytes <= owner->staged_limit ||
-            (owner->cores_shared && !insists && bytes <= room_a_round(self, call)));
+    return bytes <= owner->staged_limit ||
+           (owner->cores_shared && !insists && bytes <= room_a_round(self, call));
 }
 
-ferry_status move_start(collective_state *self, const ferry_call *call)
+ferry_status move_equal_shares(collective_state *self, const ferry_call *call)
 {
     self->done = 0;
     self->length = call->count * call->element_bytes;
-    return needs_no_directory(self, call, self->length) ? start_staged(self, call)
-                                                        : publish_directory(self, call);
+    return move_is_short(self, call, self->length) ? start_staged(self, call)
+                                                   : move_long(self, call);
 }
 
 const char *move_name(const collective_state *self, const ferry_call *call)
 {
-    const size_t bytes = call->count * call->element_bytes;
-    if (needs_no_directory(self, call, bytes) || bytes <= self->inmem->staged_limit ||
-        !self->inmem->single_copy)
+    if (move_is_short(self, call, call->count * call->element_bytes) || !self->inmem->single_copy)
         return "staged";
     return self->inmem->autotuned && !self->inmem->one_process ? "direct or staged" : "direct";
 }

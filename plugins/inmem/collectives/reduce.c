@@ -19,20 +19,26 @@ static ferry_status combine_slots(collective_state *self, const ferry_call *call
 {
     const size_t bytes = call->element_bytes;
     const size_t skipped = scatters(call) ? slice_of(self, call, self->rank).start * bytes : 0;
-    const int n = inputs_of(self, call, self->rank);
+    const size_t staged = staged_bytes(self->length, bytes);
+    const int n = call->count > 0 ? inputs_of(self, call, self->rank) : 0;
     for (int rank = 0; rank < n; rank++)
-        self->inputs[rank] = slot_data(slot_read(self, rank), self->length, bytes) + skipped;
-    /* Its own slot may have moved to a reader's cache. */
-    if (call->count > 0)
-        self->inputs[self->rank] = (const char *)call->in + skipped;
+        self->inputs[rank] =
+            (rank == self->rank ? (const char *)call->in : data_read(self, rank, staged)) + skipped;
     return combine(self, call, n, call->out, call->count);
 }
 
 static ferry_status publish_input(collective_state *self, const ferry_call *call)
 {
-    copy_bytes(slot_data(slot_next(self), self->length, call->element_bytes), call->in,
-               self->length);
-    return round_publish(self, call, combine_slots);
+    const bool to_root = call->collective == FERRY_REDUCE;
+    const bool is_read =
+        to_root ? self->rank != call->root : !scans(call) || self->rank < self->size - 1;
+    const size_t staged = is_read ? staged_bytes(self->length, call->element_bytes) : 0;
+    TRY(round_reserve(self, staged));
+    if (is_read)
+        copy_bytes(data_next(self, staged), call->in, self->length);
+    return to_root || scans(call)
+               ? round_publish_for(self, call, 0, inputs_of(self, call, self->rank), combine_slots)
+               : round_publish(self, call, combine_slots);
 }
 
 static step choose(const collective_state *self, const ferry_call *call, size_t bytes)

@@ -131,7 +131,7 @@ static ferry_status publish_remainder(collective_state *self, const ferry_call *
     *(remainder_info *)mine->short_data =
         (remainder_info){self->done, held ? held->to : (destination){0}};
     if (held) {
-        memcpy(mine->stage, held->data, held->to.bytes);
+        memcpy(stage_next(self), held->data, held->to.bytes);
         self->held = held->next;
         free(held);
     }
@@ -147,7 +147,8 @@ static ferry_status read_remainders(collective_state *self, const ferry_call *ca
         self->combined[rank] = theirs->combined;
         any_held |= theirs->held.bytes > 0;
         if (theirs->held.bytes > 0 && theirs->held.rank == self->rank)
-            memcpy((char *)call->out + theirs->held.offset, slot->stage, theirs->held.bytes);
+            memcpy((char *)call->out + theirs->held.offset, stage_read(self, rank),
+                   theirs->held.bytes);
     }
     return any_held ? publish_remainder(self, call) : reduce_staged(self, call);
 }
@@ -166,6 +167,7 @@ static ferry_status read_openings(collective_state *self, const ferry_call *call
 
 ferry_status reduce_direct(collective_state *self, const ferry_call *call)
 {
+    TRY(round_reserve(self, 0));
     const size_t out_bytes = call->out ? call->count * call->element_bytes : 0;
     access_method offered =
         single_copy_offer(self->inmem, self->view, call->in, self->length, BY_POINTER);

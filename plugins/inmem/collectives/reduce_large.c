@@ -52,7 +52,7 @@ static ferry_status publish_results(collective_state *self, const ferry_call *ca
 {
     const size_t bytes = piece_bytes(self, call, self->rank);
     for (int rank = 0; bytes > 0 && rank < (scans(call) ? self->size : 1); rank++)
-        memcpy(lane_in(self, slot_next(self), rank), held(self, call, rank) + self->carried, bytes);
+        memcpy(lane_next(self, rank), held(self, call, rank) + self->carried, bytes);
     return round_publish(self, call, read_results);
 }
 
@@ -61,7 +61,7 @@ static ferry_status read_results(collective_state *self, const ferry_call *call)
     for (int owner = 0; owner < self->size && inputs_of(self, call, self->rank) > 0; owner++)
         copy_bytes((char *)call->out + output_offset(self, call, element_of(self, call, owner)) +
                        self->carried,
-                   lane_in(self, slot_read(self, owner), scans(call) ? self->rank : 0),
+                   lane_read(self, owner, scans(call) ? self->rank : 0),
                    piece_bytes(self, call, owner));
     return next_piece(self, call) ? publish_results(self, call) : next_element(self, call);
 }
@@ -90,8 +90,7 @@ static ferry_status collect_pieces(collective_state *self, const ferry_call *cal
     if (!self->elements)
         return system_error(self->inmem->instance, "hold one element of each rank's input");
     for (int rank = 0; rank < self->size; rank++)
-        memcpy(held(self, call, rank) + self->carried,
-               lane_in(self, slot_read(self, rank), self->rank),
+        memcpy(held(self, call, rank) + self->carried, lane_read(self, rank, self->rank),
                piece_bytes(self, call, self->rank));
     return FERRY_OK;
 }
@@ -111,7 +110,7 @@ static ferry_status read_inputs(collective_state *self, const ferry_call *call)
 static ferry_status publish_inputs(collective_state *self, const ferry_call *call)
 {
     for (int owner = 0; owner < self->size; owner++)
-        copy_bytes(lane_in(self, slot_next(self), owner),
+        copy_bytes(lane_next(self, owner),
                    (const char *)call->in +
                        element_of(self, call, owner).start * call->element_bytes + self->carried,
                    piece_bytes(self, call, owner));
@@ -120,6 +119,7 @@ static ferry_status publish_inputs(collective_state *self, const ferry_call *cal
 
 ferry_status reduce_large(collective_state *self, const ferry_call *call)
 {
+    TRY(round_reserve(self, self->stage_bytes));
     self->done = self->carried = 0;
     self->length = longest_slice(self, call);
     return publish_inputs(self, call);

@@ -3,10 +3,9 @@
 
 /* A lane's first half is for inputs, and its second for results. A scan has a result for each rank,
  * and the others one for all. */
-static char *result_lane(const collective_state *self, const ferry_call *call,
-                         collective_slot *owners, int rank)
+static size_t result_at(const collective_state *self, const ferry_call *call, int rank)
 {
-    return lane_in(self, owners, scans(call) ? rank : 0) + self->lane_bytes / 2;
+    return (scans(call) ? (size_t)rank * self->lane_bytes : 0) + self->lane_bytes / 2;
 }
 
 static range staged_part(const collective_state *self, const ferry_call *call, int owner,
@@ -22,7 +21,7 @@ static void collect_results(const collective_state *self, const ferry_call *call
         const range part = staged_part(self, call, owner, done);
         if (owner != self->rank)
             copy_as(self->outgrows_cache, (char *)call->out + output_offset(self, call, part),
-                    result_lane(self, call, slot_read(self, owner), self->rank),
+                    stage_read(self, owner) + result_at(self, call, self->rank),
                     part.count * call->element_bytes);
     }
 }
@@ -32,7 +31,7 @@ static ferry_status stage_result(const collective_state *self, const ferry_call 
                                  int n, char *result, range part)
 {
     TRY(combine(self, call, n, result, part.count));
-    copy_as(self->way & NONTEMPORAL, result_lane(self, call, slot_next(self), rank), result,
+    copy_as(self->way & NONTEMPORAL, stage_next(self) + result_at(self, call, rank), result,
             part.count * call->element_bytes);
     return FERRY_OK;
 }
@@ -43,7 +42,7 @@ static ferry_status combine_lanes(const collective_state *self, const ferry_call
     if (part.count == 0)
         return FERRY_OK;
     for (int rank = 0; rank < self->size; rank++)
-        self->inputs[rank] = lane_in(self, slot_read(self, rank), self->rank);
+        self->inputs[rank] = lane_read(self, rank, self->rank);
     self->inputs[self->rank] = (const char *)call->in + part.start * call->element_bytes;
 
     char *const own =
@@ -66,7 +65,7 @@ static ferry_status publish_lanes(collective_state *self, const ferry_call *call
     for (int owner = 0; owner < self->size; owner++) {
         const range part = staged_part(self, call, owner, self->done);
         if (owner != self->rank)
-            copy_as(self->way & NONTEMPORAL, lane_in(self, slot_next(self), owner),
+            copy_as(self->way & NONTEMPORAL, lane_next(self, owner),
                     (const char *)call->in + part.start * call->element_bytes,
                     part.count * call->element_bytes);
     }
@@ -88,6 +87,7 @@ static ferry_status read_lanes(collective_state *self, const ferry_call *call)
 /* It counts in elements of the longest slice. */
 ferry_status reduce_staged(collective_state *self, const ferry_call *call)
 {
+    TRY(round_reserve(self, self->stage_bytes));
     self->done = 0;
     self->length = longest_slice(self, call);
     self->stride = self->lane_bytes / 2 / call->element_bytes;

@@ -1,82 +1,79 @@
-/* Makes a view's collective segment, and runs the rounds in it. */
+/* Runs the rounds of a view's collectives, and compares the ranks' calls in them. */
 #include "collectives.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
 
-#define STAGE_MIN (256 * KIB)
-#define LANE_MIN (2 * KIB)
-
-/* What the chunks of all inputs take together, and the least that is worth a system call. */
-#define CHUNKS_TOGETHER (256 * KIB)
-#define CHUNK_MIN (32 * KIB)
-
-/* Now, so that no collective allocates. Pages that stay untouched cost nothing. */
-static ferry_status reserve_scratch(inmem *self, size_t bytes)
+static void await(collective_state *self, wait_kind kind, int from, int until, step next)
 {
-    if (bytes <= self->scratch_bytes)
+    self->waits = kind;
+    self->heard = from;
+    self->until = until;
+    self->whole = from == 0 && until == self->size;
+    self->next = next;
+}
+
+/* The ring is checked twice a lap. A stage is filled with the data of many calls while ranks are
+ * behind, and else the two are used in turn from their starts, which stay in the cache. */
+ferry_status round_reserve(collective_state *self, size_t bytes)
+{
+    enum { HALF = RING_SLOTS / 2 };
+    if (self->rounds > 0)
         return FERRY_OK;
-    char *const scratch = aligned_alloc(APART, bytes);
-    if (!scratch)
-        return system_error(self->instance, "set aside memory for reductions");
-    free(self->scratch);
-    self->scratch = scratch;
-    self->scratch_bytes = bytes;
+    const uint64_t number = self->number + 1;
+    const uint64_t frees_other = self->stage_call[!self->stage] + 1;
+    const bool turns =
+        bytes > 0 && (frees_other <= self->entered || self->stage_used + bytes > self->stage_bytes);
+    uint64_t needed = number / HALF * HALF - HALF;
+    if (turns && frees_other > needed)
+        needed = frees_other;
+    if (needed > self->entered) {
+        self->stamp = needed;
+        self->slot = needed % RING_SLOTS;
+        await(self, FOR_ROOM, 0, self->size, NULL);
+        return FERRY_AGAIN;
+    }
+    if (turns) {
+        self->stage = !self->stage;
+        self->stage_used = 0;
+    }
+    self->next_at = (uint32_t)(self->stage * self->stage_bytes + self->stage_used);
+    self->stage_used += round_up(bytes, APART);
+    self->reserved = bytes;
+    if (bytes > 0)
+        self->stage_call[self->stage] = number;
     return FERRY_OK;
 }
 
-ferry_status inmem_attach(ferry_view *view)
+void round_end_call(collective_state *self)
 {
-    const size_t size = (size_t)view->size;
-    const size_t chunk_bytes = round_up(larger(CHUNKS_TOGETHER / size, CHUNK_MIN), APART);
-    TRY(reserve_scratch(view->instance->state, size * chunk_bytes));
-    collective_state *const self =
-        calloc(1, sizeof *self + size * (sizeof *self->inputs + sizeof *self->combined));
-    if (!self)
-        return system_error(view->instance, "describe a communicator");
-    *self = (collective_state){.way = STAGED,
-                               .inmem = view->instance->state,
-                               .rank = view->rank,
-                               .size = view->size,
-                               .stage_bytes = larger(STAGE_MIN, size * LANE_MIN),
-                               .chunk_bytes = chunk_bytes,
-                               .inputs = (const void **)(self + 1),
-                               .view = view};
-    self->combined = (size_t *)(self->inputs + size);
-    self->lane_bytes = self->stage_bytes / size / (2 * APART) * (2 * APART);
-    self->slot_bytes = sizeof(collective_slot) + self->stage_bytes;
-
-    const ferry_status status = segment_share(
-        view, size * (2 * self->slot_bytes + sizeof(bypassed_calls)), &self->segment, NULL);
-    if (status != FERRY_OK) {
-        free(self);
-        return status;
-    }
-    self->slots = self->segment->base;
-    self->bypassed_calls = (bypassed_calls *)(self->slots + 2 * size * self->slot_bytes);
-    view->state = self;
-    return FERRY_OK;
+    self->rounds = 0;
+    for (int rank = 0; self->partial && rank < self->size; rank++)
+        self->members[rank].absent = false;
+    self->partial = false;
+    const size_t at = self->stage_call[!self->stage] < self->entered
+                          ? !self->stage * self->stage_bytes
+                          : self->stage * self->stage_bytes + self->stage_used;
+    if (self->reserved > 0)
+        prefetch_to_write(self->members[self->rank].stages + at, self->reserved);
+    else
+        prefetch_to_write((const char *)slot_next(self), 1);
 }
 
-void inmem_detach(ferry_view *view)
+static bool has_published(const collective_state *self, int rank)
 {
-    collective_state *const self = view->state;
-    segment_release(self->segment);
-    while (self->held) { /* only a failed world leaves any */
-        held_result *const first = self->held;
-        self->held = first->next;
-        free(first);
-    }
-    free(self->elements);
-    free(self);
+    const uint64_t stamp =
+        atomic_load_explicit(&slot_read(self, rank)->stamp, memory_order_acquire);
+    return stamp == self->stamp || (self->waits == FOR_ROOM && stamp > self->stamp);
 }
 
-bool round_has_rank(const collective_state *self, int rank)
+bool round_awaits(const collective_state *self, int rank)
 {
-    return atomic_load_explicit(&slot_read(self, rank)->round, memory_order_acquire) == self->round;
+    return rank >= self->heard && rank < self->until && rank != self->rank &&
+           !self->members[rank].absent && !has_published(self, rank);
 }
 
 /* Sleepers have nothing to do until the round ends, so only the last rank to publish wakes them. */
-static void wake_if_last(const collective_state *self)
+static void wake_if_last(const collective_state *self, collective_slot *mine)
 {
     const int *const peers = self->view->peers;
     int sleeper = 0;
@@ -86,16 +83,15 @@ static void wake_if_last(const collective_state *self)
         return;
 
     /* Sequentially consistent, so that of two ranks that publish at once, one sees the other. */
-    atomic_store(&slot_read(self, self->rank)->round, self->round);
+    atomic_store(&mine->stamp, self->stamp);
     for (int rank = 0; rank < self->size; rank++)
-        if (atomic_load(&slot_read(self, rank)->round) < self->round)
+        if (atomic_load(&slot_read(self, rank)->stamp) != self->stamp)
             return;
     for (; sleeper < self->size; sleeper++)
         wake_peer(self->inmem, peers[sleeper]);
 }
 
-/* As much of a call as the text of a mismatch needs. */
-static void describe(ferry_call *to, const ferry_call *call)
+static void describe(description *to, const ferry_call *call)
 {
     to->collective = call->collective;
     to->form = call->form;
@@ -105,20 +101,59 @@ static void describe(ferry_call *to, const ferry_call *call)
     to->element_bytes = call->element_bytes;
     to->count = call->count;
     to->sequence = call->sequence;
+    to->signature = call->signature;
+    to->op_name[0] = '\0';
     if (call->function)
         memcpy(to->op_name, call->op_name, sizeof to->op_name);
 }
 
+static collective_slot *publish(collective_state *self, const ferry_call *call)
+{
+    enum { ROUND_BITS = 24 };
+    collective_slot *const mine = slot_next(self);
+    self->slot = next_slot_index(self);
+    if (self->rounds == 0) {
+        self->history = (self->history ^ self->history >> 29) * HASH_FACTOR + call->signature;
+        self->stamp = ++self->number;
+        mine->history = self->history;
+        atomic_store_explicit(&mine->stamp, self->stamp, memory_order_release);
+        describe(&mine->call, call);
+        atomic_store_explicit(&mine->described, self->stamp, memory_order_release);
+    } else {
+        self->stamp = self->number << ROUND_BITS | self->rounds % (1U << ROUND_BITS);
+        atomic_store_explicit(&mine->stamp, self->stamp, memory_order_release);
+        /* Once this round has ended, nobody reads the other stage. */
+        self->stage_call[self->stage] = 0;
+        self->stage = !self->stage;
+        self->stage_call[self->stage] = self->number;
+        self->stage_used = self->stage_bytes;
+    }
+    self->rounds++;
+    self->next_at = (uint32_t)(!self->stage * self->stage_bytes);
+    wake_waiters(self->inmem);
+    return mine;
+}
+
 ferry_status round_publish(collective_state *self, const ferry_call *call, step next)
 {
-    collective_slot *const mine = slot_next(self);
-    mine->signature = call->signature;
-    atomic_store_explicit(&mine->round, ++self->round, memory_order_release);
-    describe(&mine->call, call);
-    atomic_store_explicit(&mine->described, self->round, memory_order_release);
-    self->heard = 0;
-    self->next = next;
-    wake_if_last(self);
+    collective_slot *const mine = publish(self, call);
+    await(self, self->partial ? FOR_SOME : FOR_ALL, 0, self->size, next);
+    if (!self->partial)
+        wake_if_last(self, mine);
+    return FERRY_AGAIN;
+}
+
+ferry_status round_publish_for(collective_state *self, const ferry_call *call, int from, int until,
+                               step next)
+{
+    (void)publish(self, call);
+    await(self, FOR_SOME, from, until, next);
+    return FERRY_AGAIN;
+}
+
+ferry_status round_await_all(collective_state *self, step next)
+{
+    await(self, FOR_SOME, 0, self->size, next);
     return FERRY_AGAIN;
 }
 
@@ -148,6 +183,8 @@ bool round_choose_route(collective_state *self, const ferry_call *call)
     access_method worst = BY_POINTER;
     self->length = 0;
     for (int rank = 0; rank < self->size; rank++) {
+        if (self->members[rank].absent)
+            continue;
         const opening *const theirs = opening_of(self, rank);
         worst = theirs->offered < worst ? theirs->offered : worst;
         self->length = larger(self->length, theirs->length);
@@ -177,7 +214,8 @@ ferry_status round_close(collective_state *self, const ferry_call *call, ferry_s
 bool round_was_refused(collective_state *self)
 {
     for (int rank = 0; rank < self->size; rank++)
-        self->refused |= rank != self->rank && slot_read(self, rank)->short_data[0];
+        self->refused |= rank != self->rank && !self->members[rank].absent &&
+                         slot_read(self, rank)->short_data[0];
     if (!self->refused)
         return false;
     self->inmem->single_copy = false;
@@ -189,7 +227,7 @@ bool round_was_refused(collective_state *self)
 void inmem_bypassed(ferry_view *view, const ferry_call *call)
 {
     const collective_state *const self = view->state;
-    bypassed_calls *const mine = &self->bypassed_calls[self->rank];
+    bypassed_calls *const mine = &self->members[self->rank].ring->bypassed;
     describe(&mine->calls[call->sequence % BYPASSED_KEPT], call);
     if (call->sequence != atomic_load_explicit(&mine->last, memory_order_relaxed) + 1)
         atomic_store_explicit(&mine->first, call->sequence, memory_order_relaxed);
@@ -197,10 +235,29 @@ void inmem_bypassed(ferry_view *view, const ferry_call *call)
 }
 
 static void report_mismatch(const collective_state *self, const ferry_call *call,
-                            const ferry_call *theirs)
+                            const description *theirs)
 {
+    ferry_call other = {.collective = theirs->collective,
+                        .form = theirs->form,
+                        .type = theirs->type,
+                        .op = theirs->op,
+                        .root = theirs->root,
+                        .element_bytes = theirs->element_bytes,
+                        .count = theirs->count,
+                        .sequence = theirs->sequence};
+    memcpy(other.op_name, theirs->op_name, sizeof other.op_name - 1);
     self->inmem->halted = true;
-    self->inmem->core->mismatch(call, self->heard, theirs);
+    self->inmem->core->mismatch(call, self->heard, &other);
+}
+
+static void report_earlier_mismatch(const collective_state *self, const ferry_call *call)
+{
+    const ferry_instance *const instance = self->inmem->instance;
+    const int peer = self->view->peers[self->heard];
+    inmem_fail(self->inmem, FERRY_ERR_MISMATCH, peer,
+               "the ranks disagree: before collective #%" PRIu64 ", rank %d and rank %d made "
+               "different calls; set `check = on` to see both",
+               call->sequence, instance->world_ranks[instance->peer], instance->world_ranks[peer]);
 }
 
 static bool went_past(const bypassed_calls *theirs, uint64_t sequence)
@@ -211,21 +268,29 @@ static bool went_past(const bypassed_calls *theirs, uint64_t sequence)
 
 bool round_has_ended(collective_state *self, const ferry_call *call)
 {
-    for (; self->heard < self->size; self->heard++) {
-        if (self->heard == self->rank)
+    const bool compares = self->rounds == 1;
+    for (; self->heard < self->until; self->heard++) {
+        const member *const other = &self->members[self->heard];
+        if (self->heard == self->rank || other->absent)
             continue;
-        if (!round_has_rank(self, self->heard)) {
-            const bypassed_calls *const others = &self->bypassed_calls[self->heard];
+        if (!has_published(self, self->heard)) {
+            const bypassed_calls *const others = &other->ring->bypassed;
             if (went_past(others, call->sequence))
                 report_mismatch(self, call, &others->calls[call->sequence % BYPASSED_KEPT]);
             return false;
         }
         const collective_slot *const theirs = slot_read(self, self->heard);
-        if (theirs->signature == call->signature)
+        if (!compares || theirs->history == self->history)
             continue;
-        if (atomic_load_explicit(&theirs->described, memory_order_acquire) == self->round)
+        if (atomic_load_explicit(&theirs->described, memory_order_acquire) != self->stamp)
+            return false;
+        if (theirs->call.signature == call->signature)
+            report_earlier_mismatch(self, call);
+        else
             report_mismatch(self, call, &theirs->call);
         return false;
     }
+    if (self->whole && self->rounds <= 1)
+        self->entered = self->stamp;
     return true;
 }

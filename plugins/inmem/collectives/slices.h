@@ -69,9 +69,14 @@ static inline size_t output_offset(const collective_state *self, const ferry_cal
     return (part.start - first) * call->element_bytes;
 }
 
-static inline char *lane_in(const collective_state *self, collective_slot *theirs, int index)
+static inline char *lane_next(const collective_state *self, int index)
 {
-    return theirs->stage + (size_t)index * self->lane_bytes;
+    return stage_next(self) + (size_t)index * self->lane_bytes;
+}
+
+static inline const char *lane_read(const collective_state *self, int rank, int index)
+{
+    return stage_read(self, rank) + (size_t)index * self->lane_bytes;
 }
 
 static inline ferry_status combine(const collective_state *self, const ferry_call *call, int n,

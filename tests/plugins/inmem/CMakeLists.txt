@@ -8,7 +8,8 @@ foreach(part autotune queue)
 endforeach()
 
 # kernel.c stands in for the kernel's calls, so the plugin must find its symbols.
-foreach(program copies descriptors failures life_cycle limits mismatches refusals routes slices)
+foreach(program copies descriptors failures life_cycle limits mismatches refusals routes
+                run_ahead slices)
   ferry_add_test_program(inmem-${program} ${program}.c)
   add_dependencies(inmem-${program} ferry-inmem)
   set_target_properties(inmem-${program} PROPERTIES ENABLE_EXPORTS ON)
@@ -25,7 +26,9 @@ target_sources(inmem-copies PRIVATE cores.c kernel.c)
 target_sources(inmem-failures PRIVATE cores.c kernel.c)
 target_sources(inmem-refusals PRIVATE cores.c kernel.c)
 set_tests_properties(inmem.life_cycle inmem.refusals PROPERTIES LABELS asan)
+set_tests_properties(inmem.run_ahead PROPERTIES LABELS "asan;tsan")
 target_sources(inmem-routes PRIVATE cores.c)
+target_sources(inmem-run_ahead PRIVATE cores.c)
 
 # The suite with a core for each rank, and limits so low that the timed route keeps changing.
 add_executable(inmem-conformance ${PROJECT_SOURCE_DIR}/conformance/main_plain.c cores.c)

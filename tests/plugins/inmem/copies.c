@@ -99,7 +99,7 @@ static void shared_cores_stage_more_and_all_ranks_agree(int rank)
         CHECK(setenv("PRETENDED_CORES", rank != 1 ? "1" : cores == 2 ? "2" : "3", 1) == 0);
         ferry_comm *const world = join(NULL);
         CHECK(explains(world, FERRY_ALLGATHER, cores == 2 ? "staged" : "direct or staged"));
-        CHECK(explains(world, FERRY_ALLGATHERV, "direct or staged"));
+        CHECK(explains(world, FERRY_ALLGATHERV, cores == 2 ? "staged" : "direct or staged"));
         memset(out, 0, BYTES);
         CHECK_OK(ferry_allgather(world, in, out, MIDDLING, FERRY_BYTE));
         CHECK((reads > 0) == (cores == 3) && holds_only(out + 2 * MIDDLING, MIDDLING, 3));

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { DESCRIPTORS = 256, TRIALS = 40 };
@@ -81,6 +82,57 @@ static void freed_communicators_leave_nothing(ferry_comm *world)
     CHECK(mallinfo2().uordblks < heap + 4096); /* the allocator's own caches may differ */
 }
 
+static long page_table_kib(void)
+{
+    FILE *const status = fopen("/proc/self/status", "re");
+    CHECK(status != NULL);
+    char line[256];
+    do
+        CHECK(fgets(line, sizeof line, status) != NULL);
+    while (strncmp(line, "VmPTE:", 6) != 0);
+    fclose(status);
+    return strtol(line + 6, NULL, 10);
+}
+
+/* With each rank's slots next to its stages, a copy would take a page table for every four ranks.
+ */
+static void a_dup_maps_nothing_and_takes_few_page_tables(ferry_comm *world)
+{
+    enum { COPIES = 16 };
+    CHECK_OK(ferry_barrier(world));
+    const int segments = count_segments();
+    long grown = -page_table_kib();
+    for (int i = 0; i < COPIES; i++) {
+        ferry_comm *copy = NULL;
+        CHECK_OK(ferry_comm_dup(world, &copy));
+        CHECK_OK(ferry_barrier(copy));
+        CHECK_OK(ferry_barrier(copy));
+    }
+    grown += page_table_kib();
+    CHECK_EQUAL(count_segments(), segments);
+    CHECK(grown < COPIES * 16);
+}
+
+/* Rank 0 is in both halves, so it has no part left when the others still have some. */
+static void communicators_outnumber_the_pool(ferry_comm *world)
+{
+    enum { PARTS = 80 };
+    const int rank = ferry_rank(world), segments = count_segments();
+    for (int lap = 0; lap < 2; lap++) {
+        ferry_comm *parts[PARTS];
+        for (int i = 0; i < PARTS; i++) {
+            CHECK_OK(ferry_comm_split(world, rank == 1 + i % 2 ? FERRY_NO_COLOR : 0, 0, &parts[i]));
+            int sum = i + rank;
+            CHECK(!parts[i] || !ferry_allreduce(parts[i], &sum, &sum, 1, FERRY_INT32, FERRY_SUM));
+            CHECK(!parts[i] || sum == 2 * i + 2 - i % 2);
+        }
+        CHECK(count_segments() > segments);
+        for (int i = 0; i < PARTS; i++)
+            CHECK(!parts[i] || !ferry_comm_free(parts[i]));
+        CHECK_EQUAL(count_segments(), segments);
+    }
+}
+
 static void *set_up_until_failure(void *comm)
 {
     while (set_up_and_free(comm))
@@ -122,6 +174,8 @@ int main(int argc, char **argv)
         TEST_JOB(a_rank_that_dups_and_closes_is_not_lost, .ranks = 2),
         TEST_JOB(but_it_is_once_it_dies, .ranks = 2, .killed = 1 << 1),
         TEST_JOB(freed_communicators_leave_nothing, .ranks = 2),
+        TEST_JOB(a_dup_maps_nothing_and_takes_few_page_tables, .ranks = 32),
+        TEST_JOB(communicators_outnumber_the_pool, .ranks = 3),
         TEST_PROGRAM(abort_in_set_up, .ranks = 3),
         TEST_PROGRAM(abort_in_set_up, .ranks = 3, .thread_level = FERRY_THREAD_MULTIPLE),
         TEST_PROGRAM(abort_in_set_up, .ranks = 3, .thread_level = FERRY_THREAD_MULTIPLE,

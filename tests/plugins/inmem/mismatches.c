@@ -63,23 +63,35 @@ static void a_forced_algorithm_against_a_barrier(int rank)
                     "barrier #151", "allreduce #151");
 }
 
-/* The root's bcasts need no answer, so it has made them all and gone. */
+/* The root's bcasts need no answer, so it has made them all. */
 static void expect_a_rank_that_has_gone_on(int rank, int bcasts, const char *its_call)
 {
     ferry_comm *const world = job_join("algorithm.bcast = binomial");
     for (int i = 0; rank == 0 && i < bcasts; i++)
         CHECK_OK(ferry_bcast(world, in, 1, FERRY_INT8, 0));
-    if (rank == 0)
-        CHECK_OK(ferry_finalize(world));
     job_meet();
     if (rank == 1)
         expect_mismatch(world, ferry_barrier(world), "barrier #1", its_call);
+    job_meet();
+    if (rank == 0)
+        CHECK_EQUAL(ferry_finalize(world), FERRY_ERR_MISMATCH);
 }
 
 static void a_forced_algorithm_that_has_ended(int rank)
 {
     expect_a_rank_that_has_gone_on(rank, 3, "bcast #1 ");
     expect_a_rank_that_has_gone_on(rank, BATCH, "bcast #");
+}
+
+/* Each is its own root, so neither reads the other's slot, and the barrier comes many laps later.
+ */
+static void calls_that_nobody_waited_in(int rank)
+{
+    ferry_comm *const world = job_join(NULL);
+    for (int i = 0; i <= 10 * BATCH; i++)
+        CHECK_OK(ferry_bcast(world, in, 1, FERRY_INT8, rank));
+    job_meet();
+    expect_mismatch(world, ferry_barrier(world), "before collective #1002", "different calls");
 }
 
 /* The card takes allreduces, and leaves barriers to inmem. */
@@ -102,6 +114,7 @@ int main(int argc, char **argv)
         TEST_PROGRAM(large_elements_in_other_counts, .ranks = 2),
         TEST_PROGRAM(a_forced_algorithm_against_a_barrier, .ranks = 3),
         TEST_PROGRAM(a_forced_algorithm_that_has_ended, .ranks = 2),
+        TEST_PROGRAM(calls_that_nobody_waited_in, .ranks = 2),
         TEST_PROGRAM(an_offloaded_call_against_a_barrier, .ranks = 2),
     };
     return test_main(tests, LENGTH(tests), argc, argv);
