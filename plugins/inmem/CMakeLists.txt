@@ -1,5 +1,6 @@
-ferry_add_plugin(inmem autotune.c doorbell.c eager.c liveness.c nontemporal.c outbox.c plugin.c
-                       process.c queue.c rendezvous.c segment.c single_copy.c window.c
+ferry_add_plugin(inmem autotune.c doorbell.c eager.c heap.c liveness.c nontemporal.c outbox.c
+                       plugin.c process.c queue.c rendezvous.c segment.c single_copy.c window.c
+                       withdrawal.c
                        collectives/engine.c collectives/move.c collectives/move_unequal.c
                        collectives/pool.c collectives/reduce.c
                        collectives/reduce_direct.c collectives/reduce_large.c

@@ -6,6 +6,7 @@
 #include "queue.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 
@@ -31,8 +32,8 @@ typedef struct segment {
 /* Collective, where the core's allgather may be called. The memory is zeroed. Unless `descriptor`
  * is NULL, success also gives a descriptor of the memory's file, for the caller to close. */
 ferry_status segment_share(ferry_view *view, size_t bytes, segment **shared, int *descriptor);
-/* The most bytes that this process may map, or have in a file. */
-size_t segment_limit(void);
+/* `ulimit -f` or `ulimit -v` in bytes, for RLIMIT_FSIZE or RLIMIT_AS. */
+size_t segment_limit(int resource);
 /* Takes over that descriptor. The process keeps one, until its last rank releases the segment. */
 void segment_keep(segment *shared, int descriptor);
 /* Local. NULL is ignored. */
@@ -73,6 +74,23 @@ enum { STORES_ARRIVE = 1000000 };
 /* How many long messages to one rank their senders can help with at once. */
 enum { SHARED_COPIES = 8 };
 
+/* See heap.c. The arenas go from 64 MiB to 1 TiB. */
+enum { FIRST_ARENA_ORDER = 26, ARENAS = 15, HEAP_ORDERS = FIRST_ARENA_ORDER + ARENAS };
+
+/* Memory of this rank's that other processes map: see withdrawal.c. */
+typedef struct exposure {
+    char *base;
+    size_t bytes;
+    char *spare; /* the private mapping; NULL once it is in place, or if all ranks are threads */
+    struct exposure *next, **link;
+} exposure;
+
+typedef struct {
+    struct heap_block *free[HEAP_ORDERS];
+    size_t freed; /* bytes that the system has not got back */
+    exposure exposures[ARENAS];
+} heap;
+
 /* See rendezvous.c. */
 typedef struct {
     alignas(APART) _Atomic uint64_t taken;
@@ -86,6 +104,8 @@ typedef struct {
     atomic_bool over_limit;            /* the owner's: it holds too many unexpected messages */
     atomic_bool awaited;               /* see ask_to_be_woken(); cleared by the owner */
     atomic_bool left;                  /* the owner's (release), after all that it sent */
+    atomic_uint arenas;                /* see heap.c */
+    char *arena_bases[ARENAS];
     /* Written by the owner while it opens. */
     doorbell_name doorbell;
     uint64_t process;
@@ -129,6 +149,8 @@ typedef struct peer_record {
     uint32_t last_mark;              /* of a LEAVING peer: the inbox holds no more of its beyond */
     outgoing *first, *last;          /* what waits for room in its inbox */
     struct peer_record *next_backed; /* in the instance's list of those */
+    void *window_parts;              /* a tree of tsearch(), by their addresses in its process */
+    char *arenas[ARENAS];            /* its heap, as far as this rank has mapped it */
     autotuner received[2]; /* of its long messages: those that no pointer reaches, and the others */
 } peer_record;
 
@@ -159,12 +181,14 @@ typedef struct {
     unsigned copies_in_use;          /* a bit for each of own->copies */
     size_t unexpected_bytes;         /* held by messages that came before their receives */
     struct collective_state *busy;   /* the views that have a collective running */
-    struct window *windows;          /* all that this rank is part of */
+    size_t windows;                  /* how many this rank is part of */
     char *scratch;                   /* for reductions */
     size_t scratch_bytes;
 
     segment *segment;
     collective_pool pool;
+    heap heap;
+    exposure *exposures;
     void *lock_holder; /* see liveness.c; MAP_FAILED if there is none */
     int doorbell;
 } inmem;
@@ -242,15 +266,34 @@ void inmem_fail(inmem *self, ferry_status status, int peer, const char *format, 
 
 void inmem_announce(ferry_instance *instance, ferry_failure *failure);
 
+/* ---- Taking memory away from other processes: withdrawal.c ---- */
+
+/* `base` maps the descriptor's file from `offset`. Returns false, with errno set, if it cannot. */
+bool exposure_open(inmem *self, exposure *opened, char *base, size_t bytes, int descriptor,
+                   off_t offset);
+/* One that is all zeros is ignored. */
+void exposure_close(exposure *closed);
+/* After a failure: other processes see no more of what this rank writes to its windows and its
+ * heap, and it sees no more of what a peer writes under that claim. Returns false if the system
+ * refuses. */
+bool exposures_withdraw(const inmem *self, uintptr_t claim);
+
+/* ---- The memory of ferry_alloc(): heap.c ---- */
+
+/* Where bytes of a peer's lie in this process, if they are in its heap and can be mapped; else
+ * NULL. */
+void *heap_find(const inmem *self, int peer, uintptr_t address, size_t bytes);
+void heap_close(inmem *self);
+
+ferry_status inmem_allocate(ferry_instance *instance, size_t bytes, void **base);
+void inmem_free(ferry_instance *instance, void *base);
+
 /* ---- Windows: window.c ---- */
 
 /* Where bytes of a peer's lie in this process, if that is in a window; else NULL. */
 void *window_find(const inmem *self, int peer, uintptr_t address, size_t bytes);
 /* Whether bytes of this rank's lie in a window that all ranks of the view have. */
 bool window_is_shared(const inmem *self, const ferry_view *view, const void *buffer, size_t bytes);
-/* After a failure: other processes see no more of what this rank writes to its windows, and it sees
- * no more of what that peer writes under its claim. Returns false if the system refuses. */
-bool window_withdraw(const inmem *self, int peer, uintptr_t claim);
 
 ferry_status inmem_window_create(ferry_region *region);
 void inmem_window_free(ferry_region *region, bool failed);

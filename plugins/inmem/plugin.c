@@ -73,6 +73,7 @@ static ferry_status inmem_close(ferry_instance *instance, bool failed)
         (void)close(self->doorbell);
     if (self->lock_holder != MAP_FAILED)
         (void)munmap(self->lock_holder, 1);
+    heap_close(self);
     segment_release(self->pool.segment);
     segment_release(self->segment);
     free(self->scratch);
@@ -94,7 +95,7 @@ static ferry_status join(inmem *self, ferry_view *view)
     self->shared = (control_block *)self->segment->base;
     self->own = mailbox_of(self, view->rank);
     self->own->self = self->own;
-    self->own->memory_limit = segment_limit();
+    self->own->memory_limit = smaller(segment_limit(RLIMIT_FSIZE), segment_limit(RLIMIT_AS));
     self->inboxes = (inbox *)mailbox_of(self, view->size);
     self->inbox = &self->inboxes[view->rank];
     self->doorbell = doorbell_open(&self->own->doorbell);
@@ -231,4 +232,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .put = inmem_put,
     .get = inmem_get,
     .flush = inmem_flush,
+
+    .memory_allocate = inmem_allocate,
+    .memory_free = inmem_free,
 };

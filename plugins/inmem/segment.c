@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { BUCKETS = 1024 };
@@ -97,24 +96,24 @@ void segment_release(segment *shared)
     free(shared);
 }
 
-size_t segment_limit(void)
+size_t segment_limit(int resource)
 {
-    struct rlimit file = {0}, space = {0};
-    (void)getrlimit(RLIMIT_FSIZE, &file);
-    (void)getrlimit(RLIMIT_AS, &space);
-    return smaller(file.rlim_cur, space.rlim_cur);
+    struct rlimit limit = {0};
+    (void)getrlimit(resource, &limit);
+    return limit.rlim_cur;
 }
 
 /* The file holds the memory, and then its id. */
 static ferry_status create(const ferry_instance *instance, size_t bytes, int *descriptor)
 {
     uint64_t id = 0;
-    struct rlimit file; /* past this limit the kernel would not refuse, but kill the process */
-    if (getrlimit(RLIMIT_FSIZE, &file) == 0 && bytes + sizeof id > file.rlim_cur)
+    /* Past this limit the kernel would not refuse, but kill the process. */
+    const size_t limit = segment_limit(RLIMIT_FSIZE);
+    if (bytes + sizeof id > limit)
         return instance->core->error(FERRY_ERR_RESOURCE,
                                      "inmem needs %zu bytes of shared memory, which count as a "
-                                     "file, but files may have %ju: raise `ulimit -f`",
-                                     bytes + sizeof id, (uintmax_t)file.rlim_cur);
+                                     "file, but files may have %zu: raise `ulimit -f`",
+                                     bytes + sizeof id, limit);
     *descriptor = memfd_create("ferry", MFD_CLOEXEC);
     if (*descriptor < 0 || !draw(&id) ||
         pwrite(*descriptor, &id, sizeof id, (off_t)bytes) != (ssize_t)sizeof id)

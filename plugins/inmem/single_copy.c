@@ -7,8 +7,9 @@
  * A peer could be stopped while it holds a claim. So the kernel is told which bytes to copy through
  * the shared `claimed`, where a failed rank can set their number to 0: a peer that is stopped is
  * not inside the system call, and copies nothing when it goes on. A copy by pointer cannot be
- * revoked. But another process reaches only windows that way, and those a failed rank can withdraw:
- * see window.c. A thread of its own process is never stopped alone, and is waited for. */
+ * revoked. But another process reaches only windows and heaps that way, which a failed rank can
+ * withdraw: see withdrawal.c. A thread of its own process is never stopped alone, and is waited
+ * for. */
 #include "single_copy.h"
 
 #include <linux/membarrier.h>
@@ -29,13 +30,15 @@ void *single_copy_pointer(const inmem *self, remote theirs)
 {
     if (self->peers[theirs.peer].same_process && self->single_copy)
         return as_pointer(theirs.address);
-    return window_find(self, theirs.peer, theirs.address, theirs.bytes);
+    void *const found = heap_find(self, theirs.peer, theirs.address, theirs.bytes);
+    return found ? found : window_find(self, theirs.peer, theirs.address, theirs.bytes);
 }
 
 access_method single_copy_offer(const inmem *self, const ferry_view *view, const void *buffer,
                                 size_t bytes, access_method at_best)
 {
     if (at_best == NO_ACCESS || bytes == 0 || (self->single_copy && self->one_process) ||
+        heap_find(self, self->instance->peer, (uintptr_t)buffer, bytes) ||
         window_is_shared(self, view, buffer, bytes))
         return at_best;
     return self->single_copy ? BY_KERNEL : NO_ACCESS;
@@ -103,14 +106,25 @@ static ferry_status copy_by_kernel(inmem *self, char *local, remote theirs, bool
     return WORLD_FAILING;
 }
 
+bool copy_by_pointer(const inmem *self, char *local, char *pointer, remote theirs, bool writing)
+{
+    char *const to = writing ? pointer : local;
+    const char *const from = writing ? local : pointer;
+    for (size_t done = 0; done < theirs.bytes; done += CLAIM_BYTES) {
+        if (!claim_take(self, writing ? theirs.address + done : READING_CLAIM))
+            return false;
+        copy_as(theirs.nontemporal, to + done, from + done,
+                smaller(CLAIM_BYTES, theirs.bytes - done));
+        claim_release(self);
+    }
+    return true;
+}
+
 static ferry_status copy(inmem *self, char *local, remote theirs, bool writing)
 {
     char *const pointer = single_copy_pointer(self, theirs);
     if (pointer)
-        return copy_by_pointer(self, writing ? pointer : local, writing ? local : pointer,
-                               theirs.bytes, writing, theirs.nontemporal)
-                   ? FERRY_OK
-                   : WORLD_FAILING;
+        return copy_by_pointer(self, local, pointer, theirs, writing) ? FERRY_OK : WORLD_FAILING;
     for (size_t done = 0; done < theirs.bytes; done += CLAIM_BYTES) {
         const remote piece = {.peer = theirs.peer,
                               .address = theirs.address + done,
@@ -178,7 +192,7 @@ static bool may_touch(const inmem *self, int peer, bool is_overdue)
     if (self->peers[peer].same_process)
         return true;
     if (claim != KERNEL_CLAIM)
-        return !is_overdue || !window_withdraw(self, peer, claim);
+        return !is_overdue || !exposures_withdraw(self, claim);
     __atomic_store_n(&theirs->claimed.iov_len, 0, __ATOMIC_SEQ_CST);
     return !process_is_stopped(self->peers[peer].pid);
 }

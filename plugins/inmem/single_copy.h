@@ -1,5 +1,5 @@
-/* A single copy reads or writes the buffer of a peer: by pointer where that is in this process or
- * in a window, and else through the kernel (cross-memory attach). */
+/* A single copy reads or writes the buffer of a peer: by pointer where that is in this process, in
+ * a window or in its heap, and else through the kernel (cross-memory attach). */
 #ifndef INMEM_SINGLE_COPY_H
 #define INMEM_SINGLE_COPY_H
 
@@ -39,7 +39,8 @@ access_method single_copy_offer(const inmem *self, const ferry_view *view, const
 /* The most that one claim covers, and so a failed rank waits for or copies. */
 #define CLAIM_BYTES (1024 * KIB)
 
-/* Any other claim is the address from which its holder writes by pointer. */
+/* Any other claim is the address, in its owner's process, from which the holder writes by pointer.
+ */
 enum { NO_CLAIM, KERNEL_CLAIM, READING_CLAIM };
 
 static inline void claim_release(const inmem *self)
@@ -69,10 +70,8 @@ static inline bool claim_take_for_window(const inmem *self, uintptr_t claim)
     return false;
 }
 
-/* In window.c. It makes its own claims. `writing` says that `to` is the peer's, and else `from` is.
- */
-bool copy_by_pointer(const inmem *self, char *to, const char *from, size_t bytes, bool writing,
-                     bool nontemporal);
+/* It makes its own claims. `pointer` is where the peer's bytes are in this process. */
+bool copy_by_pointer(const inmem *self, char *local, char *pointer, remote theirs, bool writing);
 
 /* These make their own claims too. COPY_REFUSED says that the kernel no longer allows the copy, so
  * the caller stages it. Up to CLAIM_BYTES, a refused copy has changed nothing. */

@@ -8,7 +8,7 @@ foreach(part autotune queue)
 endforeach()
 
 # kernel.c stands in for the kernel's calls, so the plugin must find its symbols.
-foreach(program copies descriptors failures life_cycle limits mismatches refusals routes
+foreach(program copies descriptors failures heap life_cycle limits mismatches refusals routes
                 run_ahead slices)
   ferry_add_test_program(inmem-${program} ${program}.c)
   add_dependencies(inmem-${program} ferry-inmem)
@@ -24,8 +24,9 @@ target_compile_definitions(inmem-descriptors PRIVATE OPENER="$<TARGET_FILE:ferry
 add_dependencies(inmem-descriptors ferry-opener)
 target_sources(inmem-copies PRIVATE cores.c kernel.c)
 target_sources(inmem-failures PRIVATE cores.c kernel.c)
+target_sources(inmem-heap PRIVATE cores.c kernel.c)
 target_sources(inmem-refusals PRIVATE cores.c kernel.c)
-set_tests_properties(inmem.life_cycle inmem.refusals PROPERTIES LABELS asan)
+set_tests_properties(inmem.heap inmem.life_cycle inmem.refusals PROPERTIES LABELS asan)
 set_tests_properties(inmem.run_ahead PROPERTIES LABELS "asan;tsan")
 target_sources(inmem-routes PRIVATE cores.c)
 target_sources(inmem-run_ahead PRIVATE cores.c)

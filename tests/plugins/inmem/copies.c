@@ -143,6 +143,25 @@ static void window_memory_needs_no_kernel(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+/* They are freed in another order than they were made in, and later ones take their addresses. */
+static void each_of_many_windows_is_found(int rank)
+{
+    enum { WINDOWS = 300, SENT = 40000 };
+    ferry_comm *const world = join("inmem.single_copy = on");
+    ferry_window *windows[WINDOWS] = {0};
+    for (int step = 0; step < 3 * WINDOWS; step++) {
+        ferry_window **const window = &windows[step < WINDOWS ? step : step * 7 % WINDOWS];
+        CHECK(!*window || ferry_window_free(*window) == FERRY_OK);
+        CHECK_OK(ferry_window_create(world, SENT + (size_t)step % 5 * 4096, window));
+        void *const older =
+            memset(ferry_window_base(windows[step / 3]), step % 100 * (1 - rank), SENT);
+        CHECK_OK(ferry_bcast(world, older, SENT, FERRY_BYTE, 0));
+        CHECK(holds_only(older, SENT, step % 100));
+    }
+    CHECK(reads == 0 && writes == 0);
+    CHECK_OK(ferry_finalize(world));
+}
+
 static void long_puts_and_gets_arrive_whole(int rank)
 {
     enum { PUT = BYTES - MIDDLING };
@@ -226,6 +245,7 @@ int main(int argc, char **argv)
         TEST_PROGRAM(shared_cores_stage_more_and_all_ranks_agree, .ranks = 3),
         TEST_PROGRAM(a_waiting_sender_copies_too, .ranks = 2),
         TEST_PROGRAM(window_memory_needs_no_kernel, .ranks = 2),
+        TEST_PROGRAM(each_of_many_windows_is_found, .ranks = 2),
         TEST_PROGRAM(long_puts_and_gets_arrive_whole, .ranks = 2),
         TEST_PROGRAM(a_freed_windows_address_is_ordinary_memory, .ranks = 2),
         TEST_PROGRAM(a_later_denial_names_the_cure, .ranks = 2),

@@ -1,11 +1,11 @@
 /* A peer that stops or dies in the middle of a copy, and what it may touch after a failure. */
 #include "kernel.h"
+#include "usage.h"
 
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -157,16 +157,9 @@ static void resume_to_its_end(pid_t pid)
     while (poll(&(struct pollfd){.fd = ended, .events = POLLIN}, 1, 10) == 0);
 }
 
-static long private_bytes(void)
+static size_t private_bytes(void)
 {
-    FILE *const memory = fopen("/proc/self/smaps_rollup", "re");
-    CHECK(memory != NULL);
-    char line[256];
-    do
-        CHECK(fgets(line, sizeof line, memory) != NULL);
-    while (strncmp(line, "Anonymous:", 10) != 0);
-    fclose(memory);
-    return strtol(line + 10, NULL, 10) << 10;
+    return status_bytes("/proc/self/smaps_rollup", "Anonymous:");
 }
 
 /* Rank 1 stops half-way through reading what it puts at rank 0, and rank 2 then dies. */
@@ -188,16 +181,42 @@ static void a_peer_that_is_stopped_in_a_put_delays_no_error(int rank)
         CHECK_OK(ferry_finalize(world));
         return;
     }
-    const long before = private_bytes();
+    const size_t before = private_bytes();
     job_meet();
     if (rank == 2)
         vanish();
     CHECK(ferry_recv(world, NULL, 0, FERRY_BYTE, 2, 0, NULL) == FERRY_ERR_PEER_LOST);
-    CHECK(private_bytes() - before < BYTES / 2); /* a chunk, however long the put */
+    CHECK(private_bytes() < before + BYTES / 2); /* a chunk, however long the put */
     memcpy(out, base + OFFSET, BYTES);
     CHECK(!holds_only(out, BYTES, 2) && !holds_only(out, BYTES, 0));
     resume_to_its_end(pid);
     CHECK(holds_only(base, OFFSET, PATTERN) && memcmp(out, base + OFFSET, BYTES) == 0);
+    CHECK_OK(ferry_finalize(world));
+}
+
+/* Rank 1 stops while it writes its share to rank 0. */
+static void allocated_memory_is_safe_from_a_stopped_peer(int rank)
+{
+    ferry_comm *const world = join(rank == 0 ? "timeout = 1s" : NULL);
+    int pid = getpid();
+    CHECK_OK(ferry_bcast(world, &pid, 1, FERRY_INT32, 1));
+    void *share = NULL, *all = NULL;
+    CHECK_OK(ferry_alloc(world, BYTES, &share));
+    CHECK_OK(ferry_alloc(world, 2 * BYTES, &all));
+    memset(share, rank + 1, BYTES);
+    ferry_request *request = NULL;
+    if (rank == 1)
+        set_trap((unsigned char *)share + BYTES / 2 + MIDDLING);
+    CHECK_OK(ferry_igather(world, share, all, BYTES, FERRY_BYTE, 0, &request));
+    if (rank == 0)
+        job_meet();
+    CHECK_EQUAL(ferry_wait(&request, NULL), FERRY_ERR_TIMEOUT);
+    if (rank == 0) {
+        memcpy(out, (char *)all + BYTES, BYTES);
+        CHECK(holds_only(out, BYTES / 2, 2) && !holds_only(out, BYTES, 2));
+        resume_to_its_end(pid);
+        CHECK(memcmp(out, (char *)all + BYTES, BYTES) == 0);
+    }
     CHECK_OK(ferry_finalize(world));
 }
 
@@ -257,6 +276,7 @@ int main(int argc, char **argv)
         TEST_PROGRAM(no_put_lands_after_a_failure, .ranks = 2),
         TEST_PROGRAM(no_collective_starts_after_a_failure, .ranks = 2),
         TEST_PROGRAM(a_peer_that_is_stopped_in_a_put_delays_no_error, .ranks = 3),
+        TEST_PROGRAM(allocated_memory_is_safe_from_a_stopped_peer, .ranks = 2),
         TEST_PROGRAM(a_withdrawn_window_loses_no_write_of_another_thread, .ranks = 2),
         TEST_PROGRAM(a_death_in_mid_copy_is_a_lost_peer, .ranks = 3),
     };

@@ -1,11 +1,10 @@
 /* What a rank holds from start to end, whatever the program does and wherever the world fails. */
-#include "harness.h"
+#include "usage.h"
 
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { DESCRIPTORS = 256, TRIALS = 40 };
@@ -82,18 +81,6 @@ static void freed_communicators_leave_nothing(ferry_comm *world)
     CHECK(mallinfo2().uordblks < heap + 4096); /* the allocator's own caches may differ */
 }
 
-static long page_table_kib(void)
-{
-    FILE *const status = fopen("/proc/self/status", "re");
-    CHECK(status != NULL);
-    char line[256];
-    do
-        CHECK(fgets(line, sizeof line, status) != NULL);
-    while (strncmp(line, "VmPTE:", 6) != 0);
-    fclose(status);
-    return strtol(line + 6, NULL, 10);
-}
-
 /* With each rank's slots next to its stages, a copy would take a page table for every four ranks.
  */
 static void a_dup_maps_nothing_and_takes_few_page_tables(ferry_comm *world)
@@ -101,16 +88,15 @@ static void a_dup_maps_nothing_and_takes_few_page_tables(ferry_comm *world)
     enum { COPIES = 16 };
     CHECK_OK(ferry_barrier(world));
     const int segments = count_segments();
-    long grown = -page_table_kib();
+    const size_t tables = status_bytes("/proc/self/status", "VmPTE:");
     for (int i = 0; i < COPIES; i++) {
         ferry_comm *copy = NULL;
         CHECK_OK(ferry_comm_dup(world, &copy));
         CHECK_OK(ferry_barrier(copy));
         CHECK_OK(ferry_barrier(copy));
     }
-    grown += page_table_kib();
     CHECK_EQUAL(count_segments(), segments);
-    CHECK(grown < COPIES * 16);
+    CHECK(status_bytes("/proc/self/status", "VmPTE:") < tables + COPIES * 16384);
 }
 
 /* Rank 0 is in both halves, so it has no part left when the others still have some. */
