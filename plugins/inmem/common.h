@@ -64,12 +64,21 @@ static inline void copy_as(bool nontemporal, void *to, const void *from, size_t 
         copy_bytes(to, from, bytes);
 }
 
+#define PREFETCHED_MAX (2 * KIB)
+
 /* Takes the lines that a next call of this length would write from their last readers, while the
  * program has its turn. Long calls gain nothing. */
 static inline void prefetch_to_write(const char *start, size_t bytes)
 {
-    for (size_t done = 0; bytes <= 2 * KIB && done < bytes; done += LINE)
+    for (size_t done = 0; bytes <= PREFETCHED_MAX && done < bytes; done += LINE)
         __builtin_prefetch(start + done, 1);
+}
+
+/* Fetches lines that another rank has probably written by now, so that the misses overlap. */
+static inline void prefetch_to_read(const char *start, size_t bytes)
+{
+    for (size_t done = 0; bytes <= PREFETCHED_MAX && done < bytes; done += LINE)
+        __builtin_prefetch(start + done, 0);
 }
 
 /* The system has refused what `doing` names, for the reason in errno. */

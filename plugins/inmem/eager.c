@@ -36,7 +36,7 @@ static bool deliver(inmem *self, ferry_transfer *receive, const cell_header *hea
                     const void *payload)
 {
     if (header->kind == RTS)
-        rendezvous_answer(self, receive, header->peer, payload);
+        rendezvous_answer(self, receive, header, payload);
     else if (receive->length <= receive->bytes)
         copy_bytes(receive->buffer, payload, receive->length);
     return header->kind == EAGER;
@@ -125,6 +125,7 @@ void eager_progress(inmem *self)
         const cell *const first = inbox_first(own);
         if (!first)
             break;
+        self->long_cells = cell_is_long(first->header.bytes);
         const bool enough = act_on(self, &first->header, inbox_payload(own, first));
         inbox_drop(own, first);
         if (enough)

@@ -33,7 +33,7 @@ typedef struct segment {
  * is NULL, success also gives a descriptor of the memory's file, for the caller to close. */
 ferry_status segment_share(ferry_view *view, size_t bytes, segment **shared, int *descriptor);
 /* `ulimit -f` or `ulimit -v` in bytes, for RLIMIT_FSIZE or RLIMIT_AS. */
-size_t segment_limit(int resource);
+size_t segment_limit(unsigned resource);
 /* Takes over that descriptor. The process keeps one, until its last rank releases the segment. */
 void segment_keep(segment *shared, int descriptor);
 /* Local. NULL is ignored. */
@@ -137,6 +137,13 @@ typedef struct {
     size_t ranks, parts;
 } collective_pool;
 
+/* Long receives that have ended while others were under way, and when the first began. */
+typedef struct {
+    int64_t start;
+    size_t bytes;
+    unsigned ended;
+} overlap;
+
 typedef struct outgoing outgoing;
 
 typedef enum { PRESENT, LEAVING, LEFT } peer_state;
@@ -170,19 +177,22 @@ typedef struct {
     size_t eager_limit, staged_limit, cached_limit, early_limit;
 
     uint32_t events_seen, checks_seen;
+    bool long_cells; /* the last that it read took two cache lines, and so may the next */
     int64_t next_check;
 
     peer_record *backed_up;          /* the peers for which something waits */
     struct request_state *copying;   /* long receives that are under way */
     struct request_state *revocable; /* those that have sent a revocable CTS */
+    size_t revocable_bytes;          /* that those still await */
     uint32_t epoch;                  /* of those; never 0 */
     int64_t silent_since;            /* since when none of them has had a FRAGMENT, or 0 */
-    int64_t last_received;           /* when the last long receive that was timed ended */
-    unsigned copies_in_use;          /* a bit for each of own->copies */
-    size_t unexpected_bytes;         /* held by messages that came before their receives */
-    struct collective_state *busy;   /* the views that have a collective running */
-    size_t windows;                  /* how many this rank is part of */
-    char *scratch;                   /* for reductions */
+    unsigned timed;                  /* how many long receives are being timed */
+    overlap overlap;
+    unsigned copies_in_use;        /* a bit for each of own->copies */
+    size_t unexpected_bytes;       /* held by messages that came before their receives */
+    struct collective_state *busy; /* the views that have a collective running */
+    size_t windows;                /* how many this rank is part of */
+    char *scratch;                 /* for reductions */
     size_t scratch_bytes;
 
     segment *segment;

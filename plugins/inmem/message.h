@@ -9,11 +9,15 @@
  * a send ends only with a FIN, since the receiver may read its buffer until then.
  *
  * A direct copy that the kernel refuses ends with CTS in place of FIN, and so is staged after all.
- * A synchronous send goes by rendezvous. A receive that wants no data answers an RTS with FIN. */
+ * A synchronous send goes by rendezvous, and if it is short, its data follows in the RTS. A receive
+ * that wants no data answers an RTS with FIN. */
 #ifndef INMEM_MESSAGE_H
 #define INMEM_MESSAGE_H
 
 #include "single_copy.h"
+
+/* The most data that an RTS carries. */
+#define RTS_DATA_MAX (16 * KIB)
 
 /* A cell's kind. */
 typedef enum { EAGER, RTS, HELP, FIN, CTS, FRAGMENT } cell_kind;
@@ -69,7 +73,7 @@ void eager_progress(inmem *self);
 /* ---- rendezvous.c ---- */
 
 /* The receiver's side. The first takes an RTS that `receive` has matched. */
-void rendezvous_answer(inmem *self, ferry_transfer *receive, int peer,
+void rendezvous_answer(inmem *self, ferry_transfer *receive, const cell_header *header,
                        const rendezvous_header *rts);
 void rendezvous_take_fragment(inmem *self, const cell_header *header, const void *payload);
 bool rendezvous_progress(inmem *self);

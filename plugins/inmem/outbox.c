@@ -29,6 +29,18 @@ static bool send_fragments(const inmem *self, outgoing *out)
     return true;
 }
 
+static bool send_rts_with_data(const inmem *self, const outgoing *out)
+{
+    const ferry_transfer *const send = out->transfer;
+    char payload[sizeof out->control + RTS_DATA_MAX];
+    memcpy(payload, &out->control, sizeof out->control);
+    copy_bytes(payload + sizeof out->control, send->buffer, send->bytes);
+    const cell_header header = {.kind = RTS,
+                                .bytes = (uint32_t)(sizeof out->control + send->bytes),
+                                .envelope = send->envelope};
+    return outbox_try(self, out->peer, header, payload);
+}
+
 static bool send_all(const inmem *self, outgoing *out)
 {
     const ferry_transfer *const transfer = out->transfer;
@@ -36,6 +48,9 @@ static bool send_all(const inmem *self, outgoing *out)
         return send_fragments(self, out);
     if (out->kind == EAGER && outbox_holds_back(self, transfer)) /* by now */
         out->kind = RTS;
+    if (out->kind == RTS && transfer->bytes <= smaller(self->eager_limit, RTS_DATA_MAX) &&
+        !outbox_holds_back(self, transfer))
+        return send_rts_with_data(self, out);
     const bool eager = out->kind == EAGER;
     const cell_header header = {.kind = (uint16_t)out->kind,
                                 .bytes = (uint32_t)(eager ? transfer->bytes : sizeof out->control),

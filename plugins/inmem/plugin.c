@@ -157,6 +157,8 @@ static bool inmem_progress(ferry_instance *instance)
     if (inbox_first(self->inbox) && !self->halted) {
         eager_progress(self);
         worked = true;
+    } else if (self->long_cells) {
+        inbox_prefetch(self->inbox);
     }
     if (self->copying || self->revocable)
         worked |= rendezvous_progress(self);

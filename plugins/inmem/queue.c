@@ -77,6 +77,9 @@ bool inbox_put(inbox *to, const cell_header *header, const void *payload)
             payload, header->bytes);
     mine->header = *header;
     atomic_store_explicit(&mine->stamp, cells_at(position) + 1, memory_order_release);
+    /* The next compare-and-swap waits for these stores, so later ones had better not miss. */
+    prefetch_to_write((const char *)&to->cells[(cells_at(position) + 3) % INBOX_CELLS],
+                      cell_is_long(header->bytes) ? sizeof(cell) : 1);
     if (!fits_cell(header->bytes)) {
         const uint32_t next = payload_start(position_after(position, header->bytes), header->bytes);
         prefetch_to_write(&to->bytes[next % INBOX_BYTES], header->bytes);
@@ -97,6 +100,12 @@ void inbox_drop(inbox *own, const cell *first)
     const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
     atomic_store_explicit(&own->head, position_after(head, first->header.bytes),
                           memory_order_release);
+}
+
+void inbox_prefetch(const inbox *own)
+{
+    const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
+    prefetch_to_read((const char *)&own->cells[cells_at(head) % INBOX_CELLS] + LINE, 1);
 }
 
 uint32_t inbox_mark(const inbox *own)

@@ -53,6 +53,15 @@ static inline const cell *inbox_first(const inbox *own)
 }
 const void *inbox_payload(const inbox *own, const cell *first);
 void inbox_drop(inbox *own, const cell *first);
+/* Fetches the second line of the cell that is to come, so that it arrives together with the stamp.
+ */
+void inbox_prefetch(const inbox *own);
+
+static inline bool cell_is_long(uint32_t bytes)
+{
+    return offsetof(cell, payload) + bytes > LINE &&
+           offsetof(cell, payload) + bytes <= sizeof(cell);
+}
 
 /* A mark after all that has been put so far, and whether the owner has dropped all that. */
 uint32_t inbox_mark(const inbox *own);

@@ -16,8 +16,12 @@
 #define HELPED_FROM (16 * KIB)
 #define CHUNK_MAX (512 * KIB)
 
-/* Nanoseconds without a FRAGMENT, after which the senders are taken to be away. */
-enum { FRAGMENT_PATIENCE = 20000 };
+/* Nanoseconds without a FRAGMENT, after which the senders are taken to be away. Between these two,
+ * it is about what the kernel's copy of the awaited bytes would lose against staging. */
+enum { PATIENCE_MIN = 20000, PATIENCE_MAX = 2000000, BYTES_A_NANOSECOND = 8 };
+
+/* The most receives that are timed together, so that a stream without a pause is tuned too. */
+enum { OVERLAPPED_MAX = 64 };
 
 static size_t chunk_bytes(size_t length)
 {
@@ -157,27 +161,43 @@ static bool is_whole(const inmem *self, const request_state *receive)
     return chunks == receive->chunks;
 }
 
-/* Receives that overlap wait for each other, so each is timed from the end of the last. */
+/* Receives that overlap share the cores, so each is charged with the time a byte of all together.
+ */
+static void start_timing(inmem *self, request_state *receive, autotuner *of, route_set open)
+{
+    const size_t bytes = receive->out.transfer->length;
+    receive->timing = sample_start(self->core, of, bytes, open, autotune_choose(of, bytes, open));
+    if (receive->timing.of && self->timed++ == 0)
+        self->overlap = (overlap){.start = receive->timing.start};
+}
+
 static void stop_timing(inmem *self, request_state *receive)
 {
     if (!receive->timing.of)
         return;
-    const int64_t start =
-        receive->timing.start > self->last_received ? receive->timing.start : self->last_received;
-    self->last_received = self->core->now();
-    autotune_record(&receive->timing, self->last_received - start);
+    const int64_t now = self->core->now();
+    overlap *const all = &self->overlap;
+    all->bytes += receive->timing.bytes;
+    autotune_record(
+        &receive->timing,
+        (int64_t)((double)(now - all->start) * (double)receive->timing.bytes / (double)all->bytes));
     receive->timing.of = NULL;
+    self->timed--;
+    if (++all->ended == OVERLAPPED_MAX)
+        *all = (overlap){.start = now};
 }
 
 /* Takes over all the receives that wait for senders who may be away, once it seems that they are.
- * Their route is charged with the wait, and with the whole of the copies that follow. */
+ */
 static void revoke_if_silent(inmem *self)
 {
     const int64_t now = self->core->now();
     if (self->silent_since == 0)
         self->silent_since = now;
-    if (now - self->silent_since < FRAGMENT_PATIENCE)
+    if ((size_t)(now - self->silent_since) <
+        smaller(PATIENCE_MIN + self->revocable_bytes / BYTES_A_NANOSECOND, PATIENCE_MAX))
         return;
+    self->revocable_bytes = 0;
     self->epoch = self->epoch % INT32_MAX + 1;
     while (self->revocable) {
         request_state *const receive = self->revocable;
@@ -201,10 +221,7 @@ bool rendezvous_progress(inmem *self)
         *link = receive->next;
         if (receive->copy >= 0)
             self->copies_in_use &= ~(1U << receive->copy);
-        if (receive->timing.taken & STAGED)
-            sample_end(self->core, &receive->timing);
-        else
-            stop_timing(self, receive);
+        stop_timing(self, receive);
         receive->out.moved = 0; /* for a CTS */
         outbox_send(self, &receive->out);
         worked = true;
@@ -228,25 +245,28 @@ static void ask_revocably(inmem *self, request_state *receive)
     else
         self->silent_since = 0;
     self->revocable = receive;
+    self->revocable_bytes += remaining(receive);
 }
 
-void rendezvous_answer(inmem *self, ferry_transfer *receive, int peer, const rendezvous_header *rts)
+void rendezvous_answer(inmem *self, ferry_transfer *receive, const cell_header *header,
+                       const rendezvous_header *rts)
 {
+    const int peer = header->peer;
     request_state *const mine = state_of(receive);
     mine->out = (outgoing){.transfer = receive,
                            .kind = FIN,
                            .peer = peer,
                            .control = {.send = rts->send, .address = (uintptr_t)receive}};
-    if (receive->length == 0 || receive->length > receive->bytes) {
+    const bool fits = receive->length <= receive->bytes;
+    if (!fits || header->bytes - sizeof *rts == receive->length) {
+        copy_bytes(receive->buffer, rts + 1, fits ? receive->length : 0);
         outbox_send(self, &mine->out);
         return;
     }
     const access_method how = single_copy_method(
         self, (remote){.peer = peer, .address = rts->address, .bytes = rts->length});
-    const route_set open = single_copy_routes(self, how);
-    autotuner *const received = &self->peers[peer].received[how == BY_POINTER];
-    mine->timing = sample_start(self->core, received, rts->length, open,
-                                autotune_choose(received, rts->length, open));
+    start_timing(self, mine, &self->peers[peer].received[how == BY_POINTER],
+                 single_copy_routes(self, how));
     mine->source = rts->address;
     mine->out.control.nontemporal = mine->timing.taken & NONTEMPORAL;
     if (!(mine->timing.taken & STAGED)) {
@@ -268,8 +288,10 @@ void rendezvous_take_fragment(inmem *self, const cell_header *header, const void
     request_state *const mine = state_of(receive);
     copy_as(receive->length > self->cached_limit, first_missing(mine), payload, header->bytes);
     mine->out.moved += header->bytes;
-    if (epoch != 0)
+    if (epoch != 0) {
         self->silent_since = 0;
+        self->revocable_bytes -= header->bytes;
+    }
     if (remaining(mine) > 0)
         return;
     stop_timing(self, mine);

@@ -96,7 +96,7 @@ void segment_release(segment *shared)
     free(shared);
 }
 
-size_t segment_limit(int resource)
+size_t segment_limit(unsigned resource)
 {
     struct rlimit limit = {0};
     (void)getrlimit(resource, &limit);

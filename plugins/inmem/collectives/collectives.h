@@ -211,6 +211,12 @@ static inline const opening *opening_of(const collective_state *self, int rank)
     return (const opening *)slot_read(self, rank)->short_data;
 }
 
+/* Where ranks share cores, a round is a trip through the scheduler, and costs more than a copy. */
+static inline bool saves_rounds(const collective_state *self)
+{
+    return self->inmem->cores_shared && (self->inmem->autotuned || !self->inmem->single_copy);
+}
+
 /* ---- rounds.c ---- */
 
 /* Comes before a call's first slot is filled, and sets aside that much of a stage; later rounds

@@ -215,13 +215,10 @@ ferry_status move_long(collective_state *self, const ferry_call *call)
     return round_open(self, call, offered, longest, receiver, read_directories);
 }
 
-/* Where ranks share cores, a round is a trip through the scheduler, and costs more than a copy. */
 bool move_is_short(const collective_state *self, const ferry_call *call, size_t bytes)
 {
-    const inmem *const owner = self->inmem;
-    const bool insists = owner->single_copy && !owner->autotuned;
-    return bytes <= owner->staged_limit ||
-           (owner->cores_shared && !insists && bytes <= room_a_round(self, call));
+    return bytes <= self->inmem->staged_limit ||
+           (saves_rounds(self) && bytes <= room_a_round(self, call));
 }
 
 ferry_status move_equal_shares(collective_state *self, const ferry_call *call)

@@ -38,16 +38,23 @@ static block block_to_pack(const collective_state *self, const ferry_call *call,
     return index == self->rank ? (block){0} : sent(self, call, index);
 }
 
+/* In the stage each block starts a cache line, since copies are slower if it does not. */
+static size_t block_start(size_t last_end, size_t staged)
+{
+    return staged ? round_up(last_end, LINE) : last_end;
+}
+
 static uint32_t body_bytes(const collective_state *self, const ferry_call *call, int blocks)
 {
-    size_t total = blocks > 0 ? table_bytes(self, call) : 0;
+    size_t dense = blocks > 0 ? table_bytes(self, call) : 0, aligned = dense;
     for (int index = 0; index < blocks; index++) {
         const size_t bytes = block_to_pack(self, call, index).bytes;
-        total += bytes;
-        if (!move_is_short(self, call, bytes) || total > self->stage_bytes)
+        dense += bytes;
+        aligned = round_up(aligned, LINE) + bytes;
+        if (!move_is_short(self, call, bytes) || aligned > self->stage_bytes)
             return TOO_LONG;
     }
-    return (uint32_t)total;
+    return (uint32_t)(staged_body((uint32_t)dense) ? aligned : dense);
 }
 
 static uint32_t weigh(int from, int to, block each)
@@ -76,11 +83,16 @@ static const packed_blocks *packed_by(const collective_state *self, int rank)
 static block packed_block(const collective_state *self, const ferry_call *call, int from)
 {
     const packed_blocks *const theirs = packed_by(self, from);
-    char *const body = (char *)(staged_body(theirs->bytes) ? stage_read(self, from) : theirs->body);
+    const size_t staged = staged_body(theirs->bytes);
+    char *body = (char *)data_read(self, from, staged);
+    if (!staged)
+        body += offsetof(packed_blocks, body);
     if (!is_personal(call))
         return (block){body, theirs->bytes};
+    prefetch_to_read(body, smaller(staged, 8 * LINE)); /* so as not to wait for the table first */
     const uint32_t *const ends = (const uint32_t *)body;
-    const size_t start = self->rank > 0 ? ends[self->rank - 1] : table_bytes(self, call);
+    const size_t start =
+        block_start(self->rank > 0 ? ends[self->rank - 1] : table_bytes(self, call), staged);
     return (block){body + start, ends[self->rank] - start};
 }
 
@@ -89,8 +101,15 @@ static ferry_status take(const collective_state *self, const ferry_call *call, i
 {
     const block wanted = received(self, call, from);
     TRY(move_compare(self, call, from, self->rank, given.bytes, wanted.bytes));
-    copy_bytes(wanted.start, given.start, given.bytes);
+    if (wanted.start && given.start)
+        copy_bytes(wanted.start, given.start, given.bytes);
     return FERRY_OK;
+}
+
+/* A long one would be copied again by the protocol for long blocks. */
+static bool takes_own_early(const collective_state *self, const ferry_call *call)
+{
+    return sent(self, call, self->rank).bytes <= self->inmem->staged_limit;
 }
 
 static ferry_status go_on_with_long_blocks(collective_state *self, const ferry_call *call)
@@ -117,7 +136,8 @@ static ferry_status unpack_blocks(collective_state *self, const ferry_call *call
             TRY(take(self, call, from, packed_block(self, call, from)));
     if (any_long)
         return round_await_all(self, go_on_with_long_blocks);
-    TRY(take(self, call, self->rank, sent(self, call, self->rank)));
+    if (!takes_own_early(self, call))
+        TRY(take(self, call, self->rank, sent(self, call, self->rank)));
     return balance == 0 ? FERRY_OK : WORLD_FAILING;
 }
 
@@ -132,6 +152,7 @@ static ferry_status pack_blocks(collective_state *self, const ferry_call *call)
     size_t end = table_bytes(self, call);
     for (int index = 0; index < blocks && bytes != TOO_LONG; index++) {
         const block each = block_to_pack(self, call, index);
+        end = block_start(end, staged_body(bytes));
         copy_bytes(body + end, each.start, each.bytes);
         end += each.bytes;
         if (is_personal(call))
@@ -139,7 +160,10 @@ static ferry_status pack_blocks(collective_state *self, const ferry_call *call)
     }
     mine->balance = self->balance;
     self->length = mine->bytes = bytes;
-    return publish_short(self, call, unpack_blocks);
+    (void)publish_short(self, call, unpack_blocks);
+    if (takes_own_early(self, call)) /* while the slot travels */
+        TRY(take(self, call, self->rank, sent(self, call, self->rank)));
+    return FERRY_AGAIN;
 }
 
 ferry_status move_start(collective_state *self, const ferry_call *call)

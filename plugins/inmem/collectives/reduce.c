@@ -47,6 +47,9 @@ static step choose(const collective_state *self, const ferry_call *call, size_t 
     const size_t reads = scatters(call) ? bytes : bytes * (size_t)self->size;
     if (bytes <= smaller(limit, self->stage_bytes) && reads <= ONE_ROUND_READS * limit)
         return publish_input;
+    if ((call->collective == FERRY_REDUCE || scans(call)) && saves_rounds(self) &&
+        bytes <= self->stage_bytes)
+        return publish_input;
     if (call->element_bytes > self->lane_bytes / 2)
         return reduce_large;
     return bytes / (size_t)self->size > limit / 2 ? reduce_direct : reduce_staged;

@@ -107,6 +107,24 @@ static void shared_cores_stage_more_and_all_ranks_agree(int rank)
     }
 }
 
+/* The receiver needs nothing more of the sender or the kernel, and the send still awaits it. */
+static void a_short_synchronous_send_brings_its_data(int rank)
+{
+    enum { SENT = 10000 };
+    ferry_comm *const world = join(NULL);
+    ferry_request *send = NULL;
+    if (rank == 0) {
+        CHECK_OK(ferry_issend(world, in, SENT, FERRY_BYTE, 1, 0, &send));
+        CHECK_EQUAL(ferry_test(&send, NULL), FERRY_AGAIN);
+    }
+    job_meet();
+    CHECK(rank == 0 || ferry_recv(world, out, BYTES, FERRY_BYTE, 0, 0, NULL) == FERRY_OK);
+    job_meet();
+    CHECK_OK(ferry_wait(&send, NULL));
+    CHECK(holds_only(out, SENT, rank) && out[SENT] == 0 && reads == 0);
+    CHECK_OK(ferry_finalize(world));
+}
+
 static void meet_once(void)
 {
     before_read = before_write = NULL;
@@ -243,6 +261,7 @@ int main(int argc, char **argv)
         TEST_PROGRAM(an_isend_is_staged_while_its_sender_is_there, .ranks = 2),
         TEST_PROGRAM(auto_tries_each_route_and_on_never_stages, .ranks = 2),
         TEST_PROGRAM(shared_cores_stage_more_and_all_ranks_agree, .ranks = 3),
+        TEST_PROGRAM(a_short_synchronous_send_brings_its_data, .ranks = 2),
         TEST_PROGRAM(a_waiting_sender_copies_too, .ranks = 2),
         TEST_PROGRAM(window_memory_needs_no_kernel, .ranks = 2),
         TEST_PROGRAM(each_of_many_windows_is_found, .ranks = 2),
