@@ -82,7 +82,10 @@ bool inbox_put(inbox *to, const cell_header *header, const void *payload)
                       cell_is_long(header->bytes) ? sizeof(cell) : 1);
     if (!fits_cell(header->bytes)) {
         const uint32_t next = payload_start(position_after(position, header->bytes), header->bytes);
-        prefetch_to_write(&to->bytes[next % INBOX_BYTES], header->bytes);
+        for (size_t done = 0; header->bytes <= 4 * PREFETCHED_MAX && done < header->bytes;
+             done += PREFETCHED_MAX)
+            prefetch_to_write(&to->bytes[next % INBOX_BYTES + done],
+                              smaller(header->bytes - done, PREFETCHED_MAX));
     }
     return true;
 }

@@ -87,8 +87,11 @@ static void freed_memory_goes_back(ferry_comm *world)
             CHECK_OK(ferry_free(world, blocks[i]));
         CHECK(status_bytes("/proc/self/status", "RssShmem:") < 40 * MIB);
     }
+#if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__ /* which would end the process \
+                                                                   */
     void *memory = NULL;
     CHECK_EQUAL(ferry_alloc(world, (size_t)1 << 60, &memory), FERRY_ERR_RESOURCE);
+#endif
 }
 
 int main(int argc, char **argv)

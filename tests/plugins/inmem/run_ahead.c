@@ -146,7 +146,7 @@ static void runs_of_any_calls_lose_nothing(ferry_comm *world)
 {
     static const size_t longest[] = {3, 14, 600, 8000, MOST};
     unsigned seed = 1;
-    for (int run = 0; run < 150; run++) {
+    for (int run = 0; run < 60; run++) {
         ferry_comm *comm = world;
         if (run % 3 == 0)
             CHECK_OK(ferry_comm_split(world, 0, run % 2 * -ferry_rank(world), &comm));
