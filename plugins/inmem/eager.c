@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* What an unexpected message counts besides its bytes, as on the other transports. */
+enum { MESSAGE_BYTES = 128 };
+
 /* An EAGER or an RTS that no receive was waiting for. */
 typedef struct {
     ferry_early early;
@@ -57,7 +60,7 @@ ferry_status inmem_irecv(ferry_transfer *receive)
     if (!message)
         return FERRY_AGAIN;
     const bool ended = deliver(self, receive, &message->header, message->payload);
-    set_unexpected_bytes(self, self->unexpected_bytes - sizeof *message - message->header.bytes);
+    set_unexpected_bytes(self, self->unexpected_bytes - MESSAGE_BYTES - message->header.bytes);
     free(message);
     return ended ? FERRY_OK : FERRY_AGAIN;
 }
@@ -76,7 +79,7 @@ static void keep(inmem *self, const cell_header *header, const void *payload, si
     message->early.length = length;
     message->header = *header;
     copy_bytes(message->payload, payload, header->bytes);
-    set_unexpected_bytes(self, self->unexpected_bytes + sizeof *message + header->bytes);
+    set_unexpected_bytes(self, self->unexpected_bytes + MESSAGE_BYTES + header->bytes);
     self->core->keep(self->instance, &message->early);
 }
 

@@ -47,6 +47,9 @@ endif()
 ferry_add_test_program(api-freed_communicators freed_communicators.c)
 test_on_each_backend(api.freed_communicators RANKS 2 COMMAND $<TARGET_FILE:api-freed_communicators>)
 
+ferry_add_test_program(api-head_on head_on.c)
+test_on_each_backend(api.head_on RANKS 2 COMMAND $<TARGET_FILE:api-head_on>)
+
 foreach(program plans_allocate_nothing out_of_memory)
   ferry_add_test_program(api-${program} ${program}.c allocations.c)
 endforeach()

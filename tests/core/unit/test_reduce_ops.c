@@ -82,7 +82,7 @@ static void types_and_operations_have_sizes_and_names(void **state)
 
     const uint32_t neither[] = {0,
                                 FERRY_BYTE - 1,
-                                FERRY_FLOAT64_INDEX + 1,
+                                FERRY_BOOL + 1,
                                 FERRY_SUM - 1,
                                 FERRY_REPLACE + 1,
                                 0x40000000,
