@@ -102,6 +102,24 @@ def test_lists_of_long_and_repeated_tensors(transport):
             assert first.eq(20 if rank else 10).all()
 
 
+def test_tensors_that_lie_a_fraction_of_an_element_apart():
+    @on_torch(2)
+    def _(rank):
+        memory = bytearray(64)
+        out = [torch.frombuffer(memory, dtype=torch.float32, count=2, offset=o) for o in (0, 10)]
+        dist.all_gather(out, torch.full([2], rank + 1.0))
+        assert [share.tolist() for share in out] == [[1, 1], [2, 2]]
+
+
+def test_a_short_message_leaves_the_rest_of_a_strided_tensor():
+    @on_torch(2)
+    def _(rank):
+        if rank == 0:
+            return dist.send(torch.ones(1), 1)
+        dist.recv(out := torch.full([6], 7.0)[::2], 0)
+        assert out.tolist() == [1, 7, 7]
+
+
 def test_operations():
     @on_torch(2)
     def _(rank):

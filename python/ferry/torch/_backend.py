@@ -39,7 +39,7 @@ class _Methods(Collectives):
             stream = torch.cuda.current_stream(tensor.device)
             out = call.write_all([tensor], torch.empty(0, dtype=tensor.dtype, device="cpu"))
         else:
-            out = call.write(tensor)
+            out = call.update(tensor)  # a short message leaves the rest as it was
         request = self._group.host.call_on_regions(_calls.RECV, False, out, None, tag, source)
         return Work([request], tensors, call.copies, stream, None)
 

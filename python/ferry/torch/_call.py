@@ -102,19 +102,21 @@ class Call:
     ) -> _core.Region | _core.Scattered:
         """For a call with counts. On the host, Ferry finds tensors where they lie, by offsets.
 
-        Those that are given twice, or also `beside` them in this call, go through a copy.
+        Those that are given twice, or also `beside` them in this call, or that lie no whole number
+        of elements apart, go through a copy.
         """
         if len(tensors) != self._comm.size:
             raise ValueError(f"the list has {len(tensors)} tensors for {self._comm.size} ranks")
         _check_types(tensors, like)
-        addresses = [tensor.data_ptr() for tensor in tensors]
+        addresses, size = [tensor.data_ptr() for tensor in tensors], like.element_size()
         if (
             self._stream is not None
+            or any(address % size for address in addresses)
             or len({0, *addresses, *(t.data_ptr() for t in beside)}) <= len(tensors) + len(beside)
             or not all(tensor.is_cpu and _is_plain(tensor) for tensor in tensors)
         ):
             return self.write_all(tensors, like) if writes else self.read_all(tensors, like)
-        lowest, size = min(addresses), like.element_size()
+        lowest = min(addresses)
         count = sum(tensor.numel() for tensor in tensors)
         offsets = [(address - lowest) // size for address in addresses]
         return lowest, count, *_element(like.dtype), tuple(tensors), offsets
