@@ -146,6 +146,20 @@ static bool check_lengths(call *c, const shape *form, size_t width)
     return !other->type || check_length(c, other, share->count * (form->out == SAME ? 1 : ranks));
 }
 
+/* Ferry knows only the size of records, dates and strings, so their dtypes are compared here. */
+static bool check_dtypes(const call *c)
+{
+    PyObject *const in = PyObject_GetAttrString(c->given[IN], "dtype");
+    PyObject *const out = in ? PyObject_GetAttrString(c->given[OUT], "dtype") : NULL;
+    PyErr_Clear(); /* not every array has one */
+    const int differ = out ? PyObject_RichCompareBool(in, out, Py_NE) : 0;
+    if (differ > 0)
+        refuse("%s: the input is of %S, but the output of %S", name_of(c), in, out);
+    Py_XDECREF(in);
+    Py_XDECREF(out);
+    return differ == 0;
+}
+
 static bool prepare_collective(call *c)
 {
     const shape *const form = &shapes[c->kind];
@@ -163,6 +177,8 @@ static bool prepare_collective(call *c)
         return refuse("%s: the input is of %s%s, but the output of %s%s", name_of(c),
                       in->width > 1 ? "complex " : "", ferry_type_name(in->type),
                       out->width > 1 ? "complex " : "", ferry_type_name(out->type));
+    if (in->type && out->type == FERRY_OPAQUE(ferry_type_size(in->type)) && !check_dtypes(c))
+        return false;
     const array *const either = in->type ? in : out;
     if (form->reduces && either->width > 1 && c->op_or_tag != FERRY_SUM &&
         c->op_or_tag != FERRY_AVG)
@@ -175,6 +191,8 @@ static bool prepare_collective(call *c)
 
 static bool prepare_message(call *c)
 {
+    if (c->given[RANK] == Py_None || c->given[OP_OR_TAG] == Py_None)
+        return refuse("None is no rank or tag: a receive's wildcards are ANY_SOURCE and ANY_TAG");
     array *const data = &c->operation->in;
     c->operation->is_receive = c->kind == CALL_RECV || c->kind == CALL_RECV_ASIDE;
     if (!take(c, data, IN, c->operation->is_receive))
@@ -275,23 +293,25 @@ static PyObject *make(comm_object *comm, PyObject *const *args, Py_ssize_t count
     if (!comm_is_open(comm))
         return NULL;
 
-    w->calls++; /* taking an array may run Python, and so let another thread try to close */
+    /* Taking an array may run Python, where a signal's handler or a thread may close the world. */
     c.operation = operation_create(w);
-    PyObject *result = NULL;
-    if (c.operation && prepare(&c) && comm_is_open(comm)) {
-        ferry_message got = {0};
-        ferry_status status;
-        CALL_FERRY(status, comm, start_and_wait(&c, &got));
-        if (c.operation->request) {
-            w->calls--;
-            return c.given[WAITS] == Py_True ? request_complete(c.operation)
-                                             : request_create(c.operation);
-        }
-        result = status == FERRY_OK ? request_outcome(w, &got, c.operation->is_receive)
-                                    : raise_last(status, w->handle);
-    }
-    if (c.operation)
+    if (!c.operation)
+        return NULL;
+    if (!prepare(&c) || !comm_is_open(comm)) {
         operation_destroy(c.operation);
+        return NULL;
+    }
+    operation_enlist(c.operation);
+    ferry_message got = {0};
+    ferry_status status;
+    CALL_FERRY(status, comm, start_and_wait(&c, &got));
+    if (c.operation->request)
+        return c.given[WAITS] == Py_True ? request_complete(c.operation)
+                                         : request_create(c.operation);
+    w->calls++;
+    PyObject *const result = status == FERRY_OK ? request_outcome(w, &got, c.operation->is_receive)
+                                                : raise_last(status, w->handle);
+    operation_destroy(c.operation);
     w->calls--;
     return result;
 }

@@ -64,9 +64,9 @@ struct operation {
     world *world;
     operation *next, **link; /* in the world's list; `link` is what points here */
     operation *next_ended;
-    ferry_request *request; /* NULL once it is detached */
+    ferry_request *request; /* once detached: under the world's lock, and NULL when it has ended */
     operation **holder;     /* where a Request points here, or NULL */
-    bool is_receive;
+    bool is_receive, is_detached;
     array in, out;
     size_t *in_counts, *out_counts; /* each may be followed by as many offsets */
 };
@@ -106,6 +106,8 @@ void world_drop_export(world *w);
 void world_finalize_lingering(void);
 
 operation *operation_create(world *w);
+/* Before it starts. Until then the world may be closed under it. */
+void operation_enlist(operation *self);
 /* Its request has been freed, or was never made. */
 void operation_destroy(operation *self);
 /* Leaves it to run; a later call releases its buffers. */

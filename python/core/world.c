@@ -40,7 +40,8 @@ void world_leave(world *w, PyThreadState *thread)
 
 void operation_destroy(operation *self)
 {
-    *self->link = self->next;
+    if (self->link)
+        *self->link = self->next;
     if (self->next)
         self->next->link = self->link;
     if (self->holder)
@@ -76,18 +77,24 @@ operation *operation_create(world *w)
     if (!self)
         return (operation *)PyErr_NoMemory();
     self->world = w;
+    return self;
+}
+
+void operation_enlist(operation *self)
+{
+    world *const w = self->world;
     self->link = &w->operations;
     self->next = w->operations;
     if (self->next)
         self->next->link = &self->next;
     w->operations = self;
-    return self;
 }
 
 static void note_end(void *context, const ferry_message *got)
 {
     (void)got;
     operation *const self = context;
+    self->request = NULL;
     _Atomic(operation *) *const ended = &self->world->ended;
     self->next_ended = atomic_load_explicit(ended, memory_order_relaxed);
     while (!atomic_compare_exchange_weak_explicit(ended, &self->next_ended, self,
@@ -100,10 +107,10 @@ void operation_detach(operation *self)
     if (self->holder)
         *self->holder = NULL;
     self->holder = NULL;
-    ferry_request *const request = self->request;
-    self->request = NULL;
-    if (request)
-        ferry_detach(request, note_end, self);
+    if (self->is_detached)
+        return;
+    self->is_detached = true;
+    ferry_detach(self->request, note_end, self);
 }
 
 static void release_all(world *w)
@@ -123,6 +130,27 @@ static ferry_status finalize(world *w)
     return status;
 }
 
+/* What ferry_finalize() does for detached operations, where that must be put off: peers may be
+ * waiting for them, and nothing would move them later. */
+static void finish_operations(world *w)
+{
+    ferry_lock(w->handle);
+    for (const operation *each = w->operations; each; each = each->next)
+        if (each->is_receive && each->request)
+            (void)ferry_withdraw(each->request);
+    ferry_unlock(w->handle);
+
+    ferry_request *idle; /* a wait for it moves them, and ends only with a failure or the timeout */
+    if (ferry_compound_begin(w->handle, &idle) != FERRY_OK)
+        return;
+    for (bool failed = false; w->operations && !failed; release_ended(w)) {
+        PyThreadState *const thread = PyEval_SaveThread();
+        failed = ferry_await(idle, 0.001);
+        PyEval_RestoreThread(thread);
+    }
+    ferry_compound_close(idle);
+}
+
 PyObject *world_close(world *w)
 {
     if (w->closed)
@@ -135,6 +163,8 @@ PyObject *world_close(world *w)
     }
     for (operation *each = w->operations; each; each = each->next)
         operation_detach(each);
+    if (w->exports > 0)
+        finish_operations(w);
     if (w->exports > 0) {
         (void)ferry_watch_thread(w->handle, false);
         w->references++;

@@ -21,12 +21,16 @@ _STRIDED = (
 )
 _READ_ONLY = "the array is read-only, but this call writes to it"
 
+# What ml_dtypes calls float8_e4m3 has infinities, and is not Ferry's type of that name.
+_TYPES = dict(_core.TYPES)
+_TYPES["float8_e4m3fn"] = _TYPES.pop("float8_e4m3")
+
 
 def element_type(name: str, size: int) -> tuple[int, int]:
     """Ferry's type for a NumPy or PyTorch one, and how many of it make an element."""
     if name in ("complex32", "complex64", "complex128"):
         return _core.TYPES[f"float{size * 4}"], 2
-    return _core.TYPES.get(name.removesuffix("fn")) or _core.opaque(size), 1
+    return _TYPES.get(name) or _core.opaque(size), 1
 
 
 def _is_native(dtype: np.dtype[Any]) -> bool:
@@ -103,6 +107,8 @@ def _is_contiguous(shape: list[int], strides: list[int]) -> bool:
 
 def _describe_dlpack(source: Any, writable: bool, stream: int | None) -> tuple[_core.Region, int]:
     """The capsule is never consumed, so it keeps the tensor until it is dropped."""
+    if hasattr(source, "is_neg") and source.is_neg():  # PyTorch exports it without its sign
+        raise ArgumentError("the tensor is a negated view: pass Tensor.resolve_neg()")
     ordered = {} if stream is None else {"stream": stream or 1}  # 1 is DLPack's default stream
     try:
         capsule = source.__dlpack__(max_version=(1, 0), **ordered)

@@ -32,7 +32,10 @@ class World(Communicator):
 
     def close(self) -> None:
         """Ends this rank's part, after its sends and collectives. Unmatched receives are dropped."""
-        _open_worlds.pop(self, None)
+        try:
+            del _open_worlds[self]
+        except KeyError:  # it is closed, or this is a forked child, which must leave it alone
+            return
         interruptibly(self._core.close)
         self._worlds_windows.clear()
 

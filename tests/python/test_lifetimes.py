@@ -230,3 +230,64 @@ def test_an_array_outlives_its_world(transport):
         return world.allreduce(data)
 
     same(ferry.run_threads(2, body), np.full((2, 100_000), 2))
+
+
+@pytest.mark.parametrize("keeps", ["empty", "window"])
+def test_closing_finishes_requests_though_an_array_outlives_the_world(transport, keeps):
+    ended = threading.Event()
+
+    def body(world):
+        kept = world.empty(1) if keeps == "empty" else world.window(8).array()
+        data = np.ones(1 << 20)
+        if world.rank == 1:
+            world.recv(np.empty(1 << 20))
+            world.allreduce(data)
+            ended.set()
+            return kept
+        world.irecv(bytearray(1))
+        world.isend(np.ones(1 << 20), 1, synchronous=True)
+        held = world.irecv(bytearray(1)), world.iallreduce(data)
+        world.close()
+        assert held and data.min() == 2 and ended.wait(60)
+        return kept
+
+    ferry.run_threads(2, body, {"timeout": "60s"})
+
+
+def test_the_timeout_ends_such_a_closing():
+    with ferry.init({"timeout": "0.2s"}) as world:
+        kept = world.empty(1)
+        world.isend(kept, 0, synchronous=True)
+    assert kept.shape == (1,)
+
+
+def test_a_signals_handler_closes_the_world_while_a_call_takes_its_array():
+    class Signalling:
+        __dlpack__ = np.ones(1).__dlpack__
+
+        def __dlpack_device__(self):
+            signal.raise_signal(signal.SIGTERM)
+            return 1, 0
+
+    @on_processes(2)
+    def _(world):
+        signal.signal(signal.SIGTERM, lambda *_: world.close())
+        with pytest.raises(ferry.ArgumentError, match="world is closed"):
+            world.allreduce(Signalling())
+
+
+def test_a_forked_child_leaves_the_with_block_and_the_world_alone():
+    script = """if True:
+        import os, sys, threading, time, ferry
+        with ferry.init() as world:
+            data = world.empty(100_000)
+            data[:] = 5
+            threading.Thread(target=world.recv, args=[bytearray(1)]).start()
+            time.sleep(0.1)
+            if os.fork() == 0:
+                del data
+                sys.exit(7)
+            code = os.waitstatus_to_exitcode(os.wait()[1])
+            world.send(b"x", 0, synchronous=True)
+            print(code, world.allreduce(data).min(), flush=True)"""
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60) == b"7 5.0\n"
