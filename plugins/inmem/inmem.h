@@ -240,6 +240,13 @@ static inline void wake_all(const inmem *self)
         wake_peer(self, peer);
 }
 
+/* For a task that has begun to wait for something that only inmem_wait() arranges. Another thread
+ * may be asleep on the doorbell already, and the core would not call that again before it wakes. */
+static inline void wake_to_arm(const inmem *self)
+{
+    wake_peer(self, self->instance->peer);
+}
+
 /* Before a sleep that must end when the peer reads its inbox or goes on with a collective. Returns
  * whether the request is new. */
 static inline bool ask_to_be_woken(const inmem *self, int peer)

@@ -79,6 +79,7 @@ void outbox_send(inmem *self, outgoing *out)
         queue->first = out;
         queue->next_backed = self->backed_up;
         self->backed_up = queue;
+        wake_to_arm(self);
     }
     queue->last = out;
 }

@@ -246,6 +246,7 @@ static void ask_revocably(inmem *self, request_state *receive)
         self->silent_since = 0;
     self->revocable = receive;
     self->revocable_bytes += remaining(receive);
+    wake_to_arm(self);
 }
 
 void rendezvous_answer(inmem *self, ferry_transfer *receive, const cell_header *header,

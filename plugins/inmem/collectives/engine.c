@@ -68,6 +68,8 @@ ferry_status inmem_collective(ferry_call *call)
     if (status == FERRY_AGAIN) {
         self->next_busy = self->inmem->busy;
         self->inmem->busy = self;
+        if (self->waits != FOR_ALL)
+            wake_to_arm(self->inmem);
     }
     return status;
 }

@@ -9,7 +9,7 @@ endforeach()
 
 # kernel.c stands in for the kernel's calls, so the plugin must find its symbols.
 foreach(program copies descriptors failures heap life_cycle limits mismatches refusals routes
-                run_ahead slices)
+                run_ahead slices wake_ups)
   ferry_add_test_program(inmem-${program} ${program}.c)
   add_dependencies(inmem-${program} ferry-inmem)
   set_target_properties(inmem-${program} PROPERTIES ENABLE_EXPORTS ON)
