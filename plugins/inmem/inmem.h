@@ -104,6 +104,7 @@ typedef struct {
     atomic_bool over_limit;            /* the owner's: it holds too many unexpected messages */
     atomic_bool awaited;               /* see ask_to_be_woken(); cleared by the owner */
     atomic_bool left;                  /* the owner's (release), after all that it sent */
+    _Atomic uint32_t epoch;            /* the owner's: of its CTSs that it has yet to revoke */
     atomic_uint arenas;                /* see heap.c */
     char *arena_bases[ARENAS];
     /* Written by the owner while it opens. */
@@ -184,7 +185,6 @@ typedef struct {
     struct request_state *copying;   /* long receives that are under way */
     struct request_state *revocable; /* those that have sent a revocable CTS */
     size_t revocable_bytes;          /* that those still await */
-    uint32_t epoch;                  /* of those; never 0 */
     int64_t silent_since;            /* since when none of them has had a FRAGMENT, or 0 */
     unsigned timed;                  /* how many long receives are being timed */
     overlap overlap;

@@ -62,6 +62,12 @@ static inline request_state *state_of(const ferry_transfer *transfer)
     return transfer->task.room;
 }
 
+/* Never 0. Whoever has read a CTS sees its epoch here, or a later one. */
+static inline uint32_t epoch_of(const mailbox *receiver)
+{
+    return atomic_load_explicit(&receiver->epoch, memory_order_relaxed);
+}
+
 /* ---- eager.c ---- */
 
 ferry_status inmem_isend(ferry_transfer *send);

@@ -12,6 +12,12 @@ ferry_transfer *outbox_receive_of(const cell_header *piece)
     return receive;
 }
 
+/* Its receiver would only drop the FRAGMENTs, and if that is away, they would fill its inbox. */
+static bool is_revoked(const inmem *self, const outgoing *out)
+{
+    return out->control.epoch != 0 && out->control.epoch != epoch_of(mailbox_of(self, out->peer));
+}
+
 static bool send_fragments(const inmem *self, outgoing *out)
 {
     const ferry_transfer *const send = out->transfer;
@@ -19,7 +25,7 @@ static bool send_fragments(const inmem *self, outgoing *out)
                           .nontemporal = out->control.nontemporal,
                           .envelope.tag = (int)out->control.epoch};
     memcpy(&header.envelope, &out->control.address, sizeof(uintptr_t));
-    while (out->moved < send->bytes) {
+    while (out->moved < send->bytes && !is_revoked(self, out)) {
         header.bytes = (uint32_t)smaller(header.nontemporal ? NONTEMPORAL_PIECE : INBOX_PAYLOAD_MAX,
                                          send->bytes - out->moved);
         if (!outbox_try(self, out->peer, header, (const char *)send->buffer + out->moved))

@@ -95,6 +95,7 @@ static ferry_status join(inmem *self, ferry_view *view)
     self->shared = (control_block *)self->segment->base;
     self->own = mailbox_of(self, view->rank);
     self->own->self = self->own;
+    self->own->epoch = 1;
     self->own->memory_limit = smaller(segment_limit(RLIMIT_FSIZE), segment_limit(RLIMIT_AS));
     self->inboxes = (inbox *)mailbox_of(self, view->size);
     self->inbox = &self->inboxes[view->rank];
@@ -123,7 +124,6 @@ static ferry_status inmem_open(ferry_view *view)
                     .eager_limit = (size_t)instance->settings[SETTING_EAGER_LIMIT].number,
                     .cached_limit = (size_t)instance->settings[SETTING_CACHED_LIMIT].number,
                     .early_limit = (size_t)instance->settings[SETTING_EARLY_LIMIT].number,
-                    .epoch = 1,
                     .lock_holder = MAP_FAILED,
                     .doorbell = -1};
     instance->state = self;

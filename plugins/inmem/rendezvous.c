@@ -198,7 +198,7 @@ static void revoke_if_silent(inmem *self)
         smaller(PATIENCE_MIN + self->revocable_bytes / BYTES_A_NANOSECOND, PATIENCE_MAX))
         return;
     self->revocable_bytes = 0;
-    self->epoch = self->epoch % INT32_MAX + 1;
+    self->own->epoch = epoch_of(self->own) % INT32_MAX + 1;
     while (self->revocable) {
         request_state *const receive = self->revocable;
         self->revocable = receive->next;
@@ -233,7 +233,7 @@ static void ask_revocably(inmem *self, request_state *receive)
 {
     const cell_header header = {.kind = CTS, .bytes = sizeof(rendezvous_header)};
     rendezvous_header control = receive->out.control;
-    control.epoch = self->epoch;
+    control.epoch = epoch_of(self->own);
     if (!outbox_try(self, receive->out.peer, header, &control)) {
         start_copy(self, receive);
         return;
@@ -283,7 +283,7 @@ void rendezvous_answer(inmem *self, ferry_transfer *receive, const cell_header *
 void rendezvous_take_fragment(inmem *self, const cell_header *header, const void *payload)
 {
     const uint32_t epoch = (uint32_t)header->envelope.tag;
-    if (epoch != 0 && epoch != self->epoch)
+    if (epoch != 0 && epoch != epoch_of(self->own))
         return;
     ferry_transfer *const receive = outbox_receive_of(header);
     request_state *const mine = state_of(receive);

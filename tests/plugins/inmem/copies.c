@@ -28,6 +28,27 @@ static void the_receiver_finishes_alone(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+/* Fragments for the revoked CTS would fill the inbox of a receiver that has gone off to compute. */
+static void a_revoked_cts_leaves_the_inbox_free(int rank)
+{
+    enum { EAGER = 32 << 10 };
+    ferry_comm *const world = join(NULL);
+    for (int i = 0; i < 6; i++) {
+        ferry_request *send = NULL;
+        CHECK_OK(rank == 0 ? ferry_isend(world, in, BYTES, FERRY_BYTE, 1, 0, &send)
+                           : ferry_recv(world, out, BYTES, FERRY_BYTE, 0, 0, NULL));
+        job_meet();
+        if (rank == 0) {
+            CHECK_OK(ferry_wait(&send, NULL));
+            CHECK_OK(ferry_isend(world, in, EAGER, FERRY_BYTE, 1, 0, &send));
+            CHECK_OK(ferry_test(&send, NULL));
+        }
+        job_meet();
+        CHECK(rank == 0 || ferry_recv(world, out, EAGER, FERRY_BYTE, 0, 0, NULL) == FERRY_OK);
+    }
+    CHECK_OK(ferry_finalize(world));
+}
+
 /* The ranks take turns, so no wait is long enough for a CTS to be revoked. In the last message, the
  * sender goes away after its first turn. */
 static void an_isend_is_staged_while_its_sender_is_there(int rank)
@@ -258,6 +279,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST_PROGRAM(the_receiver_finishes_alone, .ranks = 2),
+        TEST_PROGRAM(a_revoked_cts_leaves_the_inbox_free, .ranks = 2),
         TEST_PROGRAM(an_isend_is_staged_while_its_sender_is_there, .ranks = 2),
         TEST_PROGRAM(auto_tries_each_route_and_on_never_stages, .ranks = 2),
         TEST_PROGRAM(shared_cores_stage_more_and_all_ranks_agree, .ranks = 3),
