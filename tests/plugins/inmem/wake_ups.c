@@ -16,7 +16,8 @@ enum { FITTING = 8 }; /* that many eager messages fill an inbox */
 static atomic_bool sleeps_last, watcher_sleeps;
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
-FERRY_API int ppoll(struct pollfd *all, nfds_t count, const struct timespec *limit, const sigset_t *mask)
+FERRY_API int ppoll(struct pollfd *all, nfds_t count, const struct timespec *limit,
+                    const sigset_t *mask)
 {
     struct timespec left = limit ? *limit : (struct timespec){0};
     const bool lasts = !limit || (sleeps_last && (left.tv_sec > 0 || left.tv_nsec > LONG_SLEEP));
@@ -28,7 +29,7 @@ FERRY_API int ppoll(struct pollfd *all, nfds_t count, const struct timespec *lim
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 FERRY_API int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-                           const struct timespec *until)
+                                     const struct timespec *until)
 {
     return sleeps_last ? pthread_cond_wait(condition, mutex)
                        : pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, until);
@@ -133,7 +134,8 @@ static void a_receive_whose_sender_is_away_takes_over(ferry_comm *world)
 
 int main(int argc, char **argv)
 {
-#define THREADED(test) TEST_JOB(test, .ranks = 2, .thread_level = FERRY_THREAD_MULTIPLE, .seconds = 20)
+#define THREADED(test) \
+    TEST_JOB(test, .ranks = 2, .thread_level = FERRY_THREAD_MULTIPLE, .seconds = 20)
     const test_case tests[] = {THREADED(a_bcast_is_woken),
                                THREADED(a_send_to_a_full_inbox_is_woken),
                                THREADED(a_receive_whose_sender_is_away_takes_over)};
