@@ -89,10 +89,16 @@ CASE(unread_messages_of_freed_communicators_hold_nobody_back, .promise = 0, .min
     uint8_t *data = trial_allocate(t, BYTES, 1);
     for (int cycle = 0; cycle < 20; cycle++) {
         ferry_comm *copy;
+        ferry_request *sends[20] = {NULL};
         EXPECT_OK(ferry_comm_dup(t->comm, &copy));
-        for (int i = 0; i < 20 && t->rank == t->size - 1; i++)
-            EXPECT_OK(ferry_send(copy, data, BYTES, FERRY_BYTE, 0, 0));
-        EXPECT_OK(ferry_barrier(copy));
+        if (t->rank == t->size - 1) {
+            for (size_t i = 0; i < COUNT_OF(sends); i++)
+                EXPECT_OK(ferry_isend(copy, data, BYTES, FERRY_BYTE, 0, TAG_FLOOD, &sends[i]));
+            EXPECT_OK(ferry_send(copy, NULL, 0, FERRY_BYTE, 0, TAG_PACE));
+        } else if (t->rank == 0) {
+            EXPECT_OK(ferry_recv(copy, NULL, 0, FERRY_BYTE, t->size - 1, TAG_PACE, NULL));
+        }
         EXPECT_OK(ferry_comm_free(copy));
+        EXPECT_OK(ferry_waitall(COUNT_OF(sends), sends, NULL));
     }
 }

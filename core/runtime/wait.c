@@ -21,8 +21,9 @@ typedef struct {
     ferry_request *const *requests;
     int64_t start, idle_since; /* 0 until the clock is read */
     int64_t yielded_at;
-    int64_t next_round; /* of questions, or 0 before the first */
-    int64_t until;      /* when it returns although nothing has ended, or 0 */
+    int64_t next_round;  /* of questions, or 0 before the first */
+    int64_t until;       /* when it returns although nothing has ended, or 0 */
+    int64_t slept_since; /* the `idle_since` of its last sleep */
     bool warned, expired;
 } waiting;
 
@@ -104,6 +105,10 @@ static OUT_OF_LINE bool be_patient(waiting *wait, bool idle)
     const bool hogged = now < w->hogged_until && !must_give_way(w);
     if (now - wait->idle_since >=
         w->spin + (hogged && w->yield > HOGGED_SPIN ? HOGGED_SPIN : w->yield)) {
+        /* A thread that already sleeps on the plugins has not asked them to wake it for this. */
+        if (wait->slept_since != wait->idle_since)
+            lock_wake(&w->lock);
+        wait->slept_since = wait->idle_since;
         sleep_until_work(w, limit);
         return false;
     }

@@ -67,6 +67,7 @@ expect 0 autoconf
 PATH=$usual/bin:$PATH expect 0 ./configure
 
 need meson ninja
-PATH=$usual/bin:$PATH expect 0 meson setup by-meson "$outside"
+# Meson 1.0 takes Open MPI's pkg-config file ahead of any MPI's mpicc, so that is hidden.
+PATH=$usual/bin:$PATH PKG_CONFIG_LIBDIR=$scratch/none expect 0 meson setup by-meson "$outside"
 expect 0 ninja -C by-meson
 adds_up "$bin" by-meson/sum
