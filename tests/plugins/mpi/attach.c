@@ -90,6 +90,7 @@ static void late_put_after_a_failure(void)
     if (rank == 0) {
         char *base = ferry_window_base(window);
         char *page = base - (uintptr_t)base % (uintptr_t)getpagesize();
+        hear(1); /* or the abort could overtake the end of its window_create */
         hear(2);
         CHECK_OK(ferry_abort(world, "stop"));
         CHECK_OK(ferry_finalize(world));
@@ -102,6 +103,8 @@ static void late_put_after_a_failure(void)
         puts_are_late = true;
         if (rank == 2)
             ferry_put(window, buffer, SHARE, 0, 0);
+        else
+            tell(0);
         CHECK_ERROR(ferry_fence(window), FERRY_ERR_ABORTED, "stop");
         CHECK_OK(ferry_finalize(world));
     }

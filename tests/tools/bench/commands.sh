@@ -81,7 +81,7 @@ FERRY_CONFIG=$scratch/inmem.conf expect 0 "$ferry" info
 says out 'inmem.thread_staged_limit .*inmem.conf:'
 (($(sed -n 's/^inmem.cached_limit = //p' "$scratch/inmem.conf") >= 1 << 20))
 exits_with 1 'exists already' "$ferry" tune -o "$scratch/inmem.conf"
-expect 0 "$ferry" tune --time 0 -b socket algorithm.alltoall_short inmem.eager_limit
+expect 0 "$ferry" tune --time 0 -n 4 -b socket algorithm.alltoall_short inmem.eager_limit
 says out '^algorithm.alltoall_short = [0-9]+$'
 says out '^# inmem.eager_limit has no say'
 says out '' 6

@@ -56,7 +56,7 @@ while IFS='|' read -r option cause; do
 done <<'MISTAKES'
 --set=timeot=5s|the nearest is timeout
 --set=socket.interfase=lo|the nearest is socket.interface
---set=socket.interface=absent9|'absent9' has no address
+--set=socket.interface=absent9|no interface 'absent9' is up and has an address
 --set=inmem.eager_limit=much|eager_limit cannot be "much"
 --transport=absent|libferry-absent.so was not found
 MISTAKES
