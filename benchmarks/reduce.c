@@ -1,9 +1,9 @@
 /* Times reduce_all() on the widest instruction set, or with the argument `all` on each: long
  * vectors against memcpy, and short ones. Each figure is the best of many short rounds spread over
  * the run, since machines are noisy. */
+#include "reduce/reduce.h"
 #include "base/clock.h"
 #include "reduce/kernels.h"
-#include "reduce/reduce.h"
 
 #include <stdio.h>
 #include <stdlib.h>

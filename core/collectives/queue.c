@@ -49,9 +49,11 @@ static bool may_start(const queue *q, const ferry_request *request)
  * memory gains more from finding that in the cache, and so takes the run that was used last. */
 static run *replaceable_run(queue *q, int spare_count)
 {
-    run *const last = spare_count > 0 ? CONTAINER_OF(q->spare.previous, run, link) : NULL;
-    if (last && (q->role->code != 0 || last->scratch_capacity > SMALL_SCRATCH))
-        return last;
+    if (spare_count > 0) {
+        run *const last = CONTAINER_OF(q->spare.previous, run, link);
+        if (q->role->code != 0 || last->scratch_capacity > SMALL_SCRATCH)
+            return last;
+    }
     if (spare_count >= SCHEDULES_KEPT)
         return CONTAINER_OF(q->spare.next, run, link);
     run *const fresh = run_create();

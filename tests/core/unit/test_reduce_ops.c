@@ -80,14 +80,9 @@ static void types_and_operations_have_sizes_and_names(void **state)
     assert_int_equal(ferry_type_size(FERRY_OPAQUE(1)), 1);
     assert_int_equal(ferry_type_size(FERRY_OPAQUE(INT32_MAX)), INT32_MAX);
 
-    const uint32_t neither[] = {0,
-                                FERRY_BYTE - 1,
-                                FERRY_BOOL + 1,
-                                FERRY_SUM - 1,
-                                FERRY_REPLACE + 1,
-                                0x40000000,
-                                0x7fffffff,
-                                0x80000000};
+    const uint32_t neither[] = {
+        0,          FERRY_BYTE - 1, FERRY_BOOL + 1, FERRY_SUM - 1, FERRY_REPLACE + 1,
+        0x40000000, 0x7fffffff,     0x80000000};
     for (size_t i = 0; i < sizeof neither / sizeof *neither; i++) {
         assert_int_equal(ferry_type_size(neither[i]), 0);
         assert_null(ferry_type_name(neither[i]));
