@@ -1,5 +1,5 @@
 /* The entry point that times the links between ranks. */
-#include "comm/links.h"
+#include "survey/links.h"
 #include "api/check.h"
 #include "fault/timeout.h"
 

@@ -106,20 +106,6 @@ static ferry_status copy_by_kernel(inmem *self, char *local, remote theirs, bool
     return WORLD_FAILING;
 }
 
-bool copy_by_pointer(const inmem *self, char *local, char *pointer, remote theirs, bool writing)
-{
-    char *const to = writing ? pointer : local;
-    const char *const from = writing ? local : pointer;
-    for (size_t done = 0; done < theirs.bytes; done += CLAIM_BYTES) {
-        if (!claim_take(self, writing ? theirs.address + done : READING_CLAIM))
-            return false;
-        copy_as(theirs.nontemporal, to + done, from + done,
-                smaller(CLAIM_BYTES, theirs.bytes - done));
-        claim_release(self);
-    }
-    return true;
-}
-
 static ferry_status copy(inmem *self, char *local, remote theirs, bool writing)
 {
     char *const pointer = single_copy_pointer(self, theirs);

@@ -71,7 +71,20 @@ static inline bool claim_take_for_window(const inmem *self, uintptr_t claim)
 }
 
 /* It makes its own claims. `pointer` is where the peer's bytes are in this process. */
-bool copy_by_pointer(const inmem *self, char *local, char *pointer, remote theirs, bool writing);
+static inline bool copy_by_pointer(const inmem *self, char *local, char *pointer, remote theirs,
+                                   bool writing)
+{
+    char *const to = writing ? pointer : local;
+    const char *const from = writing ? local : pointer;
+    for (size_t done = 0; done < theirs.bytes; done += CLAIM_BYTES) {
+        if (!claim_take(self, writing ? theirs.address + done : READING_CLAIM))
+            return false;
+        copy_as(theirs.nontemporal, to + done, from + done,
+                smaller(CLAIM_BYTES, theirs.bytes - done));
+        claim_release(self);
+    }
+    return true;
+}
 
 /* These make their own claims too. COPY_REFUSED says that the kernel no longer allows the copy, so
  * the caller stages it. Up to CLAIM_BYTES, a refused copy has changed nothing. */

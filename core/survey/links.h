@@ -1,6 +1,6 @@
 /* Times the links between ranks. */
-#ifndef COMM_LINKS_H
-#define COMM_LINKS_H
+#ifndef SURVEY_LINKS_H
+#define SURVEY_LINKS_H
 
 #include "runtime/comm.h"
 

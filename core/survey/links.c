@@ -2,7 +2,7 @@
  *
  * A shift is taken in turns, in each of which a rank has one partner at most. So the pairs load the
  * network together, but a slow link cannot make its neighbours look slow. */
-#include "comm/links.h"
+#include "survey/links.h"
 
 #include "base/clock.h"
 #include "base/error.h"
