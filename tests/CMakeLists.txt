@@ -44,7 +44,9 @@ function(ferry_add_test name)
   list(PREPEND arg_ENVIRONMENT XDG_CONFIG_HOME=${PROJECT_BINARY_DIR}/tests/no-config)
   if(FERRY_SANITIZE)
     set(built ${PROJECT_BINARY_DIR}/tests)
-    list(PREPEND arg_ENVIRONMENT LSAN_OPTIONS=suppressions=${built}/lsan.supp:print_suppressions=0
+    # Up to GCC 13, the leak check crashes where it guesses a library's thread-local block wrongly.
+    list(PREPEND arg_ENVIRONMENT
+         LSAN_OPTIONS=suppressions=${built}/lsan.supp:print_suppressions=0:intercept_tls_get_addr=0
          TSAN_OPTIONS=suppressions=${built}/tsan.supp:halt_on_error=1
          UBSAN_OPTIONS=print_stacktrace=1)
   endif()
