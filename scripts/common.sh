@@ -13,7 +13,8 @@
         libpmix-dev iproute2:ip util-linux:unshare hostname:hostname)
     test_packages=("${cluster_packages[@]}" libcmocka-dev g++:c++ man-db:man clang:clang
         libclang-rt-dev python3:python3 abigail-tools:abidiff binutils:nm git:git
-        dpkg-dev:dpkg-shlibdeps file:file gfortran:gfortran autoconf:autoconf meson:meson)
+        dpkg-dev:dpkg-shlibdeps file:file gfortran:gfortran autoconf:autoconf meson:meson
+        valgrind:valgrind)
     [[ $(uname -m) != x86_64 ]] ||
         test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
     # Installing these starts their daemons, so outside CI their tests run only where they are there.

@@ -63,10 +63,11 @@ INLINE int span_check(span data)
                    "a buffer is NULL, but is to hold %zu bytes", data.bytes);
 }
 
+/* As in MPICH, no elements need no type. */
 INLINE int span_find(const void *buffer, MPI_Count count, MPI_Datatype handle, span *found)
 {
     type_info *type = NULL;
-    TRY(datatype_find(handle, &type));
+    TRY(datatype_find(handle == MPI_DATATYPE_NULL && count == 0 ? MPI_BYTE : handle, &type));
     TRY(span_measure((uintptr_t)buffer, count, type, found));
     TRY(span_check(*found));
     return check_not_in_place(buffer);

@@ -144,6 +144,13 @@ static int try_kernel(const inmem *self, int peer)
     return copied < 0 ? (int)-copied : 0;
 }
 
+/* Valgrind cannot see a peer write, and would report what arrived that way as uninitialized. */
+static bool is_under_memcheck(void)
+{
+    const char *const preloaded = getenv("LD_PRELOAD");
+    return preloaded && strstr(preloaded, "vgpreload_memcheck");
+}
+
 ferry_status single_copy_open(inmem *self, ferry_view *view)
 {
     const int64_t setting = self->instance->settings[SETTING_SINGLE_COPY].number;
@@ -162,6 +169,8 @@ ferry_status single_copy_open(inmem *self, ferry_view *view)
                                  strerror_r(cause, meaning, sizeof meaning));
     else if (cause != 0)
         mine = give_up(self, cause);
+    else if (setting == SINGLE_COPY_AUTO && is_under_memcheck())
+        mine = COPY_REFUSED;
     const ferry_status all = self->core->vote(view, mine);
     self->single_copy = all == FERRY_OK;
     self->autotuned = self->single_copy && setting == SINGLE_COPY_AUTO;

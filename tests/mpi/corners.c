@@ -393,6 +393,19 @@ static void cancelled_send_still_arrives(void)
     CHECK(MPI_Waitany(2, both, &index, &status) == MPI_SUCCESS && index == 0 && value == rank);
 }
 
+static void no_elements_of_no_type(void)
+{
+    MPI_Status status;
+    int count = -1;
+    const int before = (rank + size - 1) % size;
+    CHECK(MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, (rank + 1) % size, 9, NULL, 0, MPI_DATATYPE_NULL,
+                       before, 9, WORLD, &status) == MPI_SUCCESS);
+    MPI_Get_count(&status, MPI_BYTE, &count);
+    CHECK(status.MPI_SOURCE == before && count == 0);
+    CHECK(MPI_Send(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, WORLD) == MPI_SUCCESS);
+    CHECK(MPI_Recv(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, WORLD, &status) == MPI_SUCCESS);
+}
+
 int main(void)
 {
     int provided = 0;
@@ -416,5 +429,6 @@ int main(void)
     late_failure();
     communicator_freed_under_a_failure();
     cancelled_send_still_arrives();
+    no_elements_of_no_type();
     return MPI_Finalize();
 }
