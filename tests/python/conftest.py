@@ -4,6 +4,7 @@ import faulthandler
 import multiprocessing
 import os
 import pathlib
+import signal
 import sys
 import tempfile
 import uuid
@@ -23,6 +24,8 @@ def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"
     os.environ.setdefault("UCX_TLS", "sm,self,tcp")
     os.environ.setdefault("UCX_NET_DEVICES", "lo")
+    # A shell starts its background jobs with SIGINT ignored, and the tests of Ctrl-C need it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def need(present, what):
