@@ -14,6 +14,8 @@
 /* Open MPI stops, and prints the name of the component that it has not found. */
 static const char open_mpi_variable[] = "OMPI_MCA_pml";
 static const char no_component[] = "ferry-mpiexec_cannot_run_programs_built_for_Open_MPI";
+/* Or else it starts a daemon to print that, which sometimes loses the text. */
+static const char no_daemon_variable[] = "OMPI_MCA_ess_singleton_isolated";
 
 /* MPICH and its kin greet the PMI server at PMI_FD, and wait for its answer. */
 bool other_mpi_listen(int ends[2])
@@ -35,7 +37,8 @@ bool other_mpi_forbid(const int ends[2])
     char number[16];
     (void)snprintf(number, sizeof number, "%d", ends[1]);
     return fcntl(ends[1], F_SETFD, 0) == 0 && setenv("PMI_FD", number, 1) == 0 &&
-           setenv(open_mpi_variable, no_component, 1) == 0;
+           setenv(open_mpi_variable, no_component, 1) == 0 &&
+           setenv(no_daemon_variable, "1", 1) == 0;
 }
 
 void other_mpi_allow(void)
@@ -44,5 +47,6 @@ void other_mpi_allow(void)
     if (!component || strcmp(component, no_component) != 0)
         return;
     (void)unsetenv(open_mpi_variable);
+    (void)unsetenv(no_daemon_variable);
     (void)unsetenv("PMI_FD");
 }
