@@ -2,6 +2,7 @@
 #include "runtime/message.h"
 #include "api/check.h"
 #include "api/outcome.h"
+#include "comm/message_group.h"
 #include "runtime/wait.h"
 
 typedef enum { SEND, SYNCHRONOUS_SEND, RECEIVE } verb;
@@ -14,7 +15,7 @@ typedef struct {
     ferry_type type;
     int rank, tag;
     traffic kind;
-    size_t bytes; /* set by check() */
+    size_t bytes; /* set by check_data() */
 } arguments;
 
 static INLINED ferry_status check_address(const char *call, const ferry_comm *comm, bool receiving,
@@ -28,9 +29,17 @@ static INLINED ferry_status check_address(const char *call, const ferry_comm *co
     return FERRY_OK;
 }
 
-static INLINED ferry_status check(const ferry_comm *comm, arguments *given)
+/* Whether the address is right, and the message goes straight to its transport. */
+static INLINED bool is_plain(const ferry_comm *comm, const arguments *given)
 {
-    TRY(check_address(given->call, comm, given->action == RECEIVE, given->rank, given->tag));
+    const bool receiving = given->action == RECEIVE;
+    return comm && given->rank >= (receiving ? FERRY_ANY_SOURCE : 0) &&
+           given->rank < comm->plain_ranks && given->tag >= (receiving ? FERRY_ANY_TAG : 0) &&
+           given->tag <= FERRY_TAG_MAX;
+}
+
+static INLINED ferry_status check_data(arguments *given)
+{
     const size_t element_bytes = ferry_type_size(given->type);
     if (element_bytes == 0)
         return REFUSE(given->call, "%#x is not a ferry_type", given->type);
@@ -38,10 +47,37 @@ static INLINED ferry_status check(const ferry_comm *comm, arguments *given)
     return check_buffer(given->call, given->buffer, given->bytes, "the buffer");
 }
 
-static INLINED ferry_status start(ferry_request *request, const arguments *given)
+/* The request ends at once, and tells what the message will be. */
+static ferry_status join_group(ferry_request *request, const arguments *given)
 {
-    if (given->rank == FERRY_NO_RANK)
+    const bool receiving = given->action == RECEIVE;
+    if (given->action == SYNCHRONOUS_SEND || given->rank < 0 || given->tag < 0)
+        return request->status = REFUSE(given->call, "a group's message cannot %s",
+                                        receiving ? "have a wildcard: name its source and tag"
+                                                  : "be synchronous: use send or isend");
+    const ferry_group_entry entry = {(void *)given->buffer, given->bytes, given->rank, given->tag,
+                                     .sends = !receiving};
+    request->kind = receiving ? REQUEST_RECEIVE : REQUEST_SEND;
+    request->transfer = (ferry_transfer){.envelope = {.source = given->rank, .tag = given->tag},
+                                         .length = given->bytes};
+    return request->status = message_group_add(request->comm, &entry);
+}
+
+/* What a capture cannot take as a group is left for the plugin to refuse. */
+static bool joins_group(const ferry_comm *comm, const arguments *given)
+{
+    return comm->group.open
+               ? given->kind == TRAFFIC_USER
+               : comm->on_device && given->action != SYNCHRONOUS_SEND && given->rank >= 0 &&
+                     given->tag >= 0 && message_group_is_implied(comm);
+}
+
+static INLINED ferry_status start(ferry_request *request, const arguments *given, bool plain)
+{
+    if (!plain && given->rank == FERRY_NO_RANK)
         return message_skip(request, given->action == RECEIVE ? REQUEST_RECEIVE : REQUEST_SEND);
+    if (!plain && joins_group(request->comm, given))
+        return join_group(request, given);
     if (given->action == RECEIVE)
         return message_receive(request, given->kind, (void *)given->buffer, given->bytes,
                                given->rank, given->tag);
@@ -49,9 +85,17 @@ static INLINED ferry_status start(ferry_request *request, const arguments *given
                         given->action == SYNCHRONOUS_SEND);
 }
 
-static INLINED ferry_status run(ferry_comm *comm, arguments given, ferry_message *got)
+static INLINED ferry_status check(const ferry_comm *comm, arguments *given, bool plain)
 {
-    ferry_status status = check(comm, &given);
+    if (!plain)
+        TRY(check_address(given->call, comm, given->action == RECEIVE, given->rank, given->tag));
+    return check_data(given);
+}
+
+static INLINED ferry_status run_as(bool plain, ferry_comm *comm, arguments given,
+                                   ferry_message *got)
+{
+    ferry_status status = check(comm, &given, plain);
     if (status == FERRY_OK)
         status = world_enter(comm->world);
     if (status != FERRY_OK)
@@ -61,22 +105,52 @@ static INLINED ferry_status run(ferry_comm *comm, arguments given, ferry_message
     ferry_request request;
     request_init(&request, comm_retain(comm));
     request.awaited = true;
-    (void)start(&request, &given);
+    (void)start(&request, &given, plain);
     status = wait_for(&request);
     comm_release(comm);
     return outcome_tell(&request, world_leave(w, status), got);
 }
 
-static INLINED ferry_status launch(ferry_comm *comm, arguments given, ferry_request **handle)
+static INLINED ferry_status launch_as(bool plain, ferry_comm *comm, arguments given,
+                                      ferry_request **handle)
 {
     TRY(check_given(given.call, handle, "the place for the request"));
     *handle = NULL;
-    TRY(check(comm, &given));
+    TRY(check(comm, &given, plain));
     TRY(world_enter(comm->world));
     ferry_request *const request = request_create(comm);
-    return world_leave(comm->world, request
-                                        ? outcome_hand_over(request, start(request, &given), handle)
-                                        : FERRY_ERR_RESOURCE);
+    return world_leave(comm->world,
+                       request ? outcome_hand_over(request, start(request, &given, plain), handle)
+                               : FERRY_ERR_RESOURCE);
+}
+
+static OUT_OF_LINE ferry_status run_the_long_way(ferry_comm *comm, const arguments *given,
+                                                 ferry_message *got)
+{
+    return run_as(false, comm, *given, got);
+}
+
+static OUT_OF_LINE ferry_status launch_the_long_way(ferry_comm *comm, const arguments *given,
+                                                    ferry_request **handle)
+{
+    return launch_as(false, comm, *given, handle);
+}
+
+/* The long way gets a copy, so that the short way's arguments stay in registers. */
+static INLINED ferry_status run(ferry_comm *comm, arguments given, ferry_message *got)
+{
+    if (__builtin_expect(is_plain(comm, &given), true))
+        return run_as(true, comm, given, got);
+    const arguments copy = given;
+    return run_the_long_way(comm, &copy, got);
+}
+
+static INLINED ferry_status launch(ferry_comm *comm, arguments given, ferry_request **handle)
+{
+    if (__builtin_expect(is_plain(comm, &given), true))
+        return launch_as(true, comm, given, handle);
+    const arguments copy = given;
+    return launch_the_long_way(comm, &copy, handle);
 }
 
 ferry_status ferry_send(ferry_comm *comm, const void *buf, size_t count, ferry_type type, int dest,

@@ -44,6 +44,7 @@ void comm_deallocate(ferry_comm *comm)
     free(comm->local_ranks);
     free(comm->contexts);
     free(comm->spare_arrays);
+    free(comm->group.entries);
     free(comm);
 }
 
@@ -81,6 +82,7 @@ ferry_status comm_allocate(world *w, int size, const int *world_ranks, const cha
         return error_memory("a communicator");
     *comm = (ferry_comm){.world = w,
                          .size = size,
+                         .plain_ranks = size,
                          .timeout = w->timeout,
                          .world_ranks = calloc((size_t)size, sizeof(int)),
                          .hosts = calloc((size_t)size, sizeof(int)),

@@ -55,6 +55,7 @@ ferry_status comm_put_on_device(ferry_comm *host, void *stream, ferry_comm **cre
     ferry_status status = comm_allocate(w, host->size, host->world_ranks, name, &comm);
     if (status == FERRY_OK) {
         comm->timeout = host->timeout;
+        comm->plain_ranks = NO_PLAIN_RANKS;
         status = establish(comm, host, stream);
     }
     if (status == FERRY_ERR_RESOURCE)

@@ -145,7 +145,8 @@ ferry_status descriptor_check_slots(const ferry_plugin_descriptor *table)
 {
     const bool boots = table->kind == FERRY_PLUGIN_BOOT;
     const bool carries =
-        table->kind == FERRY_PLUGIN_TRANSPORT || table->kind == FERRY_PLUGIN_DEVICE;
+        table->kind == FERRY_PLUGIN_TRANSPORT ||
+        (table->kind == FERRY_PLUGIN_DEVICE && !(table->traits & FERRY_SERVES_IN_PART));
     const bool has_windows =
         table->window_create || table->window_free || table->put || table->get || table->flush;
 
@@ -169,6 +170,8 @@ ferry_status descriptor_check_slots(const ferry_plugin_descriptor *table)
     REQUIRE(has_windows, flush);
     REQUIRE(table->upload != NULL, download);
     REQUIRE(table->download != NULL, upload);
+    REQUIRE(table->is_capturing != NULL, enqueue_group);
+    REQUIRE(table->enqueue_group != NULL, is_capturing);
     if (missing.length == 0)
         return FERRY_OK;
     return error_set(FERRY_ERR_PLUGIN, "this %s plugin lacks required slots: %s",

@@ -5,7 +5,10 @@
 #include "runtime/world.h"
 
 /* A communicator has a context for each kind of traffic on each of a few pages. */
-enum { CONTEXT_PAGES = 8, CONTEXTS_A_COMM = CONTEXT_PAGES * FERRY_TRAFFIC_KINDS };
+enum {
+    CONTEXTS_A_COMM = FERRY_CONTEXTS_A_COMM,
+    CONTEXT_PAGES = CONTEXTS_A_COMM / FERRY_TRAFFIC_KINDS
+};
 
 /* The kinds of traffic, which never match each other. */
 typedef enum {
@@ -17,6 +20,7 @@ typedef enum {
     TRAFFIC_NOTICE,                        /* see runtime/control.h */
     TRAFFIC_MICRO,                         /* the kind after this is left to the plugins */
     TRAFFIC_ASIDE = TRAFFIC_USER + FERRY_TRAFFIC_KINDS, /* a binding's own messages */
+    TRAFFIC_GROUPED = FERRY_GROUP_CONTEXT,              /* the program's messages in groups */
     /* The set-up of a communicator that its members make alone, under the program's tag. */
     TRAFFIC_GROUP_SETUP = TRAFFIC_SETUP + FERRY_TRAFFIC_KINDS
 } traffic;
@@ -47,9 +51,22 @@ typedef struct {
         *group; /* who takes part in the plugin's allgather, while it may call that */
 } binding;
 
+/* The messages that the program has added since ferry_group_start(). */
+typedef struct {
+    ferry_group_entry *entries;
+    size_t count, capacity;
+    bool open;
+} message_group;
+
+/* Below every rank and wildcard: see `plain_ranks`. */
+enum { NO_PLAIN_RANKS = FERRY_ANY_SOURCE };
+
 struct ferry_comm {
     world *world;
     int rank, size;
+    /* What a message's rank is checked against: `size`, or NO_PLAIN_RANKS in a group and on a
+     * device. So those take the long way, and the others pay nothing for it. */
+    int plain_ranks;
     uint64_t sequence; /* of the last collective that started */
     uint64_t calls;    /* a hash of the signatures of all that have */
 
@@ -85,6 +102,7 @@ struct ferry_comm {
     struct engine *engine; /* the collectives' */
     size_t *spare_arrays;  /* see request_take_arrays() */
     resource *micro;       /* the micro messages', made on first use; destroyed with this */
+    message_group group;
 
     char name[NAME_BYTES]; /* for messages: "world", "world/2" */
     int64_t timeout;       /* of its waits, in nanoseconds, or 0 */

@@ -315,6 +315,26 @@ FERRY_API ferry_status ferry_irecv(ferry_comm *comm, void *buf, size_t count, fe
 FERRY_API ferry_status ferry_probe(ferry_comm *comm, int source, int tag, ferry_message *got);
 FERRY_API ferry_status ferry_iprobe(ferry_comm *comm, int source, int tag, ferry_message *got);
 
+/* ---- Groups --------------------------------------------------------------------------------- */
+
+/* A group is an exchange whose sends and receives run together, so that none waits for another.
+ * Between its start and its end, send, recv, isend and irecv on `comm` only add their message, and
+ * end at once: the buffers belong to the group. Any other call is no part of it. Groups do not
+ * nest, and while one is open no other thread sends or receives on its communicator.
+ *
+ * A group's messages match only those of groups, which need not be alike on the two ranks. A rank's
+ * nth send to another meets that rank's nth receive from it, and if they differ in tag or length
+ * the world fails with FERRY_ERR_MISMATCH. So wildcards and ssend are refused. A message to this
+ * rank itself needs its other side in the same group.
+ *
+ * Both calls are local. The end closes the group whatever it returns, and waits for its messages;
+ * on a device it returns once they are enqueued, unless they are staged. While a stream is being
+ * captured, a message outside a group is a group by itself. */
+FERRY_API ferry_status ferry_group_start(ferry_comm *comm);
+FERRY_API ferry_status ferry_group_end(ferry_comm *comm);
+/* The same end, but it never blocks. */
+FERRY_API ferry_status ferry_igroup_end(ferry_comm *comm, ferry_request **request);
+
 /* ---- Requests ------------------------------------------------------------------------------- */
 
 /* Waiting on anything moves everything of that world along. A request that has ended, failed or

@@ -12,10 +12,10 @@
  *     an error from the core's error(). A pending task is completed exactly once, which may happen
  *     before the slot returns.
  *   - A plugin that makes calls of ferry.h, such as ferry_type_size(), links libferry.
- *   - ferry_setting, ferry_value, ferry_task, ferry_envelope, ferry_failure, ferry_early and
- *     ferry_device_memory keep their sizes. The other structs may grow at their ends, and a release
- *     that grows one also grows ferry_services: so core->size tells a plugin which fields the
- *     running core has. */
+ *   - ferry_setting, ferry_value, ferry_task, ferry_envelope, ferry_failure, ferry_early,
+ *     ferry_group_entry and ferry_device_memory keep their sizes. The other structs may grow at
+ *     their ends, and a release that grows one also grows ferry_services: so core->size tells a
+ *     plugin which fields the running core has. */
 #ifndef FERRY_PLUGIN_H
 #define FERRY_PLUGIN_H
 
@@ -96,6 +96,10 @@ typedef struct {
     ferry_comm *host;
     void *stream;
     bool direct; /* set by attach(): the answer of ferry_comm_is_direct() */
+    /* A plugin that could only stage this communicator's calls through the host may decline, so
+     * that the next is asked. If no plugin serves every call, it is asked again with this set, and
+     * then only stages. */
+    bool last_resort;
 } ferry_view;
 
 /* ---- Tasks ---------------------------------------------------------------------------------- */
@@ -142,6 +146,23 @@ typedef struct {
      * length here. Where that is above `bytes`, the core reports the truncation. */
     size_t length;
 } ferry_transfer;
+
+/* Whether a send or receive is a group's. A plugin that passes messages on without their contexts
+ * must keep these apart from the others. */
+enum { FERRY_CONTEXTS_A_COMM = 64, FERRY_GROUP_CONTEXT = 16 };
+static inline bool ferry_is_grouped(const ferry_transfer *transfer)
+{
+    return transfer->envelope.context % FERRY_CONTEXTS_A_COMM == FERRY_GROUP_CONTEXT;
+}
+
+/* One send or receive of a group. Its other side must have the same length and tag. */
+typedef struct {
+    void *buffer; /* a send only reads it */
+    size_t bytes; /* may be 0 */
+    int rank;     /* the other side in the communicator; may be this rank */
+    int tag;
+    bool sends;
+} ferry_group_entry;
 
 typedef enum { FERRY_BLOCKING, FERRY_NONBLOCKING, FERRY_PERSISTENT } ferry_form;
 
@@ -379,7 +400,7 @@ struct ferry_services {
 typedef enum {
     FERRY_PLUGIN_TRANSPORT = 1, /* carries messages, and whatever else it likes */
     FERRY_PLUGIN_OFFLOAD,       /* takes some collectives; listed ahead of a transport */
-    FERRY_PLUGIN_DEVICE,        /* serves device communicators, with nothing to fall back on */
+    FERRY_PLUGIN_DEVICE,        /* serves device communicators, with no portable algorithms */
     FERRY_PLUGIN_BOOT           /* only finds the ranks */
 } ferry_plugin_kind;
 
@@ -400,7 +421,12 @@ enum {
     FERRY_HOLDS_SENDERS_BACK = 2,
     /* Its collectives compare the ranks' calls, but let a rank that only sends end first. The core
      * then ends such a communicator with a comparison of its own, so that this rank learns too. */
-    FERRY_RUNS_AHEAD = 4
+    FERRY_RUNS_AHEAD = 4,
+    /* A device plugin that has no messages and takes only some calls, as an offload plugin does. It
+     * works ahead of the last resort, and has a `host` of its own. The core calls its progress()
+     * from a thread too, where the transport allows one, since the program may wait in the device.
+     */
+    FERRY_SERVES_IN_PART = 8
 };
 
 /* Every plugin but a boot plugin needs open and close. A transport or device plugin also needs
@@ -528,6 +554,16 @@ typedef struct {
      * declines. The core frees them before close(), in a failed world too. */
     ferry_status (*memory_allocate)(ferry_instance *instance, size_t bytes, void **base);
     void (*memory_free)(ferry_instance *instance, void *base);
+
+    /* -- Both or neither: groups on a device. -- */
+
+    /* Enqueues 1 or more messages, in the program's order, so that all run together. The entries
+     * last for the call, and those for this rank itself pair up. It returns FERRY_OK or an error;
+     * FERRY_ERR_ARGUMENT says that it has started nothing. If it declines, as all ranks of the view
+     * then must for every group, the core starts the messages by isend() and irecv(). */
+    ferry_status (*enqueue_group)(ferry_view *view, const ferry_group_entry *entries, size_t count);
+    /* Whether the view's stream is being captured, so that a lone message is a group. */
+    bool (*is_capturing)(const ferry_view *view);
 } ferry_plugin_descriptor;
 
 /* What a plugin defines. */
