@@ -27,7 +27,9 @@ void handle_explain(handle_kind kind, int handle)
                  KIND(ERRHANDLER, "error handler"),
                  KIND(INFO, "info object"),
                  KIND(MESSAGE, "message"),
+                 KIND(WIN, "window"),
                  KIND(REQUEST, "request"),
+                 [HANDLE_FILE] = {"file", "MPI_FILE_NULL", 0},
                  [HANDLE_KEYVAL] = {"attribute key", "MPI_KEYVAL_INVALID", MPI_KEYVAL_INVALID}};
     if (handle == kinds[kind].null)
         error_explain("the %s is %s", kinds[kind].noun, kinds[kind].null_name);

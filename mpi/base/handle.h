@@ -14,6 +14,8 @@ typedef enum {
     HANDLE_INFO,
     HANDLE_KEYVAL,
     HANDLE_MESSAGE,
+    HANDLE_WIN,
+    HANDLE_FILE,
     HANDLE_REQUEST /* these have a table of their own */
 } handle_kind;
 
@@ -40,6 +42,17 @@ INLINE void *handle_find(handle_kind kind, int handle)
     const handle_slot *const slot = &handle_slots[(unsigned)handle % HANDLE_SLOTS];
     const bool is_of_kind = (unsigned)handle - handle_first(kind) < HANDLE_KIND_STEP;
     return is_of_kind && slot->handle == handle ? slot->object : NULL;
+}
+
+/* An MPI_File has a pointer's type, but holds a handle like any other. */
+INLINE MPI_File handle_to_file(int handle)
+{
+    return (MPI_File)(uintptr_t)(unsigned)handle;
+}
+
+INLINE int handle_of_file(MPI_File file)
+{
+    return (int)(unsigned)(uintptr_t)file;
 }
 
 /* Says why a handle was not found. */

@@ -122,6 +122,24 @@ static size_t part_at(const layout *item, size_t byte)
     return low;
 }
 
+shape shape_runs_at(const shape *given, size_t byte)
+{
+    const size_t item = byte / given->bytes;
+    const ptrdiff_t offset = given->offset + (ptrdiff_t)item * given->stride;
+    const layout *const inner = given->inner;
+    byte %= given->bytes;
+    if (!inner)
+        return byte > 0 ? shape_of_run(offset + (ptrdiff_t)byte, given->bytes - byte)
+                        : (shape){offset, given->stride, given->count - item, given->bytes, NULL};
+    const size_t part = part_at(inner, byte);
+    const size_t skipped = byte - start_of(inner, part);
+    shape runs = inner->offsets ? shape_of_run(inner->offsets[part] + (ptrdiff_t)skipped,
+                                               inner->ends[part] - byte)
+                                : shape_runs_at(&inner->shapes[part], skipped);
+    runs.offset += offset;
+    return runs;
+}
+
 static void copy_layout(direction way, const layout *item, uintptr_t address, size_t from,
                         size_t bytes, uintptr_t packed)
 {

@@ -129,3 +129,24 @@ shape shape_repeat(layout_pool *pool, shape item, size_t count, ptrdiff_t stride
     (void)shape_try_repeat(&item, count, stride);
     return item;
 }
+
+bool shape_ascends(const shape *given, ptrdiff_t *end, size_t *runs)
+{
+    const layout *const inner = given->inner;
+    const ptrdiff_t first = shape_runs_at(given, 0).offset - given->offset;
+    ptrdiff_t item_end = inner ? first : (ptrdiff_t)given->bytes;
+    size_t item_runs = inner ? 0 : 1;
+    for (size_t i = 0; inner && i < inner->parts; i++) {
+        const shape part =
+            inner->offsets
+                ? shape_of_run(inner->offsets[i], inner->ends[i] - (i > 0 ? inner->ends[i - 1] : 0))
+                : inner->shapes[i];
+        if (!shape_ascends(&part, &item_end, &item_runs))
+            return false;
+    }
+    if (given->offset + first < *end || (given->count > 1 && given->stride < item_end - first))
+        return false;
+    *end = given->offset + (ptrdiff_t)(given->count - 1) * given->stride + item_end;
+    *runs += given->count * item_runs;
+    return true;
+}

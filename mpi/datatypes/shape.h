@@ -77,6 +77,10 @@ typedef struct {
 void shape_append(layout_pool *pool, shape_list *list, shape part);
 shape shape_join(layout_pool *pool, shape_list *list);
 
+/* Whether it has each byte above the one before, and the first at `*end` or above. If so, it sets
+ * `*end` to where the last one ends, and adds its runs to `*runs`. It must not be empty. */
+bool shape_ascends(const shape *given, ptrdiff_t *end, size_t *runs);
+
 /* ---- Copying, in pack.c --------------------------------------------------------------------- */
 
 typedef enum { PACK, UNPACK } direction;
@@ -85,6 +89,9 @@ typedef enum { PACK, UNPACK } direction;
  * `address` and lie `extent` apart. It passes over the first `from` bytes of their data. */
 void shape_copy(direction way, const shape *element, uintptr_t address, size_t count,
                 ptrdiff_t extent, size_t from, size_t bytes, void *packed);
+
+/* The evenly spaced runs that hold the packed data from that byte on, as far as they go. */
+shape shape_runs_at(const shape *given, size_t byte);
 
 /* Copies `count` runs of `bytes` bytes. */
 void copy_strided(uintptr_t to, ptrdiff_t to_stride, uintptr_t from, ptrdiff_t from_stride,

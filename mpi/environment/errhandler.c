@@ -7,6 +7,7 @@
 
 typedef struct {
     MPI_Comm_errhandler_function *function;
+    handle_kind kind;
     int holders;
 } own_handler;
 
@@ -54,11 +55,13 @@ int errhandler_raise_on(const communicator *comm, const char *call, int code)
         error_is_fatal(call, code);
     last_raised = code;
     objects_lock();
-    const own_handler *const own = handle_find(HANDLE_ERRHANDLER, comm->handler);
-    MPI_Comm_errhandler_function *const function = own ? own->function : NULL;
+    const own_handler *const found = handle_find(HANDLE_ERRHANDLER, comm->handler);
+    const own_handler own = found ? *found : (own_handler){0};
     objects_unlock();
-    if (function)
-        function(&(MPI_Comm){comm->handle}, &(int){code}, call);
+    MPI_Comm handle = comm->handle;
+    MPI_File file = handle_to_file(handle);
+    if (own.function)
+        own.function(own.kind == HANDLE_FILE ? (void *)&file : &handle, &(int){code}, call);
     return code;
 }
 
@@ -68,44 +71,67 @@ int errhandler_raise(MPI_Comm comm, const char *call, int code)
     return errhandler_raise_on(own ? own : communicator_of(MPI_COMM_WORLD), call, code);
 }
 
+int errhandler_create(handle_kind kind, MPI_Comm_errhandler_function *function,
+                      MPI_Errhandler *errhandler)
+{
+    TRY(GIVEN(function));
+    TRY(GIVEN(errhandler));
+    const own_handler own = {function, kind, .holders = 1};
+    return handle_create_copy(HANDLE_ERRHANDLER, &own, sizeof own, errhandler);
+}
+
+int errhandler_set(communicator *comm, handle_kind kind, MPI_Errhandler errhandler)
+{
+    TRY(check_handler(errhandler));
+    const own_handler *const own = handle_find(HANDLE_ERRHANDLER, errhandler);
+    TRY(REQUIRE(!own || own->kind == kind, MPI_ERR_ARG,
+                "the error handler was made for another kind of object"));
+    objects_lock();
+    errhandler_hold(errhandler);
+    errhandler_drop(atomic_exchange(&comm->handler, errhandler));
+    objects_unlock();
+    return MPI_SUCCESS;
+}
+
+int errhandler_get(const communicator *comm, MPI_Errhandler *errhandler)
+{
+    TRY(GIVEN(errhandler));
+    objects_lock();
+    *errhandler = comm->handler;
+    errhandler_hold(*errhandler);
+    objects_unlock();
+    return MPI_SUCCESS;
+}
+
+void errhandler_call(const communicator *comm, const char *call, int code)
+{
+    (void)errhandler_raise_on(comm, call, FAIL(code, "the program raised code %d", code));
+}
+
 ENTRY(Comm_create_errhandler, MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
 {
-    NEED(GIVEN(function));
-    NEED(GIVEN(errhandler));
-    const own_handler own = {function, .holders = 1};
-    return END(handle_create_copy(HANDLE_ERRHANDLER, &own, sizeof own, errhandler));
+    return END(errhandler_create(HANDLE_COMM, function, errhandler));
 }
 
 ENTRY(Comm_set_errhandler, MPI_Comm comm, MPI_Errhandler errhandler)
 {
     communicator *found = NULL;
     NEED(communicator_find(comm, &found));
-    NEED_ON(comm, check_handler(errhandler));
-    objects_lock();
-    errhandler_hold(errhandler);
-    errhandler_drop(atomic_exchange(&found->handler, errhandler));
-    objects_unlock();
-    return MPI_SUCCESS;
+    return END_ON(comm, errhandler_set(found, HANDLE_COMM, errhandler));
 }
 
 ENTRY(Comm_get_errhandler, MPI_Comm comm, MPI_Errhandler *errhandler)
 {
     communicator *found = NULL;
     NEED(communicator_find(comm, &found));
-    NEED_ON(comm, GIVEN(errhandler));
-    objects_lock();
-    *errhandler = found->handler;
-    errhandler_hold(*errhandler);
-    objects_unlock();
-    return MPI_SUCCESS;
+    return END_ON(comm, errhandler_get(found, errhandler));
 }
 
 ENTRY(Comm_call_errhandler, MPI_Comm comm, int errorcode)
 {
     communicator *found = NULL;
     NEED(communicator_find(comm, &found));
-    (void)errhandler_raise_on(found, CALL,
-                              FAIL(errorcode, "the program raised code %d", errorcode));
+    errhandler_call(found, CALL, errorcode);
     return MPI_SUCCESS;
 }
 

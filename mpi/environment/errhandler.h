@@ -8,6 +8,15 @@
 void errhandler_hold(MPI_Errhandler handle);
 void errhandler_drop(MPI_Errhandler handle);
 
+/* A window or a file has a communicator of its own, with the object's handle and handler. `kind`
+ * says which of the three a handler is for. A file's function is cast to a communicator's. */
+int errhandler_create(handle_kind kind, MPI_Comm_errhandler_function *function,
+                      MPI_Errhandler *errhandler);
+int errhandler_set(communicator *comm, handle_kind kind, MPI_Errhandler errhandler);
+int errhandler_get(const communicator *comm, MPI_Errhandler *errhandler);
+/* For MPI_Comm_call_errhandler and its kin. */
+void errhandler_call(const communicator *comm, const char *call, int code);
+
 bool errhandler_is_fatal(const communicator *comm);
 /* As errhandler_raise(), for a communicator that the program may have freed. */
 __attribute__((cold)) int errhandler_raise_on(const communicator *comm, const char *call, int code);

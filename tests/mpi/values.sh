@@ -14,7 +14,7 @@ cd "$scratch"
 int main(void) {
 END
     sed -nE '/MPI_DUP_FN/!s/^#define (MPIX?_\w+) .*/SHOW(\1)/p' "$include/mpi_values.h"
-    for type in Comm Datatype Errhandler Group Info Message Op Request Aint Count Offset Fint Status F08_status; do
+    for type in Comm Datatype Errhandler Group File Info Message Op Request Win Aint Count Offset Fint Status F08_status; do
         echo "SHOW(sizeof(MPI_$type))"
     done
     for field in count_lo count_hi_and_cancelled MPI_SOURCE MPI_TAG MPI_ERROR; do

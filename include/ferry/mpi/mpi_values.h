@@ -3,7 +3,8 @@
 #define FERRY_MPI_VALUES_H
 
 typedef int MPI_Comm, MPI_Datatype, MPI_Errhandler, MPI_Group, MPI_Info, MPI_Message, MPI_Op,
-    MPI_Request;
+    MPI_Request, MPI_Win;
+typedef struct ADIOI_FileD *MPI_File;
 typedef long MPI_Aint, MPI_Count, MPI_Offset;
 typedef int MPI_Fint;
 
@@ -40,6 +41,8 @@ typedef struct {
 #define MPI_INFO_ENV ((MPI_Info)0x5c000001)
 
 #define MPI_REQUEST_NULL ((MPI_Request)0x2c000000)
+#define MPI_WIN_NULL ((MPI_Win)0x20000000)
+#define MPI_FILE_NULL ((MPI_File)0)
 #define MPI_MESSAGE_NULL ((MPI_Message)0x2c000000)
 #define MPI_MESSAGE_NO_PROC ((MPI_Message)0x6c000000)
 
@@ -164,6 +167,7 @@ int MPIR_Dup_fn(int object, int keyval, void *extra_state, void *in, void *out, 
 #define MPI_UNDEFINED (-32766)
 #define MPI_BSEND_OVERHEAD 96
 
+#define MPI_MAX_DATAREP_STRING 128
 #define MPI_MAX_ERROR_STRING 512
 #define MPI_MAX_INFO_KEY 255
 #define MPI_MAX_INFO_VAL 1024
@@ -214,6 +218,20 @@ int MPIR_Dup_fn(int object, int keyval, void *extra_state, void *in, void *out, 
 #define MPI_COMBINER_F90_INTEGER 17
 #define MPI_COMBINER_RESIZED 18
 #define MPI_COMBINER_HINDEXED_BLOCK 19
+
+#define MPI_MODE_CREATE 1
+#define MPI_MODE_RDONLY 2
+#define MPI_MODE_WRONLY 4
+#define MPI_MODE_RDWR 8
+#define MPI_MODE_DELETE_ON_CLOSE 16
+#define MPI_MODE_UNIQUE_OPEN 32
+#define MPI_MODE_EXCL 64
+#define MPI_MODE_APPEND 128
+#define MPI_MODE_SEQUENTIAL 256
+#define MPI_SEEK_SET 600
+#define MPI_SEEK_CUR 602
+#define MPI_SEEK_END 604
+#define MPI_DISPLACEMENT_CURRENT (-54278278)
 
 /* ---- Error classes --------------------------------------------------------------------------- */
 
