@@ -109,7 +109,8 @@ build() {
     fi
 }
 
-# run_tests FOLDER [CTEST OPTIONS...] runs two tests at a time, since most start several ranks.
+# run_tests FOLDER [CTEST OPTIONS...] runs three tests at a time: most start several ranks, but
+# spend half their time waiting.
 run_tests() {
-    (cd "$1" && ctest --output-on-failure --no-tests=error --parallel 2 "${@:2}")
+    (cd "$1" && ctest --output-on-failure --no-tests=error --parallel 3 "${@:2}")
 }
