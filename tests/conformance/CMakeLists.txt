@@ -1,4 +1,4 @@
-# The one suite that every backend passes. docs/testing.md says how to run it and add to it.
+# The one suite that every backend passes. CONTRIBUTING.md says how to run it and add to it.
 
 if(TARGET cmocka)
   add_executable(conformance-cmocka main_cmocka.c)

@@ -4,7 +4,8 @@
     run_page.py PAGE                        those that are on=python, on the wheel in PATH
 
 The reader's folder looks like the checkout, with build/ in it. Ferry is installed in ~/ferry, and
-its commands are in PATH. The words after a block's language say how the block is run:
+its commands are in PATH. The README's program is there as sum.c and ./sum.
+The words after a block's language say how the block is run:
 
     ```sh                Each command must succeed. Every block has a shell of its own.
     ```sh status=N       The last command must exit with N.
@@ -18,6 +19,7 @@ its commands are in PATH. The words after a block's language say how the block i
     ```c file=NAME       Is added to that file, which a later sh block must use. Any language.
     ```c in=FRAME        Statements. They are put into frames/FRAME.c, which runs on 4 ranks.
     ```c from=PATH       Is quoted from that file. "..." on a line stands for any lines.
+    ```diagram           Is a picture.
 
 Any other block, an indented one too, is an error.
 """
@@ -53,7 +55,7 @@ class Block:
 
 
 def read_blocks(page):
-    blocks, block, after_blank = [], None, True
+    blocks, block, indent, after_blank = [], None, "", True
     for number, line in enumerate(page.read_text().splitlines(keepends=True), 1):
         fence = re.match(r"( *)```(\S*)(.*)", line)
         if block and fence:
@@ -78,11 +80,16 @@ def contains(whole, part, any_numbers=False):
     return re.search(rf"(?<!\w){pattern}(?!\w)", " ".join(whole.split())) is not None
 
 
-def link_checkout(folder):
-    folder.mkdir()
-    for entry in ROOT.iterdir():
-        if not entry.name.startswith(("build", ".git")):
-            (folder / entry.name).symlink_to(entry)
+def compiling(program):
+    return (f"cc -Wall -Werror -Wno-unused {program}.c -o {program} -I ~/ferry/include "
+            "-L ~/ferry/lib -Wl,-rpath,$HOME/ferry/lib -lferry")
+
+
+def copy_checkout(folder):
+    def built(parent, names):
+        return [name for name in names if Path(parent) == ROOT and name.startswith(("build", ".git"))]
+
+    shutil.copytree(ROOT, folder, symlinks=True, ignore=built)
 
 
 class Reader:
@@ -96,7 +103,7 @@ class Reader:
         self.variables.pop("XDG_CONFIG_HOME", None)
         self.variables.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
                               OMPI_MCA_rmaps_base_oversubscribe="1")
-        link_checkout(self.folder)
+        copy_checkout(self.folder)
         if build:
             (self.folder / "build").symlink_to(build)
             (home / "ferry").symlink_to(prefix)
@@ -120,7 +127,7 @@ class Reader:
                              CPATH=os.environ["MANUAL_CUDA_HEADERS"])
         if place == "checkout":
             home = Path(tempfile.mkdtemp(dir=self.home))
-            link_checkout(home / "checkout")
+            copy_checkout(home / "checkout")
             variables.update(HOME=str(home), PATH=os.environ["PATH"], CMAKE_BUILD_TYPE="None",
                              CMAKE_TOOLCHAIN_FILE=str(HERE / "quick.cmake"))
             return home / "checkout", variables, []
@@ -156,9 +163,13 @@ class Reader:
         frame = HERE / "frames" / f"{block.options['in']}.c"
         shutil.copy(frame, self.folder / "frame.c")
         (self.folder / "block.inc").write_text(block.text)
-        self.shell("cc -Wall -Werror -Wno-unused frame.c -o frame -I ~/ferry/include -L ~/ferry/lib "
-                   "-Wl,-rpath,$HOME/ferry/lib -lferry\nferry run -n 4 ./frame",
-                   block.options.get("on", "here"))
+        self.shell(f"{compiling('frame')}\nferry run -n 4 ./frame", block.options.get("on", "here"))
+
+    def build_first_program(self):
+        for block in read_blocks(ROOT / "README.md"):
+            if "file" in block.options:
+                (self.folder / "sum.c").write_text(block.text)
+        self.shell(compiling("sum"), "here")
 
     def add_to_file(self, block, later):
         name = Path(block.options["file"])
@@ -192,7 +203,7 @@ class Reader:
             for line in block.text.splitlines() if self.output is not None else []:
                 if line.strip() and not contains(self.output, line, "varies" in options):
                     raise Failure(f"the commands do not print: {line}")
-        else:
+        elif block.language != "diagram":
             raise Failure(f"nothing runs this block; {Path(__file__).name} says how blocks are run")
 
 
@@ -204,6 +215,8 @@ def main(page, build=None, prefix=None):
     blocks = read_blocks(page)
     with tempfile.TemporaryDirectory() as home:
         reader = Reader(Path(home), build, prefix)
+        if page.name != "README.md":
+            reader.build_first_program()
         for index, block in enumerate(blocks):
             try:
                 reader.follow(block, blocks[:index], blocks[index + 1 :])

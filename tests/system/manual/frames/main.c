@@ -1,5 +1,6 @@
-/* The program around a block of the manual that is marked in=main. The block may use `world`, `rank`
- * and `size`, and assert() what it expects. Any call of Ferry's that fails makes the program fail. */
+/* The program around a block of the manual that is marked in=main. The block may use `world`,
+ * `rank` and `size`, and assert() what it expects. Any call of Ferry's that fails makes the program
+ * fail. */
 #include <ferry/ferry.h>
 
 #include <assert.h>
