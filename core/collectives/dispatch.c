@@ -266,7 +266,7 @@ ferry_status collectives_attach(ferry_comm *comm)
     e->forced = table_forced(comm->world->algorithms);
     if (!comm->two_levels)
         return FERRY_OK;
-    return host_map_init(&e->map, comm->size, comm->hosts, comm->local_ranks, comm->host_count);
+    return domain_map_init(&e->map, comm->size, comm->hosts, comm->local_ranks, comm->host_count);
 }
 
 void collectives_detach(ferry_comm *comm)
@@ -278,7 +278,7 @@ void collectives_detach(ferry_comm *comm)
     queue_free(&e->checks);
     queue_free(&e->closing);
     check_abandon(&e->comparisons);
-    host_map_free(&e->map);
+    domain_map_free(&e->map);
     free(e);
     comm->engine = NULL;
 }

@@ -12,7 +12,7 @@ typedef struct engine {
     uint64_t agreed;  /* on a device, the signature of the last blocking call that was compared */
     list comparisons; /* those that are running for the device communicator above this one */
     queue checks, work, closing;
-    host_map map; /* zero where there cannot be two levels */
+    domain_map map; /* zero where there cannot be two levels */
 } engine;
 
 /* Where the algorithms for this communicator run. */

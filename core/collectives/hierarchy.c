@@ -16,7 +16,7 @@ void hierarchy_phase(schedule *s, level where, ferry_collective collective, plac
 static size_t slice_length(const schedule *s)
 {
     size_t length = 0;
-    const size_t segments = (size_t)s->map->host_count * PIPELINE_DEPTH;
+    const size_t segments = (size_t)s->map->domain_count * PIPELINE_DEPTH;
     return __builtin_mul_overflow(s->segment, segments, &length) ? SIZE_MAX : length;
 }
 
@@ -63,7 +63,7 @@ bool hierarchy_are_packed(const schedule *s, blocks all)
     return s->map->contiguous;
 }
 
-/* The elements of the ranks from one position in the hosts' order to another. */
+/* The elements of the ranks from one position in the domains' order to another. */
 static size_t elements(const schedule *s, blocks all, int first, int end)
 {
     if (!all.counts)
@@ -74,10 +74,11 @@ static size_t elements(const schedule *s, blocks all, int first, int end)
     return total;
 }
 
-span hierarchy_host_span(const schedule *s, blocks all, int host)
+span hierarchy_domain_span(const schedule *s, blocks all, int domain)
 {
     const int *first = s->map->first;
-    return (span){elements(s, all, 0, first[host]), elements(s, all, first[host], first[host + 1])};
+    return (span){elements(s, all, 0, first[domain]),
+                  elements(s, all, first[domain], first[domain + 1])};
 }
 
 void hierarchy_pack(schedule *s, blocks all, place from, place packed)
@@ -120,9 +121,9 @@ static void list_block(size_t *list, size_t length, size_t index, size_t count)
 
 void hierarchy_phase_of_ranks(schedule *s, blocks all, phase next)
 {
-    const int *ranks = s->map->order + s->map->first[own_host(s)];
-    const size_t length = (size_t)host_map_host_size(s->map, own_host(s));
-    next.level = WITHIN_HOST;
+    const int *ranks = s->map->order + s->map->first[own_domain(s)];
+    const size_t length = (size_t)domain_size(s->map, own_domain(s));
+    next.level = WITHIN_DOMAIN;
     next.count = block_of(all, s->rank).count;
     size_t *list = all.counts ? make_uneven(s, &next, length, s->map->local_ranks[s->rank]) : NULL;
     for (size_t i = 0; list && i < length; i++)
@@ -130,13 +131,14 @@ void hierarchy_phase_of_ranks(schedule *s, blocks all, phase next)
     schedule_phase(s, next);
 }
 
-void hierarchy_phase_of_hosts(schedule *s, blocks all, phase next)
+void hierarchy_phase_of_domains(schedule *s, blocks all, phase next)
 {
     const int *first = s->map->first;
-    const size_t length = (size_t)s->map->host_count;
-    next.level = ACROSS_HOSTS;
-    next.count = hierarchy_host_span(s, all, own_host(s)).count;
-    size_t *list = all.counts || !s->map->even ? make_uneven(s, &next, length, own_host(s)) : NULL;
+    const size_t length = (size_t)s->map->domain_count;
+    next.level = ACROSS_DOMAINS;
+    next.count = hierarchy_domain_span(s, all, own_domain(s)).count;
+    size_t *list =
+        all.counts || !s->map->even ? make_uneven(s, &next, length, own_domain(s)) : NULL;
     for (size_t i = 0; list && i < length; i++)
         list_block(list, length, i, elements(s, all, first[i], first[i + 1]));
     schedule_phase(s, next);

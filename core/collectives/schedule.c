@@ -52,7 +52,7 @@ static void name_buffers(schedule *s)
         s->in = s->out;
 }
 
-void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const host_map *map,
+void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const domain_map *map,
                     size_t segment_bytes)
 {
     s->call = call;
@@ -65,7 +65,7 @@ void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, con
 
     s->status = FERRY_OK;
     s->actions = s->scratch_bytes = 0;
-    s->phases_at[WITHIN_HOST] = s->phases_at[ACROSS_HOSTS] = 0;
+    s->phases_at[WITHIN_DOMAIN] = s->phases_at[ACROSS_DOMAINS] = 0;
     s->step_count = s->phase_count = s->list_count = 0;
 }
 

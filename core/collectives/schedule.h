@@ -10,7 +10,7 @@
 #define COLLECTIVES_SCHEDULE_H
 
 #include "collectives/blocks.h"
-#include "collectives/host_map.h"
+#include "collectives/domain_map.h"
 
 #include <ferry/plugin.h>
 
@@ -53,7 +53,7 @@ typedef struct {
     place from, with, to;
 } step;
 
-typedef enum { WITHIN_HOST, ACROSS_HOSTS, LEVELS } level;
+typedef enum { WITHIN_DOMAIN, ACROSS_DOMAINS, LEVELS } level;
 
 /* A collective on one of the hidden communicators. Where `in` is partial it takes and gives partial
  * results; else it has the call's own type. */
@@ -71,9 +71,9 @@ typedef struct {
     /* What is being planned. Where the call is in place, `in` and `out` name one buffer. */
     const ferry_call *call;
     int rank, size;
-    const host_map *map;  /* NULL where there are no two levels */
-    size_t segment;       /* how many elements of long data go in one message */
-    size_t partial_bytes; /* of one element */
+    const domain_map *map; /* NULL where there are no two levels */
+    size_t segment;        /* how many elements of long data go in one message */
+    size_t partial_bytes;  /* of one element */
     place in, out;
 
     ferry_status status;
@@ -89,7 +89,7 @@ typedef struct {
 } schedule;
 
 /* Empties a schedule, which is zeroed or has been used before. */
-void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const host_map *map,
+void schedule_begin(schedule *s, const ferry_call *call, int rank, int size, const domain_map *map,
                     size_t segment_bytes);
 void schedule_free(schedule *s);
 

@@ -24,8 +24,8 @@ typedef enum {
 
 typedef enum {
     ANYWHERE,
-    ANY_ORDER, /* it does not keep promise 7's order */
-    TWO_LEVELS /* and keeps that order only where the hosts are subtrees */
+    ANY_ORDER, /* it does not keep the reproducible order */
+    TWO_LEVELS /* and keeps that order only where the domains are subtrees */
 } requirement;
 
 typedef struct {
@@ -43,7 +43,7 @@ typedef struct algorithm_choices {
 typedef struct {
     const algorithm_choices *choices;
     int rank, size;
-    const host_map *map; /* NULL where there are no two levels */
+    const domain_map *map; /* NULL where there are no two levels */
     bool reproducible;
 } setup;
 

@@ -1,4 +1,4 @@
-/* A barrier in two levels: each host gathers, the leaders meet, and each host is let go. */
+/* A barrier in two levels: each domain gathers, the leaders meet, and each domain is let go. */
 #include "collectives/hierarchy.h"
 
 static void meet(schedule *s, level where)
@@ -9,8 +9,8 @@ static void meet(schedule *s, level where)
 
 void barrier_two_levels(schedule *s)
 {
-    meet(s, WITHIN_HOST);
+    meet(s, WITHIN_DOMAIN);
     if (is_leader(s))
-        meet(s, ACROSS_HOSTS);
-    meet(s, WITHIN_HOST);
+        meet(s, ACROSS_DOMAINS);
+    meet(s, WITHIN_DOMAIN);
 }

@@ -1,5 +1,5 @@
 /* Scatter in two levels: the root hands all blocks to its leader, which gives each leader those of
- * its host to deal out. They travel packed host by host. */
+ * its domain to deal out. They travel packed domain by domain. */
 #include "collectives/hierarchy.h"
 
 void scatter_two_levels(schedule *s)
@@ -7,11 +7,11 @@ void scatter_two_levels(schedule *s)
     const blocks all = input_blocks(s->call);
     const size_t total = blocks_total(all, s->size);
     const int root = s->call->root;
-    const int root_host = s->map->hosts[root];
-    const int dealer = host_map_leader(s->map, root_host);
+    const int root_domain = s->map->domains[root];
+    const int dealer = domain_leader(s->map, root_domain);
     const place packed =
         s->rank == dealer || s->rank == root ? schedule_scratch(s, total) : NOWHERE;
-    place of_host = NOWHERE;
+    place of_domain = NOWHERE;
 
     if (s->rank == root)
         hierarchy_pack(s, all, s->in, packed);
@@ -22,10 +22,11 @@ void scatter_two_levels(schedule *s)
     schedule_wait(s);
 
     if (is_leader(s)) {
-        of_host = schedule_scratch(s, hierarchy_host_span(s, all, own_host(s)).count);
-        hierarchy_phase_of_hosts(
+        of_domain = schedule_scratch(s, hierarchy_domain_span(s, all, own_domain(s)).count);
+        hierarchy_phase_of_domains(
             s, all,
-            (phase){.collective = FERRY_SCATTER, .in = packed, .out = of_host, .root = root_host});
+            (phase){
+                .collective = FERRY_SCATTER, .in = packed, .out = of_domain, .root = root_domain});
         schedule_wait(s);
     }
     /* In place, the root's output lies in its input, which may be read-only. */
@@ -34,5 +35,5 @@ void scatter_two_levels(schedule *s)
     if (s->rank == root)
         schedule_copy(s, at(s, s->in, own.offset), s->out, own.count);
     hierarchy_phase_of_ranks(s, all,
-                             (phase){.collective = FERRY_SCATTER, .in = of_host, .out = out});
+                             (phase){.collective = FERRY_SCATTER, .in = of_domain, .out = out});
 }

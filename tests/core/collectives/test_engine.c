@@ -186,9 +186,9 @@ static void a_user_operation_keeps_its_order_on_any_hosts(void)
 
 static _Thread_local size_t builds;
 void __real_schedule_begin(schedule *s, const ferry_call *call, int rank, int size,
-                           const host_map *map, size_t segment_bytes);
+                           const domain_map *map, size_t segment_bytes);
 void __wrap_schedule_begin(schedule *s, const ferry_call *call, int rank, int size,
-                           const host_map *map, size_t segment_bytes)
+                           const domain_map *map, size_t segment_bytes)
 {
     builds++;
     __real_schedule_begin(s, call, rank, size, map, segment_bytes);

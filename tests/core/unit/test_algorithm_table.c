@@ -115,7 +115,7 @@ static void a_ranks_own_count_has_no_say_where_shares_differ(void **state)
 static void each_choice_of_a_setting_forces_the_algorithm_of_that_name(void **state)
 {
     (void)state;
-    const host_map map = {.subtrees = true};
+    const domain_map map = {.subtrees = true};
     for (ferry_collective c = 0; c <= FERRY_ALLTOALLV; c++) {
         const algorithm *each = NULL;
         assert_non_null(table_algorithm(c, 0));
@@ -148,8 +148,8 @@ static void the_ring_and_the_levels_give_way_where_order_or_width_matters(void *
     (void)state;
     const algorithm_choices automatic = choices_from(NULL);
     const algorithm_choices ring = choices_from("[algorithm]\nallreduce = ring");
-    const host_map aligned = {.subtrees = true};
-    const host_map ragged = {.subtrees = false};
+    const domain_map aligned = {.subtrees = true};
+    const domain_map ragged = {.subtrees = false};
     const ferry_call sum = call_of(FERRY_ALLREDUCE, 1 << 24, FERRY_FLOAT32);
     ferry_call user = sum;
     user.function = keep_right;

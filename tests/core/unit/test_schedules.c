@@ -151,10 +151,10 @@ static void hosts_count_as_subtrees_only_where_they_are(void **state)
                  {growing, 4, false}, {growing, 8, false},  {dealt_to_three, 6, false}};
     for (size_t i = 0; i < LENGTH(cases); i++) {
         int hosts[32];
-        host_map map;
+        domain_map map;
         lay_out(&(trial){.size = cases[i].size, .host_of = cases[i].host_of}, hosts, &map);
         assert_int_equal(map.subtrees, cases[i].subtrees);
-        host_map_free(&map);
+        domain_map_free(&map);
     }
 }
 

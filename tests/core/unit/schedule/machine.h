@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     int size;
     algebra rules;
-    const host_map *map;
+    const domain_map *map;
     processor *ranks;
     int *runnable, runnable_count;
     size_t bytes_between_hosts; /* in messages, not in phases */
@@ -185,7 +185,7 @@ static void match(machine *m, int source, int dest)
     receive->round = send->round + 1;
     sender->bytes_sent += cells * CELL_BYTES;
     receiver->bytes_received += cells * CELL_BYTES;
-    if (m->map && m->map->hosts[source] != m->map->hosts[dest])
+    if (m->map && m->map->domains[source] != m->map->domains[dest])
         m->bytes_between_hosts += cells * CELL_BYTES;
     wake(m, source);
     wake(m, dest);
@@ -195,14 +195,14 @@ static void match(machine *m, int source, int dest)
 
 static int level_size(const machine *m, int rank, level where)
 {
-    return where == WITHIN_HOST ? host_map_host_size(m->map, m->map->hosts[rank])
-                                : m->map->host_count;
+    return where == WITHIN_DOMAIN ? domain_size(m->map, m->map->domains[rank])
+                                  : m->map->domain_count;
 }
 
 static int level_member(const machine *m, int rank, level where, int index)
 {
-    return where == WITHIN_HOST ? m->map->order[m->map->first[m->map->hosts[rank]] + index]
-                                : host_map_leader(m->map, index);
+    return where == WITHIN_DOMAIN ? m->map->order[m->map->first[m->map->domains[rank]] + index]
+                                  : domain_leader(m->map, index);
 }
 
 static party party_of(const processor *p, const phase *ph)
@@ -229,7 +229,8 @@ static int phases_in_flight(const processor *p, level where)
 static void bound_phase(machine *m, int rank, const phase *ph, flight *f)
 {
     const processor *p = &m->ranks[rank];
-    const int index = ph->level == WITHIN_HOST ? m->map->local_ranks[rank] : m->map->hosts[rank];
+    const int index =
+        ph->level == WITHIN_DOMAIN ? m->map->local_ranks[rank] : m->map->domains[rank];
     const int size = level_size(m, rank, ph->level);
     require(m, level_member(m, rank, ph->level, index) == rank, "a phase of another's level");
     require(m, phases_in_flight(p, ph->level) < PIPELINE_DEPTH, "more phases than a plan keeps");

@@ -123,7 +123,7 @@ static void init_locally(const meeting *m, int rank, processor *p, cell **expect
     m->parties[rank].out = out.first < out.end ? expected[out.buffer] + out.first : NULL;
 }
 
-static void lay_out(const trial *t, int *hosts, host_map *map)
+static void lay_out(const trial *t, int *hosts, domain_map *map)
 {
     int *local_ranks = hosts + t->size;
     int *sizes = zeroed((size_t)t->size, sizeof *sizes);
@@ -134,7 +134,7 @@ static void lay_out(const trial *t, int *hosts, host_map *map)
         host_count += local_ranks[rank] == 0;
     }
     free(sizes);
-    if (host_map_init(map, t->size, hosts, local_ranks, host_count) != FERRY_OK)
+    if (domain_map_init(map, t->size, hosts, local_ranks, host_count) != FERRY_OK)
         abort();
 }
 
@@ -142,7 +142,7 @@ static void measure(const processor *p, verdict *v)
 {
     size_t given = 0;
     for (size_t i = 0; i < p->plan.phase_count; i++)
-        if (p->plan.phases[i].level == ACROSS_HOSTS)
+        if (p->plan.phases[i].level == ACROSS_DOMAINS)
             given += bytes_at(&p->plan, p->plan.phases[i].in, p->plan.phases[i].count);
     v->bytes_on_leaders_level = larger(v->bytes_on_leaders_level, given);
     v->rounds = p->round > v->rounds ? p->round : v->rounds;
@@ -155,7 +155,7 @@ static verdict judge(const trial *t)
 {
     const size_t size = (size_t)t->size;
     int *hosts = zeroed(2 * size, sizeof *hosts);
-    host_map map = {0};
+    domain_map map = {0};
     if (t->host_of)
         lay_out(t, hosts, &map);
     const requirement needs = t->algorithm->needs;
@@ -208,7 +208,7 @@ static verdict judge(const trial *t)
     free(expected);
     free(whole.parties);
     free(m.ranks);
-    host_map_free(&map);
+    domain_map_free(&map);
     free(hosts);
     return v;
 }
