@@ -46,8 +46,8 @@ typedef struct suite {
     /* From the command line. */
     const suite_memory *memory;
     const char *patterns[LIST_MAX], *skipped[LIST_MAX];
-    int threads[LIST_MAX], hosts[LIST_MAX];
-    size_t pattern_count, skipped_count, threads_count, hosts_count;
+    int threads[LIST_MAX], hosts[LIST_MAX], nodes[LIST_MAX], caches[LIST_MAX];
+    size_t pattern_count, skipped_count, threads_count, hosts_count, nodes_count, caches_count;
     char settings[SETTINGS_BYTES];
     const char *backend, *plugin;
     uint64_t seed, sample, max_bytes, limit, promise;

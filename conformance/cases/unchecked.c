@@ -2,6 +2,8 @@
  * so these run on request. */
 #include "failure.h"
 
+#include <string.h>
+
 #define UNCHECKED_CASE(id)                                                        \
     CASE(id, .promise = 9, .min_ranks = 2, .ends_world = true, .host_only = true, \
          .on_request = true)
@@ -13,8 +15,9 @@ static const call_shape sum = {
 static void expect_found(trial *t, call_shape usual, call_shape odd, const char *one_side,
                          const char *other_side)
 {
-    const int hosts = ferry_host_count(t->comm);
-    const bool flat = hosts == 1 || hosts == t->size;
+    ferry_choice choice = {0};
+    (void)ferry_explain(t->comm, sum.collective, sum.count, sum.type, sum.op, &choice);
+    const bool flat = strcmp(choice.algorithm, "two_levels") != 0;
     expect_mismatch(t, usual, odd, flat ? one_side : "disagree", flat ? other_side : "rank ");
 }
 
@@ -129,6 +132,18 @@ UNCHECKED_CASE(long_before)
     for (int i = 0; i < 100 && status == FERRY_OK && t->rank != 0; i++)
         status = ferry_reduce(t->comm, &value, &result, 1, FERRY_INT32, FERRY_SUM, 0);
     expect_found_by_now(t, status, t->rank != 0);
+}
+
+/* No rank waits in the bcasts. They may run in levels, and the alltoall in the transport. */
+UNCHECKED_CASE(in_a_call_that_all_ran_ahead_of)
+{
+    int32_t *all = trial_allocate(t, (size_t)t->size, sizeof *all), value = 0;
+    ferry_status status = ferry_barrier(t->comm);
+    if (status == FERRY_OK)
+        status = ferry_bcast(t->comm, &value, 1, FERRY_INT32, t->rank);
+    if (status == FERRY_OK)
+        status = ferry_alltoall(t->comm, all, all, 1, FERRY_INT32);
+    expect_found_by_now(t, status, false);
 }
 
 /* Every rank takes itself for the root, so none waits for anything. */

@@ -18,6 +18,8 @@ static const char usage[] =
     "  --list             print each case with its promise, and run none\n"
     "  --set KEY=VALUE    a setting for every world\n"
     "  --hosts H,...      simulate hosts: rank r is on the r-th, and the list repeats\n"
+    "  --nodes N,...      the same for NUMA nodes\n"
+    "  --caches C,...     and for the L3 caches within those\n"
     "  --each-algorithm   run once for each portable algorithm, forcing it\n"
     "  --expect NAME      fail unless this backend serves the communicator\n"
     "  --backend LIST     short for --set backend=LIST\n"
@@ -95,6 +97,10 @@ static bool apply(suite *s, int option, const char *value)
         return strchr(value, '=') && settings_append(s->settings, "%s", value);
     case 'o':
         return parse_list(value, 0, s->hosts, &s->hosts_count);
+    case 'u':
+        return parse_list(value, 0, s->nodes, &s->nodes_count);
+    case '3':
+        return parse_list(value, 0, s->caches, &s->caches_count);
     case 'a':
         s->each_algorithm = true;
         return true;
@@ -128,6 +134,8 @@ bool options_parse(suite *s, int argc, char **argv, bool *help)
                                             {"list", no_argument, NULL, 'l'},
                                             {"set", required_argument, NULL, 's'},
                                             {"hosts", required_argument, NULL, 'o'},
+                                            {"nodes", required_argument, NULL, 'u'},
+                                            {"caches", required_argument, NULL, '3'},
                                             {"each-algorithm", no_argument, NULL, 'a'},
                                             {"expect", required_argument, NULL, 'e'},
                                             {"backend", required_argument, NULL, 'c'},

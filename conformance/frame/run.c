@@ -12,7 +12,7 @@
 typedef struct {
     const suite *suite;
     const suite_run *run;
-    char settings[SETTINGS_BYTES]; /* without the rank's simulated host */
+    char settings[SETTINGS_BYTES]; /* without the rank's simulated place */
     atomic_int passes;             /* how many ranks have passed */
 } job;
 
@@ -78,6 +78,10 @@ static ferry_comm *join_world(const job *j, int rank, const char *group)
     memcpy(settings, j->settings, sizeof settings);
     if (s->hosts_count)
         settings_append(settings, "host = simulated-%d", s->hosts[(size_t)rank % s->hosts_count]);
+    if (s->nodes_count)
+        settings_append(settings, "numa_node = %d", s->nodes[(size_t)rank % s->nodes_count]);
+    if (s->caches_count)
+        settings_append(settings, "l3_cache = %d", s->caches[(size_t)rank % s->caches_count]);
     const ferry_options options = {.size = sizeof options,
                                    .settings = settings,
                                    .group = group,
@@ -138,7 +142,7 @@ static void *member_main(void *arg)
     return NULL;
 }
 
-/* Simulated hosts need settings that differ by rank, which ferry_run_threads() cannot give. */
+/* Simulated places need settings that differ by rank, which ferry_run_threads() cannot give. */
 static bool group_passes(job *j)
 {
     const int n = j->run->threads;
@@ -215,8 +219,9 @@ bool suite_passes(suite *s, const suite_run *run)
     if (!run->threads)
         passed = process_passes(s, &j);
     else
-        passed =
-            s->hosts_count || run->which->checks_finalize ? group_passes(&j) : threads_pass(&j);
+        passed = s->hosts_count || s->nodes_count || s->caches_count || run->which->checks_finalize
+                     ? group_passes(&j)
+                     : threads_pass(&j);
     alarm(0);
     return passed;
 }

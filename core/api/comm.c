@@ -75,7 +75,8 @@ static void set_timeout(ferry_comm *comm, int64_t timeout)
         return;
     comm->timeout = timeout;
     set_timeout(comm->on_device ? comm_host(comm) : comm->within_host, timeout);
-    set_timeout(comm->across_hosts, timeout);
+    set_timeout(comm->within_domain, timeout);
+    set_timeout(comm->across_domains, timeout);
 }
 
 ferry_status ferry_comm_set_timeout(ferry_comm *comm, double seconds)

@@ -35,6 +35,9 @@ static const struct {
                      "more than this."},
     [SEGMENT] = {"segment", "512K",
                  "The pipelined algorithms cut long data into messages of up to this many bytes."},
+    [FLAT_BYTES] = {"flat_bytes", "128K",
+                    "On one host, a bcast or reduce stays in one level while its bytes times the "
+                    "number of ranks are no more than this."},
 };
 
 /* Written once, and then only read. */

@@ -23,10 +23,26 @@ static ferry_collective_slot slot_of(const binding *by, ferry_collective collect
     return slot;
 }
 
-/* How many of the bindings may take this collective. */
-static int bindings_asked(const ferry_comm *comm, ferry_collective collective)
+/* How many of the bindings may take this call. The transport is the last. */
+static int bindings_asked(const ferry_comm *comm, const ferry_call *call)
 {
-    return comm->engine->forced & ONLY(collective) ? 0 : comm->binding_count;
+    if (comm->engine->forced & ONLY(call->collective))
+        return 0;
+    if (!comm->engine->prefers_levels)
+        return comm->binding_count;
+    const setup where = engine_setup(comm);
+    return comm->binding_count - table_prefers_levels(&where, call);
+}
+
+/* The same, for a call that is starting. A rank may have run ahead in a call that the transport did
+ * not see, so one that it compares stands for the earlier ones too. */
+static OUT_OF_LINE int ask_bindings(ferry_request *request)
+{
+    const ferry_comm *const comm = request->comm;
+    const int asked = bindings_asked(comm, &request->call);
+    if (asked == comm->binding_count && comm->engine->runs_ahead)
+        request->call.signature ^= request->earlier_calls;
+    return asked;
 }
 
 static OUT_OF_LINE void bypass_transport(const ferry_request *request)
@@ -40,7 +56,7 @@ static OUT_OF_LINE void bypass_transport(const ferry_request *request)
 static INLINED ferry_status offer_to_plugins(ferry_request *request)
 {
     const ferry_comm *comm = request->comm;
-    const int asked = bindings_asked(comm, request->call.collective);
+    const int asked = comm->engine->withholds ? ask_bindings(request) : comm->binding_count;
     for (int i = 0; i < asked; i++) {
         const ferry_collective_slot slot = slot_of(&comm->bindings[i], request->call.collective);
         if (!slot)
@@ -49,11 +65,11 @@ static INLINED ferry_status offer_to_plugins(ferry_request *request)
         const ferry_status answer = slot(&request->call);
         if (answer == FERRY_DECLINED)
             continue;
-        if (i < asked - 1) /* the transport is the last */
+        if (i < comm->binding_count - 1)
             bypass_transport(request);
         return answer;
     }
-    if (asked == 0 && !comm->lender)
+    if (asked < comm->binding_count)
         bypass_transport(request);
     request->task.view = NULL;
     return FERRY_DECLINED;
@@ -170,7 +186,7 @@ static ferry_status start_phase(ferry_request *request)
 ferry_status collective_explain(ferry_comm *comm, ferry_call *call, ferry_choice *choice)
 {
     forget_last_error();
-    for (int i = 0; i < bindings_asked(comm, call->collective); i++) {
+    for (int i = 0; i < bindings_asked(comm, call); i++) {
         binding *by = &comm->bindings[i];
         if (!slot_of(by, call->collective))
             continue;
@@ -197,7 +213,7 @@ setup engine_setup(const ferry_comm *comm)
     return (setup){.choices = comm->world->algorithms,
                    .rank = comm->rank,
                    .size = comm->size,
-                   .map = comm->two_levels ? &comm->engine->map : NULL,
+                   .map = comm->domains ? &comm->engine->map : NULL,
                    .reproducible = comm->world->reproducible};
 }
 
@@ -264,9 +280,9 @@ ferry_status collectives_attach(ferry_comm *comm)
     e->runs_ahead = comm->binding_count > 0 &&
                     (comm->transport->slots->traits & FERRY_RUNS_AHEAD) && !e->checked;
     e->forced = table_forced(comm->world->algorithms);
-    if (!comm->two_levels)
-        return FERRY_OK;
-    return domain_map_init(&e->map, comm->size, comm->hosts, comm->local_ranks, comm->host_count);
+    e->prefers_levels = comm->domains && comm->host_count == 1;
+    e->withholds = e->prefers_levels || e->forced;
+    return comm->domains ? domain_map_init(&e->map, comm->size, comm->domains) : FERRY_OK;
 }
 
 void collectives_detach(ferry_comm *comm)

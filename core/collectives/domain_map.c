@@ -17,22 +17,25 @@ static bool domains_are_subtrees(const domain_map *map)
     return map->contiguous && (full & (full - 1)) == 0 && domain_size(map, last) <= full;
 }
 
-ferry_status domain_map_init(domain_map *map, int size, const int *domains, const int *local_ranks,
-                             int domain_count)
+ferry_status domain_map_init(domain_map *map, int size, const int *domains)
 {
-    int *order = calloc((size_t)size + (size_t)domain_count + 1, sizeof *order);
+    int domain_count = 0;
+    for (int rank = 0; rank < size; rank++)
+        domain_count += domains[rank] == domain_count;
+    int *const order = calloc(2 * (size_t)size + (size_t)domain_count + 1, sizeof *order);
     if (!order)
         return error_memory("a communicator's map of domains");
+    int *const local_ranks = order + size;
     *map = (domain_map){.domain_count = domain_count,
                         .domains = domains,
                         .local_ranks = local_ranks,
                         .order = order,
-                        .first = order + size,
+                        .first = local_ranks + size,
                         .contiguous = true,
                         .even = true};
 
     for (int rank = 0; rank < size; rank++)
-        map->first[domains[rank] + 1]++;
+        local_ranks[rank] = map->first[domains[rank] + 1]++;
     for (int domain = 0; domain < domain_count; domain++) {
         map->first[domain + 1] += map->first[domain];
         map->even &= domain_size(map, domain) == domain_size(map, 0);

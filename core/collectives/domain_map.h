@@ -7,16 +7,16 @@
 
 typedef struct {
     int domain_count;
-    const int *domains, *local_ranks; /* of each rank; borrowed */
-    int *order;                       /* the ranks, domain by domain */
-    int *first;      /* where each domain begins in `order`, and where the last ends */
-    bool contiguous; /* `order` is 0, 1, 2 and so on */
-    bool even;       /* all domains have the same number of ranks */
-    bool subtrees;   /* combining in each domain and then over them is the reproducible order */
+    const int *domains; /* of each rank, numbered in the order of their lowest ranks; borrowed */
+    const int *local_ranks; /* how many lower ranks share a rank's domain */
+    int *order;             /* the ranks, domain by domain */
+    int *first;             /* where each domain begins in `order`, and where the last ends */
+    bool contiguous;        /* `order` is 0, 1, 2 and so on */
+    bool even;              /* all domains have the same number of ranks */
+    bool subtrees; /* combining in each domain and then over them is the reproducible order */
 } domain_map;
 
-ferry_status domain_map_init(domain_map *map, int size, const int *domains, const int *local_ranks,
-                             int domain_count);
+ferry_status domain_map_init(domain_map *map, int size, const int *domains);
 void domain_map_free(domain_map *map);
 
 static inline int domain_size(const domain_map *map, int domain)

@@ -6,9 +6,11 @@
 #include "collectives/table.h"
 
 typedef struct engine {
-    bool checked;     /* calls are compared */
-    bool runs_ahead;  /* the transport's collectives may need a closing */
-    uint32_t forced;  /* a bit for each collective that is not offered to plugins */
+    bool checked;        /* calls are compared */
+    bool runs_ahead;     /* the transport's collectives may need a closing */
+    bool prefers_levels; /* to the transport's collectives, for some calls */
+    bool withholds;      /* some calls from the transport: for that reason, or the next */
+    uint32_t forced;     /* a bit for each collective that is not offered to plugins */
     uint64_t agreed;  /* on a device, the signature of the last blocking call that was compared */
     list comparisons; /* those that are running for the device communicator above this one */
     queue checks, work, closing;

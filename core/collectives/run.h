@@ -57,7 +57,7 @@ ferry_call run_phase_call(const run *r, const phase *p);
 
 static inline ferry_comm *comm_of_level(const ferry_comm *comm, level where)
 {
-    return where == WITHIN_DOMAIN ? comm->within_host : comm->across_hosts;
+    return where == WITHIN_DOMAIN ? comm->within_domain : comm->across_domains;
 }
 
 /* Goes to the first step of a plan that is reserved. */

@@ -150,6 +150,25 @@ const algorithm *table_choose(const setup *where, const ferry_call *call)
     return &row->algorithm;
 }
 
+/* With k ranks a domain, a flat call takes k times as many cache lines out of each as one in
+ * levels, unless its partial results are wider. But a gather, a scatter and an alltoall move each
+ * byte once either way. A short bcast or reduce has few lines in all, and a leader that waited for
+ * other ranks could not run ahead. */
+bool table_prefers_levels(const setup *where, const ferry_call *call)
+{
+    const uint32_t collective = ONLY(call->collective);
+    const size_t ranks = (size_t)where->size;
+    if (collective & (GATHERS | SCATTERS))
+        return false;
+    if ((collective & (BCAST | REDUCE)) &&
+        call->count * call->element_bytes <= where->choices->bytes[FLAT_BYTES] / ranks)
+        return false;
+    if (call->op && reduce_partial_bytes(call) * (size_t)where->map->domain_count >=
+                        call->element_bytes * ranks)
+        return false;
+    return table_choose(where, call)->needs == TWO_LEVELS;
+}
+
 void table_build(const setup *where, const ferry_call *call, const algorithm *chosen, schedule *s)
 {
     schedule_begin(s, call, where->rank, where->size, where->map, where->choices->bytes[SEGMENT]);

@@ -19,6 +19,7 @@ typedef enum {
     ALLTOALL_SHORT,
     SMALL_SHARE, /* compared with the vector's bytes over the number of ranks */
     SEGMENT,
+    FLAT_BYTES, /* compared with the vector's bytes times the number of ranks */
     THRESHOLDS
 } threshold;
 
@@ -49,6 +50,10 @@ typedef struct {
 
 const algorithm *table_choose(const setup *where, const ferry_call *call);
 void table_build(const setup *where, const ferry_call *call, const algorithm *chosen, schedule *s);
+
+/* Whether a call on one host is better run in two levels than by a transport whose ranks all read
+ * each other's memory. `where` has a map. */
+bool table_prefers_levels(const setup *where, const ferry_call *call);
 
 /* Each of a collective's algorithms once, from index 0; NULL past the last. */
 const algorithm *table_algorithm(ferry_collective collective, size_t index);

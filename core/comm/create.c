@@ -5,6 +5,7 @@
 #include "collectives/collectives.h"
 #include "comm/context.h"
 #include "comm/select_plugins.h"
+#include "comm/topology.h"
 #include "runtime/failure.h"
 
 #include <stdio.h>
@@ -42,6 +43,7 @@ void comm_deallocate(ferry_comm *comm)
     free(comm->world_ranks);
     free(comm->hosts);
     free(comm->local_ranks);
+    free(comm->domains);
     free(comm->contexts);
     free(comm->spare_arrays);
     free(comm->group.entries);
@@ -59,7 +61,8 @@ static void destroy(ferry_comm *comm)
         return;
     }
 
-    ferry_comm *const held[] = {comm->within_host, comm->across_hosts, comm->lender};
+    ferry_comm *const held[] = {comm->within_host, comm->within_domain, comm->across_domains,
+                                comm->lender};
     const uint32_t context = comm->contexts[comm->rank];
     const bool was_the_programs = !comm->hidden || comm->micro;
     if (comm->micro)
@@ -115,16 +118,28 @@ ferry_status comm_allocate(world *w, int size, const int *world_ranks, const cha
     return FERRY_OK;
 }
 
-static ferry_status derive_level(ferry_comm *comm, bool across, int *ranks, ferry_comm **level)
+/* Collective: makes a hidden communicator of the ranks of each domain, or with no `kind` one of the
+ * domains' lowest ranks. The vote brings an error in one of them to all. */
+static ferry_status derive_level(ferry_comm *comm, const int *domains, const char *kind,
+                                 ferry_comm **level)
 {
+    int *const ranks = calloc((size_t)comm->size, sizeof *ranks);
+    if (!ranks)
+        return error_memory("a communicator");
+    const int own = domains[comm->rank];
     int size = 0;
     for (int rank = 0; rank < comm->size; rank++)
-        if (across ? comm->local_ranks[rank] == 0 : comm->hosts[rank] == comm->hosts[comm->rank])
+        if (domains[rank] == (kind ? own : size))
             ranks[size++] = rank;
+
     char name[2 * NAME_BYTES];
-    (void)snprintf(name, sizeof name, "%s/%s", comm->name, across ? "leaders" : "host");
+    (void)snprintf(name, sizeof name, "%s/%s", comm->name, kind ? kind : "leaders");
     bootstrap_group all = bootstrap_group_of(comm);
-    return comm_derive(&all, size, ranks, name, true, level);
+    const ferry_status status = kind || ranks[own] == comm->rank
+                                    ? comm_derive(&all, size, ranks, name, true, level)
+                                    : FERRY_OK;
+    free(ranks);
+    return bootstrap_vote(&all, status, 0);
 }
 
 /* All of a host's ranks start to use it at the same point: after the last vote. */
@@ -135,28 +150,23 @@ static void route_within_host(ferry_comm *comm)
         comm->near = near;
 }
 
+/* A hidden communicator gets levels as any other does. So they nest: hosts, nodes, caches. */
 static ferry_status derive_levels(ferry_comm *comm)
 {
-    if (comm->host_count == 1 || comm->host_count == comm->size)
-        return FERRY_OK;
-    comm->two_levels = settings_core(comm->world->settings)->values[SETTING_LEVELS].number;
-    int *const ranks = calloc((size_t)comm->size, sizeof *ranks);
-    if (!ranks)
-        return error_memory("a communicator");
-
-    /* The votes bring an error on one host to all. */
-    bootstrap_group all = bootstrap_group_of(comm);
-    ferry_status status =
-        bootstrap_vote(&all, derive_level(comm, false, ranks, &comm->within_host), 0);
-    if (status == FERRY_OK && comm->two_levels) {
-        if (comm->local_ranks[comm->rank] == 0)
-            status = derive_level(comm, true, ranks, &comm->across_hosts);
-        status = bootstrap_vote(&all, status, 0);
+    if (comm->host_count > 1 && comm->host_count < comm->size)
+        TRY(derive_level(comm, comm->hosts, "host", &comm->within_host));
+    const char *kind = NULL;
+    TRY(topology_divide(comm, &kind));
+    if (comm->domains) {
+        if (comm->within_host)
+            comm->within_domain = comm_retain(comm->within_host);
+        else
+            TRY(derive_level(comm, comm->domains, kind, &comm->within_domain));
+        TRY(derive_level(comm, comm->domains, NULL, &comm->across_domains));
     }
-    free(ranks);
-    if (status == FERRY_OK)
+    if (comm->within_host)
         route_within_host(comm);
-    return status;
+    return FERRY_OK;
 }
 
 ferry_status comm_establish(bootstrap_group *all, ferry_comm *comm)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "boot/boot.h"
+#include "comm/topology.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -66,6 +67,7 @@ static ferry_status introduce(const world *w, introduction *mine)
     mine->kernel = kernel;
     if (sched_getaffinity(0, sizeof mine->cores, &mine->cores) != 0)
         CPU_ZERO(&mine->cores);
+    self->locality = topology_locate(w, &mine->cores);
     mine->host = identify_host(kernel, name);
     mine->process = hash_namespace(
         hash_word(identify_host(kernel, system_name), (uint64_t)self->pid), "/proc/self/ns/pid");

@@ -88,10 +88,12 @@ struct ferry_comm {
     uint32_t *contexts; /* what that rank chose for this communicator's TRAFFIC_USER */
     int host_count;
 
-    /* NULL where there is one host, or one rank on each. Both keep the order of the ranks. Only a
-     * host's lowest rank has `across_hosts`, and only with two levels. */
-    ferry_comm *within_host, *across_hosts;
-    bool two_levels;
+    /* The hidden communicators keep the order of the ranks. */
+    ferry_comm *within_host; /* NULL where there is one host, or one rank on each */
+
+    /* NULL unless collectives have two levels. A domain is a host, or else a NUMA node or cache. */
+    int *domains; /* of each rank, numbered in the order of their lowest ranks */
+    ferry_comm *within_domain, *across_domains; /* only a domain's lowest rank has the second */
 
     /* The last schedule in which some rank may have run ahead. After such a call, the communicator
      * must end with a closing, unless a later one has heard from all ranks. */

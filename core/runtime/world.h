@@ -18,10 +18,20 @@ typedef enum {
     STAGE_GONE     /* it has said goodbye */
 } world_stage;
 
+/* The domains within a host, from the widest: NUMA nodes, and the L3 caches in each. */
+enum { TIER_NODE, TIER_CACHE, TIERS };
+enum { UNCONFINED };
+
+typedef struct {
+    uint64_t domains[TIERS]; /* equal for the ranks of a host that share one; or UNCONFINED */
+    bool declared;           /* by settings */
+} locality;
+
 /* What every rank knows of every other. */
 typedef struct {
     int host; /* the lowest world rank there */
     int pid;
+    locality locality;
     char host_name[NAME_BYTES];
     char switch_name[NAME_BYTES];
 } member;

@@ -55,12 +55,26 @@ const ferry_setting table_declarations[SETTING_COUNT] = {
                         .default_value = "",
                         .help = "The network switch that this rank is under, in place of the one "
                                 "in Slurm's topology"},
+    [SETTING_NUMA_NODE] =
+        {.name = "numa_node",
+         .default_value = "",
+         .help = "Any name for this rank's NUMA node, in place of the one that its cores are in"},
+    [SETTING_L3_CACHE] = {.name = "l3_cache",
+                          .default_value = "",
+                          .help = "The same for its L3 cache, within that node; a rank that gives "
+                                  "either of the two takes neither from the system"},
     [SETTING_LEVELS] = {.name = "levels",
                         .default_value = "on",
-                        .help = "Run collectives that span hosts in two levels: within each host, "
-                                "and between hosts",
+                        .help = "Run collectives in levels: within each host, NUMA node or cache, "
+                                "and between them",
                         .type = FERRY_SETTING_SWITCH,
                         .agreed = true},
+    [SETTING_FLAT_RANKS] = {.name = "flat_ranks",
+                            .default_value = "24",
+                            .help = "Up to this many ranks of one host run their collectives in "
+                                    "one level, whatever their NUMA nodes and caches",
+                            .type = FERRY_SETTING_INTEGER,
+                            .agreed = true},
     [SETTING_EARLY_LIMIT] = {.name = "early_limit",
                              .default_value = "64M",
                              .help = "Once a rank holds this much of messages that came before "

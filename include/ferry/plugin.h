@@ -426,7 +426,11 @@ enum {
      * works ahead of the last resort, and has a `host` of its own. The core calls its progress()
      * from a thread too, where the transport allows one, since the program may wait in the device.
      */
-    FERRY_SERVES_IN_PART = 8
+    FERRY_SERVES_IN_PART = 8,
+    /* In its collectives the ranks read each other's memory, wherever that lies. Where many ranks
+     * span NUMA nodes or caches, the core then hands it some calls in phases: within each of those,
+     * and between their leaders. */
+    FERRY_WANTS_LEVELS = 16
 };
 
 /* Every plugin but a boot plugin needs open and close. A transport or device plugin also needs

@@ -189,7 +189,8 @@ const ferry_plugin_descriptor ferry_plugin = {
     .size = sizeof(ferry_plugin_descriptor),
     .name = "inmem",
     .kind = FERRY_PLUGIN_TRANSPORT,
-    .traits = FERRY_ROUTES_BY_PEER | FERRY_HOLDS_SENDERS_BACK | FERRY_RUNS_AHEAD,
+    .traits =
+        FERRY_ROUTES_BY_PEER | FERRY_HOLDS_SENDERS_BACK | FERRY_RUNS_AHEAD | FERRY_WANTS_LEVELS,
     .settings = settings,
     .setting_count = sizeof settings / sizeof *settings,
 

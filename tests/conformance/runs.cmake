@@ -80,6 +80,17 @@ ferry_add_conformance(hosts.one_level ${on} --hosts 0,0,1 collectives.* any_sour
 ferry_add_conformance(hosts.unchecked_mismatches BACKEND inmem,socket THREADS 3 4 LABELS asan
                       ARGUMENTS --hosts 0,0,1,1 unchecked.* failure.timeout*)
 
+# Declared NUMA nodes and caches: alone, nested, and within simulated hosts.
+set(on SETTINGS flat_ranks=3 algorithm.flat_bytes=1K algorithm.segment=4K
+       ARGUMENTS ${quicker} --max-bytes 70000)
+ferry_add_conformance(nodes.subtrees BACKEND inmem ${on} --sample 6 --nodes 0,0,0,0,1,1,1,1
+                      --caches 0,0,1,1 THREADS 8 LABELS asan)
+ferry_add_conformance(nodes.interleaved BACKEND inmem ${on} --sample 8 --nodes 0,1 PROCESSES 5)
+ferry_add_conformance(nodes.within_hosts BACKEND inmem,socket ${on} --sample 12 --hosts 0,1
+                      --nodes 0,0,1,1 ${collective_cases} plans.* windows.* THREADS 8 LABELS tsan)
+ferry_add_conformance(nodes.unchecked_mismatches BACKEND inmem ${on} --nodes 0,0,1,1 unchecked.*
+                      failure.timeout* THREADS 4 SETTINGS algorithm.flat_bytes=0)
+
 # The offload example: ahead of a transport, and between hosts.
 ferry_add_conformance(offload.alone BACKEND offload,inmem THREADS 3 LABELS asan tsan
                       ARGUMENTS ${quick} --sample 3 --max-bytes 20000)

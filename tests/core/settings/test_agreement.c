@@ -62,8 +62,9 @@ static void a_setting_is_compared_or_may_differ(void)
 {
     CHECK_OK(ferry_list_settings(NULL, vary, NULL));
     static const char *const must_agree[] = {
-        " backend ", " default_transports ", " default_devices ",  " check ", " reproducible ",
-        " levels ",  " algorithm.bcast ",    " algorithm.segment "};
+        " backend ",    " default_transports ", " default_devices ",
+        " check ",      " reproducible ",       " levels ",
+        " flat_ranks ", " algorithm.bcast ",    " algorithm.segment "};
     for (size_t i = 0; i < LENGTH(must_agree); i++)
         CHECK_CONTAINS(refused, must_agree[i]);
     CHECK_CONTAINS(tolerated, " timeout ");

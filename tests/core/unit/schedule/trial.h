@@ -125,16 +125,9 @@ static void init_locally(const meeting *m, int rank, processor *p, cell **expect
 
 static void lay_out(const trial *t, int *hosts, domain_map *map)
 {
-    int *local_ranks = hosts + t->size;
-    int *sizes = zeroed((size_t)t->size, sizeof *sizes);
-    int host_count = 0;
-    for (int rank = 0; rank < t->size; rank++) {
+    for (int rank = 0; rank < t->size; rank++)
         hosts[rank] = t->host_of(rank);
-        local_ranks[rank] = sizes[hosts[rank]]++;
-        host_count += local_ranks[rank] == 0;
-    }
-    free(sizes);
-    if (domain_map_init(map, t->size, hosts, local_ranks, host_count) != FERRY_OK)
+    if (domain_map_init(map, t->size, hosts) != FERRY_OK)
         abort();
 }
 
@@ -154,7 +147,7 @@ static void measure(const processor *p, verdict *v)
 static verdict judge(const trial *t)
 {
     const size_t size = (size_t)t->size;
-    int *hosts = zeroed(2 * size, sizeof *hosts);
+    int *hosts = zeroed(size, sizeof *hosts);
     domain_map map = {0};
     if (t->host_of)
         lay_out(t, hosts, &map);
