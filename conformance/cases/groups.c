@@ -1,5 +1,5 @@
 /* Groups: the sends and receives of an exchange run together, and mean the same everywhere. */
-#include "suite.h"
+#include "failure.h"
 
 static uint64_t seed_of(int from, int to, size_t index)
 {
@@ -148,6 +148,7 @@ CASE(what_a_group_cannot_hold_is_refused, .promise = 0)
 static void expect_groups_to_differ(trial *t, size_t bytes, int tag)
 {
     buffer *b = buffer_create(t, 200, 0, 0);
+    let_one_be_last(t, 1);
     ferry_status status = ferry_group_start(t->comm);
     if (t->rank == 0)
         (void)ferry_send(t->comm, b->data, 100, FERRY_BYTE, 1, 3);
