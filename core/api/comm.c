@@ -31,7 +31,7 @@ int ferry_size(const ferry_comm *comm)
 
 const char *ferry_backend(const ferry_comm *comm)
 {
-    return comm ? comm->transport->slots->name : NULL;
+    return comm ? (comm->on_device ? device_first(comm) : comm->transport)->slots->name : NULL;
 }
 
 ferry_thread_level ferry_thread_level_provided(const ferry_comm *comm)
@@ -66,7 +66,7 @@ const char *ferry_switch_name(const ferry_comm *comm, int rank)
 
 bool ferry_comm_is_direct(const ferry_comm *device_comm)
 {
-    return device_comm && device_comm->transport->view.direct;
+    return device_comm && device_comm->on_device && device_first(device_comm)->view.direct;
 }
 
 static void set_timeout(ferry_comm *comm, int64_t timeout)
@@ -74,7 +74,9 @@ static void set_timeout(ferry_comm *comm, int64_t timeout)
     if (!comm)
         return;
     comm->timeout = timeout;
-    set_timeout(comm->on_device ? comm_host(comm) : comm->within_host, timeout);
+    for (int i = 0; comm->on_device && i < comm->binding_count; i++)
+        set_timeout(comm->bindings[i].view.host, timeout);
+    set_timeout(comm->within_host, timeout);
     set_timeout(comm->within_domain, timeout);
     set_timeout(comm->across_domains, timeout);
 }
@@ -117,7 +119,10 @@ static ferry_status split(ferry_comm *comm, int color, int key, bool on_device, 
         *made = NULL;
         status = failure_report(comm->world);
     }
-    return world_leave(comm->world, error_restore(&before, status));
+    status = world_leave(comm->world, error_restore(&before, status));
+    if (on_device && *made)
+        device_watch(*made);
+    return status;
 }
 
 /* The part of a device communicator is one too, on the same stream. */
@@ -220,12 +225,7 @@ ferry_status ferry_comm_set_stream(ferry_comm *device_comm, void *stream)
         return REFUSE("comm_set_stream", "%s is not from ferry_comm_on_device()",
                       device_comm->name);
     TRY(world_enter(device_comm->world));
-    binding *const device = device_comm->transport;
-    const ferry_status status =
-        device->slots->set_stream ? device->slots->set_stream(&device->view, stream) : FERRY_OK;
-    if (status == FERRY_OK)
-        device->view.stream = stream;
-    return world_leave(device_comm->world, status);
+    return world_leave(device_comm->world, device_set_stream(device_comm, stream));
 }
 
 ferry_status ferry_comm_free(ferry_comm *comm)

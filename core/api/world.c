@@ -2,6 +2,7 @@
 #include "api/check.h"
 #include "base/version.h"
 #include "boot/boot.h"
+#include "comm/device.h"
 #include "comm/lifetime.h"
 #include "comm/options.h"
 #include "fault/thread_exit.h"
@@ -70,6 +71,8 @@ ferry_status ferry_comm_status(ferry_comm *comm, int *lost_rank)
     world *const w = comm->world;
     TRY(world_enter_anyway(w));
     (void)progress(w);
+    if (comm->on_device && !has_failed(w) && device_first(comm)->slots->confirm)
+        device_first(comm)->slots->confirm(&device_first(comm)->view);
     if (lost_rank)
         *lost_rank = w->failure.rank;
     return world_leave(w, w->failure.status);

@@ -171,7 +171,7 @@ static ferry_status derive_levels(ferry_comm *comm)
 
 ferry_status comm_establish(bootstrap_group *all, ferry_comm *comm)
 {
-    TRY(select_plugins(all, comm, NULL, NULL));
+    TRY(select_plugins(all, comm));
     TRY(derive_levels(comm));
     return collectives_attach(comm);
 }

@@ -1,4 +1,4 @@
-/* Device communicators, which a device plugin serves alone. */
+/* Device communicators, which one device plugin serves, or one in part and the last resort. */
 #ifndef COMM_DEVICE_H
 #define COMM_DEVICE_H
 
@@ -13,6 +13,18 @@ static inline ferry_comm *comm_host(ferry_comm *comm)
 /* Collective: a device communicator with the ranks of `host`, which it takes over. Where no plugin
  * accepts them, all ranks get the error and the world stays usable. */
 ferry_status comm_put_on_device(ferry_comm *host, void *stream, ferry_comm **created);
+
+/* For a new device communicator, once the call that made it has left the world: starts the progress
+ * thread, if its plugin needs that. */
+void device_watch(const ferry_comm *comm);
+
+ferry_status device_set_stream(ferry_comm *comm, void *stream);
+
+/* The plugin that is asked first, and so gives the communicator its name. */
+static inline binding *device_first(const ferry_comm *comm)
+{
+    return &comm->bindings[0];
+}
 
 /* Copies for a call that the core makes on comm_host(). Each waits for the stream, and for the
  * earlier calls to start on the host, also with 0 bytes. Where the plugin refuses, as it does

@@ -45,6 +45,8 @@ static ferry_status ask(offer *turn, uint64_t *token)
     const ferry_plugin_descriptor *const slots = &turn->plugin->slots;
     instance *const shared = turn->comm->on_device ? NULL : instance_find(turn->plugin, turn->comm);
     turn->binding->slots = slots;
+    if (turn->binding->view.last_resort && (slots->traits & FERRY_SERVES_IN_PART))
+        return error_set(FERRY_DECLINED, "it cannot stage calls");
     *token = agree_token(shared ? shared->identity : 0, turn->plugin->settings);
     TRY(shared ? use_instance(turn, shared) : use_fresh_instance(turn));
     (void)error_set(FERRY_OK, "it gave no reason");
@@ -103,7 +105,8 @@ static ferry_status accept_offer(const offer *turn)
     ferry_comm *const comm = turn->comm;
     world *const w = comm->world;
     comm->binding_count++;
-    if (turn->plugin->slots.kind != FERRY_PLUGIN_OFFLOAD)
+    if (turn->plugin->slots.kind != FERRY_PLUGIN_OFFLOAD &&
+        !(turn->plugin->slots.traits & FERRY_SERVES_IN_PART))
         comm->transport = turn->binding;
     turn->binding->flow = instance_of(turn->binding->view.instance)->flow;
     if (!turn->fresh)
@@ -172,47 +175,79 @@ static ferry_status try_listed(bootstrap_group *all, const binding *blank, plugi
     return status;
 }
 
-ferry_status select_plugins(bootstrap_group *all, ferry_comm *comm, ferry_comm *host, void *stream)
+static binding blank_binding(ferry_comm *comm)
 {
-    const plugin_role role = host ? PLUGINS_FOR_DEVICE : PLUGINS_FOR_HOST;
-    const size_t count = plugin_list_count(comm->world->plugins, role);
-    const binding blank = {.comm = comm,
-                           .view = {.rank = comm->rank,
-                                    .size = comm->size,
-                                    .hosts = comm->hosts,
-                                    .host_count = comm->host_count,
-                                    .host = host,
-                                    .stream = stream}};
-    comm->on_device = host != NULL;
-    comm->bindings = calloc(count + 1, sizeof *comm->bindings);
-    if (!comm->bindings)
-        return error_memory("a communicator");
-    if (comm->size == 1 && !host)
-        return try_plugin(all, &blank, &self_transport, FERRY_OK);
+    return (binding){.comm = comm,
+                     .view = {.rank = comm->rank,
+                              .size = comm->size,
+                              .hosts = comm->hosts,
+                              .host_count = comm->host_count}};
+}
 
+static ferry_status make_room(ferry_comm *comm, plugin_role role)
+{
+    if (!comm->bindings)
+        comm->bindings =
+            calloc(plugin_list_count(comm->world->plugins, role) + 1, sizeof *comm->bindings);
+    return comm->bindings ? FERRY_OK : error_memory("a communicator");
+}
+
+/* Tries the first `count` of the list. It ends at a transport, and at any device plugin. */
+static ferry_status walk(bootstrap_group *all, const binding *blank, plugin_role role, size_t count)
+{
+    const ferry_comm *const comm = blank->comm;
     char bytes[ERROR_TEXT_BYTES];
     text reasons = text_in(bytes, sizeof bytes);
-    for (size_t i = 0; i < count && !comm->transport; i++) {
-        const ferry_status status = try_listed(all, &blank, role, i);
-        if (status != FERRY_DECLINED)
-            TRY(status);
-        else
+    for (size_t i = 0; i < count; i++) {
+        const ferry_status status = try_listed(all, blank, role, i);
+        if (status == FERRY_DECLINED)
             text_add(&reasons, "; %s: %s", plugin_list_name(comm->world->plugins, role, i),
                      ferry_last_error());
+        else if (status != FERRY_OK || comm->transport || comm->on_device)
+            return status;
     }
-    if (comm->transport)
-        return FERRY_OK;
     return error_set(FERRY_ERR_PLUGIN, "no %s accepts the ranks of %s (%d on %d host%s)%s",
-                     host ? "device plugin" : "transport", comm->name, comm->size, comm->host_count,
-                     comm->host_count == 1 ? "" : "s", bytes);
+                     comm->on_device ? "device plugin" : "transport", comm->name, comm->size,
+                     comm->host_count, comm->host_count == 1 ? "" : "s", bytes);
+}
+
+ferry_status select_plugins(bootstrap_group *all, ferry_comm *comm)
+{
+    const binding blank = blank_binding(comm);
+    TRY(make_room(comm, PLUGINS_FOR_HOST));
+    if (comm->size == 1)
+        return try_plugin(all, &blank, &self_transport, FERRY_OK);
+    return walk(all, &blank, PLUGINS_FOR_HOST,
+                plugin_list_count(comm->world->plugins, PLUGINS_FOR_HOST));
+}
+
+ferry_status select_device_plugin(ferry_comm *comm, ferry_comm *host, void *stream,
+                                  bool last_resort)
+{
+    const plugin_list *const plugins = comm->world->plugins;
+    bootstrap_group all = bootstrap_group_of(host);
+    binding blank = blank_binding(comm);
+    blank.view.host = host;
+    blank.view.stream = stream;
+    blank.view.last_resort = last_resort;
+    TRY(make_room(comm, PLUGINS_FOR_DEVICE));
+    /* A default serves behind a plugin that the user named, but never in its place. */
+    size_t count = plugin_list_count(plugins, PLUGINS_FOR_DEVICE);
+    while (comm->binding_count == 0 && plugin_list_is_named(plugins, PLUGINS_FOR_DEVICE, 0) &&
+           !plugin_list_is_named(plugins, PLUGINS_FOR_DEVICE, count - 1))
+        count--;
+    return walk(&all, &blank, PLUGINS_FOR_DEVICE, count);
+}
+
+void detach_plugin(binding *by)
+{
+    if (by->slots->detach && instance_of(by->view.instance)->open)
+        by->slots->detach(&by->view);
+    free((void *)by->view.peers);
 }
 
 void detach_plugins(ferry_comm *comm)
 {
-    while (comm->binding_count > 0) {
-        binding *const last = &comm->bindings[--comm->binding_count];
-        if (last->slots->detach && instance_of(last->view.instance)->open)
-            last->slots->detach(&last->view);
-        free((void *)last->view.peers);
-    }
+    while (comm->binding_count > 0)
+        detach_plugin(&comm->bindings[--comm->binding_count]);
 }

@@ -109,6 +109,15 @@ static ferry_status end_with_transport(plugin_list *plugins, lineup *line)
     return load(plugins, late);
 }
 
+/* The defaults also stand behind device plugins that serve only some calls, as the last resort. */
+static ferry_status end_with_device(plugin_list *plugins, lineup *line)
+{
+    for (size_t i = 0; i < line->count; i++)
+        if (!(line->listed[i]->loaded.slots.traits & FERRY_SERVES_IN_PART))
+            return FERRY_OK;
+    return add_defaults(plugins, line, SETTING_DEFAULT_DEVICES);
+}
+
 ferry_status plugin_list_create(settings *all, const logger *log, const ferry_services *services,
                                 plugin_list **created)
 {
@@ -124,9 +133,7 @@ ferry_status plugin_list_create(settings *all, const logger *log, const ferry_se
     while (span_next(&rest, ",", &name) && first_error_add(&first, add_named(plugins, name))) {
     }
     (void)first_error_add(&first, end_with_transport(plugins, &plugins->roles[PLUGINS_FOR_HOST]));
-    lineup *devices = &plugins->roles[PLUGINS_FOR_DEVICE];
-    if (devices->count == 0)
-        (void)first_error_add(&first, add_defaults(plugins, devices, SETTING_DEFAULT_DEVICES));
+    (void)first_error_add(&first, end_with_device(plugins, &plugins->roles[PLUGINS_FOR_DEVICE]));
     if (first.status != FERRY_ERR_RESOURCE)
         *created = plugins;
     else

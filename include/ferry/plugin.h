@@ -568,6 +568,10 @@ typedef struct {
     ferry_status (*enqueue_group)(ferry_view *view, const ferry_group_entry *entries, size_t count);
     /* Whether the view's stream is being captured, so that a lone message is a group. */
     bool (*is_capturing)(const ferry_view *view);
+
+    /* For a device plugin that compares the ranks' calls on the host: ferry_comm_status() is about
+     * to answer. It may wait for the comparisons of the calls that the stream has finished. */
+    void (*confirm)(ferry_view *view);
 } ferry_plugin_descriptor;
 
 /* What a plugin defines. */

@@ -125,6 +125,8 @@ static ferry_status prepare(device *self, int gpu_sharers)
     ferry_view *const view = self->view;
     if (view->instance->settings[SETTING_DIRECT].number == CHOICE_OFF)
         return core->error(FERRY_DECLINED, "cudasym.direct is off");
+    if (view->last_resort)
+        return core->error(FERRY_DECLINED, "cudasym is the last resort, and only stages");
     if (view->host_count > 1)
         return core->error(FERRY_DECLINED, "the ranks are on %d hosts", view->host_count);
     if (view->size > RANKS_MAX)
@@ -157,9 +159,13 @@ ferry_status direct_open(device *self, int gpu_sharers)
                            reason);
     if (view->instance->settings[SETTING_DIRECT].number == CHOICE_ON)
         return core->error(FERRY_ERR_CONFIG, "cudasym.direct is on, but %s", reason);
+    if (view->rank == 0 && status != FERRY_DECLINED)
+        core->log(view->instance, FERRY_LOG_WARNING, "its kernels cannot be used: %s", reason);
+    if (!view->last_resort && view->instance->settings[SETTING_DIRECT].number != CHOICE_OFF)
+        return core->error(FERRY_DECLINED, "%s", reason);
     if (view->rank == 0)
-        core->log(view->instance, status == FERRY_DECLINED ? FERRY_LOG_INFO : FERRY_LOG_WARNING,
-                  "device memory goes through the host: %s", reason);
+        core->log(view->instance, FERRY_LOG_INFO, "device memory goes through the host: %s",
+                  reason);
     return FERRY_OK;
 }
 
