@@ -38,6 +38,8 @@
     X(cuEventQuery, 2000)                       \
     X(cuPointerGetAttribute, 4000)              \
     X(cuMemAlloc, 3020)                         \
+    X(cuMemAllocAsync, 11020)                   \
+    X(cuMemFreeAsync, 11020)                    \
     X(cuMemFree, 3020)                          \
     X(cuMemHostAlloc, 2020)                     \
     X(cuMemHostGetDevicePointer, 3020)          \

@@ -63,7 +63,8 @@ target_link_libraries(standin-nccl PRIVATE ferry standin)
 function(add_simulated_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LABELS;ENVIRONMENT;COMMAND")
   ferry_add_test(cudasym.${name} LABELS ${arg_LABELS} COMMAND ${arg_COMMAND}
-                 ENVIRONMENT LD_LIBRARY_PATH=${standin_folder} ${arg_ENVIRONMENT})
+                 ENVIRONMENT LD_LIBRARY_PATH=${standin_folder} FERRY_DEFAULT_DEVICES=cudasym
+                             ${arg_ENVIRONMENT})
 endfunction()
 
 # Few threads and little scratch, so that short data takes many epochs and tiles.

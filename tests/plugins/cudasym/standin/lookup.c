@@ -50,6 +50,8 @@ static const struct {
     CALL(cuEventQuery, 2000),
     CALL(cuPointerGetAttribute, 4000),
     CALL(cuMemAlloc, 3020),
+    CALL(cuMemAllocAsync, 11020),
+    CALL(cuMemFreeAsync, 11020),
     CALL(cuMemFree, 3020),
     CALL(cuMemHostAlloc, 2020),
     CALL(cuMemHostGetDevicePointer, 3020),

@@ -117,12 +117,25 @@ CUresult cuMemAlloc(CUdeviceptr *at, size_t bytes)
 CUresult cuMemAllocAsync(CUdeviceptr *at, size_t bytes, CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
-    REQUIRE(stream_named(stream)->graph, NOT_SUPPORTED);
     range *const created = allocate(ALLOCATED, bytes);
     REQUIRE(created, OUT_OF_MEMORY);
-    created->of_a_graph = true;
+    created->of_a_graph = stream_named(stream)->graph != NULL;
     *at = created->start;
     return CUDA_SUCCESS;
+}
+
+static void release_in_stream(void *at)
+{
+    (void)release(ALLOCATED, (uintptr_t)at);
+}
+
+/* What a graph has allocated stays, for its next replay. */
+CUresult cuMemFreeAsync(CUdeviceptr at, CUstream stream)
+{
+    ENTER(NEEDS_CONTEXT);
+    const operation work = {
+        .kind = CALL_HOST, .host_function = release_in_stream, .host_argument = (void *)at};
+    return stream_named(stream)->graph ? CUDA_SUCCESS : stream_submit(stream, &work);
 }
 
 CUresult cuMemFree(CUdeviceptr at)

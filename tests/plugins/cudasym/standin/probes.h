@@ -10,6 +10,13 @@ enum { STANDIN_VIOLATION = 70 };
 
 #define STANDIN_PROBE __attribute__((visibility("default")))
 
+/* For the stand-in of another library: a kernel that is a function, and returns a CUresult. It is
+ * called round after round until it sets *finished, and returns whether it advanced. It calls no
+ * entry point of the driver, and gets at device memory by standin_reach(). */
+STANDIN_PROBE int standin_launch(void *stream, bool (*step)(void *argument, bool *finished),
+                                 void *argument);
+STANDIN_PROBE char *standin_reach(const void *address, size_t bytes);
+
 /* Streams, events, modules, graphs, handles, allocations, reservations and mappings. */
 STANDIN_PROBE size_t standin_living_objects(void);
 /* Makes the nth call from now that can run out of memory do so; 0 for none. Returns whether the

@@ -90,6 +90,7 @@ typedef struct operation {
     uint32_t pattern;
     CUhostFn host_function;
     void *host_argument;
+    bool (*step)(void *host_argument, bool *finished); /* of standin_launch() */
     CUstream other; /* a wait ends once that stream has finished `count` operations */
     uint64_t count;
     CUevent event; /* in a graph, a wait takes those two from this at each launch */

@@ -1,4 +1,5 @@
 /* Streams and events. Streams advance in no fixed order, and now and then one falls far behind. */
+#include "probes.h"
 #include "standin.h"
 
 #include <stdlib.h>
@@ -72,6 +73,20 @@ void stream_drain(CUstream stream)
 
 /* ---- The engine's side ---------------------------------------------------------------------- */
 
+static CUdevice launched_on; /* of the step that is running */
+
+int standin_launch(void *stream, bool (*step)(void *argument, bool *finished), void *argument)
+{
+    ENTER(NEEDS_CONTEXT);
+    return stream_submit(stream,
+                         &(operation){.kind = WAIT, .step = step, .host_argument = argument});
+}
+
+char *standin_reach(const void *address, size_t bytes)
+{
+    return memory_reach(launched_on, (uintptr_t)address, bytes);
+}
+
 static char *copy_end(CUcontext context, CUdeviceptr at, size_t bytes)
 {
     return is_device_address(at) ? memory_reach(context->gpu, at, bytes) : (char *)(uintptr_t)at;
@@ -90,6 +105,10 @@ static bool advance_first(CUstream stream, bool *finished)
 {
     operation *const work = stream->first;
     CUcontext context = stream->context;
+    if (work->step) {
+        launched_on = context->gpu;
+        return work->step(work->host_argument, finished);
+    }
     if (work->kind == LAUNCH)
         return grid_advance(work, context, finished);
     if (work->kind == COPY)
