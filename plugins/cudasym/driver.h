@@ -57,6 +57,16 @@
     X(cuMemMap, 10020)                          \
     X(cuMemUnmap, 10020)                        \
     X(cuMemSetAccess, 10020)                    \
+    X(cuDeviceGetP2PAttribute, 8000)            \
+    X(cuDeviceTotalMem, 3020)                   \
+    X(cuStreamBatchMemOp, 11070)                \
+    X(cuMemHostRegister, 6050)                  \
+    X(cuMemHostUnregister, 4000)                \
+    X(cuMemGetAddressRange, 3020)               \
+    X(cuMemRetainAllocationHandle, 11000)       \
+    X(cuIpcGetMemHandle, 4010)                  \
+    X(cuIpcOpenMemHandle, 11000)                \
+    X(cuIpcCloseMemHandle, 4010)                \
     X(cuMulticastGetGranularity, 12010)         \
     X(cuMulticastCreate, 12010)                 \
     X(cuMulticastAddDevice, 12010)              \

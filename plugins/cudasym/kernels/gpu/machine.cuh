@@ -10,9 +10,10 @@
 #define OUTLINED static __device__ __noinline__
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
-#define KERNEL(name)                                             \
+#define KERNEL_OF(name, type)                                    \
     extern "C" __global__ void __launch_bounds__(THREADS_MAX, 1) \
-        name(const __grid_constant__ kernel_arguments arguments)
+        name(const __grid_constant__ type arguments)
+#define KERNEL(name) KERNEL_OF(name, kernel_arguments)
 
 /* Older GPUs have no multicast, and the host never picks a kernel that would get here. */
 #if __CUDA_ARCH__ >= 900

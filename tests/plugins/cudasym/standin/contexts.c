@@ -121,6 +121,10 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED:
         *value = !variable_is("STANDIN_MULTICAST", "off");
         break;
+    case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
+        *value = variable_is("STANDIN_MPS", "on");
+        break;
+    case CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS:
     case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
         *value = 1;
@@ -136,6 +140,24 @@ CUresult cuDeviceCanAccessPeer(int *can, CUdevice gpu, CUdevice peer)
     ENTER(0);
     REQUIRE(is_gpu(gpu) && is_gpu(peer), INVALID_DEVICE);
     *can = gpu != peer && gpu_reaches(gpu, peer); /* a GPU is not its own peer */
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attribute, CUdevice gpu,
+                                 CUdevice peer)
+{
+    ENTER(0);
+    REQUIRE(is_gpu(gpu) && is_gpu(peer) && gpu != peer, INVALID_DEVICE);
+    REQUIRE(attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, NOT_SUPPORTED);
+    *value = gpu_reaches(gpu, peer) && !variable_is("STANDIN_PEER_ACCESS", "pcie");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice gpu)
+{
+    ENTER(0);
+    REQUIRE(is_gpu(gpu), INVALID_DEVICE);
+    *bytes = GPU_BYTES - 1000;
     return CUDA_SUCCESS;
 }
 

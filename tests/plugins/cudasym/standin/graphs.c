@@ -3,12 +3,12 @@
 
 #include <pthread.h>
 
-enum { NODES_MAX = 64 };
+enum { NODES_MAX = 4096 };
 
 /* Only chains are simulated: the plugin's calls must be ordered, and a fork would hide it if they
  * were not. */
 struct CUgraph_st {
-    operation nodes[NODES_MAX];
+    operation *nodes[NODES_MAX];
     size_t count;
     cuuint64_t id;
     CUstream origin; /* NULL once the capture has ended */
@@ -72,7 +72,7 @@ CUresult capture_add(CUstream stream, const operation *work)
         violation("captured work is not ordered after the work captured before it");
     if (graph->count == NODES_MAX)
         violation("a graph of more than %d nodes is not simulated", NODES_MAX);
-    graph->nodes[graph->count++] = *work;
+    graph->nodes[graph->count++] = operation_copy(work);
     stream->tip = graph->count;
     return CUDA_SUCCESS;
 }
@@ -174,13 +174,13 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
     CUgraph graph = object_check(executable, GRAPH);
     CUresult result = CUDA_SUCCESS;
     for (size_t i = 0; i < graph->count && result == CUDA_SUCCESS; i++) {
-        operation node = graph->nodes[i];
-        if (node.event) {
-            object_check(node.event, EVENT);
-            node.other = node.event->stream;
-            node.count = node.event->count;
+        operation *const node = graph->nodes[i];
+        if (node->event) {
+            object_check(node->event, EVENT);
+            node->other = node->event->stream;
+            node->count = node->event->count;
         }
-        result = stream_submit(stream, &node);
+        result = stream_submit(stream, node);
     }
     return result;
 }

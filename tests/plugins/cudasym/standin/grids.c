@@ -155,7 +155,7 @@ static void skip_a_lap(const operation *launch, uint32_t index)
 
 static void start_block(block *b, const operation *launch, uint32_t index)
 {
-    if (variable_is("STANDIN_LAPS", "on"))
+    if (variable_is("STANDIN_LAPS", "on") && launch->argument_bytes == sizeof(kernel_arguments))
         skip_a_lap(launch, index);
     for (uint32_t thread = 0; thread < launch->threads; thread++)
         b->fibers[thread] = fiber_take();

@@ -11,8 +11,11 @@
 #define OUTLINED static
 #define UNROLLED
 #define ROLLED
-#define KERNEL(name) \
-    extern "C" __attribute__((visibility("default"))) void name(const kernel_arguments &arguments)
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+#define KERNEL_OF(name, type)                                   \
+    EXPORTED const size_t name##_argument_bytes = sizeof(type); \
+    EXPORTED void name(const type &arguments)
+#define KERNEL(name) KERNEL_OF(name, kernel_arguments)
 
 typedef uint64_t Address;
 

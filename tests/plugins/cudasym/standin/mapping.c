@@ -2,6 +2,7 @@
 #include "standin.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -17,10 +18,17 @@ void *shared_map(int descriptor, size_t offset, size_t bytes)
     return at;
 }
 
+int shared_reopen(int process, int descriptor)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", process, descriptor);
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
 static CUmemGenericAllocationHandle adopt(int descriptor)
 {
     shared_handle *const handle = object_create(HANDLE, sizeof *handle);
-    *handle = (shared_handle){descriptor, shared_map(descriptor, 0, HEADER_BYTES)};
+    *handle = (shared_handle){descriptor, shared_map(descriptor, 0, HEADER_BYTES), false};
     return (uintptr_t)handle;
 }
 
@@ -32,7 +40,8 @@ CUresult shared_create(const shared_header *header, CUmemGenericAllocationHandle
         violation("cannot size a file in memory");
     *handle = adopt(descriptor);
     shared_header *const stored = shared_named(*handle)->header;
-    memcpy(stored, header, sizeof *header);
+    shared_named(*handle)->is_original = true;
+    memcpy(stored, header, offsetof(shared_header, bound));
     stored->magic = MAGIC;
     return CUDA_SUCCESS;
 }
@@ -87,9 +96,21 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle name)
 {
     ENTER(NEEDS_CONTEXT);
     shared_handle *const handle = shared_named(name);
+    if (handle->header->is_group)
+        group_forget(handle);
     munmap(handle->header, HEADER_BYTES);
     close(handle->descriptor);
     object_destroy(handle);
+    return CUDA_SUCCESS;
+}
+
+/* Only of memory that this process has made. */
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *at)
+{
+    ENTER(NEEDS_CONTEXT);
+    const range *const found = range_overlapping((uintptr_t)at, 1, false);
+    REQUIRE(found && found->use == MAPPED && found->descriptor >= 0, INVALID_VALUE);
+    *handle = adopt(fcntl(found->descriptor, F_DUPFD_CLOEXEC, 0));
     return CUDA_SUCCESS;
 }
 
@@ -148,6 +169,19 @@ CUresult cuMemAddressFree(CUdeviceptr at, size_t bytes)
     return CUDA_SUCCESS;
 }
 
+static void map_memory(range *mapping, const shared_handle *handle)
+{
+    const bool is_peers = mapping->home != current_context()->gpu;
+    mapping->host = shared_map(handle->descriptor, HEADER_BYTES, mapping->bytes);
+    mapping->over_pcie = is_peers && variable_is("STANDIN_PEER_ACCESS", "pcie");
+    if (is_peers && variable_is("STANDIN_PEER_ACCESS", "lossy") &&
+        mmap(mapping->host, mapping->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,
+             handle->descriptor, HEADER_BYTES) == MAP_FAILED)
+        violation("cannot map %zu bytes", mapping->bytes);
+    if (handle->is_original)
+        mapping->descriptor = fcntl(handle->descriptor, F_DUPFD_CLOEXEC, 0);
+}
+
 CUresult cuMemMap(CUdeviceptr at, size_t bytes, size_t offset, CUmemGenericAllocationHandle name,
                   unsigned long long flags)
 {
@@ -164,7 +198,7 @@ CUresult cuMemMap(CUdeviceptr at, size_t bytes, size_t offset, CUmemGenericAlloc
     if (handle->header->is_group)
         group_map(mapping, handle);
     else
-        mapping->host = shared_map(handle->descriptor, HEADER_BYTES, bytes);
+        map_memory(mapping, handle);
     return CUDA_SUCCESS;
 }
 
@@ -176,6 +210,8 @@ CUresult cuMemUnmap(CUdeviceptr at, size_t bytes)
         group_unmap(mapping);
     else
         munmap(mapping->host, bytes);
+    if (mapping->descriptor >= 0)
+        close(mapping->descriptor);
     range_destroy(mapping);
     return CUDA_SUCCESS;
 }

@@ -28,7 +28,8 @@ CUdeviceptr fresh_addresses(size_t bytes, size_t alignment)
 range *range_create(int use, CUdeviceptr start, size_t bytes)
 {
     range *const created = object_create(RANGE, sizeof *created);
-    *created = (range){.next = ranges, .use = use, .start = start, .bytes = bytes};
+    *created =
+        (range){.next = ranges, .use = use, .start = start, .bytes = bytes, .descriptor = -1};
     return ranges = created;
 }
 
@@ -61,6 +62,8 @@ static range *reach(CUdevice gpu, CUdeviceptr at, size_t bytes)
         violation("an access of %zu bytes at %#llx is out of bounds", bytes, at);
     if (!(found->readers >> gpu & 1))
         violation("GPU %d has not been given access to %#llx", gpu, at);
+    if (found->over_pcie)
+        violation("GPU %d reaches %#llx over PCIe, where flags are not atomic", gpu, at);
     return found;
 }
 
@@ -99,7 +102,10 @@ static CUresult release(int use, CUdeviceptr at)
     range *const found = range_overlapping(at, 1, false);
     if (!found || (int)found->use != use || found->start != at)
         violation("%#llx is freed, but was not allocated that way", at);
-    free(found->host);
+    if (found->header)
+        ipc_free(found);
+    else if (use != REGISTERED)
+        free(found->host);
     range_destroy(found);
     return CUDA_SUCCESS;
 }
@@ -171,6 +177,35 @@ CUresult cuMemFreeHost(void *at)
 {
     ENTER(UNSAFE_IN_CAPTURE | WAITS_FOR_CONTEXT);
     return release(PINNED, (uintptr_t)at);
+}
+
+CUresult cuMemHostRegister(void *at, size_t bytes, unsigned flags)
+{
+    ENTER(UNSAFE_IN_CAPTURE | CAN_RUN_OUT | WAITS_FOR_CONTEXT);
+    REQUIRE(bytes > 0 && flags == CU_MEMHOSTREGISTER_DEVICEMAP, INVALID_VALUE);
+    REQUIRE(!range_overlapping((uintptr_t)at, bytes, false), INVALID_VALUE);
+    range *const created = range_create(REGISTERED, (uintptr_t)at, bytes);
+    created->host = at;
+    created->home = current_context()->gpu;
+    created->readers = 1U << created->home;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostUnregister(void *at)
+{
+    ENTER(UNSAFE_IN_CAPTURE | WAITS_FOR_CONTEXT);
+    return release(REGISTERED, (uintptr_t)at);
+}
+
+/* Of mapped memory it gives the one mapping. */
+CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *bytes, CUdeviceptr at)
+{
+    ENTER(NEEDS_CONTEXT);
+    const range *const found = range_overlapping(at, 1, false);
+    REQUIRE(found && !found->of_a_graph, NOT_FOUND);
+    *start = found->start;
+    *bytes = found->bytes;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr at)

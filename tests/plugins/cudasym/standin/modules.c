@@ -3,13 +3,16 @@
 #include "standin.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { FUNCTIONS_MAX = 256 };
 
 struct CUmod_st {
     CUcontext context;
     void *library;
-    struct CUfunc_st functions[KERNEL_COUNT];
+    struct CUfunc_st functions[FUNCTIONS_MAX];
     size_t function_count;
 };
 
@@ -39,15 +42,25 @@ CUresult cuModuleUnload(CUmodule module)
     return CUDA_SUCCESS;
 }
 
+/* Another build need only have the kernels in which it differs. */
+static void *find_symbol(CUmodule module, const char *name, const char *suffix)
+{
+    char whole[128];
+    snprintf(whole, sizeof whole, "%s%s", name, suffix);
+    void *const address = dlsym(module->library, whole);
+    return address ? address : dlsym(dlopen(USUAL_KERNELS, RTLD_NOW), whole);
+}
+
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     ENTER(NEEDS_CONTEXT);
     object_check(module, MODULE);
-    void *const address = dlsym(module->library, name);
-    REQUIRE(address && module->function_count < KERNEL_COUNT, NOT_FOUND);
+    void *const address = find_symbol(module, name, "");
+    REQUIRE(address && module->function_count < FUNCTIONS_MAX, NOT_FOUND);
     *function = &module->functions[module->function_count++];
     (*function)->module = module;
     memcpy(&(*function)->kernel, &address, sizeof address);
+    (*function)->argument_bytes = *(const size_t *)find_symbol(module, name, "_argument_bytes");
     return CUDA_SUCCESS;
 }
 
@@ -70,10 +83,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, u
     REQUIRE(function->module->context == current_context(), INVALID_HANDLE);
     REQUIRE(blocks > 0 && threads > 0 && threads <= THREADS_MAX && parameters, INVALID_VALUE);
     REQUIRE(grid_y * grid_z * block_y * block_z == 1 && !shared_bytes && !extra, NOT_SUPPORTED);
-    const operation launch = {.kind = LAUNCH,
-                              .function = function,
-                              .blocks = blocks,
-                              .threads = threads,
-                              .arguments = *(const kernel_arguments *)parameters[0]};
+    REQUIRE(function->argument_bytes <= ARGUMENT_BYTES_MAX, INVALID_VALUE);
+    operation launch = {.kind = LAUNCH,
+                        .function = function,
+                        .blocks = blocks,
+                        .threads = threads,
+                        .argument_bytes = function->argument_bytes};
+    memcpy(launch.argument_room, parameters[0], launch.argument_bytes);
     return stream_submit(stream, &launch);
 }

@@ -1,19 +1,31 @@
-/* Multicast groups. A group's header lists, for each GPU, the process and the descriptor of the
- * memory that it has bound, and whoever uses the group opens those through /proc. */
+/* Multicast groups. A group's header lists, for each GPU, the process and the descriptor of each
+ * piece of memory that it has bound, and whoever uses the group opens those through /proc. */
 #include "standin.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+_Static_assert(sizeof(shared_header) <= HEADER_BYTES, "the header has one page");
+
+/* What the members had bound at one place when it was first used. */
+typedef struct piece {
+    struct piece *next;
+    size_t offset, bytes;
+    int members, count; /* those that have died have no copy */
+    const binding *bindings[GPUS_MAX];
+    uint32_t serials[GPUS_MAX];
+    char *copies[GPUS_MAX];
+} piece;
+
 struct group {
     shared_header *header;
-    char *copies[GPUS_MAX];
-    int count; /* 0 until it is first used */
+    piece *pieces; /* stale ones stay, since stores may be on their way there */
 };
+
+static unsigned groups_held;
 
 static shared_header *group_named(CUmemGenericAllocationHandle name)
 {
@@ -51,7 +63,15 @@ CUresult cuMulticastCreate(CUmemGenericAllocationHandle *handle,
                                   .bytes = properties->size,
                                   .shareable = properties->handleTypes != 0,
                                   .wanted = properties->numDevices};
-    return shared_create(&header, handle);
+    REQUIRE(groups_held < variable_or("STANDIN_GROUPS", 128), OUT_OF_MEMORY);
+    const CUresult result = shared_create(&header, handle);
+    groups_held += result == CUDA_SUCCESS;
+    return result;
+}
+
+void group_forget(const shared_handle *handle)
+{
+    groups_held -= handle->is_original;
 }
 
 CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle name, CUdevice gpu)
@@ -63,6 +83,16 @@ CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle name, CUdevice gpu)
     return CUDA_SUCCESS;
 }
 
+/* The GPU's binding that holds any of these bytes, or NULL. */
+static binding *bound_at(shared_header *header, CUdevice gpu, size_t offset, size_t bytes)
+{
+    for (binding *each = header->bound[gpu]; each < header->bound[gpu] + BINDINGS_MAX; each++)
+        if (each->serial % 2 == 1 && offset + bytes > (size_t)each->first * GROUP_GRANULARITY &&
+            offset < (size_t)(each->first + each->count) * GROUP_GRANULARITY)
+            return each;
+    return NULL;
+}
+
 CUresult cuMulticastBindMem(CUmemGenericAllocationHandle name, size_t offset,
                             CUmemGenericAllocationHandle memory_name, size_t memory_offset,
                             size_t bytes, unsigned long long flags)
@@ -72,13 +102,21 @@ CUresult cuMulticastBindMem(CUmemGenericAllocationHandle name, size_t offset,
     const shared_handle *const memory = shared_named(memory_name);
     const CUdevice gpu = memory->header->home;
     require_all_added(header, "cuMulticastBindMem");
-    REQUIRE(offset == 0 && memory_offset == 0 && bytes == header->bytes, NOT_SUPPORTED);
+    REQUIRE(memory_offset == 0, NOT_SUPPORTED);
     REQUIRE(flags == 0 && bytes <= memory->header->bytes, INVALID_VALUE);
-    REQUIRE(header->added >> gpu & 1 && !header->bound[gpu].process, INVALID_VALUE);
+    REQUIRE((offset | bytes) % GROUP_GRANULARITY == 0 && offset + bytes <= header->bytes,
+            INVALID_VALUE);
+    REQUIRE(header->added >> gpu & 1 && !bound_at(header, gpu, offset, bytes), INVALID_VALUE);
     REQUIRE(memory->header->shareable || !header->shareable, INVALID_VALUE);
     REQUIRE(gpu != 1 || !variable_is("STANDIN_MULTICAST", "broken"), ILLEGAL_STATE);
-    header->bound[gpu].descriptor = fcntl(memory->descriptor, F_DUPFD_CLOEXEC, 0);
-    header->bound[gpu].process = getpid();
+    binding *entry = header->bound[gpu];
+    while (entry->serial % 2 == 1)
+        REQUIRE(++entry < header->bound[gpu] + BINDINGS_MAX, OUT_OF_MEMORY);
+    entry->first = (uint32_t)(offset / GROUP_GRANULARITY);
+    entry->count = (uint32_t)(bytes / GROUP_GRANULARITY);
+    entry->process = getpid();
+    entry->descriptor = fcntl(memory->descriptor, F_DUPFD_CLOEXEC, 0);
+    entry->serial++;
     return CUDA_SUCCESS;
 }
 
@@ -86,11 +124,12 @@ CUresult cuMulticastUnbind(CUmemGenericAllocationHandle name, CUdevice gpu, size
                            size_t bytes)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE_IN_CAPTURE);
-    shared_header *const header = group_named(name);
-    if (offset != 0 || bytes != header->bytes || header->bound[gpu].process != getpid())
+    binding *const entry = bound_at(group_named(name), gpu, offset, bytes);
+    if (!entry || (size_t)entry->first * GROUP_GRANULARITY != offset ||
+        (size_t)entry->count * GROUP_GRANULARITY != bytes || entry->process != getpid())
         violation("cuMulticastUnbind is not given the range that was bound");
-    header->bound[gpu].process = -1;
-    close(header->bound[gpu].descriptor);
+    entry->serial++;
+    close(entry->descriptor);
     return CUDA_SUCCESS;
 }
 
@@ -103,38 +142,58 @@ void group_map(range *mapping, const shared_handle *handle)
 
 void group_unmap(range *mapping)
 {
-    for (int i = 0; i < mapping->group->count; i++)
-        munmap(mapping->group->copies[i], mapping->bytes);
+    while (mapping->group->pieces) {
+        piece *const first = mapping->group->pieces;
+        mapping->group->pieces = first->next;
+        for (int i = 0; i < first->count; i++)
+            munmap(first->copies[i], first->bytes);
+        free(first);
+    }
     munmap(mapping->group->header, HEADER_BYTES);
     free(mapping->group);
 }
 
-/* A member that has unbound or died is left out, as the switch would leave it. */
-static void find_copies(struct group *group)
+/* Membership is permanent, so the switch sends an access to every GPU, bound there or not. What it
+ * does for a process that has died is not known: here that one is left out. */
+static piece *add_piece(struct group *group, size_t offset)
 {
-    const shared_header *const header = group->header;
-    for (int gpu = 0; gpu < GPUS_MAX; gpu++) {
-        if (!(header->added >> gpu & 1))
+    piece *const added = must_allocate(sizeof *added);
+    for (CUdevice gpu = 0; gpu < GPUS_MAX; gpu++) {
+        if (!(group->header->added >> gpu & 1))
             continue;
-        if (!header->bound[gpu].process)
-            violation("a multicast access before GPU %d has bound its memory", gpu);
-        char path[64];
-        snprintf(path, sizeof path, "/proc/%d/fd/%d", header->bound[gpu].process,
-                 header->bound[gpu].descriptor);
-        const int descriptor = open(path, O_RDWR | O_CLOEXEC);
+        const binding *const entry = bound_at(group->header, gpu, offset, 1);
+        if (!entry)
+            violation("a multicast access where GPU %d has no memory bound", gpu);
+        added->offset = (size_t)entry->first * GROUP_GRANULARITY;
+        added->bytes = (size_t)entry->count * GROUP_GRANULARITY;
+        added->serials[added->members] = entry->serial;
+        added->bindings[added->members++] = entry;
+        const int descriptor = shared_reopen(entry->process, entry->descriptor);
         if (descriptor < 0)
             continue;
-        group->copies[group->count++] = shared_map(descriptor, HEADER_BYTES, header->bytes);
+        added->copies[added->count++] = shared_map(descriptor, HEADER_BYTES, added->bytes);
         close(descriptor);
     }
+    added->next = group->pieces;
+    return group->pieces = added;
+}
+
+static bool still_holds(const piece *each, size_t offset)
+{
+    bool holds = offset - each->offset < each->bytes;
+    for (int i = 0; holds && i < each->members; i++)
+        holds = each->bindings[i]->serial == each->serials[i];
+    return holds;
 }
 
 int group_copies(range *mapping, size_t offset, char *copies[GPUS_MAX])
 {
-    struct group *const group = mapping->group;
-    if (group->count == 0)
-        find_copies(group);
-    for (int i = 0; i < group->count; i++)
-        copies[i] = group->copies[i] + offset;
-    return group->count;
+    const piece *found = mapping->group->pieces;
+    while (found && !still_holds(found, offset))
+        found = found->next;
+    if (!found)
+        found = add_piece(mapping->group, offset);
+    for (int i = 0; i < found->count; i++)
+        copies[i] = found->copies[i] + (offset - found->offset);
+    return found->count;
 }

@@ -7,8 +7,13 @@
  *   STANDIN_SEED=1           for the scheduler
  *   STANDIN_KERNELS=FILE     another build of the kernels
  *   STANDIN_MULTICAST=off    the GPUs lack it; `broken` has it advertised, and GPU 1 cannot bind
- *   STANDIN_PEER_ACCESS=off  no GPU reaches another
+ *   STANDIN_GROUPS=128       how many multicast groups one process may have made and still hold
+ *   STANDIN_PEER_ACCESS=off  no GPU reaches another; with `pcie` it does, but not atomically; with
+ *                            `lossy` all is advertised, and writes to a peer's memory are dropped
  *   STANDIN_QUEUES=1         a GPU's streams share one queue, so work runs in the order given
+ *   STANDIN_CONNECTIONS=N    new streams take N hardware queues in turn; see queues.c
+ *   STANDIN_SLICES=FILE      processes that name this file take turns on a GPU; see queues.c
+ *   STANDIN_MPS=on           the GPUs say that processes run on them at once
  *   STANDIN_LAPS=on          skips nearly 2^32 low-latency epochs whenever they have wrapped
  *
  * One lock covers all of it. One thread, the engine, does all the work that streams hold. */
@@ -16,6 +21,8 @@
 #define STANDIN_H
 
 #include "simulation.h"
+
+#include <stddef.h>
 
 #pragma GCC visibility push(default)
 #include <cuda.h>
@@ -44,11 +51,20 @@ uint64_t variable_or(const char *name, uint64_t usual);
 
 /* ---- Contexts ------------------------------------------------------------------------------- */
 
+/* Operations are numbered as they enter a hardware queue, and start in that order. */
+typedef struct {
+    uint64_t entered, started;
+} hardware_queue;
+enum { CONNECTIONS_MAX = 32 };
+
 struct CUctx_st {
     CUdevice gpu;
     CUstream legacy;
     size_t queued;   /* operations in its streams */
     int busy_blocks; /* each holds a multiprocessor */
+    int running_kernels;
+    unsigned streams_made;
+    hardware_queue queues[CONNECTIONS_MAX];
 };
 
 int gpu_count(void);
@@ -80,7 +96,9 @@ uint32_t random_below(uint32_t limit);
 
 /* ---- Streams -------------------------------------------------------------------------------- */
 
-typedef enum { COPY, FILL, LAUNCH, WAIT, CALL_HOST } operation_kind;
+typedef enum { COPY, FILL, LAUNCH, WAIT, CALL_HOST, WRITE_VALUE, WAIT_VALUE } operation_kind;
+
+enum { ARGUMENT_BYTES_MAX = 4096 };
 
 typedef struct operation {
     struct operation *next;
@@ -96,14 +114,24 @@ typedef struct operation {
     CUevent event; /* in a graph, a wait takes those two from this at each launch */
     CUfunction function;
     uint32_t blocks, threads;
-    kernel_arguments arguments;
     struct grid *grid; /* once it runs */
+    uint64_t mask;     /* a wait for a value ends once the word at `to` has one of these bits */
+    uint64_t ticket;   /* in its hardware queue */
+    bool started;
+    size_t argument_bytes;
+    union { /* a copy on the heap has only that much of it */
+        kernel_arguments arguments;
+        char argument_room[ARGUMENT_BYTES_MAX];
+    };
 } operation;
+
+operation *operation_copy(const operation *work);
 
 struct CUstream_st {
     CUcontext context;
     bool blocking; /* synchronises with the legacy stream */
     bool destroyed;
+    hardware_queue *queue; /* NULL if it shares none */
     operation *first, *last;
     uint64_t enqueued, finished;
     uint32_t stall;           /* rounds for which it does nothing */
@@ -131,6 +159,11 @@ void stream_drain(CUstream stream);
 bool streams_advance(bool *busy);
 CUstream streams_all(void);
 
+hardware_queue *queue_assign(CUcontext context);
+/* Whether the stream's first operation has the hardware. It keeps that until it has finished. */
+bool queue_admits(CUstream stream);
+void queue_finish(CUstream stream);
+
 /* ---- Capture -------------------------------------------------------------------------------- */
 
 CUresult capture_check_unsafe_call(void);
@@ -148,7 +181,7 @@ CUresult CUDAAPI capture_info_v11030(CUstream handle, CUstreamCaptureStatus *sta
 /* Device addresses are not the host's, so the host faults if it uses one. */
 typedef struct range {
     struct range *next;
-    enum { RESERVED, MAPPED, ALLOCATED, PINNED } use;
+    enum { RESERVED, MAPPED, ALLOCATED, PINNED, REGISTERED, OPENED } use;
     CUdeviceptr start;
     size_t bytes;
     char *host;
@@ -156,6 +189,11 @@ typedef struct range {
     uint32_t readers;    /* a bit for each GPU that has access */
     struct group *group; /* of a multicast mapping */
     bool of_a_graph;     /* it lives only while that runs, so no query finds it */
+    bool over_pcie;
+    /* Memory that this process has made and mapped, or that it shares with cuIpcGetMemHandle(). */
+    int descriptor; /* or -1 */
+    struct shared_header *header;
+    unsigned openings;
 } range;
 
 range *range_create(int use, CUdeviceptr start, size_t bytes);
@@ -172,6 +210,13 @@ int memory_reach_group(CUdevice gpu, CUdeviceptr at, size_t bytes, char *copies[
 /* Physical memory and multicast groups are files in memory, so that processes can share them. Each
  * begins with this page. */
 typedef struct {
+    _Atomic uint32_t serial; /* odd while the entry is in use */
+    uint32_t first, count;   /* in units of GROUP_GRANULARITY */
+    int process, descriptor;
+} binding;
+enum { BINDINGS_MAX = 128 }; /* for each GPU */
+
+typedef struct shared_header {
     uint32_t magic;
     bool is_group;
     size_t bytes;
@@ -179,21 +224,27 @@ typedef struct {
     bool shareable;
     unsigned wanted;        /* devices of a group */
     _Atomic uint32_t added; /* a bit for each */
-    struct {
-        int process, descriptor;
-    } bound[GPUS_MAX];
+    _Atomic int importers;  /* by cuIpcOpenMemHandle() */
+    binding bound[GPUS_MAX][BINDINGS_MAX];
 } shared_header;
 enum { HEADER_BYTES = 1 << 16 };
 
 typedef struct {
     int descriptor;
     shared_header *header;
+    bool is_original; /* and no import */
 } shared_handle;
 
 CUresult shared_create(const shared_header *header, CUmemGenericAllocationHandle *handle);
 shared_handle *shared_named(CUmemGenericAllocationHandle handle);
 void *shared_map(int descriptor, size_t offset, size_t bytes);
 
+/* A descriptor for one that a process holds; or -1 if that has died. */
+int shared_reopen(int process, int descriptor);
+/* For an allocation that has been given to other processes. */
+void ipc_free(range *allocation);
+
+void group_forget(const shared_handle *handle);
 void group_map(range *mapping, const shared_handle *handle);
 void group_unmap(range *mapping);
 int group_copies(range *mapping, size_t offset, char *copies[GPUS_MAX]);
@@ -203,6 +254,7 @@ int group_copies(range *mapping, size_t offset, char *copies[GPUS_MAX]);
 struct CUfunc_st {
     CUmodule module;
     simulated_kernel *kernel;
+    size_t argument_bytes;
     bool loaded;
 };
 

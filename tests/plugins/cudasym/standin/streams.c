@@ -17,6 +17,7 @@ CUstream stream_create(CUcontext context, bool blocking)
 {
     CUstream stream = object_create(STREAM, sizeof *stream);
     *stream = (struct CUstream_st){.context = context, .blocking = blocking, .next = streams};
+    stream->queue = queue_assign(context);
     streams = stream;
     return stream;
 }
@@ -29,11 +30,18 @@ CUstream stream_named(CUstream handle)
                                                 : current_context()->legacy;
 }
 
+operation *operation_copy(const operation *work)
+{
+    const size_t bytes = offsetof(operation, arguments) + work->argument_bytes;
+    return memcpy(must_allocate(bytes), work, bytes);
+}
+
 static void push(CUstream stream, const operation *work)
 {
-    operation *const queued = must_allocate(sizeof *queued);
-    *queued = *work;
+    operation *const queued = operation_copy(work);
     queued->next = NULL;
+    if (stream->queue)
+        queued->ticket = stream->queue->entered++;
     *(stream->first ? &stream->last->next : &stream->first) = queued;
     stream->last = queued;
     stream->enqueued++;
@@ -118,6 +126,13 @@ static bool advance_first(CUstream stream, bool *finished)
         fill(memory_reach(context->gpu, work->to, work->bytes), work->pattern, work->bytes);
     if (work->kind == CALL_HOST)
         work->host_function(work->host_argument);
+    if (work->kind == WRITE_VALUE)
+        __atomic_store_n((uint32_t *)memory_reach(context->gpu, work->to, 4), work->pattern,
+                         __ATOMIC_SEQ_CST);
+    if (work->kind == WAIT_VALUE) {
+        const uint64_t *const word = (uint64_t *)memory_reach(context->gpu, work->to, 8);
+        return *finished = (__atomic_load_n(word, __ATOMIC_SEQ_CST) & work->mask) != 0;
+    }
     return *finished = work->kind != WAIT || work->other->finished >= work->count;
 }
 
@@ -128,8 +143,9 @@ static bool advance(CUstream stream)
         return true;
     }
     bool finished = false;
-    const bool advanced = advance_first(stream, &finished);
+    const bool advanced = queue_admits(stream) && advance_first(stream, &finished);
     if (finished) {
+        queue_finish(stream);
         operation *const done = stream->first;
         stream->first = done->next;
         stream->finished++;
@@ -219,6 +235,33 @@ CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void *argument)
     return stream_submit(
         handle,
         &(operation){.kind = CALL_HOST, .host_function = function, .host_argument = argument});
+}
+
+static CUresult submit_memory_operation(CUstream handle, const CUstreamBatchMemOpParams *asked)
+{
+    if (asked->operation == CU_STREAM_MEM_OP_WRITE_VALUE_32) {
+        REQUIRE(asked->writeValue.address % 4 == 0 && !asked->writeValue.flags, INVALID_VALUE);
+        return stream_submit(handle, &(operation){.kind = WRITE_VALUE,
+                                                  .to = asked->writeValue.address,
+                                                  .pattern = asked->writeValue.value});
+    }
+    REQUIRE(asked->operation == CU_STREAM_MEM_OP_WAIT_VALUE_64, NOT_SUPPORTED);
+    REQUIRE(asked->waitValue.flags == CU_STREAM_WAIT_VALUE_AND, NOT_SUPPORTED);
+    REQUIRE(asked->waitValue.address % 8 == 0, INVALID_VALUE);
+    return stream_submit(handle, &(operation){.kind = WAIT_VALUE,
+                                              .to = asked->waitValue.address,
+                                              .mask = asked->waitValue.value64});
+}
+
+CUresult cuStreamBatchMemOp(CUstream handle, unsigned count, CUstreamBatchMemOpParams *batch,
+                            unsigned flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    REQUIRE(count > 0 && count < 256 && flags == 0, INVALID_VALUE);
+    CUresult result = CUDA_SUCCESS;
+    for (unsigned i = 0; i < count && result == CUDA_SUCCESS; i++)
+        result = submit_memory_operation(handle, &batch[i]);
+    return result;
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags)
