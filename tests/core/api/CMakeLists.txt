@@ -1,5 +1,5 @@
-# What the conformance suite cannot see of windows, plans and their kin: allocations, what other
-# plugins are told, and the report of `ferry links`.
+# What the conformance suite cannot see of windows, plans and their kin: allocations, and what
+# other plugins are told.
 include(../../system/examples/backends.cmake)
 
 ferry_add_plugin(recorder NO_INSTALL recorder.c)
@@ -62,13 +62,3 @@ foreach(backend inmem socket)
   ferry_add_test(api.out_of_memory.${backend} ENVIRONMENT FERRY_BACKEND=${backend}
                  COMMAND api-out_of_memory)
 endforeach()
-
-foreach(preloaded known_links slow_sender)
-  add_library(api-${preloaded} MODULE ${preloaded}.c)
-  target_link_libraries(api-${preloaded} PRIVATE ferry)
-  set_target_properties(api-${preloaded} PROPERTIES
-                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-endforeach()
-ferry_add_test(api.links
-               COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/links.sh $<TARGET_FILE:ferry-command>
-                       $<TARGET_FILE:api-known_links> $<TARGET_FILE:api-slow_sender>)

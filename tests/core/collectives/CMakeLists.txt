@@ -1,4 +1,13 @@
-# The collectives' dispatch and engine, on thread ranks over the socket transport.
+# The algorithms as data, with no world.
+if(TARGET cmocka)
+  foreach(name algorithm_table schedules)
+    add_executable(test_${name} test_${name}.c)
+    target_link_libraries(test_${name} PRIVATE ferry-core cmocka m)
+    ferry_add_test(collectives.${name} LABELS asan COMMAND test_${name})
+  endforeach()
+endif()
+
+# The dispatch and the engine, on thread ranks over the socket transport.
 if(NOT TARGET ferry-socket)
   return()
 endif()

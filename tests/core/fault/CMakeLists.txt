@@ -1,4 +1,9 @@
-# The failure detector on one host. tests/system/hosts cuts its links.
+# Ranks that finalize or exit, and the failure detector on one host. tests/system/hosts cuts its links.
+
+ferry_add_test_program(fault-departure INTERNAL departure.c)
+target_link_libraries(fault-departure PRIVATE test-clock)
+ferry_add_test(fault.departure LABELS asan tsan COMMAND fault-departure
+               ENVIRONMENT FERRY_PLUGIN_PATH=$<TARGET_FILE_DIR:ferry-inmem>)
 
 ferry_add_test_program(fault-interfaces INTERNAL interfaces.c)
 ferry_add_test(fault.interfaces LABELS asan COMMAND fault-interfaces)

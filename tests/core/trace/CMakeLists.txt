@@ -1,5 +1,5 @@
 # Seeing what happened: a rank's last calls, stalls, and timelines.
-set(subjects history)
+set(subjects flight_recorder)
 if(TARGET jansson)
   list(APPEND subjects trace)
 elseif("$ENV{CI}" STREQUAL "true")

@@ -52,12 +52,3 @@ if(TARGET ferry-mpi-openmpi AND TARGET ferry-mpi-mpich AND TARGET ferry-pmix AND
   launch_faults(srun.hosts WITHIN ${hosts}/three-hosts.sh ${CMAKE_CURRENT_SOURCE_DIR}/cluster.sh
                 LAUNCHER srun -N 3 -n 3)
 endif()
-
-if(TARGET cmocka)
-  foreach(name rendezvous pmi parsers group)
-    add_executable(launch-${name} test_${name}.c attempt.c)
-    target_link_libraries(launch-${name} PRIVATE ferry-core cmocka m)
-    ferry_add_test(launch.${name} LABELS asan COMMAND launch-${name})
-  endforeach()
-  set_property(TEST launch.group APPEND PROPERTY LABELS tsan)
-endif()

@@ -1,6 +1,6 @@
 /* The little of cmocka that the kernels' test uses, since a cross compiler comes without it. */
-#ifndef TESTS_CROSS_CMOCKA_H
-#define TESTS_CROSS_CMOCKA_H
+#ifndef TESTS_EMULATED_CMOCKA_H
+#define TESTS_EMULATED_CMOCKA_H
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* One rank's start-up, driven as ferry_init() drives it but with no world behind it. */
-#ifndef LAUNCH_ATTEMPT_H
-#define LAUNCH_ATTEMPT_H
+#ifndef TESTS_BOOT_ATTEMPT_H
+#define TESTS_BOOT_ATTEMPT_H
 
 #include "base/error.h"
 
