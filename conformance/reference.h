@@ -32,7 +32,7 @@ ferry_op reference_renamed_op(void);
 /* Writes one element that suits the operation. */
 void reference_input(ferry_type type, ferry_op op, value_kind values, int rank, uint64_t seed,
                      void *element);
-/* Combines n elements that lie one after another, in the order of promise 7. */
+/* Combines n elements that lie one after another, in the reproducible order. */
 void reference_reduce(ferry_type type, ferry_op op, const void *elements, int n, void *result);
 /* Whether two results differ only where that is allowed: in padding, or in a NaN's bits. */
 bool reference_equivalent(ferry_type type, const void *a, const void *b);

@@ -1,8 +1,8 @@
 /* Every built-in type and operation, on every instruction set that this CPU has, gives the bits of
  * the scalar reference. */
+#include "inputs.h"
 #include "reduce/kernels.h"
 #include "reduce/reduce.h"
-#include "reduce_reference.h"
 
 #include <fenv.h>
 #include <setjmp.h>
@@ -73,7 +73,7 @@ static void each_op(const model *m, char *storage, int n, size_t count,
         if (!model_has(m, op))
             continue;
         p.call = resolve(m->type, op);
-        reference_reduce(m, op, p.inputs, n, p.expected, count);
+        reduce_vectors(m, op, p.inputs, n, p.expected, count);
         for (size_t set = 0; set < set_count; set++) {
             use_set(set);
             check(&p);
@@ -126,8 +126,8 @@ static void check_lengths(const problem *p)
             check_piece(p, p->count - count, count, (int)(count % (size_t)(p->n + 1)) - 1);
 }
 
-/* The result of promise 7's tree, a step at a time and in place where the sizes allow, in memory
- * that the caller frees. With `lift`, each input is first made a partial result. */
+/* The result of the reproducible order, a step at a time and in place where the sizes allow, in
+ * memory that the caller frees. With `lift`, each input is first made a partial result. */
 /* NOLINTNEXTLINE(misc-no-recursion): the order is defined by recursion */
 static reduce_operand by_steps(const problem *p, int first, int n, int ranks, bool lift)
 {

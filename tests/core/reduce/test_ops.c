@@ -1,7 +1,7 @@
 /* Names, refused arguments, the registry of user operations, and reducing with them. */
+#include "inputs.h"
 #include "reduce/reduce.h"
 #include "reduce/user_ops.h"
-#include "reduce_reference.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -297,7 +297,7 @@ static void two_million_ranks_need_no_memory(void **state)
     out_of_memory = true;
     assert_int_equal(reduce_all(&call, inputs, RANKS, &got, 1), FERRY_OK);
     out_of_memory = false;
-    reference_reduce(half, FERRY_AVG, inputs, RANKS, (char *)&expected, 1);
+    reduce_vectors(half, FERRY_AVG, inputs, RANKS, (char *)&expected, 1);
     assert_int_equal(got, expected);
 }
 

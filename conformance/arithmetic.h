@@ -1,7 +1,7 @@
 /* Reductions worked out an element at a time from the text of ferry.h, with none of the library's
- * tables or bit tricks, and inputs that are hard for them. */
-#ifndef TESTS_REDUCE_REFERENCE_H
-#define TESTS_REDUCE_REFERENCE_H
+ * tables or bit tricks. The suite and the tests of the kernels both compare with it. */
+#ifndef CONFORMANCE_ARITHMETIC_H
+#define CONFORMANCE_ARITHMETIC_H
 
 #include <ferry/ferry.h>
 
@@ -41,7 +41,7 @@ static const model models[] = {
     {FERRY_FLOAT64_INDEX, REAL, 16, 8, 8, 52},
 };
 
-enum { MODEL_COUNT = sizeof models / sizeof *models, ELEMENT_BYTES_MAX = 16 };
+enum { MODEL_COUNT = sizeof models / sizeof *models };
 
 static inline bool model_has(const model *m, ferry_op op)
 {
@@ -117,6 +117,8 @@ static inline uint64_t wrapped(const model *m, uint64_t bits)
     return m->kind == SIGNED && (bits & sign_bit(m)) ? bits | ~mask : bits & mask;
 }
 
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a value is its word's first bytes");
+
 static inline number read_number(const model *m, const char *from)
 {
     number x = {0};
@@ -128,6 +130,16 @@ static inline number read_number(const model *m, const char *from)
     if (m->index_offset)
         memcpy(&x.index, from + m->index_offset, sizeof x.index);
     return x;
+}
+
+/* Padding becomes zeros. */
+static inline void write_number(const model *m, number x, char *to)
+{
+    const uint64_t bits = m->kind == REAL ? code_of(m, x.real) : x.bits;
+    memset(to, 0, m->bytes);
+    memcpy(to, &bits, m->value_bytes);
+    if (m->index_offset)
+        memcpy(to + m->index_offset, &x.index, sizeof x.index);
 }
 
 static inline bool beats(const model *m, number a, number b, bool lowest_wins)
@@ -175,7 +187,7 @@ static inline number apply(const model *m, ferry_op op, number a, number b)
     }
 }
 
-/* Where promise 7 splits n ranks. */
+/* Where the reproducible order splits n ranks. */
 static inline int split_of(int n)
 {
     int p = 1;
@@ -184,72 +196,43 @@ static inline int split_of(int n)
     return p;
 }
 
+/* Where each rank's element is: `at` bytes into its vector, or else one after another. */
+typedef struct {
+    const void *const *vectors;
+    size_t at;
+    const char *elements;
+} operands;
+
+static inline const char *operand_of(const model *m, operands all, int rank)
+{
+    return all.vectors ? (const char *)all.vectors[rank] + all.at
+                       : all.elements + (size_t)rank * m->bytes;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): the order is defined by recursion */
-static inline number fold(const model *m, ferry_op op, const void *const *inputs, int n, size_t at)
+static inline number fold(const model *m, ferry_op op, operands all, int first, int n)
 {
     if (n == 1)
-        return read_number(m, (const char *)inputs[0] + at);
+        return read_number(m, operand_of(m, all, first));
     const int p = split_of(n);
-    return apply(m, op, fold(m, op, inputs, p, at), fold(m, op, inputs + p, n - p, at));
+    return apply(m, op, fold(m, op, all, first, p), fold(m, op, all, first + p, n - p));
 }
 
-static inline void reference_reduce(const model *m, ferry_op op, const void *const *inputs, int n,
-                                    char *out, size_t count)
+/* One element of the result of n ranks, for a built-in operation. */
+static inline void model_reduce(const model *m, ferry_op op, operands all, int n, char *out)
 {
     if (op == FERRY_REPLACE) {
-        memcpy(out, inputs[n - 1], count * m->bytes);
+        memcpy(out, operand_of(m, all, n - 1), m->bytes);
         return;
     }
-    memset(out, 0, count * m->bytes);
-    for (size_t at = 0; at < count * m->bytes; at += m->bytes) {
-        number x = fold(m, op, inputs, n, at);
-        if (op == FERRY_LAND || op == FERRY_LOR || op == FERRY_LXOR)
-            x.bits = x.bits != 0;
-        if (op == FERRY_AVG) {
-            x.real = as_partial(m, x.real / n);
-            x.bits = m->kind == SIGNED ? (uint64_t)((int64_t)x.bits / n) : x.bits / (uint64_t)n;
-        }
-        if (m->kind == REAL)
-            x.bits = code_of(m, x.real);
-        memcpy(out + at, &x.bits, m->value_bytes);
-        if (m->index_offset)
-            memcpy(out + at + m->index_offset, &x.index, sizeof x.index);
+    number x = fold(m, op, all, 0, n);
+    if (op == FERRY_LAND || op == FERRY_LOR || op == FERRY_LXOR)
+        x.bits = x.bits != 0;
+    if (op == FERRY_AVG) {
+        x.real = as_partial(m, x.real / n);
+        x.bits = m->kind == SIGNED ? (uint64_t)((int64_t)x.bits / n) : x.bits / (uint64_t)n;
     }
-}
-
-/* ---- Inputs --------------------------------------------------------------------------------- */
-
-static inline uint64_t next_random(void)
-{
-    static uint64_t state = 1;
-    state = state * UINT64_C(6364136223846793005) + 1;
-    return (state ^ state >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 7 ^ state >> 32 << 32;
-}
-
-/* One element in three is an edge case or random bits. Other floats are near 1, so that their
- * results are finite and show the order of rounding. Padding is random. */
-static inline void fill_inputs(const model *m, char *to, size_t count, int ranks)
-{
-    const uint64_t top = m->kind == REAL ? past_finite(m) : sign_bit(m) / 2;
-    const uint64_t edges[] = {0, 0, 0, 1, 2, top - 1, top, top + 1, sign_bit(m) - 1};
-    for (size_t i = 0; i < count; i++, to += m->bytes) {
-        const uint64_t noise[2] = {next_random(), next_random()};
-        const uint64_t sign = next_random() & sign_bit(m);
-        const uint64_t choice = next_random() % (i % 3 ? 3 * (uint64_t)ranks : 2);
-        const int32_t index = (int32_t)(next_random() % 7) - 3;
-        uint64_t bits = noise[0];
-        if (choice == 0)
-            bits = sign | edges[next_random() % (sizeof edges / sizeof *edges)];
-        else if (choice > 1 && m->kind == REAL)
-            bits = sign | (((uint64_t)(bias_of(m) - 2) << m->fraction_bits) +
-                           bits % (UINT64_C(4) << m->fraction_bits));
-        else if (choice > 1)
-            bits |= 1; /* or long products would all be 0 */
-        memcpy(to, noise, m->bytes);
-        memcpy(to, &bits, m->value_bytes);
-        if (m->index_offset)
-            memcpy(to + m->index_offset, &index, sizeof index);
-    }
+    write_number(m, x, out);
 }
 
 #endif
