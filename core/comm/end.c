@@ -27,8 +27,7 @@ static bool is_the_programs(const ferry_request *request)
     if (request->comm->hidden || request->kind == REQUEST_CLOSING ||
         request->kind == REQUEST_COMPOUND)
         return false;
-    return !request_is_transfer(request) || request_traffic(request) == TRAFFIC_USER ||
-           (request_traffic(request) == TRAFFIC_WINDOW && request->kind == REQUEST_SEND);
+    return !request_is_transfer(request) || request_traffic(request) == TRAFFIC_USER;
 }
 
 static ferry_request *find_detached(const world *w)

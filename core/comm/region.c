@@ -60,6 +60,11 @@ static ferry_status ask(region *self, binding *by, ferry_status (*slot)(ferry_re
     return status;
 }
 
+static bool takes_own_size(const region *self, const binding *by)
+{
+    return self->largest == 0 || by->slots->traits & FERRY_UNEQUAL_WINDOWS;
+}
+
 static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
 {
     world *const w = comm->world;
@@ -68,7 +73,8 @@ static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
         binding *const by = &comm->bindings[i];
         if (!by->slots->window_create)
             continue;
-        const ferry_status status = ask(self, by, by->slots->window_create, NULL, bytes);
+        const ferry_status status = ask(self, by, by->slots->window_create, NULL,
+                                        takes_own_size(self, by) ? bytes : self->largest);
         if (status == FERRY_OK)
             return comm->on_device ? FERRY_OK : enrol(self, w);
         if (status != FERRY_DECLINED || has_failed(w))
@@ -81,25 +87,27 @@ static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
 }
 
 /* Asked for more than there is, a plugin's library may take all there is before it gives up. */
-static ferry_status check_host_has(const ferry_comm *comm, size_t bytes)
+static ferry_status check_host_has(const region *self, const ferry_comm *comm, size_t bytes)
 {
     size_t neighbours = 0;
     for (int rank = 0; rank < comm->size; rank++)
         neighbours += comm->hosts[rank] == comm->hosts[comm->rank];
+    size_t total = self->host_bytes;
+    if (self->largest == 0 && __builtin_mul_overflow(bytes, neighbours, &total))
+        total = SIZE_MAX;
     struct sysinfo host;
-    size_t total = 0;
-    if (sysinfo(&host) != 0 || (!__builtin_mul_overflow(bytes, neighbours, &total) &&
-                                total / host.mem_unit <= host.totalram + host.totalswap))
+    if (sysinfo(&host) != 0 || total / host.mem_unit <= host.totalram + host.totalswap)
         return FERRY_OK;
     return error_set(FERRY_ERR_RESOURCE,
-                     "%zu bytes for each of its %zu ranks are more memory than this host has",
-                     bytes, neighbours);
+                     "%s%zu bytes for each of its %zu ranks are more memory than this host has",
+                     self->largest ? "up to " : "", self->largest ? self->largest : bytes,
+                     neighbours);
 }
 
 ferry_status region_share(region *self, ferry_comm *comm, size_t bytes)
 {
     if (!comm->on_device)
-        TRY(check_host_has(comm, bytes));
+        TRY(check_host_has(self, comm, bytes));
     saved_error before;
     error_save(&before);
     return error_restore(&before, share(self, comm, bytes));
@@ -113,7 +121,7 @@ static size_t mapped_bytes(const region *self)
 
 ferry_status region_map(region *self, ferry_comm *comm, size_t bytes)
 {
-    TRY(check_host_has(comm, bytes));
+    TRY(check_host_has(self, comm, bytes));
     self->face = (ferry_region){.bytes = bytes};
     void *const base =
         mmap(NULL, mapped_bytes(self), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -127,7 +135,7 @@ ferry_status region_map(region *self, ferry_comm *comm, size_t bytes)
 ferry_status region_attach(region *self, ferry_comm *comm, const region *memory)
 {
     binding *const by = comm->transport;
-    if (!by->slots->window_attach)
+    if (!by->slots->window_attach || comm->lender || !takes_own_size(memory, by))
         return FERRY_OK;
     saved_error before;
     error_save(&before);
@@ -137,37 +145,28 @@ ferry_status region_attach(region *self, ferry_comm *comm, const region *memory)
     return error_restore(&before, declined ? FERRY_OK : status);
 }
 
-static ferry_status start(region *self, ferry_status (*slot)(ferry_access *),
-                          const window_access *access, ferry_request *request)
+static ferry_status flush(region *self, ferry_status (*slot)(ferry_access *), int rank)
 {
-    request_begin(request, REQUEST_ACCESS, self->by);
-    request->access = (ferry_access){.task = request->task,
-                                     .region = &self->face,
-                                     .buffer = access->buffer,
-                                     .bytes = access->bytes,
-                                     .offset = access->offset,
-                                     .rank = access->rank};
-    const ferry_status status = request_started(request, slot(&request->access));
-    return status == FERRY_AGAIN ? FERRY_OK : status;
-}
-
-ferry_status region_start(region *self, const window_access *access, ferry_request *request)
-{
-    const ferry_plugin_descriptor *const slots = self->by->slots;
-    return start(self, access->is_put ? slots->put : slots->get, access, request);
-}
-
-ferry_status region_flush(region *self)
-{
-    if (!self->by)
-        return FERRY_OK;
     ferry_comm *const comm = self->by->comm;
     if (has_failed(comm->world))
         return failure_report(comm->world);
     ferry_request request;
     request_init(&request, comm);
-    TRY(start(self, self->by->slots->flush, &(window_access){0}, &request));
-    return wait_for(&request);
+    request_begin(&request, REQUEST_ACCESS, self->by);
+    request.access = (ferry_access){.task = request.task, .region = &self->face, .rank = rank};
+    const ferry_status status = request_started(&request, slot(&request.access));
+    return status == FERRY_AGAIN ? wait_for(&request) : status;
+}
+
+ferry_status region_flush(region *self)
+{
+    return self->by ? flush(self, self->by->slots->flush, 0) : FERRY_OK;
+}
+
+ferry_status region_flush_to(region *self, int rank)
+{
+    return self->by && self->by->slots->flush_to ? flush(self, self->by->slots->flush_to, rank)
+                                                 : region_flush(self);
 }
 
 /* A barrier that also finds ranks in another region's fence, which would flush the wrong puts. A

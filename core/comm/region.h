@@ -14,18 +14,12 @@ typedef struct {
     bool mapped;
     bool registered;
     uint64_t identity; /* set by its owner: the sequence number of its creation, on all ranks */
+    /* Set by its owner where the ranks' sizes differ: the largest, and their sum on this host. */
+    size_t largest, host_bytes;
 } region;
 
-/* A put or a get, within bounds. */
-typedef struct {
-    bool is_put;
-    void *buffer;
-    size_t bytes, offset;
-    int rank;
-} window_access;
-
-/* Collective, with the same `bytes`: from the first plugin that all ranks get it from, or else, on
- * the host, from the heap. After an error, as after success, region_free() is due. */
+/* Collective: from the first plugin that all ranks get it from, or else, on the host, from the
+ * heap. After an error, as after success, region_free() is due. */
 ferry_status region_share(region *self, ferry_comm *comm, size_t bytes);
 /* Local: a shared mapping of this rank's own, as window_attach() may need. */
 ferry_status region_map(region *self, ferry_comm *comm, size_t bytes);
@@ -35,8 +29,8 @@ ferry_status region_attach(region *self, ferry_comm *comm, const region *memory)
 /* Local: from the heap. */
 ferry_status region_allocate(region *self, world *w, size_t bytes);
 
-/* Starts an access on the plugin that gave the memory. It may stay pending. */
-ferry_status region_start(region *self, const window_access *access, ferry_request *request);
+/* Waits for the slot flush_to(), or for flush() where the plugin lacks that. */
+ferry_status region_flush_to(region *self, int rank);
 /* The parts of a fence, which is: flush, meet, flush. */
 ferry_status region_flush(region *self);
 ferry_status region_meet(const region *self, ferry_comm *comm);

@@ -168,6 +168,8 @@ ferry_status descriptor_check_slots(const ferry_plugin_descriptor *table)
     REQUIRE(has_windows, put);
     REQUIRE(has_windows, get);
     REQUIRE(has_windows, flush);
+    REQUIRE(table->compare_swap != NULL, fetch_op);
+    REQUIRE(table->fetch_op != NULL, compare_swap);
     REQUIRE(table->upload != NULL, download);
     REQUIRE(table->download != NULL, upload);
     REQUIRE(table->is_capturing != NULL, enqueue_group);

@@ -130,7 +130,7 @@ static ferry_status run(survey *self, double *latency, double *bandwidth)
                          self->bytes, other);
 
     if (self->device) /* after a failure, it goes with the world */
-        TRY(window_create(self->device, self->bytes, &self->window));
+        TRY(window_create(self->device, WINDOW_EQUAL, NULL, self->bytes, &self->window));
     memset(self->buffer, 1, self->bytes); /* pages never written would all be one, and in cache */
     self->latency[comm->rank] = self->bandwidth[comm->rank] = 0;
     for (int shift = 1; shift < comm->size; shift++)

@@ -98,6 +98,19 @@ FERRY_API ferry_status ferry_irecv_aside(ferry_comm *comm, void *buf, size_t byt
 FERRY_API ferry_status ferry_comm_idup(ferry_comm *comm, ferry_comm **copy,
                                        ferry_request **request);
 
+/* ---- Windows -------------------------------------------------------------------------------- */
+
+/* A ferry_flush_local() to one rank of a host communicator that never blocks. *request is NULL if
+ * there is nothing to wait for. */
+FERRY_API ferry_status ferry_iflush_local(ferry_window *window, int rank, ferry_request **request);
+
+/* Collective over a host communicator: a window whose offsets are the target's addresses. An access
+ * to memory that the target has not attached fails the world with FERRY_ERR_MISMATCH. */
+FERRY_API ferry_status ferry_window_create_dynamic(ferry_comm *comm, ferry_window **window);
+/* Local. Ranges may overlap. */
+FERRY_API ferry_status ferry_window_attach(ferry_window *window, void *base, size_t bytes);
+FERRY_API ferry_status ferry_window_detach(ferry_window *window, const void *base);
+
 /* ---- Counts of 32 bits ---------------------------------------------------------------------- */
 
 /* The shares of a buffer, as MPI programs and sparse matrices hold them. */

@@ -203,7 +203,7 @@ FERRY_API ferry_status ferry_watch_thread(ferry_comm *comm, bool watched);
 /* Ends this rank's part and frees the world with its communicators, windows, plans and requests,
  * whatever it returns. It may wait for other ranks to finalize, unless the world has failed, and
  * then it returns FERRY_OK; or FERRY_ERR_MISMATCH, if no call has yet returned that. Unmatched
- * receives are dropped. A send or collective that is still running aborts the world, and is
+ * receives are dropped. A send, collective or access that is still running aborts the world, and is
  * FERRY_ERR_ARGUMENT. */
 FERRY_API ferry_status ferry_finalize(ferry_comm *world);
 
@@ -528,8 +528,19 @@ FERRY_API ferry_status ferry_micro_mute(ferry_comm *comm, int rank, bool muted);
  * bytes, that the others can put to and get from. It is also the fastest memory for messages and
  * collectives, on this communicator and those split from it. */
 FERRY_API ferry_status ferry_window_create(ferry_comm *comm, size_t bytes, ferry_window **window);
+/* Collective: the same, but each rank asks for a size of its own. */
+FERRY_API ferry_status ferry_window_allocate(ferry_comm *comm, size_t bytes, ferry_window **window);
+/* Collective: a window over memory that the program has, of any size on each rank. The memory must
+ * outlast the window. */
+FERRY_API ferry_status ferry_window_expose(ferry_comm *comm, void *base, size_t bytes,
+                                           ferry_window **window);
+/* Local: this rank's part. */
 FERRY_API void *ferry_window_base(const ferry_window *window);
 FERRY_API size_t ferry_window_size(const ferry_window *window);
+/* Local: any rank's part. The address is NULL unless this rank can load and store there, as it can
+ * on its own host where inmem gave the memory. Such loads and stores count as gets and puts. */
+FERRY_API void *ferry_window_base_of(const ferry_window *window, int rank);
+FERRY_API size_t ferry_window_size_of(const ferry_window *window, int rank);
 
 typedef struct {
     const void *from;
@@ -538,16 +549,43 @@ typedef struct {
     size_t offset;
 } ferry_put_entry;
 
-/* Puts and gets take effect at some time before the next fence returns, and own their buffers until
- * then. Between two fences, bytes that one put writes must not be touched in any other way, nor
- * bytes that a get reads be written. An access out of bounds is FERRY_ERR_ARGUMENT; a batch with
- * one starts none. */
+/* Accesses take effect at some time before the next flush or fence returns, and own their buffers
+ * until then. Meanwhile, bytes that one put writes must not be touched in any other way, nor bytes
+ * that a get reads be written. Offsets are in bytes. An access out of bounds is FERRY_ERR_ARGUMENT;
+ * a batch with one starts none. */
 FERRY_API ferry_status ferry_put(ferry_window *window, const void *from, size_t bytes, int rank,
                                  size_t offset);
 FERRY_API ferry_status ferry_put_batch(ferry_window *window, size_t n, const ferry_put_entry *puts);
 FERRY_API ferry_status ferry_get(ferry_window *window, void *to, size_t bytes, int rank,
                                  size_t offset);
-/* Collective: every rank's earlier puts, gets and own stores are done and visible. */
+
+/* The operation of a ferry_fetch_op() that only reads. */
+enum { FERRY_NO_OP = 0x2ff };
+
+/* Atomic accesses. Those of one type may meet on an element, from any ranks: each then sees all or
+ * nothing of another, and one rank's take effect in its order. An element has at most 256 bytes,
+ * and `op` is built in, but not FERRY_AVG. On a device they are FERRY_ERR_UNSUPPORTED. */
+/* Combines `count` elements into the target's. */
+FERRY_API ferry_status ferry_accumulate(ferry_window *window, const void *from, size_t count,
+                                        ferry_type type, ferry_op op, int rank, size_t offset);
+/* The same, and `old` gets what they were. With FERRY_NO_OP, `from` may be NULL. */
+FERRY_API ferry_status ferry_fetch_op(ferry_window *window, const void *from, void *old,
+                                      size_t count, ferry_type type, ferry_op op, int rank,
+                                      size_t offset);
+/* Replaces one element with `from` if it has the bits of `expected`. `old` gets what it was. */
+FERRY_API ferry_status ferry_compare_swap(ferry_window *window, const void *from,
+                                          const void *expected, void *old, ferry_type type,
+                                          int rank, size_t offset);
+
+enum { FERRY_ALL_RANKS = -32766 };
+
+/* Not collective: this rank's earlier accesses to `rank`, or to FERRY_ALL_RANKS, have taken effect.
+ * It also orders the caller's own loads and stores in the window. docs/windows.md says when the
+ * target must be inside Ferry. A device that cannot is FERRY_ERR_UNSUPPORTED. */
+FERRY_API ferry_status ferry_flush(ferry_window *window, int rank);
+/* The same, but it only gives their buffers back: what was fetched is there. */
+FERRY_API ferry_status ferry_flush_local(ferry_window *window, int rank);
+/* Collective: every rank's earlier accesses and own stores are done and visible. */
 FERRY_API ferry_status ferry_fence(ferry_window *window);
 /* Collective; it fences first. NULL is ignored. */
 FERRY_API ferry_status ferry_window_free(ferry_window *window);

@@ -196,15 +196,20 @@ typedef struct {
     void *state; /* the plugin's */
 } ferry_region;
 
-/* A put or a get, within bounds and not empty; a download or an upload; or a flush, which has only
- * a region. */
+/* A put or a get, within bounds and not empty; an atomic access; a download or an upload; or a
+ * flush, which has only a region. */
 typedef struct {
     ferry_task task;
     ferry_region *region;
     void *buffer; /* a put only reads it */
     size_t bytes, offset;
     int rank; /* in the communicator; may be this rank */
+    /* Of an atomic access alone. */
+    ferry_op op;
+    uint64_t operand, expected;
 } ferry_access;
+
+enum { FERRY_PART_LOCK_BYTES = 256 };
 
 /* ---- Failure, sleep and start-up ------------------------------------------------------------ */
 
@@ -430,7 +435,10 @@ enum {
     /* In its collectives the ranks read each other's memory, wherever that lies. Where many ranks
      * span NUMA nodes or caches, the core then hands it some calls in phases: within each of those,
      * and between their leaders. */
-    FERRY_WANTS_LEVELS = 16
+    FERRY_WANTS_LEVELS = 16,
+    /* The ranks' regions of one window may differ in `bytes`. Any other plugin is asked for the
+     * largest on all ranks, and never to attach such a window. */
+    FERRY_UNEQUAL_WINDOWS = 32
 };
 
 /* Every plugin but a boot plugin needs open and close. A transport or device plugin also needs
@@ -546,9 +554,9 @@ typedef struct {
     /* -- For a transport that works beside another -- */
 
     /* Collective, and for a plugin with windows: as window_create, but over the memory at
-     * region->base, which stays the core's. On several hosts the core calls it in place of
-     * window_create, so that the ranks of one host can share memory as well. If it declines, puts
-     * and gets between hosts go as messages. */
+     * region->base, which is not the plugin's. The core calls it for ferry_window_expose(), and on
+     * several hosts in place of window_create, so that the ranks of one host can share memory as
+     * well. If it declines, puts and gets go as messages, or on a device are refused. */
     ferry_status (*window_attach)(ferry_region *region);
     uint64_t traits;
 
@@ -572,6 +580,22 @@ typedef struct {
     /* For a device plugin that compares the ranks' calls on the host: ferry_comm_status() is about
      * to answer. It may wait for the comparisons of the calls that the stream has finished. */
     void (*confirm)(ferry_view *view);
+
+    /* -- More for windows. Without the last three, atomic accesses go as messages. -- */
+
+    /* As flush, for access->rank alone unless that is FERRY_ALL_RANKS, and with no fence around it.
+     * Without this slot the core calls flush, or on a device refuses. One flush runs at a time. */
+    ferry_status (*flush_to)(ferry_access *access);
+    /* For a window from window_create that every rank maps whole: where a rank's part is in this
+     * process. *locks gets FERRY_PART_LOCK_BYTES for that part, shared, zeroed and aligned to 128.
+     * The core then uses the processor's atomics, and calls flush only in a fence. */
+    void *(*window_part)(const ferry_region *region, int rank, void **locks);
+    /* Both or neither. They change an aligned integer of 4 or 8 bytes atomically, and are complete
+     * once `buffer` has its old value. The first applies `op` to `operand`: FERRY_SUM, _BAND, _BOR,
+     * _BXOR or _REPLACE. The second stores `operand` if it finds `expected`. The core uses them for
+     * all such integers of a window, this rank's own too, unless ranks share its memory. */
+    ferry_status (*fetch_op)(ferry_access *access);
+    ferry_status (*compare_swap)(ferry_access *access);
 } ferry_plugin_descriptor;
 
 /* What a plugin defines. */

@@ -314,6 +314,7 @@ bool window_is_shared(const inmem *self, const ferry_view *view, const void *buf
 
 ferry_status inmem_window_create(ferry_region *region);
 void inmem_window_free(ferry_region *region, bool failed);
+void *inmem_window_part(const ferry_region *region, int rank, void **locks);
 ferry_status inmem_put(ferry_access *access);
 ferry_status inmem_get(ferry_access *access);
 ferry_status inmem_flush(ferry_access *access);

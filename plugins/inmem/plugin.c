@@ -189,8 +189,8 @@ const ferry_plugin_descriptor ferry_plugin = {
     .size = sizeof(ferry_plugin_descriptor),
     .name = "inmem",
     .kind = FERRY_PLUGIN_TRANSPORT,
-    .traits =
-        FERRY_ROUTES_BY_PEER | FERRY_HOLDS_SENDERS_BACK | FERRY_RUNS_AHEAD | FERRY_WANTS_LEVELS,
+    .traits = FERRY_ROUTES_BY_PEER | FERRY_HOLDS_SENDERS_BACK | FERRY_RUNS_AHEAD |
+              FERRY_WANTS_LEVELS | FERRY_UNEQUAL_WINDOWS,
     .settings = settings,
     .setting_count = sizeof settings / sizeof *settings,
 
@@ -232,6 +232,7 @@ const ferry_plugin_descriptor ferry_plugin = {
 
     .window_create = inmem_window_create,
     .window_free = inmem_window_free,
+    .window_part = inmem_window_part,
     .put = inmem_put,
     .get = inmem_get,
     .flush = inmem_flush,

@@ -1,5 +1,5 @@
 /* Makes windows, which every rank maps, so that a put or a get is a plain copy. A window is one
- * segment, with a part for each rank and then a flag for each. */
+ * segment, with a part for each rank and then a trailer for each. */
 #include "single_copy.h"
 
 #include <search.h>
@@ -7,19 +7,23 @@
 #include <unistd.h>
 
 typedef struct {
+    alignas(APART) char locks[FERRY_PART_LOCK_BYTES]; /* the core's */
+    /* Set by the part's owner (release) before `there` can come to mean other memory. That may be
+     * while other ranks still have the window. */
+    atomic_bool freed;
+} trailer;
+
+typedef struct {
     uintptr_t there; /* in the peer's own process */
     size_t bytes;
     char *here; /* the same bytes in this one; NULL for a peer that has no part */
-    /* Shared, and set by the peer (release) before `there` can come to mean other memory. That may
-     * be while this rank still has the window. */
-    atomic_bool *freed;
+    trailer *trailer;
     const struct window *listed; /* its window, while it is in the peer's tree */
 } part;
 
 typedef struct window {
     inmem *inmem;
     segment *segment;
-    size_t bytes, stride;
     exposure own;
     part parts[]; /* one for each peer of the instance */
 } window;
@@ -36,7 +40,7 @@ static const part *find_part(const inmem *self, int peer, uintptr_t address, siz
     const part *const *const found =
         tfind(&(part){.there = address, .bytes = 1}, &self->peers[peer].window_parts, by_address);
     return found && bytes <= (*found)->there + (*found)->bytes - address &&
-                   !atomic_load_explicit((*found)->freed, memory_order_acquire)
+                   !atomic_load_explicit(&(*found)->trailer->freed, memory_order_acquire)
                ? *found
                : NULL;
 }
@@ -75,16 +79,18 @@ static bool list(window *made, int peer)
     return found != NULL;
 }
 
-static ferry_status map(window *made, ferry_view *view)
+/* `offsets` has where each part begins, and then where the trailers do. */
+static ferry_status map(window *made, ferry_view *view, const size_t *offsets)
 {
     int descriptor = -1;
-    TRY(segment_share(view, (size_t)view->size * (made->stride + sizeof(atomic_bool)),
+    TRY(segment_share(view, offsets[view->size] + (size_t)view->size * sizeof(trailer),
                       &made->segment, &descriptor));
-    const size_t offset = made->stride * (size_t)view->rank;
-    const ferry_status status = exposure_open(made->inmem, &made->own, made->segment->base + offset,
-                                              made->stride, descriptor, (off_t)offset)
-                                    ? FERRY_OK
-                                    : system_error(view->instance, SEGMENT_MAPPING);
+    const size_t offset = offsets[view->rank];
+    const ferry_status status =
+        exposure_open(made->inmem, &made->own, made->segment->base + offset,
+                      offsets[view->rank + 1] - offset, descriptor, (off_t)offset)
+            ? FERRY_OK
+            : system_error(view->instance, SEGMENT_MAPPING);
     (void)close(descriptor);
     return status;
 }
@@ -98,25 +104,31 @@ static void destroy(window *gone)
     free(gone);
 }
 
-static ferry_status lay_out(window *made, ferry_view *view, uintptr_t *addresses)
+/* `offsets` has room for one more than the ranks, and `addresses` for the ranks. */
+static ferry_status lay_out(window *made, const ferry_region *region, size_t *offsets,
+                            uintptr_t *addresses)
 {
+    ferry_view *const view = region->view;
     const ferry_services *const core = view->instance->core;
-    const size_t stride = round_up(larger(made->bytes, 1), (size_t)sysconf(_SC_PAGESIZE));
-    if (made->bytes > PTRDIFF_MAX / 2 / (size_t)view->size)
-        return core->error(FERRY_ERR_RESOURCE,
-                           "%d parts of %zu bytes are more than memory can hold", view->size,
-                           made->bytes);
-    const size_t size = (size_t)view->size;
-    made->stride = stride;
-    TRY(map(made, view));
-    atomic_bool *const freed = (atomic_bool *)(made->segment->base + size * stride);
+    TRY(core->allgather(view, &region->bytes, offsets + 1, sizeof *offsets));
+    for (int rank = 0; rank < view->size; rank++) {
+        const size_t bytes = offsets[rank + 1];
+        if (bytes > PTRDIFF_MAX / 2 / (size_t)view->size)
+            return core->error(FERRY_ERR_RESOURCE,
+                               "%d parts of %zu bytes are more than memory can hold", view->size,
+                               bytes);
+        offsets[rank + 1] =
+            offsets[rank] + round_up(larger(bytes, 1), (size_t)sysconf(_SC_PAGESIZE));
+    }
+    TRY(map(made, view, offsets));
+    trailer *const trailers = (trailer *)(void *)(made->segment->base + offsets[view->size]);
 
     TRY(core->allgather(view, &made->own.base, addresses, sizeof *addresses));
     for (int rank = 0; rank < view->size; rank++) {
         made->parts[view->peers[rank]] = (part){.there = addresses[rank],
-                                                .bytes = stride,
-                                                .here = made->segment->base + stride * (size_t)rank,
-                                                .freed = &freed[rank]};
+                                                .bytes = offsets[rank + 1] - offsets[rank],
+                                                .here = made->segment->base + offsets[rank],
+                                                .trailer = &trailers[rank]};
         if (!list(made, view->peers[rank]))
             return system_error(view->instance, "describe a window");
     }
@@ -132,10 +144,12 @@ ferry_status inmem_window_create(ferry_region *region)
     if (!made)
         return system_error(view->instance, "describe a window");
     made->inmem = self;
-    made->bytes = region->bytes;
     uintptr_t *const addresses = calloc((size_t)view->size, sizeof *addresses);
-    const ferry_status status = addresses ? lay_out(made, view, addresses)
-                                          : system_error(view->instance, "describe a window");
+    size_t *const offsets = calloc((size_t)view->size + 1, sizeof *offsets);
+    const ferry_status status = addresses && offsets
+                                    ? lay_out(made, region, offsets, addresses)
+                                    : system_error(view->instance, "describe a window");
+    free(offsets);
     free(addresses);
     if (status != FERRY_OK) {
         destroy(made);
@@ -153,8 +167,16 @@ void inmem_window_free(ferry_region *region, bool failed)
     inmem *const self = region->view->instance->state;
     window *const gone = region->state;
     self->windows--;
-    atomic_store_explicit(gone->parts[self->instance->peer].freed, true, memory_order_release);
+    atomic_store_explicit(&gone->parts[self->instance->peer].trailer->freed, true,
+                          memory_order_release);
     destroy(gone);
+}
+
+void *inmem_window_part(const ferry_region *region, int rank, void **locks)
+{
+    const part *const theirs = &((const window *)region->state)->parts[region->view->peers[rank]];
+    *locks = theirs->trailer->locks;
+    return theirs->here;
 }
 
 /* In a world that is failing it stays pending, so that no fence passes it off as done. */

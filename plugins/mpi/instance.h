@@ -199,6 +199,7 @@ void rma_free(ferry_region *region, bool failed);
 ferry_status rma_put(ferry_access *access);
 ferry_status rma_get(ferry_access *access);
 ferry_status rma_flush(ferry_access *access);
+ferry_status rma_flush_to(ferry_access *access);
 /* Starts a read of a few bytes for `task`, which are copied to `to` unless it is NULL. */
 void rma_read(const ferry_region *region, ferry_task *task, void *to, int bytes, int rank,
               size_t offset);

@@ -18,8 +18,8 @@ enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
     X(Get_library_version) X(Group_free) X(Group_incl) X(Iallgather) X(Ibarrier) X(Improbe)       \
     X(Imrecv) X(Init_thread) X(Initialized) X(Irecv) X(Isend) X(Query_thread) X(Reduce)           \
     X(Reduce_scatter_block) X(Rget) X(Rput) X(Scan) X(Scatter) X(Test) X(Testsome) X(Wait)        \
-    X(Win_allocate) X(Win_create) X(Win_flush_all) X(Win_free) X(Win_get_attr) X(Win_lock_all)    \
-    X(Win_set_errhandler) X(Win_sync) X(Win_unlock_all)
+    X(Win_allocate) X(Win_create) X(Win_flush) X(Win_flush_all) X(Win_free) X(Win_get_attr)       \
+    X(Win_lock_all) X(Win_set_errhandler) X(Win_sync) X(Win_unlock_all)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a field */

@@ -120,6 +120,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .size = sizeof(ferry_plugin_descriptor),
     .name = "mpi",
     .kind = FERRY_PLUGIN_TRANSPORT,
+    .traits = FERRY_UNEQUAL_WINDOWS,
     .setting_count = SETTING_COUNT,
     .settings = declarations,
 
@@ -158,4 +159,5 @@ const ferry_plugin_descriptor ferry_plugin = {
     .put = rma_put,
     .get = rma_get,
     .flush = rma_flush,
+    .flush_to = rma_flush_to,
 };

@@ -18,6 +18,7 @@ typedef struct window {
     struct window *next;
     char *alias; /* a second mapping of an attached window's pages; or NULL */
     size_t alias_bytes;
+    int flushed;   /* by the flush that is running: a rank, or FERRY_ALL_RANKS */
     bool *written; /* for each rank: whether it has had a put since the last flush */
     /* For each rank: where its part begins in MPI's window, for which MPI promises no alignment. */
     uint8_t padding[];
@@ -264,8 +265,10 @@ void rma_read(const ferry_region *region, ferry_task *task, void *to, int bytes,
 
 static ferry_status flush_now(ferry_task *task)
 {
-    const window *w = ((ferry_access *)task)->region->state;
-    int code = mpi.Win_flush_all(w->handle);
+    const ferry_access *access = (ferry_access *)task;
+    const window *w = access->region->state;
+    int code = w->flushed == FERRY_ALL_RANKS ? mpi.Win_flush_all(w->handle)
+                                             : mpi.Win_flush(w->flushed, w->handle);
     if (code == MPI_SUCCESS)
         code = mpi.Win_sync(w->handle);
     return code == MPI_SUCCESS ? FERRY_OK : library_error("MPI_Win_flush", code);
@@ -273,16 +276,28 @@ static ferry_status flush_now(ferry_task *task)
 
 /* MPI's flush blocks, and on some networks until the target calls MPI. So first a byte is read from
  * each target, which does not block, and ends once that target is answering. */
-ferry_status rma_flush(ferry_access *access)
+static ferry_status flush(ferry_access *access, int only)
 {
     if (!instance_is_usable(instance_of(access->task.view)))
         return FERRY_AGAIN;
     window *w = access->region->state;
+    w->flushed = only;
     const task_state *state = task_begin(&access->task, flush_now);
-    for (int rank = 0; rank < access->task.view->size; rank++) {
+    const bool all = only == FERRY_ALL_RANKS;
+    for (int rank = all ? 0 : only; rank < (all ? access->task.view->size : only + 1); rank++) {
         if (w->written[rank])
             rma_read(access->region, &access->task, NULL, 1, rank, 0);
         w->written[rank] = false;
     }
     return state->unfinished > 0 ? FERRY_AGAIN : flush_now(&access->task);
+}
+
+ferry_status rma_flush(ferry_access *access)
+{
+    return flush(access, FERRY_ALL_RANKS);
+}
+
+ferry_status rma_flush_to(ferry_access *access)
+{
+    return flush(access, access->rank);
 }

@@ -159,7 +159,8 @@ static ucs_status_t make_context(transport *t, const context_plan *plan)
 {
     const ucp_params_t wanted = {
         .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-        .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | (plan->wakes ? UCP_FEATURE_WAKEUP : 0),
+        .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64 |
+                    (plan->wakes ? UCP_FEATURE_WAKEUP : 0),
         .estimated_num_eps = (size_t)t->instance->peer_count,
     };
     ucp_config_t *config = NULL;

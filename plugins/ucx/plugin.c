@@ -85,6 +85,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .size = sizeof(ferry_plugin_descriptor),
     .name = "ucx",
     .kind = FERRY_PLUGIN_TRANSPORT,
+    .traits = FERRY_UNEQUAL_WINDOWS,
     .setting_count = sizeof settings / sizeof *settings,
     .settings = settings,
 
@@ -106,6 +107,9 @@ const ferry_plugin_descriptor ferry_plugin = {
     .put = rma_put,
     .get = rma_get,
     .flush = rma_flush,
+    .flush_to = rma_flush_to,
+    .fetch_op = rma_fetch_op,
+    .compare_swap = rma_compare_swap,
 
     .register_memory = memory_register,
     .deregister_memory = memory_deregister,

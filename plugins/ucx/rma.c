@@ -78,15 +78,16 @@ static ferry_status check_path(transport *t, const ferry_view *view)
 /* The world may fail in any exchange, and the worker is then gone; the context stays. */
 static ferry_status publish(transport *t, window *w, const ferry_region *region)
 {
-    ferry_status status = memory_map(t, region->base, region->bytes, &w->handle);
-    if (status != FERRY_OK)
-        return status;
+    /* The program's memory may be of a kind that cannot be pinned. An empty part is never read. */
+    if (memory_map(t, region->bytes > 0 ? region->base : w, region->bytes > 0 ? region->bytes : 1,
+                   &w->handle) != FERRY_OK)
+        return FERRY_DECLINED;
     void *key = NULL;
     size_t key_bytes = 0;
     const ucs_status_t packed = ucp_rkey_pack(t->context, w->handle, &key, &key_bytes);
     if (packed != UCS_OK)
         return error_from_ucx(t, "make a window's key", packed, "");
-    status = records_exchange(region->view, key, key_bytes, &w->keys);
+    const ferry_status status = records_exchange(region->view, key, key_bytes, &w->keys);
     ucp_rkey_buffer_release(key);
     const uint64_t base = (uintptr_t)region->base;
     return status == FERRY_OK ? t->core->allgather(region->view, &base, w->bases, sizeof base)
@@ -103,8 +104,7 @@ ferry_status rma_attach(ferry_region *region)
 {
     transport *const t = transport_of(region->view);
     const size_t size = (size_t)region->view->size;
-    ferry_status status = region->bytes > 0 ? check_path(t, region->view)
-                                            : t->core->error(FERRY_DECLINED, "it is empty");
+    ferry_status status = check_path(t, region->view);
     if (status != FERRY_OK)
         return status;
     window *const w = calloc(1, sizeof *w + size * sizeof *w->targets);
@@ -192,8 +192,48 @@ ferry_status rma_get(ferry_access *access)
     return start_access(access, false);
 }
 
+/* This rank's own part is changed through UCX too, since a processor's atomics and an adapter's
+ * need not exclude each other. `value` lasts until the access is complete. */
+static ferry_status start_atomic(ferry_access *access, ucp_atomic_op_t op, const uint64_t *value)
+{
+    const ferry_view *const view = access->region->view;
+    window *const w = access->region->state;
+    const int peer = view->peers[access->rank];
+    ucp_ep_h endpoint = reach(transport_of(view), w, access->rank, peer);
+    if (!endpoint)
+        return FERRY_AGAIN;
+    operation *const changing = access->task.room;
+    ucp_request_param_t parameters;
+    operation_prepare(changing, &access->task, peer, NULL, 0, &parameters);
+    parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
+    parameters.datatype = ucp_dt_make_contig(access->bytes);
+    parameters.reply_buffer = access->buffer;
+    return operation_started(
+        changing, ucp_atomic_op_nbx(endpoint, op, value, 1, w->bases[access->rank] + access->offset,
+                                    w->targets[access->rank].key, &parameters));
+}
+
+ferry_status rma_fetch_op(ferry_access *access)
+{
+    const ferry_op op = access->op;
+    return start_atomic(access,
+                        op == FERRY_SUM    ? UCP_ATOMIC_OP_ADD
+                        : op == FERRY_BAND ? UCP_ATOMIC_OP_AND
+                        : op == FERRY_BOR  ? UCP_ATOMIC_OP_OR
+                        : op == FERRY_BXOR ? UCP_ATOMIC_OP_XOR
+                                           : UCP_ATOMIC_OP_SWAP,
+                        &access->operand);
+}
+
+/* UCX takes the new value from where it puts the old one. */
+ferry_status rma_compare_swap(ferry_access *access)
+{
+    memcpy(access->buffer, &access->operand, access->bytes);
+    return start_atomic(access, UCP_ATOMIC_OP_CSWAP, &access->expected);
+}
+
 /* Flushing the whole worker would also wait for peers outside the window's communicator. */
-ferry_status rma_flush(ferry_access *access)
+static ferry_status flush(ferry_access *access, int only)
 {
     const ferry_view *const view = access->region->view;
     const transport *const t = transport_of(view);
@@ -201,8 +241,11 @@ ferry_status rma_flush(ferry_access *access)
     atomic_thread_fence(memory_order_seq_cst); /* for the adapter, which reads and writes it */
 
     w->unflushed = 0;
-    while (w->written_count > 0) {
-        const int rank = w->written[--w->written_count];
+    for (int i = w->written_count - 1; i >= 0; i--) {
+        const int rank = w->written[i];
+        if (only != FERRY_ALL_RANKS && rank != only)
+            continue;
+        w->written[i] = w->written[--w->written_count];
         const int peer = view->peers[rank];
         target *const remote = &w->targets[rank];
         remote->written = false;
@@ -215,4 +258,14 @@ ferry_status rma_flush(ferry_access *access)
             w->unflushed++;
     }
     return w->unflushed > 0 ? FERRY_AGAIN : FERRY_OK;
+}
+
+ferry_status rma_flush(ferry_access *access)
+{
+    return flush(access, FERRY_ALL_RANKS);
+}
+
+ferry_status rma_flush_to(ferry_access *access)
+{
+    return flush(access, access->rank);
 }

@@ -222,6 +222,9 @@ void rma_free(ferry_region *region, bool failed);
 ferry_status rma_put(ferry_access *access);
 ferry_status rma_get(ferry_access *access);
 ferry_status rma_flush(ferry_access *access);
+ferry_status rma_flush_to(ferry_access *access);
+ferry_status rma_fetch_op(ferry_access *access);
+ferry_status rma_compare_swap(ferry_access *access);
 /* Remote keys must end before the worker does. */
 void rma_forget_keys(transport *t);
 

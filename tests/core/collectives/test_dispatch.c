@@ -323,7 +323,7 @@ static void lone_fence(ferry_comm *comm)
 {
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_create(comm, 8, &window));
-    CHECK_TIMEOUT(ferry_fence(window), "fence, at alltoall #2 on world: ");
+    CHECK_TIMEOUT(ferry_fence(window), "fence, at allreduce #2 on world: ");
 }
 
 static void lone_dup(ferry_comm *comm)

@@ -38,6 +38,9 @@ foreach(target ucx-windows ucx-failures-rdma ucx-simulated-rdma)
 endforeach()
 set(beside_inmem ENVIRONMENT FERRY_BACKEND=inmem,ucx ${tcp})
 ferry_add_test(ucx.simulated_rdma.windows LABELS asan ${beside_inmem} COMMAND ucx-windows)
+ferry_add_conformance(ucx.simulated_rdma.atomics BACKEND ucx PROCESSES 3
+                      ENVIRONMENT ${tcp} LD_PRELOAD=$<TARGET_FILE:ucx-simulated-rdma>
+                      ARGUMENTS --hosts 0,1,2 --expect ucx one_sided.*)
 ferry_add_test(ucx.simulated_rdma.set_up LABELS asan ${beside_inmem}
                COMMAND ucx-failures-rdma an_abort_ends_set_up_calls_at_any_thread_level)
 

@@ -7,7 +7,7 @@
 
 enum { PART = 100000 };
 
-static int remote_puts;
+static int remote_puts, remote_atomics;
 
 /* The plugin loads UCX, and this stands in for its function. */
 __attribute__((visibility("default"))) ucs_status_ptr_t
@@ -18,6 +18,16 @@ ucp_put_nbx(ucp_ep_h ep, const void *buffer, size_t count, uint64_t remote_addr,
     *(void **)&real = dlsym(dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD), "ucp_put_nbx");
     remote_puts++;
     return real(ep, buffer, count, remote_addr, rkey, param);
+}
+
+__attribute__((visibility("default"))) ucs_status_ptr_t
+ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void *buffer, size_t count,
+                  uint64_t remote_addr, ucp_rkey_h rkey, const ucp_request_param_t *param)
+{
+    __typeof__(ucp_atomic_op_nbx) *real;
+    *(void **)&real = dlsym(dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD), "ucp_atomic_op_nbx");
+    remote_atomics++;
+    return real(ep, opcode, buffer, count, remote_addr, rkey, param);
 }
 
 /* Each rank writes its part of every window, and then reads the next rank's whole. */
@@ -47,8 +57,24 @@ static void puts_between_hosts_are_remote_accesses(ferry_comm *world)
     free(all);
 }
 
+/* An adapter's atomics must not meet those of a processor, which the ranks of one host use. */
+static void atomics_are_ucxs_only_where_no_memory_is_shared(ferry_comm *world)
+{
+    const int size = ferry_size(world);
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_allocate(world, ferry_rank(world) == 0 ? sizeof(int) : 0, &window));
+    CHECK_OK(ferry_accumulate(window, &size, 1, FERRY_INT32, FERRY_SUM, 0, 0));
+    CHECK_OK(ferry_fence(window));
+    CHECK(ferry_rank(world) != 0 || *(int *)ferry_window_base(window) == size * size);
+    CHECK_EQUAL(remote_atomics, ferry_host_count(world) == size);
+    CHECK_OK(ferry_window_free(window));
+}
+
 int main(int argc, char **argv)
 {
-    const test_case tests[] = {TEST_JOB(puts_between_hosts_are_remote_accesses, .hosts = "aabc")};
+    const test_case tests[] = {
+        TEST_JOB(puts_between_hosts_are_remote_accesses, .hosts = "aabc"),
+        TEST_JOB(atomics_are_ucxs_only_where_no_memory_is_shared, .hosts = "aab"),
+        TEST_JOB(atomics_are_ucxs_only_where_no_memory_is_shared, .hosts = "abc")};
     return test_main(tests, LENGTH(tests), argc, argv);
 }

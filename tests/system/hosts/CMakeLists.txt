@@ -31,13 +31,13 @@ endforeach()
 ferry_add_conformance(hosts LAUNCHER ${three_hosts} ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh rendezvous
                                      n1,n2,n1,n3,n2
                       ARGUMENTS --expect ucx --sample 8 collectives.* reductions.* messages.*
-                                outstanding.* communicators.* windows.*)
+                                outstanding.* communicators.* windows.* one_sided.*)
 # Unlike an adapter, UCX's imitation checks no key, and so writes a window that has been freed.
 ferry_add_conformance(hosts.simulated_rdma
                       LAUNCHER ${three_hosts} ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh rendezvous
                                n1,n2,n1,n3 env LD_PRELOAD=$<TARGET_FILE:ucx-simulated-rdma>
                       ARGUMENTS --expect ucx --sample 8
-                                --skip windows.a_fence_with_a_finalized_rank windows.*)
+                                --skip windows.a_fence_with_a_finalized_rank windows.* one_sided.*)
 
 # In CI, a launcher that is missing fails its tests.
 find_program(OPENMPI_MPIRUN mpirun.openmpi)

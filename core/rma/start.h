@@ -1,0 +1,10 @@
+/* Starts each access on its way. */
+#ifndef RMA_START_H
+#define RMA_START_H
+
+#include "rma/window.h"
+
+/* With the world entered. Its errors are those of fail_world_on_error(). */
+ferry_status window_start(ferry_window *self, const window_access *access);
+
+#endif
