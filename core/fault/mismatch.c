@@ -70,11 +70,25 @@ static bool put_in_words(char sides[2][SIDE_BYTES], const ferry_call *mine,
     return strcmp(sides[0], sides[1]) != 0;
 }
 
+static void refuse_earlier(const ferry_comm *comm, const ferry_call *mine, int rank)
+{
+    (void)failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[rank],
+                        "the ranks of %s disagree: before %s #%" PRIu64 ", rank %d and rank %d "
+                        "made different calls; set `check = on` to see both",
+                        comm->name, ferry_collective_name(mine->collective), mine->sequence,
+                        comm->rank, rank);
+}
+
+/* A signature may stand for the earlier calls too, so two calls that read alike can differ. */
 static void refuse_call(const ferry_comm *comm, const ferry_call *mine, int rank,
                         const ferry_call *theirs)
 {
     char sides[2][SIDE_BYTES];
     const bool differ = put_in_words(sides, mine, theirs);
+    if (!differ && !mine->in_counts && !mine->out_counts) {
+        refuse_earlier(comm, mine, rank);
+        return;
+    }
     (void)failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[rank],
                         "the ranks of %s disagree: rank %d called %s, but rank %d called %s%s",
                         comm->name, comm->rank, sides[0], rank, sides[1],
@@ -101,15 +115,13 @@ void mismatch_compare(const ferry_comm *comm, const call_description *mine, int 
                             "%s #%" PRIu64 " on %s: rank %d and rank %d give different lists of "
                             "counts; all ranks must give the same",
                             name, mine->sequence, comm->name, comm->rank, rank);
-    } else if (theirs->signature != mine->signature) {
+    } else if (theirs->signature != mine->signature || theirs->earlier != mine->earlier) {
         const ferry_call own = call_described(mine);
         const ferry_call other = call_described(theirs);
-        refuse_call(comm, &own, rank, &other);
-    } else if (theirs->earlier != mine->earlier) {
-        (void)failure_raise(comm->world, FERRY_ERR_MISMATCH, comm->world_ranks[rank],
-                            "the ranks of %s disagree: before %s #%" PRIu64 ", rank %d and rank %d "
-                            "made different calls; set `check = on` to see both",
-                            comm->name, name, mine->sequence, comm->rank, rank);
+        if (theirs->signature == mine->signature)
+            refuse_earlier(comm, &own, rank);
+        else
+            refuse_call(comm, &own, rank, &other);
     }
 }
 

@@ -58,6 +58,10 @@ test_on_each_backend(api.plans_allocate_nothing RANKS 3
 ferry_add_test(api.plans_allocate_nothing.offload
                COMMAND ferry-command run -n 3 --backend offload,inmem
                        $<TARGET_FILE:api-plans_allocate_nothing>)
+ferry_add_test(api.plans_allocate_nothing.levels ENVIRONMENT FERRY_BACKEND=inmem FERRY_FLAT_RANKS=3
+               COMMAND ferry-command run -n 8 sh -c
+                       [[FERRY_NUMA_NODE=$((FERRY_RANK / 4)) FERRY_L3_CACHE=$((FERRY_RANK / 2)) exec $0]]
+                       $<TARGET_FILE:api-plans_allocate_nothing>)
 foreach(backend inmem socket)
   ferry_add_test(api.out_of_memory.${backend} ENVIRONMENT FERRY_BACKEND=${backend}
                  COMMAND api-out_of_memory)

@@ -186,6 +186,34 @@ static void a_root_runs_ahead_through_the_levels(int rank)
     CHECK_OK(ferry_finalize(world));
 }
 
+enum { LEVELED_COUNT = 100 }; /* a bcast of one element is flat */
+
+/* The error may come in the bcast or in the next call. */
+static void expect_mismatch(size_t count, int root, const char *words)
+{
+    int32_t values[LEVELED_COUNT] = {0};
+    allowed = 3U << 2 * job_rank();
+    ferry_comm *const world = job_join("flat_ranks = 3\nalgorithm.flat_bytes = 1K\nlog = error");
+    job_meet();
+    ferry_status status = ferry_bcast(world, values, count, FERRY_INT32, root);
+    if (status == FERRY_OK)
+        status = ferry_alltoall(world, values, values, 1, FERRY_INT32);
+    CHECK_ERROR(status, FERRY_ERR_MISMATCH, words);
+    (void)ferry_finalize(world);
+}
+
+static void a_flat_call_against_one_in_levels_is_a_mismatch(int rank)
+{
+    expect_mismatch(rank == RANKS - 1 ? 1 : LEVELED_COUNT, 0, "disagree");
+    expect_mismatch(rank == 0 ? 1 : LEVELED_COUNT, 0, "disagree");
+}
+
+/* Every rank takes itself for the root, so only the flat alltoall compares anything. */
+static void a_flat_call_blames_the_earlier_one_in_levels(int rank)
+{
+    expect_mismatch(LEVELED_COUNT, rank, "before alltoall #2");
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -196,6 +224,8 @@ int main(int argc, char **argv)
         TEST_PROGRAM(a_declaration_takes_the_place_of_the_system, .ranks = RANKS),
         TEST_PROGRAM(a_part_is_divided_by_its_own_ranks, .ranks = RANKS),
         TEST_PROGRAM(a_root_runs_ahead_through_the_levels, .ranks = RANKS),
+        TEST_PROGRAM(a_flat_call_against_one_in_levels_is_a_mismatch, .ranks = RANKS),
+        TEST_PROGRAM(a_flat_call_blames_the_earlier_one_in_levels, .ranks = RANKS),
     };
     make_machine();
     const int status = test_main(tests, LENGTH(tests), argc, argv);
