@@ -130,7 +130,7 @@ static ferry_status create_with(bootstrap_group *members, const int *ranks, ferr
                          parent->rank);
 
     char name[2 * NAME_BYTES];
-    (void)snprintf(name, sizeof name, "%s/tag%d", parent->name, members->tag);
+    (void)snprintf(name, sizeof name, "%s/group-of-%d", parent->name, members->size);
     ferry_status status = bootstrap_vote(members, FERRY_OK, list_hash);
     if (status == FERRY_OK && !members->same_tokens)
         status = error_set(FERRY_ERR_MISMATCH, "its members give different lists of ranks");

@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* For the calls that all of a parent's ranks make, and so never at once. Errors show it as a part
- * of the communicator's name. */
+/* For the calls that all of a parent's ranks make, and so never at once. */
 enum { TAG_OF_COLLECTIVE = 0 };
 
 static int all_ranks(const communicator *comm)

@@ -32,7 +32,7 @@ for by in wait waitany test; do
 done
 FERRY_TIMEOUT=200ms ends 1 never-received 15 "MPI_Wait: .*send to rank 0.*has waited"
 FERRY_TIMEOUT=200ms ends 2 freed 15 "received 42" "MPI_Request_free: .*with tag 2.*has waited"
-ends 2 grid 15 "MPI_Allreduce: .*world/tag0"
+ends 2 grid 15 "MPI_Allreduce: .*world/group-of-2"
 ends 2 in-operation '[1-9]*' "error code 9"
 ends 1 too-early 15 "MPI_Barrier: .*MPI_Init has not been called"
 ends 1 too-late 15 "MPI_Comm_rank: .*MPI_Finalize has been called"
