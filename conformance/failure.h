@@ -17,4 +17,7 @@ void expect_failed_world(trial *t, ferry_comm *world, ferry_status failure, int 
 void expect_mismatch(trial *t, call_shape usual, call_shape odd, const char *one_side,
                      const char *other_side);
 
+/* In an allgatherv, the last rank expects more than rank 0 gives. */
+void expect_mismatch_in_counts(trial *t);
+
 #endif

@@ -59,17 +59,7 @@ MISMATCH_CASE(in_root)
     expect_mismatch(t, usual, odd, "root 0", "root 1");
 }
 
-/* Each rank's own arguments are consistent, and the last expects more than rank 0 gives. */
 MISMATCH_CASE(in_uneven_counts)
 {
-    const size_t n = (size_t)t->size;
-    size_t *counts = trial_allocate(t, n, sizeof *counts);
-    int32_t *all = trial_allocate(t, n + 1, sizeof *all), mine = 0;
-    for (size_t rank = 0; rank < n; rank++)
-        counts[rank] = 1;
-    counts[0] += t->rank == t->size - 1;
-    let_one_be_last(t, t->size - 1);
-    EXPECT_STATUS(ferry_allgatherv(t->comm, &mine, 1, all, counts, NULL, FERRY_INT32),
-                  FERRY_ERR_MISMATCH);
-    expect_failed_world(t, t->comm, FERRY_ERR_MISMATCH, ANY_RANK);
+    expect_mismatch_in_counts(t);
 }

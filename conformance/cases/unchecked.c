@@ -90,15 +90,7 @@ UNCHECKED_CASE(in_a_share)
 
 UNCHECKED_CASE(in_the_list_of_counts)
 {
-    const size_t n = (size_t)t->size;
-    size_t *counts = trial_allocate(t, n, sizeof *counts);
-    int32_t *all = trial_allocate(t, n + 1, sizeof *all), mine = 0;
-    for (size_t rank = 0; rank < n; rank++)
-        counts[rank] = 1;
-    counts[0] += t->rank == t->size - 1;
-    let_one_be_last(t, t->size - 1);
-    expect_found_by_now(t, ferry_allgatherv(t->comm, &mine, 1, all, counts, NULL, FERRY_INT32),
-                        false);
+    expect_mismatch_in_counts(t);
 }
 
 /* Ranks that got rank 0's data, as they asked to, have a right result. */

@@ -56,3 +56,17 @@ void expect_mismatch(trial *t, call_shape usual, call_shape odd, const char *one
         EXPECT_BUFFER(output);
     }
 }
+
+void expect_mismatch_in_counts(trial *t)
+{
+    const size_t n = (size_t)t->size;
+    size_t *counts = trial_allocate(t, n, sizeof *counts);
+    int32_t *all = trial_allocate(t, n + 1, sizeof *all), mine = 0;
+    for (size_t rank = 0; rank < n; rank++)
+        counts[rank] = 1;
+    counts[0] += t->rank == t->size - 1;
+    let_one_be_last(t, t->size - 1);
+    EXPECT_STATUS(ferry_allgatherv(t->comm, &mine, 1, all, counts, NULL, FERRY_INT32),
+                  FERRY_ERR_MISMATCH);
+    expect_failed_world(t, t->comm, FERRY_ERR_MISMATCH, ANY_RANK);
+}

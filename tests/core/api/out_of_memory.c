@@ -2,18 +2,12 @@
  * all ranks get the right result, or the world fails on all of them; nobody hangs. */
 #include "allocations.h"
 #include "harness.h"
+#include "try.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { RANKS = 3, VICTIM = 1, BYTES = 600 };
-
-#define TRY(call)                           \
-    do {                                    \
-        const ferry_status tried_ = (call); \
-        if (tried_ != FERRY_OK)             \
-            return tried_;                  \
-    } while (0)
 
 static ferry_status use_window(ferry_comm *world)
 {

@@ -2,15 +2,9 @@
 #include "tour.h"
 
 #include "harness.h"
+#include "try.h"
 
 #include <stdlib.h>
-
-#define TRY(call)                           \
-    do {                                    \
-        const ferry_status status = (call); \
-        if (status != FERRY_OK)             \
-            return status;                  \
-    } while (0)
 
 /* More requests than the pool's first block holds, and more data than is sent eagerly. */
 enum { MESSAGES = 40, LONG = 20000, SUM = TOUR_RANKS * (TOUR_RANKS - 1) / 2 };
