@@ -208,11 +208,11 @@ CASE(hosts_are_numbered_by_their_lowest_ranks, .promise = 0, .host_only = true)
 {
     enum { NAME_BYTES = 64 };
     char(*names)[NAME_BYTES] = trial_allocate(t, (size_t)t->size, NAME_BYTES);
-    int *neighbours = trial_allocate(t, (size_t)t->size, sizeof *neighbours);
+    int *neighbors = trial_allocate(t, (size_t)t->size, sizeof *neighbors);
     strncpy(names[t->rank], ferry_host_name(t->comm, t->rank), NAME_BYTES - 1);
     EXPECT_OK(ferry_allgather(t->comm, names[t->rank], names, NAME_BYTES, FERRY_BYTE));
 
-    int hosts = 0, neighbour_count = 0;
+    int hosts = 0, neighbor_count = 0;
     for (int rank = 0; rank < t->size; rank++) {
         const int host = ferry_host_index(t->comm, rank);
         int lower_there = 0;
@@ -226,14 +226,14 @@ CASE(hosts_are_numbered_by_their_lowest_ranks, .promise = 0, .host_only = true)
         if (lower_there == 0)
             EXPECT_EQUAL(host, hosts++);
         if (host == ferry_host_index(t->comm, t->rank))
-            neighbours[neighbour_count++] = rank;
+            neighbors[neighbor_count++] = rank;
     }
     EXPECT_EQUAL(ferry_host_count(t->comm), hosts);
 
     ferry_comm *part;
     EXPECT_OK(ferry_comm_split_host(t->comm, &part));
     EXPECT_EQUAL(ferry_host_count(part), 1);
-    expect_members(t, part, neighbours, neighbour_count);
+    expect_members(t, part, neighbors, neighbor_count);
     EXPECT_OK(ferry_comm_free(part));
 }
 

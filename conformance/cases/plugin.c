@@ -38,13 +38,13 @@ CASE(serves_some_call, .promise = 8, .min_ranks = 2, .host_only = true, .needs_p
      .on_request = true)
 {
     const char *plugin = t->suite->plugin;
-    ferry_comm *neighbours, *leaders;
+    ferry_comm *neighbors, *leaders;
     const int color = ferry_local_rank(t->host, t->rank) == 0 ? 0 : FERRY_NO_COLOR;
-    EXPECT_OK(ferry_comm_split_host(t->host, &neighbours));
+    EXPECT_OK(ferry_comm_split_host(t->host, &neighbors));
     EXPECT_OK(ferry_comm_split(t->host, color, 0, &leaders));
-    int32_t used = serves(t->host, plugin) || serves(neighbours, plugin) ||
+    int32_t used = serves(t->host, plugin) || serves(neighbors, plugin) ||
                    (leaders && serves(leaders, plugin));
-    EXPECT_OK(ferry_comm_free(neighbours));
+    EXPECT_OK(ferry_comm_free(neighbors));
     EXPECT_OK(ferry_comm_free(leaders));
     EXPECT_OK(ferry_bcast(t->host, &used, 1, FERRY_INT32, 0));
     if (!used)

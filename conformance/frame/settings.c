@@ -47,14 +47,14 @@ static void note_threshold(const ferry_setting_info *setting, void *arg)
 
 size_t trial_thresholds(trial *t, size_t thresholds[THRESHOLDS_MAX])
 {
-    ferry_comm *neighbours;
-    EXPECT_OK(ferry_comm_split_host(t->host, &neighbours));
-    threshold_search search = {.backends = {ferry_backend(t->comm), ferry_backend(neighbours)},
+    ferry_comm *neighbors;
+    EXPECT_OK(ferry_comm_split_host(t->host, &neighbors));
+    threshold_search search = {.backends = {ferry_backend(t->comm), ferry_backend(neighbors)},
                                .max_bytes = t->max_bytes};
     const ferry_options options = {.size = sizeof options, .settings = t->settings};
     if (t->rank == 0)
         EXPECT_OK(ferry_list_settings(&options, note_threshold, &search));
-    EXPECT_OK(ferry_comm_free(neighbours));
+    EXPECT_OK(ferry_comm_free(neighbors));
     EXPECT_OK(ferry_bcast(t->host, &search, sizeof search, FERRY_BYTE, 0));
     memcpy(thresholds, search.values, sizeof search.values);
     return search.count;

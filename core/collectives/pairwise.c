@@ -1,4 +1,4 @@
-/* Brings each rank its block of all inputs, and combines those in promise 7's order. */
+/* Brings each rank its block of all inputs, and combines those in the reproducible order. */
 #include "collectives/pairwise.h"
 
 static place input_of(const schedule *s, span piece, place landing, int rank)

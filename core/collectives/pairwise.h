@@ -26,8 +26,8 @@ void pairwise_take(schedule *s, pairwise *p, size_t index);
 
 /* Puts the next rank's input on the stack, whose top two merge while they are of one size. */
 void pairwise_push(schedule *s, pairwise *p, int rank);
-/* Finishes promise 7's tree over the inputs on the stack and that of the next rank, `last`. The
- * stack stays as it is. */
+/* Finishes the reproducible tree over the inputs on the stack and that of the next rank, `last`.
+ * The stack stays as it is. */
 void pairwise_fold(schedule *s, const pairwise *p, int last, place result);
 
 #endif

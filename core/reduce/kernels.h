@@ -15,8 +15,8 @@ typedef void (*divide_kernel)(const void *in, void *out, size_t count, int ranks
 /* A partial sum of narrow floats is float32, and its `out` is none of the inputs. */
 typedef enum { SUM_PARTIAL, SUM_FINISHED, SUM_AVERAGED } sum_result;
 
-/* Sums up to SUM_INPUTS_MAX inputs in promise 7's order. More would be more streams than a CPU's
- * prefetcher and first-level cache keep apart. */
+/* Sums up to SUM_INPUTS_MAX inputs in the reproducible order. More would be more streams than a
+ * CPU's prefetcher and first-level cache keep apart. */
 typedef void (*sum_kernel)(const void *const *inputs, int ranks, void *out, size_t count,
                            sum_result result);
 

@@ -1,5 +1,5 @@
-/* Combines n inputs in promise 7's order. Each block goes through the whole tree before the next,
- * so the inputs are read once and the partial results never leave the cache. */
+/* Combines n inputs in the reproducible order. Each block goes through the whole tree before the
+ * next, so the inputs are read once and the partial results never leave the cache. */
 #include "reduce/reduce.h"
 
 #include "reduce/kernels.h"

@@ -1,4 +1,4 @@
-/* Arrays of counts that are long enough to be converted by vectors, with odd entries anywhere. */
+/* The arrays of counts of many ranks, with a wrong or extreme entry at each place in turn. */
 #include <mpi.h>
 
 #include <limits.h>

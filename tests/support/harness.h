@@ -9,8 +9,8 @@
  *
  *     int main(int argc, char **argv)
  *     {
- *         const test_case tests[] = {TEST_JOB(a_dead_rank_is_noticed, .ranks = 3, .killed = 1 <<
- * 1)}; return test_main(tests, LENGTH(tests), argc, argv);
+ *         const test_case tests[] = {TEST_JOB(a_dead_rank_is_noticed, .ranks = 3, .killed = 0x2)};
+ *         return test_main(tests, LENGTH(tests), argc, argv);
  *     }
  *
  * ferry_add_test_program() of tests/CMakeLists.txt builds such a program. Everything here also

@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     timeline *timelines; /* by rank; some ranks may be missing */
     size_t count;
-    call **collectives; /* each collective's calls are neighbours, in the order of their begins */
+    call **collectives; /* each collective's calls are neighbors, in the order of their begins */
     size_t collective_count;
     int host_count;
     int64_t doubt; /* how far two hosts' times may be off, or -1 if nothing ties their clocks */

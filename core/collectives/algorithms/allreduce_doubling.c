@@ -1,6 +1,6 @@
-/* Allreduce by recursive doubling. Blocks of 1, 2, 4, ... neighbours merge, which is promise 7's
- * order: each rank swaps its group's result with a partner in the other group, and both compute
- * the same thing. */
+/* Allreduce by recursive doubling. Blocks of 1, 2, 4, ... neighbors merge, which is the
+ * reproducible order: each rank swaps its group's result with a partner in the other group, and
+ * both compute the same thing. */
 #include "collectives/algorithms.h"
 
 /* The upper group was short, so only the first `have` ranks of the lower had a partner. They pass

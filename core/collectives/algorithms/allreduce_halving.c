@@ -3,7 +3,7 @@
  * The ranks form groups whose lengths are the powers of two in their number, longest first. Within
  * a group, partners split the vector between them again and again. Each group then hands its
  * result to the longer one before it, and the finished vector comes back the same way. Nearest
- * partners go first, so this is promise 7's order. */
+ * partners go first, so this is the reproducible order. */
 #include "collectives/algorithms.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* Allreduce as a pairwise reduce-scatter and a ring allgather: as few bytes as the ring allreduce,
- * in promise 7's order, and with no partial result on the network. */
+ * in the reproducible order, and with no partial result on the network. */
 #include "collectives/algorithms.h"
 
 void allreduce_pairwise(schedule *s)

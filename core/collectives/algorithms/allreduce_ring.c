@@ -1,5 +1,5 @@
 /* The ring allreduce (Patarasuk and Yuan, 2009): a reduce-scatter and an allgather, in which a rank
- * talks to its two neighbours alone. Each element is finished by one rank, so all get its bits. */
+ * talks to its two neighbors alone. Each element is finished by one rank, so all get its bits. */
 #include "collectives/algorithms.h"
 
 void allreduce_ring(schedule *s)

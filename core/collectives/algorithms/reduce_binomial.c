@@ -1,6 +1,6 @@
-/* Reduce up a binomial tree. Blocks of 1, 2, 4, ... neighbours merge, which is promise 7's order
- * whichever rank is the root: a group's result lies with the root if that is in it, and else with
- * its lowest rank. */
+/* Reduce up a binomial tree. Blocks of 1, 2, 4, ... neighbors merge, which is the reproducible
+ * order whichever rank is the root: a group's result lies with the root if that is in it, and else
+ * with its lowest rank. */
 #include "collectives/algorithms.h"
 
 static int holder(const schedule *s, int first, int length)

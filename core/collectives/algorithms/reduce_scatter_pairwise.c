@@ -1,5 +1,5 @@
 /* Reduce-scatter by pairwise exchange: each rank gets its block of every input, and combines them
- * in promise 7's order. */
+ * in the reproducible order. */
 #include "collectives/pairwise.h"
 
 void reduce_scatter_pairwise_into(schedule *s, blocks all, place result)

@@ -1,6 +1,6 @@
-/* Scan and exscan by recursive doubling. Blocks of 1, 2, 4, ... neighbours swap their totals, and a
- * rank puts the total of each block below its own in front of its prefix. The result is promise
- * 7's tree over its inputs. */
+/* Scan and exscan by recursive doubling. Blocks of 1, 2, 4, ... neighbors swap their totals, and a
+ * rank puts the total of each block below its own in front of its prefix. The result is the
+ * reproducible tree over its inputs. */
 #include "collectives/algorithms.h"
 
 void scan_doubling(schedule *s)

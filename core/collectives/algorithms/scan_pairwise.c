@@ -1,5 +1,5 @@
 /* Scan and exscan by pairwise exchange. Each rank gets one block of every input, works out every
- * rank's result for that block in promise 7's order, and sends those back. So a rank sends the
+ * rank's result for that block in the reproducible order, and sends those back. So a rank sends the
  * vector less than twice. */
 #include "collectives/pairwise.h"
 

@@ -36,7 +36,7 @@ INLINE bool store_twin_float16(void *to, size_t i, size_t n, twin x)
     return true;
 }
 
-/* Two neighbours share a lane, so a shift and a mask widen them, and no lane moves. */
+/* Two neighbors share a lane, so a shift and a mask widen them, and no lane moves. */
 INLINE twin load_twin_bfloat16(const void *from, size_t i, size_t n)
 {
     const u32 both = (u32)load_u16(from, i, n);
@@ -54,7 +54,7 @@ INLINE bool store_twin_bfloat16(void *to, size_t i, size_t n, twin x)
     return true;
 }
 
-/* ---- Floats of 8 bits, whose neighbours share a lane too ------------------------------------- */
+/* ---- Floats of 8 bits, whose neighbors share a lane too -------------------------------------- */
 
 /* Veltkamp's splitting: to nearest even, and infinity to NaN. It knows no subnormals, so it serves
  * sums, which are exact in that range, but no averages. */
@@ -75,7 +75,7 @@ INLINE bool store_twin_e5m2(void *to, size_t i, size_t n, twin x)
     x = (twin){round_to_fraction(x.first, 2), round_to_fraction(x.second, 2)};
     if (any_nan(x.first, x.second))
         return false;
-    /* Another rounding mode may leave a bit too many, which would be the neighbour's sign. */
+    /* Another rounding mode may leave a bit too many, which would be the neighbor's sign. */
     const short_u16 second = encode_float16(x.second) & 0xff00;
     store_short_u16(to, i / 2, n / 2, encode_float16(x.first) >> 8 | second);
     return true;

@@ -50,7 +50,7 @@ static void a_bad_setting_is_reported_after_the_list(void **state)
     assert_non_null(strstr(seen, "progress=thread from options (caller|thread)\n"));
 }
 
-/* Promise 8 holds for one rank too, which would need no plugin. */
+/* A missing plugin is an error for one rank too, which would need none. */
 static void nothing_falls_back_in_silence(void **state)
 {
     (void)state;

@@ -307,7 +307,7 @@ static void long_runs_of_finite_narrow_floats_on_several_ranks(void **state)
 
 /* The sum of the odd elements is just above a power of two, where rounding down keeps a bit more.
  */
-static void another_rounding_mode_spoils_no_neighbour(void **state)
+static void another_rounding_mode_spoils_no_neighbor(void **state)
 {
     (void)state;
     enum { COUNT = 64, LARGE = 0x64 /* 2^10 */, SMALL = 0x08 /* 2^-13 */, ONE = 0x3c };
@@ -466,7 +466,7 @@ int main(void)
         cmocka_unit_test(every_16_bit_float_as_an_operand),
         cmocka_unit_test(long_runs_of_finite_16_bit_floats),
         cmocka_unit_test(long_runs_of_finite_narrow_floats_on_several_ranks),
-        cmocka_unit_test(another_rounding_mode_spoils_no_neighbour),
+        cmocka_unit_test(another_rounding_mode_spoils_no_neighbor),
         cmocka_unit_test(flushing_changes_no_float_with_a_short_exponent),
         cmocka_unit_test(every_conversion_of_narrow_floats),
     };

@@ -50,19 +50,19 @@ static void split(void)
 static void split_by_host(void)
 {
     char names[MOST_RANKS][MPI_MAX_PROCESSOR_NAME] = {""};
-    int length = 0, higher_neighbours = 0;
+    int length = 0, higher_neighbors = 0;
     MPI_Get_processor_name(names[rank], &length);
     MPI_Allgather(MPI_IN_PLACE, 0, MPI_CHAR, names, MPI_MAX_PROCESSOR_NAME, MPI_CHAR,
                   MPI_COMM_WORLD);
     for (int other = rank + 1; other < size; other++)
-        higher_neighbours += other != 1 && strcmp(names[other], names[rank]) == 0;
+        higher_neighbors += other != 1 && strcmp(names[other], names[rank]) == 0;
 
     MPI_Comm host;
     MPI_Comm_split_type(MPI_COMM_WORLD, rank == 1 ? MPI_UNDEFINED : MPI_COMM_TYPE_SHARED, -rank,
                         MPI_INFO_NULL, &host);
     EXPECT(host == MPI_COMM_NULL, rank == 1);
     if (rank != 1)
-        EXPECT(ask(MPI_Comm_rank, host), higher_neighbours);
+        EXPECT(ask(MPI_Comm_rank, host), higher_neighbors);
 }
 
 /* A duplicate's messages are its own, and outlive its handle. */

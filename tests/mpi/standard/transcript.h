@@ -9,7 +9,7 @@
 
 enum { MOST_RANKS = 8, LONG_COUNT = 100000, UNTOUCHED = -77 };
 
-/* In MPI_COMM_WORLD, with the neighbours in a ring. */
+/* In MPI_COMM_WORLD, with the neighbors in a ring. */
 extern int rank, size, left, right;
 
 #define EXPECT(seen, wanted) \

@@ -1,4 +1,4 @@
-/* Mismatches that no post of an ordinary round would show, all without `check = on`. */
+/* Mismatches that no slot of an ordinary round would show, all without `check = on`. */
 #include "harness.h"
 
 enum { LARGE = 200000, BATCH = 100 };

@@ -225,7 +225,7 @@ static int phases_in_flight(const processor *p, level where)
     return count;
 }
 
-/* Finds what a phase reads and writes, and holds it to promise 4. */
+/* Finds what a phase reads and writes, and checks that they overlap only in place. */
 static void bound_phase(machine *m, int rank, const phase *ph, flight *f)
 {
     const processor *p = &m->ranks[rank];

@@ -108,7 +108,7 @@ static size_t output_length(const meeting *m, int rank)
     return m->collective == FERRY_REDUCE && rank != m->root ? 0 : p->count;
 }
 
-/* Promise 7, word for word. */
+/* The reproducible order, as docs/api.md words it. */
 static cell tree(const meeting *m, size_t element, int lo, int hi) /* NOLINT(misc-no-recursion) */
 {
     if (hi - lo == 1)
