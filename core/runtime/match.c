@@ -41,13 +41,11 @@ static RARE void table_grow(match_table *table)
         free(old);
 }
 
-static INLINED void table_add(match_table *table, match_entry *entry, uint64_t key, void *item)
+static void table_add(match_table *table, match_entry *entry)
 {
     if (++table->count > table->bucket_count)
         table_grow(table);
-    entry->key = key;
-    entry->item = item;
-    list_append(bucket_of(table, key), &entry->link);
+    list_append(bucket_of(table, entry->key), &entry->link);
 }
 
 static void table_remove(match_table *table, match_entry *entry)
@@ -56,13 +54,17 @@ static void table_remove(match_table *table, match_entry *entry)
     list_remove(&entry->link);
 }
 
-static void *table_find(const match_table *table, uint64_t key)
+static match_entry *table_find(const match_table *table, uint64_t key)
 {
-    if (table->count > 0)
-        LIST_EACH (match_entry, entry, bucket_of(table, key), link)
-            if (entry->key == key)
-                return entry->item;
+    LIST_EACH (match_entry, entry, bucket_of(table, key), link)
+        if (entry->key == key)
+            return entry;
     return NULL;
+}
+
+static match_entry *first_in(const list *line)
+{
+    return CONTAINER_OF(line->next, match_entry, link);
 }
 
 static int pattern_of(const ferry_envelope *wanted)
@@ -78,6 +80,11 @@ static uint64_t key_of(const ferry_envelope *envelope, int pattern)
     return ((uint64_t)envelope->context << FERRY_RANK_BITS | source) << FERRY_TAG_BITS | tag;
 }
 
+static uint64_t context_of(uint64_t key)
+{
+    return key >> (FERRY_RANK_BITS + FERRY_TAG_BITS);
+}
+
 static match_queue *queue_of(const ferry_transfer *transfer)
 {
     return &instance_of(transfer->task.view->instance)->queue;
@@ -86,16 +93,46 @@ static match_queue *queue_of(const ferry_transfer *transfer)
 static ferry_early *take_message(match_queue *queue, ferry_early *early)
 {
     match_entry *const entries = (match_entry *)early->links;
-    for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++)
-        table_remove(&queue->messages[pattern], &entries[pattern]);
+    if (!entries[1].item)
+        list_remove(&entries[0].link);
+    else
+        for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++)
+            table_remove(&queue->messages[pattern], &entries[pattern]);
     return early;
 }
 
-static ferry_early *find_message(ferry_transfer *wanted)
+static OUT_OF_LINE void index_message(match_queue *queue, ferry_early *early)
 {
-    const int pattern = pattern_of(&wanted->envelope);
-    ferry_early *const early =
-        table_find(&queue_of(wanted)->messages[pattern], key_of(&wanted->envelope, pattern));
+    match_entry *const entries = (match_entry *)early->links;
+    list_remove(&entries[0].link);
+    for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++) {
+        entries[pattern] = (match_entry){.key = key_of(&early->envelope, pattern), .item = early};
+        table_add(&queue->messages[pattern], &entries[pattern]);
+    }
+}
+
+static OUT_OF_LINE ferry_early *oldest_message(match_queue *queue, const ferry_envelope *wanted)
+{
+    const int pattern = pattern_of(wanted);
+    const uint64_t key = key_of(wanted, pattern);
+    const match_table *const table = &queue->messages[pattern];
+    const match_entry *const indexed = table->count > 0 ? table_find(table, key) : NULL;
+    if (indexed)
+        return indexed->item;
+    while (!list_is_empty(&queue->new_messages)) {
+        ferry_early *const early = first_in(&queue->new_messages)->item;
+        if (key_of(&early->envelope, pattern) == key)
+            return early;
+        index_message(queue, early);
+    }
+    return NULL;
+}
+
+static INLINED ferry_early *find_message(match_queue *queue, ferry_transfer *wanted)
+{
+    if (queue->messages[0].count == 0 && list_is_empty(&queue->new_messages))
+        return NULL;
+    ferry_early *const early = oldest_message(queue, &wanted->envelope);
     if (early) {
         wanted->envelope = early->envelope;
         wanted->length = early->length;
@@ -106,6 +143,8 @@ static ferry_early *find_message(ferry_transfer *wanted)
 void match_init(match_queue *queue)
 {
     *queue = (match_queue){0};
+    list_init(&queue->new_receives);
+    list_init(&queue->new_messages);
     for (int i = 0; i < MATCH_PATTERNS; i++) {
         table_use(&queue->receives[i], queue->receives[i].first_buckets, MATCH_FIRST_BUCKETS);
         table_use(&queue->messages[i], queue->messages[i].first_buckets, MATCH_FIRST_BUCKETS);
@@ -125,42 +164,69 @@ void match_destroy(match_queue *queue)
 static INLINED void add_receive(match_queue *queue, posted_receive *place,
                                 const ferry_envelope *wanted, ferry_request *request)
 {
-    const int pattern = pattern_of(wanted);
-    if (pattern != 0)
-        queue->wildcard_kinds |= 1U << wanted->context % FERRY_TRAFFIC_KINDS;
-    place->order = queue->posts++;
-    place->table = &queue->receives[pattern];
-    table_add(place->table, &place->entry, key_of(wanted, pattern), request);
+    place->pattern = pattern_of(wanted);
+    place->entry.key = key_of(wanted, place->pattern);
+    place->entry.item = request;
+    place->table = NULL;
+    place->waits = true;
+    list_append(&queue->new_receives, &place->entry.link);
+}
+
+static OUT_OF_LINE void index_receive(match_queue *queue, posted_receive *place)
+{
+    if (place->pattern != 0)
+        queue->wildcard_kinds |= 1U << context_of(place->entry.key) % FERRY_TRAFFIC_KINDS;
+    place->order = queue->indexed++;
+    place->table = &queue->receives[place->pattern];
+    list_remove(&place->entry.link);
+    table_add(place->table, &place->entry);
 }
 
 static INLINED bool remove_receive(posted_receive *place)
 {
-    if (!place->table)
+    if (!place->waits)
         return false;
-    table_remove(place->table, &place->entry);
-    place->table = NULL;
+    if (place->table)
+        place->table->count--;
+    list_remove(&place->entry.link);
+    place->waits = false;
     return true;
 }
 
-static INLINED posted_receive *find_receive(match_queue *queue, const ferry_envelope *envelope,
-                                            int pattern)
+static posted_receive *place_of(match_entry *entry)
 {
-    match_table *const table = &queue->receives[pattern];
-    ferry_request *const found = table_find(table, key_of(envelope, pattern));
-    return !found ? NULL : found->shadow.table == table ? &found->shadow : &found->posted;
+    return CONTAINER_OF(entry, posted_receive, entry);
+}
+
+static OUT_OF_LINE posted_receive *oldest_indexed(const match_queue *queue,
+                                                  const ferry_envelope *envelope, int patterns)
+{
+    posted_receive *oldest = NULL;
+    for (int pattern = 0; pattern < patterns; pattern++) {
+        const match_table *const table = &queue->receives[pattern];
+        match_entry *const found =
+            table->count > 0 ? table_find(table, key_of(envelope, pattern)) : NULL;
+        if (found && (!oldest || place_of(found)->order < oldest->order))
+            oldest = place_of(found);
+    }
+    return oldest;
 }
 
 static INLINED posted_receive *oldest_receive(match_queue *queue, const ferry_envelope *envelope)
 {
-    posted_receive *oldest = find_receive(queue, envelope, 0);
-    if (!(queue->wildcard_kinds >> envelope->context % FERRY_TRAFFIC_KINDS & 1))
-        return oldest;
-    for (int pattern = 1; pattern < MATCH_PATTERNS; pattern++) {
-        posted_receive *const found = find_receive(queue, envelope, pattern);
-        if (found && (!oldest || found->order < oldest->order))
-            oldest = found;
+    const bool wild = queue->wildcard_kinds >> envelope->context % FERRY_TRAFFIC_KINDS & 1;
+    if (wild || queue->receives[0].count > 0) {
+        posted_receive *const indexed = oldest_indexed(queue, envelope, wild ? MATCH_PATTERNS : 1);
+        if (indexed)
+            return indexed;
     }
-    return oldest;
+    while (!list_is_empty(&queue->new_receives)) {
+        posted_receive *const place = place_of(first_in(&queue->new_receives));
+        if (place->entry.key == key_of(envelope, place->pattern))
+            return place;
+        index_receive(queue, place);
+    }
+    return NULL;
 }
 
 /* Takes a receive back from the far transport, unless a message has matched it there. */
@@ -202,15 +268,15 @@ void match_keep(ferry_instance *face, ferry_early *early)
 {
     match_queue *const queue = &instance_of(face)->queue;
     match_entry *const entries = (match_entry *)early->links;
-    for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++)
-        table_add(&queue->messages[pattern], &entries[pattern], key_of(&early->envelope, pattern),
-                  early);
+    entries[0].item = early;
+    entries[1].item = NULL; /* until it is indexed */
+    list_append(&queue->new_messages, &entries[0].link);
 }
 
 ferry_early *match_post(ferry_transfer *receive)
 {
     match_queue *const queue = queue_of(receive);
-    ferry_early *const early = find_message(receive);
+    ferry_early *const early = find_message(queue, receive);
     if (early)
         return take_message(queue, early);
 
@@ -221,7 +287,7 @@ ferry_early *match_post(ferry_transfer *receive)
 
 bool match_peek(ferry_transfer *probe)
 {
-    return find_message(probe) != NULL;
+    return find_message(queue_of(probe), probe) != NULL;
 }
 
 bool match_withdraw(ferry_transfer *receive)
@@ -232,11 +298,13 @@ bool match_withdraw(ferry_transfer *receive)
 ferry_early *match_leftover(ferry_instance *face)
 {
     match_queue *const queue = &instance_of(face)->queue;
+    if (!list_is_empty(&queue->new_messages))
+        return take_message(queue, first_in(&queue->new_messages)->item);
     const match_table *const table = &queue->messages[0];
     for (; table->count > 0; queue->sweep++) {
         const list *const bucket = &table->buckets[queue->sweep & (table->bucket_count - 1)];
         if (!list_is_empty(bucket))
-            return take_message(queue, CONTAINER_OF(bucket->next, match_entry, link)->item);
+            return take_message(queue, first_in(bucket)->item);
     }
     return NULL;
 }

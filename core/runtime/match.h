@@ -25,16 +25,22 @@ typedef struct {
 /* A receive's place in a queue. */
 typedef struct {
     match_entry entry;
-    uint64_t order;     /* among the queue's receives, for choosing between patterns */
-    match_table *table; /* NULL while it is in none */
+    uint64_t order; /* among the indexed receives, for choosing between patterns */
+    int pattern;
+    match_table *table; /* the one that indexes it, or NULL */
+    bool waits;         /* it is in the queue */
 } posted_receive;
 
-/* A receive is in the table of its own pattern. An early message is in all four, so that whatever
- * looks for it needs one look-up. */
+/* Most programs match in order, so a new entry only joins a line. It is indexed when a search
+ * passes it over, and so all indexed entries are older than all in the line.
+ *
+ * A receive is indexed in the table of its own pattern. An early message is in all four, so that
+ * whatever looks for it needs one look-up. */
 typedef struct {
+    list new_receives, new_messages;
     match_table receives[MATCH_PATTERNS], messages[MATCH_PATTERNS];
-    uint64_t posts;
-    unsigned wildcard_kinds; /* a bit for each kind of traffic that has had a wildcard receive */
+    uint64_t indexed;        /* receives, so far */
+    unsigned wildcard_kinds; /* a bit for each kind of traffic that has had a wildcard indexed */
     size_t sweep;            /* the bucket where match_leftover() last found a message */
 } match_queue;
 

@@ -125,7 +125,7 @@ INLINED ferry_status message_receive(ferry_request *request, traffic kind, void 
     ferry_transfer *const receive = begin(request, REQUEST_RECEIVE, kind, source, tag);
     receive->buffer = buffer;
     receive->bytes = bytes;
-    request->posted.table = NULL;
+    request->posted.waits = false;
     if (is_refused(request, kind))
         return request->status;
     if (kind == TRAFFIC_USER)
@@ -176,7 +176,7 @@ static ferry_transfer *begin_any(ferry_request *request, request_kind kind, traf
 {
     ferry_transfer *const any = begin(request, kind, sort, FERRY_ANY_SOURCE, FERRY_ANY_TAG);
     any->envelope.context = context + sort;
-    request->posted.table = NULL;
+    request->posted.waits = false;
     return any;
 }
 

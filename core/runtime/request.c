@@ -146,7 +146,7 @@ void request_complete(ferry_request *request, ferry_status status)
     request->status = fine ? succeed(request) : fail_world(request, status);
     if (fine)
         count_transfer(request);
-    if (request->shadow.table)
+    if (request->shadow.waits)
         match_drop_shadow(request);
     request_record_end(request, false);
     if (list_is_empty(&request->link))

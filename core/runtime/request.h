@@ -179,7 +179,7 @@ static INLINED void request_begin(ferry_request *request, request_kind kind, bin
     request->kind = kind;
     request->status = FERRY_AGAIN;
     request->flow = NULL;
-    request->shadow.table = NULL;
+    request->shadow.waits = false;
     request->task = (ferry_task){.view = by ? &by->view : NULL, .room = request->room};
     if (kind == REQUEST_CALL)
         request_record_start(request);

@@ -228,6 +228,9 @@ static bool poll_once(ferry_request *request, bool looks_out, poll_state *polled
     const bool first = *polled == NOT_POLLED;
     if (first)
         *polled = progress(w) ? POLLED_WITH_WORK : POLLED_IN_VAIN;
+    /* A transport may have stopped at a message for another request. */
+    if (first && *polled == POLLED_WITH_WORK && !has_ended(request))
+        (void)progress(w);
     if (has_ended(request)) {
         w->next_round = 0;
         return true;
