@@ -6,8 +6,9 @@
 /* What an unexpected message counts besides its bytes, as on the other transports. */
 enum { MESSAGE_BYTES = 128 };
 
-/* An EAGER or an RTS that no receive was waiting for. */
-typedef struct {
+/* An EAGER or an RTS that no receive was waiting for. The newest leaves its payload in the inbox
+ * until that is read again, so a program that probes and then receives has it copied only once. */
+typedef struct unexpected_message {
     ferry_early early;
     cell_header header;
     alignas(rendezvous_header) char payload[];
@@ -53,19 +54,31 @@ static void set_unexpected_bytes(inmem *self, size_t bytes)
     self->unexpected_bytes = bytes;
 }
 
+static void drop_uncopied(inmem *self)
+{
+    inbox_drop(self->inbox, inbox_first(self->inbox));
+    self->uncopied = NULL;
+    wake_waiters(self);
+}
+
 ferry_status inmem_irecv(ferry_transfer *receive)
 {
     inmem *const self = inmem_of(&receive->task);
     unexpected_message *const message = (unexpected_message *)self->core->post(receive);
     if (!message)
         return FERRY_AGAIN;
-    const bool ended = deliver(self, receive, &message->header, message->payload);
+    const bool in_inbox = message == self->uncopied;
+    const bool ended =
+        deliver(self, receive, &message->header,
+                in_inbox ? inbox_payload(self->inbox, inbox_first(self->inbox)) : message->payload);
+    if (in_inbox)
+        drop_uncopied(self);
     set_unexpected_bytes(self, self->unexpected_bytes - MESSAGE_BYTES - message->header.bytes);
     free(message);
     return ended ? FERRY_OK : FERRY_AGAIN;
 }
 
-static void keep(inmem *self, const cell_header *header, const void *payload, size_t length)
+static void keep(inmem *self, const cell_header *header, size_t length)
 {
     unexpected_message *const message = malloc(sizeof *message + header->bytes);
     if (!message) {
@@ -78,7 +91,7 @@ static void keep(inmem *self, const cell_header *header, const void *payload, si
     message->early.envelope = header->envelope;
     message->early.length = length;
     message->header = *header;
-    copy_bytes(message->payload, payload, header->bytes);
+    self->uncopied = message;
     set_unexpected_bytes(self, self->unexpected_bytes + MESSAGE_BYTES + header->bytes);
     self->core->keep(self->instance, &message->early);
 }
@@ -90,7 +103,7 @@ static bool arrive(inmem *self, const cell_header *header, const void *payload)
         header->kind == RTS ? ((const rendezvous_header *)payload)->length : header->bytes;
     ferry_transfer *const receive = self->core->match(self->instance, &header->envelope, length);
     if (!receive)
-        keep(self, header, payload, length);
+        keep(self, header, length);
     else if (deliver(self, receive, header, payload))
         self->core->complete(&receive->task, FERRY_OK);
     return receive != NULL;
@@ -121,17 +134,26 @@ static bool act_on(inmem *self, const cell_header *header, const void *payload)
     return false;
 }
 
+/* A first cell that is unexpected may be what a probe waits for, and a look at the next would cost
+ * a cache miss. So that gives the program its turn too, but never twice running. */
 void eager_progress(inmem *self)
 {
     inbox *const own = self->inbox;
+    const bool may_pause = !self->uncopied;
     for (unsigned i = 0; i < INBOX_CELLS && !self->halted; i++) {
+        if (self->uncopied) {
+            copy_bytes(self->uncopied->payload, inbox_payload(own, inbox_first(own)),
+                       self->uncopied->header.bytes);
+            drop_uncopied(self);
+        }
         const cell *const first = inbox_first(own);
         if (!first)
             break;
         self->long_cells = cell_is_long(first->header.bytes);
         const bool enough = act_on(self, &first->header, inbox_payload(own, first));
-        inbox_drop(own, first);
-        if (enough)
+        if (!self->uncopied)
+            inbox_drop(own, first);
+        if (enough || (self->uncopied && may_pause && i == 0))
             break;
     }
     wake_waiters(self);

@@ -188,11 +188,12 @@ typedef struct {
     int64_t silent_since;            /* since when none of them has had a FRAGMENT, or 0 */
     unsigned timed;                  /* how many long receives are being timed */
     overlap overlap;
-    unsigned copies_in_use;        /* a bit for each of own->copies */
-    size_t unexpected_bytes;       /* held by messages that came before their receives */
-    struct collective_state *busy; /* the views that have a collective running */
-    size_t windows;                /* how many this rank is part of */
-    char *scratch;                 /* for reductions */
+    struct unexpected_message *uncopied; /* its payload is still the first in the inbox */
+    unsigned copies_in_use;              /* a bit for each of own->copies */
+    size_t unexpected_bytes;             /* held by messages that came before their receives */
+    struct collective_state *busy;       /* the views that have a collective running */
+    size_t windows;                      /* how many this rank is part of */
+    char *scratch;                       /* for reductions */
     size_t scratch_bytes;
 
     segment *segment;
