@@ -64,7 +64,20 @@ static inline void copy_as(bool nontemporal, void *to, const void *from, size_t 
         copy_bytes(to, from, bytes);
 }
 
-#define PREFETCHED_MAX (2 * KIB)
+#define PREFETCHED_MAX (4 * KIB)
+
+/* What data takes of a buffer that one rank fills ahead of another. A reader's processor fetches
+ * beyond what is read, so a gap keeps it from taking the lines that are about to be written. */
+static inline size_t spaced(size_t bytes)
+{
+    return round_up(bytes, APART) + (bytes > 0 && bytes < 16 * KIB ? KIB : 0);
+}
+
+/* GCC drops the calls of a function that does nothing but prefetch. */
+static inline void keep_prefetches(void)
+{
+    __asm__ volatile("");
+}
 
 /* Takes the lines that a next call of this length would write from their last readers, while the
  * program has its turn. Long calls gain nothing. */
@@ -72,6 +85,7 @@ static inline void prefetch_to_write(const char *start, size_t bytes)
 {
     for (size_t done = 0; bytes <= PREFETCHED_MAX && done < bytes; done += LINE)
         __builtin_prefetch(start + done, 1);
+    keep_prefetches();
 }
 
 /* Fetches lines that another rank has probably written by now, so that the misses overlap. */
@@ -79,6 +93,7 @@ static inline void prefetch_to_read(const char *start, size_t bytes)
 {
     for (size_t done = 0; bytes <= PREFETCHED_MAX && done < bytes; done += LINE)
         __builtin_prefetch(start + done, 0);
+    keep_prefetches();
 }
 
 /* The system has refused what `doing` names, for the reason in errno. */

@@ -25,7 +25,7 @@ static uint64_t position_after(uint64_t position, uint32_t bytes)
 {
     const uint32_t end = fits_cell(bytes)
                              ? (uint32_t)position
-                             : payload_start(position, bytes) + (uint32_t)round_up(bytes, APART);
+                             : payload_start(position, bytes) + (uint32_t)spaced(bytes);
     return (uint64_t)(cells_at(position) + 1) << 32 | end;
 }
 
@@ -64,28 +64,38 @@ static bool reserve(inbox *to, uint32_t bytes, uint64_t *position)
     }
 }
 
+/* The owner polls both lines, and a store that spanned them would have to win both at once. */
+static void fill_cell(cell *mine, const char *payload, uint32_t bytes)
+{
+    enum { FIRST = LINE - offsetof(cell, payload) };
+    if (bytes <= FIRST) {
+        copy_bytes(mine->payload, payload, bytes);
+        return;
+    }
+    memcpy(mine->payload + FIRST, payload + FIRST, bytes - FIRST);
+    memcpy(mine->payload, payload, FIRST);
+}
+
 bool inbox_put(inbox *to, const cell_header *header, const void *payload)
 {
     uint64_t position = 0;
     if (!reserve(to, header->bytes, &position))
         return false;
     cell *const mine = &to->cells[cells_at(position) % INBOX_CELLS];
-    copy_as(header->nontemporal,
-            fits_cell(header->bytes)
-                ? mine->payload
-                : &to->bytes[payload_start(position, header->bytes) % INBOX_BYTES],
-            payload, header->bytes);
+    if (fits_cell(header->bytes))
+        fill_cell(mine, payload, header->bytes);
+    else
+        copy_as(header->nontemporal,
+                &to->bytes[payload_start(position, header->bytes) % INBOX_BYTES], payload,
+                header->bytes);
     mine->header = *header;
     atomic_store_explicit(&mine->stamp, cells_at(position) + 1, memory_order_release);
     /* The next compare-and-swap waits for these stores, so later ones had better not miss. */
-    prefetch_to_write((const char *)&to->cells[(cells_at(position) + 3) % INBOX_CELLS],
+    prefetch_to_write((const char *)&to->cells[(cells_at(position) + 2) % INBOX_CELLS],
                       cell_is_long(header->bytes) ? sizeof(cell) : 1);
     if (!fits_cell(header->bytes)) {
         const uint32_t next = payload_start(position_after(position, header->bytes), header->bytes);
-        for (size_t done = 0; header->bytes <= 4 * PREFETCHED_MAX && done < header->bytes;
-             done += PREFETCHED_MAX)
-            prefetch_to_write(&to->bytes[next % INBOX_BYTES + done],
-                              smaller(header->bytes - done, PREFETCHED_MAX));
+        prefetch_to_write(&to->bytes[next % INBOX_BYTES], header->bytes);
     }
     return true;
 }

@@ -17,7 +17,7 @@
 #include "../single_copy.h"
 
 /* A rank can run ahead by at least half as many calls as its ring has slots. */
-enum { RING_SLOTS = 128, SHORT_BYTES = 48, BYPASSED_KEPT = 32 };
+enum { RING_SLOTS = 128, SHORT_BYTES = 48, SLOT_BYTES = 448, BYPASSED_KEPT = 32 };
 
 #define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15) /* 2^64 over the golden ratio */
 
@@ -44,6 +44,9 @@ typedef struct {
             uint32_t stage_at; /* where in the rank's stages any other data is */
         };
     };
+    /* For longer data, if it fits. Readers know this place before they see the flag, and so can
+     * fetch it meanwhile. */
+    alignas(LINE) char data[SLOT_BYTES];
     /* Read only to explain a mismatch, and so it stays in its writer's cache. */
     alignas(APART) description call;
     _Atomic uint64_t described; /* the stamp that `call` is of; written after `stamp` (release) */
@@ -126,6 +129,7 @@ struct collective_state {
     unsigned stage;         /* which it wrote last */
     size_t stage_used;      /* of that one */
     size_t reserved;        /* for the running call's first round */
+    size_t slot_bytes;      /* about how much of their `data` that round's slots use */
     uint32_t next_at;       /* where the next slot's data goes */
     uint64_t stage_call[2]; /* the number of the last call whose data each holds */
 
@@ -190,20 +194,19 @@ static inline const char *stage_read(const collective_state *self, int rank)
     return self->members[rank].stages + slot_read(self, rank)->stage_at;
 }
 
-/* What data takes of a stage: nothing if it fits the slot, which suits no alignment above 16. */
-static inline size_t staged_bytes(size_t bytes, size_t element_bytes)
+/* Data of so many bytes lies in the first of a slot's two places that it fits, or in the stage. */
+static inline char *data_next(const collective_state *self, size_t bytes)
 {
-    return bytes <= SHORT_BYTES && element_bytes < 32 ? 0 : bytes;
+    if (bytes > SLOT_BYTES)
+        return stage_next(self);
+    return bytes > SHORT_BYTES ? slot_next(self)->data : slot_next(self)->short_data;
 }
 
-static inline char *data_next(const collective_state *self, size_t staged)
+static inline const char *data_read(const collective_state *self, int rank, size_t bytes)
 {
-    return staged ? stage_next(self) : slot_next(self)->short_data;
-}
-
-static inline const char *data_read(const collective_state *self, int rank, size_t staged)
-{
-    return staged ? stage_read(self, rank) : slot_read(self, rank)->short_data;
+    if (bytes > SLOT_BYTES)
+        return stage_read(self, rank);
+    return bytes > SHORT_BYTES ? slot_read(self, rank)->data : slot_read(self, rank)->short_data;
 }
 
 static inline const opening *opening_of(const collective_state *self, int rank)
@@ -211,18 +214,32 @@ static inline const opening *opening_of(const collective_state *self, int rank)
     return (const opening *)slot_read(self, rank)->short_data;
 }
 
-/* Where ranks share cores, a round is a trip through the scheduler, and costs more than a copy. */
-static inline bool saves_rounds(const collective_state *self)
+/* How much a rank stages, beyond staged_limit, so that a call takes one round. Where ranks share
+ * cores, a round is a trip through the scheduler, and costs more than any such copy. Elsewhere it
+ * pays while two calls fit a stage, unless the buffers are sure to be in the peers' reach. */
+static inline size_t one_round_bytes(const collective_state *self, const ferry_call *call)
 {
-    return self->inmem->cores_shared && (self->inmem->autotuned || !self->inmem->single_copy);
+    const inmem *const all = self->inmem;
+    if (all->single_copy && !all->autotuned)
+        return 0;
+    if (all->cores_shared)
+        return self->stage_bytes;
+    if (all->one_process || call->form == FERRY_PERSISTENT)
+        return 0;
+    return 4 * smaller(all->staged_limit, self->stage_bytes / 8);
 }
 
 /* ---- rounds.c ---- */
 
-/* Comes before a call's first slot is filled, and sets aside that much of a stage; later rounds
- * have a whole one. It returns FERRY_AGAIN while other ranks are too far behind, and the call then
- * starts anew. */
+/* Comes before a call's first slot is filled, and sets aside a place for data of so many bytes;
+ * later rounds have a whole stage. It returns FERRY_AGAIN while other ranks are too far behind, and
+ * the call then starts anew. */
 ferry_status round_reserve(collective_state *self, size_t bytes);
+/* A hint, after that: those of the round's slots that have data have about so many bytes. */
+static inline void round_expect(collective_state *self, size_t bytes)
+{
+    self->slot_bytes = bytes > SHORT_BYTES && bytes <= SLOT_BYTES ? bytes : 0;
+}
 /* Publishes the next slot, which starts a round, and returns FERRY_AGAIN. */
 ferry_status round_publish(collective_state *self, const ferry_call *call, step next);
 /* The same for a first round in which this rank needs only the ranks from `from` to below `until`.

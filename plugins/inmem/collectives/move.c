@@ -36,23 +36,27 @@ static size_t room_a_round(const collective_state *self, const ferry_call *call)
     return is_personal(call) ? self->lane_bytes : self->stage_bytes;
 }
 
-/* What a sender's pieces take of its stage. */
-static size_t staged_pieces(const collective_state *self, const ferry_call *call)
+/* Of a sender's pieces together. It has no lane for itself. */
+static size_t pieces_bytes(const collective_state *self, const ferry_call *call)
 {
-    return staged_bytes(is_personal(call) ? self->stride * (size_t)self->size : self->stride, 1);
+    return is_personal(call) ? self->stride * (size_t)(self->size - 1) : self->stride;
+}
+
+static size_t lane_at(const collective_state *self, const ferry_call *call, int from, int to)
+{
+    return is_personal(call) ? self->stride * (size_t)(to - (to > from)) : 0;
 }
 
 static ferry_status unpack(collective_state *self, const ferry_call *call);
 
 static void fill_lanes(const collective_state *self, const ferry_call *call)
 {
-    char *const lanes = data_next(self, staged_pieces(self, call));
+    char *const lanes = data_next(self, pieces_bytes(self, call));
     for (int to = 0; to < self->size; to++) {
         if (to == self->rank || !flows(call, self->rank, to))
             continue;
         const block part = piece(self, sent(self, call, to));
-        copy_as(self->way & NONTEMPORAL,
-                lanes + (is_personal(call) ? self->stride * (size_t)to : 0), part.start,
+        copy_as(self->way & NONTEMPORAL, lanes + lane_at(self, call, self->rank, to), part.start,
                 part.bytes);
         if (!is_personal(call))
             break;
@@ -62,7 +66,8 @@ static void fill_lanes(const collective_state *self, const ferry_call *call)
 static ferry_status pack(collective_state *self, const ferry_call *call)
 {
     const bool sends = has_receivers(self, call);
-    TRY(round_reserve(self, sends ? staged_pieces(self, call) : 0));
+    TRY(round_reserve(self, sends ? pieces_bytes(self, call) : 0));
+    round_expect(self, pieces_bytes(self, call));
     if (sends)
         fill_lanes(self, call);
     const bool is_short = self->rounds == 0 && self->stride == self->length;
@@ -73,13 +78,13 @@ static ferry_status pack(collective_state *self, const ferry_call *call)
 
 static ferry_status unpack(collective_state *self, const ferry_call *call)
 {
-    const size_t staged = staged_pieces(self, call);
-    const size_t lane = is_personal(call) ? self->stride * (size_t)self->rank : 0;
+    const size_t bytes = pieces_bytes(self, call);
     for (int from = first_sender(call), end = senders_end(self, call); from < end; from++) {
         if (from == self->rank || self->members[from].absent)
             continue;
         const block part = piece(self, received(self, call, from));
-        copy_as(self->outgrows_cache, part.start, data_read(self, from, staged) + lane, part.bytes);
+        copy_as(self->outgrows_cache, part.start,
+                data_read(self, from, bytes) + lane_at(self, call, from, self->rank), part.bytes);
     }
     self->done += self->stride;
     return self->done < self->length ? pack(self, call) : FERRY_OK;
@@ -97,9 +102,16 @@ static ferry_status start_staged(collective_state *self, const ferry_call *call)
 
 /* ---- Direct ---- */
 
+_Static_assert(2 * sizeof(entry) > SHORT_BYTES, "a directory leaves the short data to the opening");
+
+static size_t directory_bytes(const collective_state *self)
+{
+    return (size_t)self->size * sizeof(entry);
+}
+
 static const entry *directory_of(const collective_state *self, int rank)
 {
-    return (const entry *)stage_read(self, rank);
+    return (const entry *)data_read(self, rank, directory_bytes(self));
 }
 
 /* How much of a block its sender writes; the receiver reads the rest. All ranks get equal work.
@@ -195,9 +207,9 @@ static ferry_status read_directories(collective_state *self, const ferry_call *c
 
 ferry_status move_long(collective_state *self, const ferry_call *call)
 {
-    TRY(round_reserve(self, (size_t)self->size * sizeof(entry)));
+    TRY(round_reserve(self, directory_bytes(self)));
     self->done = 0;
-    entry *const directory = (entry *)stage_next(self);
+    entry *const directory = (entry *)data_next(self, directory_bytes(self));
     size_t longest = 0;
     /* In place, an alltoall would overwrite blocks that have yet to be read. */
     access_method offered = transposes(call) && call->in == call->out ? NO_ACCESS : BY_POINTER;
@@ -217,8 +229,10 @@ ferry_status move_long(collective_state *self, const ferry_call *call)
 
 bool move_is_short(const collective_state *self, const ferry_call *call, size_t bytes)
 {
-    return bytes <= self->inmem->staged_limit ||
-           (saves_rounds(self) && bytes <= room_a_round(self, call));
+    if (bytes <= self->inmem->staged_limit)
+        return true;
+    const size_t lanes = is_personal(call) ? (size_t)self->size - 1 : 1;
+    return bytes <= room_a_round(self, call) && bytes * lanes <= one_round_bytes(self, call);
 }
 
 ferry_status move_equal_shares(collective_state *self, const ferry_call *call)

@@ -6,7 +6,7 @@
 
 #define TOO_LONG UINT32_MAX
 
-/* A first slot's short data. The body lies in the stage if it does not fit. A sender with a block
+/* A first slot's short data. The body lies further on if it does not fit. A sender with a block
  * for each rank begins it with the uint32_t offset at which each ends. */
 typedef struct {
     uint32_t bytes;   /* of the body, or TOO_LONG */
@@ -14,9 +14,12 @@ typedef struct {
     char body[SHORT_BYTES - 2 * sizeof(uint32_t)];
 } packed_blocks;
 
-static size_t staged_body(uint32_t bytes)
+/* The room that a body asks for besides the short data. */
+static size_t room_of(size_t bytes)
 {
-    return bytes <= sizeof((packed_blocks *)0)->body || bytes == TOO_LONG ? 0 : bytes;
+    if (bytes <= sizeof((packed_blocks *)0)->body || bytes == TOO_LONG)
+        return 0;
+    return larger(bytes, SHORT_BYTES + 1);
 }
 
 static size_t table_bytes(const collective_state *self, const ferry_call *call)
@@ -39,9 +42,9 @@ static block block_to_pack(const collective_state *self, const ferry_call *call,
 }
 
 /* In the stage each block starts a cache line, since copies are slower if it does not. */
-static size_t block_start(size_t last_end, size_t staged)
+static size_t block_start(size_t last_end, size_t bytes)
 {
-    return staged ? round_up(last_end, LINE) : last_end;
+    return bytes > SLOT_BYTES ? round_up(last_end, LINE) : last_end;
 }
 
 static uint32_t body_bytes(const collective_state *self, const ferry_call *call, int blocks)
@@ -54,7 +57,14 @@ static uint32_t body_bytes(const collective_state *self, const ferry_call *call,
         if (!move_is_short(self, call, bytes) || aligned > self->stage_bytes)
             return TOO_LONG;
     }
-    return (uint32_t)(staged_body((uint32_t)dense) ? aligned : dense);
+    return (uint32_t)(dense > SLOT_BYTES ? aligned : dense);
+}
+
+/* A rank that only receives guesses it from its own block. */
+static size_t likely_body(const collective_state *self, const ferry_call *call)
+{
+    const size_t blocks = is_personal(call) ? (size_t)self->size - 1 : 1;
+    return table_bytes(self, call) + blocks * call->count * call->element_bytes;
 }
 
 static uint32_t weigh(int from, int to, block each)
@@ -83,16 +93,14 @@ static const packed_blocks *packed_by(const collective_state *self, int rank)
 static block packed_block(const collective_state *self, const ferry_call *call, int from)
 {
     const packed_blocks *const theirs = packed_by(self, from);
-    const size_t staged = staged_body(theirs->bytes);
-    char *body = (char *)data_read(self, from, staged);
-    if (!staged)
-        body += offsetof(packed_blocks, body);
+    const size_t room = room_of(theirs->bytes);
+    char *const body = (char *)(room ? data_read(self, from, room) : theirs->body);
     if (!is_personal(call))
         return (block){body, theirs->bytes};
-    prefetch_to_read(body, smaller(staged, 8 * LINE)); /* so as not to wait for the table first */
+    prefetch_to_read(body, smaller(room, 8 * LINE)); /* so as not to wait for the table first */
     const uint32_t *const ends = (const uint32_t *)body;
     const size_t start =
-        block_start(self->rank > 0 ? ends[self->rank - 1] : table_bytes(self, call), staged);
+        block_start(self->rank > 0 ? ends[self->rank - 1] : table_bytes(self, call), room);
     return (block){body + start, ends[self->rank] - start};
 }
 
@@ -146,13 +154,14 @@ static ferry_status pack_blocks(collective_state *self, const ferry_call *call)
     const int blocks = block_count(self, call);
     const uint32_t bytes = body_bytes(self, call, blocks);
     self->balance = balance_of(self, call);
-    TRY(round_reserve(self, staged_body(bytes)));
+    TRY(round_reserve(self, room_of(bytes)));
+    round_expect(self, room_of(blocks > 0 ? bytes : likely_body(self, call)));
     packed_blocks *const mine = (packed_blocks *)slot_next(self)->short_data;
-    char *const body = staged_body(bytes) ? stage_next(self) : mine->body;
+    char *const body = room_of(bytes) ? data_next(self, room_of(bytes)) : mine->body;
     size_t end = table_bytes(self, call);
     for (int index = 0; index < blocks && bytes != TOO_LONG; index++) {
         const block each = block_to_pack(self, call, index);
-        end = block_start(end, staged_body(bytes));
+        end = block_start(end, bytes);
         copy_bytes(body + end, each.start, each.bytes);
         end += each.bytes;
         if (is_personal(call))

@@ -15,16 +15,27 @@ static size_t input_bytes(const collective_state *self, const ferry_call *call)
     return (last.start + last.count) * call->element_bytes;
 }
 
+/* The room that an input asks for. Only a stage suits an alignment above 16. */
+static size_t room_of(const collective_state *self, const ferry_call *call)
+{
+    return call->element_bytes < 32 ? self->length : larger(self->length, SLOT_BYTES + 1);
+}
+
 static ferry_status combine_slots(collective_state *self, const ferry_call *call)
 {
     const size_t bytes = call->element_bytes;
     const size_t skipped = scatters(call) ? slice_of(self, call, self->rank).start * bytes : 0;
-    const size_t staged = staged_bytes(self->length, bytes);
+    const size_t room = room_of(self, call);
     const int n = call->count > 0 ? inputs_of(self, call, self->rank) : 0;
     for (int rank = 0; rank < n; rank++)
         self->inputs[rank] =
-            (rank == self->rank ? (const char *)call->in : data_read(self, rank, staged)) + skipped;
+            (rank == self->rank ? (const char *)call->in : data_read(self, rank, room)) + skipped;
     return combine(self, call, n, call->out, call->count);
+}
+
+static bool runs_ahead(const ferry_call *call)
+{
+    return call->collective == FERRY_REDUCE || scans(call);
 }
 
 static ferry_status publish_input(collective_state *self, const ferry_call *call)
@@ -32,11 +43,12 @@ static ferry_status publish_input(collective_state *self, const ferry_call *call
     const bool to_root = call->collective == FERRY_REDUCE;
     const bool is_read =
         to_root ? self->rank != call->root : !scans(call) || self->rank < self->size - 1;
-    const size_t staged = is_read ? staged_bytes(self->length, call->element_bytes) : 0;
-    TRY(round_reserve(self, staged));
+    const size_t room = room_of(self, call);
+    TRY(round_reserve(self, is_read ? room : 0));
+    round_expect(self, room);
     if (is_read)
-        copy_bytes(data_next(self, staged), call->in, self->length);
-    return to_root || scans(call)
+        copy_bytes(data_next(self, room), call->in, self->length);
+    return runs_ahead(call)
                ? round_publish_for(self, call, 0, inputs_of(self, call, self->rank), combine_slots)
                : round_publish(self, call, combine_slots);
 }
@@ -47,8 +59,8 @@ static step choose(const collective_state *self, const ferry_call *call, size_t 
     const size_t reads = scatters(call) ? bytes : bytes * (size_t)self->size;
     if (bytes <= smaller(limit, self->stage_bytes) && reads <= ONE_ROUND_READS * limit)
         return publish_input;
-    if ((call->collective == FERRY_REDUCE || scans(call)) && saves_rounds(self) &&
-        bytes <= self->stage_bytes)
+    if (self->inmem->cores_shared ? runs_ahead(call) && bytes <= one_round_bytes(self, call)
+                                  : bytes <= one_round_bytes(self, call) / (size_t)(self->size - 1))
         return publish_input;
     if (call->element_bytes > self->lane_bytes / 2)
         return reduce_large;

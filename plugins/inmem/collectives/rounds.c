@@ -19,6 +19,7 @@ ferry_status round_reserve(collective_state *self, size_t bytes)
     enum { HALF = RING_SLOTS / 2 };
     if (self->rounds > 0)
         return FERRY_OK;
+    bytes = bytes > SLOT_BYTES ? bytes : 0;
     const uint64_t number = self->number + 1;
     const uint64_t frees_other = self->stage_call[!self->stage] + 1;
     const bool turns =
@@ -37,11 +38,26 @@ ferry_status round_reserve(collective_state *self, size_t bytes)
         self->stage_used = 0;
     }
     self->next_at = (uint32_t)(self->stage * self->stage_bytes + self->stage_used);
-    self->stage_used += round_up(bytes, APART);
+    self->stage_used += spaced(bytes);
     self->reserved = bytes;
     if (bytes > 0)
         self->stage_call[self->stage] = number;
     return FERRY_OK;
+}
+
+/* The next call is probably like this one. A rank that runs ahead gets to it before those lines
+ * could come, so it also asks for the slot after that. */
+static void prefetch_next_call(const collective_state *self)
+{
+    const member *const own = &self->members[self->rank];
+    const size_t at = self->stage_call[!self->stage] < self->entered
+                          ? !self->stage * self->stage_bytes
+                          : self->stage * self->stage_bytes + self->stage_used;
+    prefetch_to_write(own->stages + at, self->reserved);
+    prefetch_to_write((const char *)slot_next(self), LINE + self->slot_bytes);
+    if (!self->whole)
+        prefetch_to_write((const char *)&own->ring->slots[(self->number + 2) % RING_SLOTS],
+                          LINE + self->slot_bytes);
 }
 
 void round_end_call(collective_state *self)
@@ -50,13 +66,8 @@ void round_end_call(collective_state *self)
     for (int rank = 0; self->partial && rank < self->size; rank++)
         self->members[rank].absent = false;
     self->partial = false;
-    const size_t at = self->stage_call[!self->stage] < self->entered
-                          ? !self->stage * self->stage_bytes
-                          : self->stage * self->stage_bytes + self->stage_used;
-    if (self->reserved > 0)
-        prefetch_to_write(self->members[self->rank].stages + at, self->reserved);
-    else
-        prefetch_to_write((const char *)slot_next(self), 1);
+    prefetch_next_call(self);
+    self->slot_bytes = 0;
 }
 
 static bool has_published(const collective_state *self, int rank)
@@ -273,6 +284,9 @@ bool round_has_ended(collective_state *self, const ferry_call *call)
         const member *const other = &self->members[self->heard];
         if (self->heard == self->rank || other->absent)
             continue;
+        /* Many lines that are fetched too early would hold up a writer that runs ahead. */
+        if (self->slot_bytes > 0 && (self->waits == FOR_ALL || self->slot_bytes <= APART))
+            prefetch_to_read(slot_read(self, self->heard)->data, self->slot_bytes);
         if (!has_published(self, self->heard)) {
             const bypassed_calls *const others = &other->ring->bypassed;
             if (went_past(others, call->sequence))

@@ -5,7 +5,7 @@
 
 #include "harness.h"
 
-enum { BYTES = 4 << 20, MIDDLING = 100000 };
+enum { BYTES = 4 << 20, MIDDLING = 150000 };
 
 extern unsigned char in[BYTES], out[BYTES];
 extern int reads, writes;
