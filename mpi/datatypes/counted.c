@@ -2,8 +2,6 @@
 #include "communicators/communicator.h"
 #include "datatypes/span.h"
 
-#include <stdlib.h>
-
 /* ---- Constructors --------------------------------------------------------------------------- */
 
 #define ARGUMENT(narrow_kind, array, length)                                                    \
@@ -233,14 +231,7 @@ static int copy_external(direction way, const char *datarep, const void *buffer,
     TRY(span_find(buffer, count, datatype, &data));
     TRY(GIVEN(position));
     TRY(find_place(external, size, *position, bytes, &place));
-    void *const packed = malloc(data.bytes + 1);
-    TRY(check_memory(packed));
-    if (way == PACK)
-        span_copy(PACK, &data, 0, data.bytes, packed);
-    datatype_convert(way, type, (size_t)count, packed, place);
-    if (way == UNPACK)
-        span_copy(UNPACK, &data, 0, data.bytes, packed);
-    free(packed);
+    TRY(span_convert(way, &data, type, data.bytes, place));
     *position += (MPI_Aint)bytes;
     return MPI_SUCCESS;
 }

@@ -122,8 +122,4 @@ MPI_Count datatype_elements_in(const type_info *type, size_t bytes);
 /* The packed bytes of so many basic elements. */
 size_t datatype_bytes_of(const type_info *type, size_t elements);
 
-/* Turns `count` packed elements into external32, or back where `way` is UNPACK. */
-void datatype_convert(direction way, const type_info *type, size_t count, void *packed,
-                      void *external);
-
 #endif

@@ -1,6 +1,7 @@
 /* Follows a datatype's signature, which is its basic elements in their packed order. */
-#include "datatypes/datatype.h"
+#include "datatypes/span.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "external32 is in the reverse order");
@@ -67,15 +68,15 @@ static void convert_number(direction way, const type_info *type, unsigned char *
     memcpy(native, number.bytes, bytes);
 }
 
-void datatype_convert(direction way, const type_info *type, size_t count, void *packed,
-                      void *external)
+static void convert_elements(direction way, const type_info *type, size_t count, void *packed,
+                             void *external)
 {
     unsigned char *native = packed;
     unsigned char *portable = external;
     if (type->size == 0)
         return;
     if (type->component_count == 1) {
-        datatype_convert(way, type->components[0].type, count * type->components[0].count, packed,
+        convert_elements(way, type->components[0].type, count * type->components[0].count, packed,
                          external);
     } else if (type->component_count == 0) {
         const size_t parts = type->family == FAMILY_COMPLEX ? 2 : 1;
@@ -86,9 +87,25 @@ void datatype_convert(direction way, const type_info *type, size_t count, void *
     } else {
         for (size_t i = 0; i < count * type->component_count; i++) {
             const component part = type->components[i % type->component_count];
-            datatype_convert(way, part.type, part.count, native, portable);
+            convert_elements(way, part.type, part.count, native, portable);
             native += part.count * part.type->size;
             portable += part.count * part.type->external_size;
         }
     }
+}
+
+int span_convert(direction way, const span *data, const type_info *type, size_t bytes,
+                 void *external)
+{
+    if (bytes == 0)
+        return MPI_SUCCESS;
+    void *const packed = malloc(data->bytes);
+    TRY(check_memory(packed));
+    if (way == PACK)
+        span_copy(PACK, data, 0, bytes, packed);
+    convert_elements(way, type, (bytes - 1) / type->size + 1, packed, external);
+    if (way == UNPACK)
+        span_copy(UNPACK, data, 0, bytes, packed);
+    free(packed);
+    return MPI_SUCCESS;
 }

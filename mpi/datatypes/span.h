@@ -85,4 +85,9 @@ static inline void span_copy(direction way, const span *data, size_t from, size_
         memcpy(way == PACK ? packed : run, way == PACK ? run : packed, bytes);
 }
 
+/* Turns the first `bytes` of its packed bytes into external32, or back where `way` is UNPACK.
+ * `external` has room for all of it. `type` is its datatype, even if it is one run. */
+int span_convert(direction way, const span *data, const type_info *type, size_t bytes,
+                 void *external);
+
 #endif

@@ -55,6 +55,8 @@ foreach(backend IN LISTS backends)
               COMMAND ${bin}/ferry-mpiexec -n 3 --backend ${backend} $<TARGET_FILE:libmpi-leaving>)
 endforeach()
 
+add_subdirectory(files)
+
 if(EXISTS ${here}/outside_suites/CMakeLists.txt)
   add_subdirectory(outside_suites)
 endif()

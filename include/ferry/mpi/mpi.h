@@ -72,6 +72,8 @@ typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 #define FERRY_ADDRESS_ MPI_Count
 #include "mpi_counted.h" /* NOLINT(readability-duplicate-include) */
 
+#include "mpi_files.h"
+
 /* ---- Probes and requests --------------------------------------------------------------------- */
 
 FERRY_MPI_(int, Probe, int source, int tag, MPI_Comm comm, MPI_Status *status);

@@ -163,6 +163,35 @@ FERRY_MPI_COLLECTIVE_(Neighbor_alltoallw, Ineighbor_alltoallw, const void *sendb
 FERRY_MPI_COUNTED_(Reduce_local, const void *inbuf, void *inoutbuf, FERRY_COUNT_ count,
                    MPI_Datatype datatype, MPI_Op op);
 
+/* ---- Files ----------------------------------------------------------------------------------- */
+
+/* Such as MPI_File_read, and its collective and non-blocking forms. */
+#define FERRY_MPI_ACCESS_(name, ...)                                                     \
+    FERRY_MPI_COUNTED_(File_##name, MPI_File fh, __VA_ARGS__, MPI_Status *status);       \
+    FERRY_MPI_COUNTED_(File_i##name, MPI_File fh, __VA_ARGS__, MPI_Request *request);    \
+    FERRY_MPI_COUNTED_(File_##name##_all, MPI_File fh, __VA_ARGS__, MPI_Status *status); \
+    FERRY_MPI_COUNTED_(File_##name##_all_begin, MPI_File fh, __VA_ARGS__);               \
+    FERRY_MPI_COUNTED_(File_i##name##_all, MPI_File fh, __VA_ARGS__, MPI_Request *request)
+
+/* Such as MPI_File_read_shared, MPI_File_iread_shared and MPI_File_read_ordered. */
+#define FERRY_MPI_SHARED_ACCESS_(name, ...)                                                    \
+    FERRY_MPI_COUNTED_(File_##name##_shared, MPI_File fh, __VA_ARGS__, MPI_Status *status);    \
+    FERRY_MPI_COUNTED_(File_i##name##_shared, MPI_File fh, __VA_ARGS__, MPI_Request *request); \
+    FERRY_MPI_COUNTED_(File_##name##_ordered, MPI_File fh, __VA_ARGS__, MPI_Status *status);   \
+    FERRY_MPI_COUNTED_(File_##name##_ordered_begin, MPI_File fh, __VA_ARGS__)
+
+FERRY_MPI_ACCESS_(read, void *buf, FERRY_COUNT_ count, MPI_Datatype datatype);
+FERRY_MPI_ACCESS_(write, const void *buf, FERRY_COUNT_ count, MPI_Datatype datatype);
+FERRY_MPI_ACCESS_(read_at, MPI_Offset offset, void *buf, FERRY_COUNT_ count, MPI_Datatype datatype);
+FERRY_MPI_ACCESS_(write_at, MPI_Offset offset, const void *buf, FERRY_COUNT_ count,
+                  MPI_Datatype datatype);
+FERRY_MPI_SHARED_ACCESS_(read, void *buf, FERRY_COUNT_ count, MPI_Datatype datatype);
+FERRY_MPI_SHARED_ACCESS_(write, const void *buf, FERRY_COUNT_ count, MPI_Datatype datatype);
+FERRY_MPI_COUNTED_(File_get_type_extent, MPI_File fh, MPI_Datatype datatype,
+                   FERRY_ADDRESS_ *extent);
+
+#undef FERRY_MPI_ACCESS_
+#undef FERRY_MPI_SHARED_ACCESS_
 #undef FERRY_MPI_SEND_
 #undef FERRY_MPI_COLLECTIVE_
 #undef FERRY_MPI_COUNTED_
