@@ -27,4 +27,10 @@ done
 [[ ! -d core ]] || while IFS=':`' read -r page _ name _; do
     [[ -e $name ]] || grep -qrw -- "$name" include || complain "$page names $name"
 done < <(grep -oE '`(ferry_[a-z_0-9]+|(core|plugins|scripts|tests|examples)/[^` ]*)`' README.md docs/*.md)
+
+# The tour also names private functions.
+# shellcheck disable=SC2016
+[[ ! -d core ]] || while read -r name; do
+    grep -qrw -- "$name" core plugins || complain "docs/architecture.md names $name"
+done < <(grep -oE '`[a-z]+(_[a-z]+)+`' docs/architecture.md | tr -d '`')
 exit "$failed"
