@@ -12,12 +12,13 @@ enum { LENGTHS_MAX = 8 };
 typedef struct {
     const char *name, *setting;
     const contender *who;
+    kernel_pattern pattern; /* those before REDUCE have a contender */
     kernel_reach reach;
 } forced_kernel;
 
 #define FORCE(collective, name, pattern, protocol, reach)                                        \
     {#collective " " #name, "cudasym." #collective " = " #name, &contenders[FERRYS + (pattern)], \
-     reach},
+     pattern, reach},
 static const forced_kernel kernels[] = {EACH_KERNEL(FORCE)};
 
 static struct {
@@ -245,7 +246,7 @@ static void play_all(int ranks)
     if (run.gpus == ranks && !nccl_open(run.players, ranks))
         printf("  %s\tskipped: it is not installed, or did not start\n", contenders[NCCL].name);
     must_work(ferry_run_threads(ranks, NULL, play, NULL));
-    for (int i = 0; i < KERNEL_COUNT; i++) {
+    for (int i = 0; kernels[i].pattern != REDUCE; i++) {
         const ferry_options options = {.size = sizeof options, .settings = kernels[i].setting};
         if (kernels[i].reach == UNICAST || run.gpus == ranks)
             must_work(ferry_run_threads(ranks, &options, play, (void *)&kernels[i]));

@@ -101,6 +101,11 @@ static ferry_status check_making(const char *call, const ferry_comm *comm, ferry
 static ferry_status split(ferry_comm *comm, int color, int key, bool on_device, void *stream,
                           ferry_comm **made)
 {
+    if (device_is_capturing(comm))
+        return error_set(
+            FERRY_ERR_UNSUPPORTED,
+            "the stream of %s is being captured: split or duplicate it before or after",
+            comm->name);
     /* A device plugin may still have calls to make on its host communicator, and those go first. */
     if (comm->on_device)
         TRY(ferry_barrier(comm));

@@ -2,6 +2,7 @@
 #include "runtime/message.h"
 #include "api/check.h"
 #include "api/outcome.h"
+#include "comm/device.h"
 #include "comm/message_group.h"
 #include "runtime/wait.h"
 
@@ -66,10 +67,9 @@ static ferry_status join_group(ferry_request *request, const arguments *given)
 /* What a capture cannot take as a group is left for the plugin to refuse. */
 static bool joins_group(const ferry_comm *comm, const arguments *given)
 {
-    return comm->group.open
-               ? given->kind == TRAFFIC_USER
-               : comm->on_device && given->action != SYNCHRONOUS_SEND && given->rank >= 0 &&
-                     given->tag >= 0 && message_group_is_implied(comm);
+    return comm->group.open ? given->kind == TRAFFIC_USER
+                            : given->action != SYNCHRONOUS_SEND && given->rank >= 0 &&
+                                  given->tag >= 0 && device_is_capturing(comm);
 }
 
 static INLINED ferry_status start(ferry_request *request, const arguments *given, bool plain)

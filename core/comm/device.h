@@ -26,6 +26,13 @@ static inline binding *device_first(const ferry_comm *comm)
     return &comm->bindings[0];
 }
 
+static inline bool device_is_capturing(const ferry_comm *comm)
+{
+    const binding *const first = device_first(comm);
+    return comm->on_device && first->slots->is_capturing &&
+           first->slots->is_capturing(&first->view);
+}
+
 /* Copies for a call that the core makes on comm_host(). Each waits for the stream, and for the
  * earlier calls to start on the host, also with 0 bytes. Where the plugin refuses, as it does
  * during the capture of a graph, the world stays usable. */

@@ -15,12 +15,6 @@ void message_group_open(ferry_comm *comm)
     comm->plain_ranks = NO_PLAIN_RANKS;
 }
 
-bool message_group_is_implied(const ferry_comm *comm)
-{
-    const binding *const first = comm->bindings;
-    return first->slots->is_capturing && first->slots->is_capturing(&first->view);
-}
-
 /* The index of the next send to this rank itself, or receive from it; or else `count`. */
 static size_t next_own(const ferry_comm *comm, const ferry_group_entry *entries, size_t count,
                        size_t from, bool sends)

@@ -5,9 +5,7 @@
 #include "runtime/request.h"
 
 void message_group_open(ferry_comm *comm);
-/* Whether a message outside a group is one by itself, as it is during a capture. */
-bool message_group_is_implied(const ferry_comm *comm);
-/* Adds a message to the open group, or enqueues it as the implied one. */
+/* Adds a message to the open group. With none, as during a capture, it enqueues a group of one. */
 ferry_status message_group_add(ferry_comm *comm, const ferry_group_entry *entry);
 /* Closes the group and starts its messages. It returns as request_started() does, for the prepared
  * request `whole`. Without one it only closes. */

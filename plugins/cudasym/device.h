@@ -11,7 +11,7 @@
 /* A kernel_alarm, as the host reads and writes it. */
 typedef struct {
     _Atomic uint32_t stop, fault, gone, dead;
-    _Atomic uint64_t signatures[RANKS_MAX][2];
+    _Atomic uint64_t signatures[RANKS_MAX][2], envelopes[RANKS_MAX][2];
 } host_alarm;
 
 typedef struct device {
@@ -34,7 +34,7 @@ typedef struct device {
     CUmodule module;
     CUfunction functions[KERNEL_COUNT];
     symmetric control;
-    size_t scratch_offset;
+    size_t eager_offset, backlog_offset, scratch_offset;
     host_alarm *alarm; /* pinned */
     CUdeviceptr alarm_on_device;
     peer_monitor monitor;
@@ -54,6 +54,14 @@ static inline device *device_of(const ferry_view *view)
 static inline bool device_only_copies(const ferry_view *view)
 {
     return view->size == 1 && !view->instance->reproducible;
+}
+
+static inline ferry_status device_launch(const device *self, const call_turn *turn,
+                                         const pick *chosen, void *arguments)
+{
+    return CUDA(cuLaunchKernel, self->functions[chosen->kernel], (unsigned)chosen->blocks, 1, 1,
+                (unsigned)chosen->warps * WARP_THREADS, 1, 1, 0, turn->stream,
+                (void *[]){arguments}, NULL);
 }
 
 /* ---- The slots that begin and end a communicator: life_cycle.c ---- */
@@ -79,11 +87,21 @@ ferry_status device_idle(const device *self);
 ferry_status direct_open(device *self, int gpu_sharers);
 void direct_close(device *self);
 
-/* ---- The collectives that a kernel serves: launch.c ---- */
+/* ---- Buffers: buffers.c ---- */
 
-/* The slot of allreduce, allgather and reduce_scatter: enqueues a kernel, or else stages. */
+/* Refuses memory that this GPU cannot reach, by its `name`. Outside windows, `seen_by` is filled
+ * for the ranks that have a bit in `peers`, if all of them reach it; it is otherwise UNREACHABLE.
+ */
+ferry_status buffer_locate(const device *self, const call_turn *turn, const void *buffer,
+                           size_t bytes, const char *name, uint32_t peers, kernel_buffer *found);
+
+/* ---- The calls that a kernel serves: launch.c ---- */
+
+/* The slot of every collective: enqueues a kernel, or else stages. */
 ferry_status launch_collective(ferry_call *call);
 ferry_status launch_explain(const ferry_call *call, ferry_choice *choice);
+ferry_status launch_group(ferry_view *view, const ferry_group_entry *entries, size_t count);
+bool launch_is_capturing(const ferry_view *view);
 
 /* ---- The process's communicators: deferred_free.c ---- */
 

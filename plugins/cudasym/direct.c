@@ -89,7 +89,7 @@ static ferry_status clear_control(const device *self)
     const CUdeviceptr heads = self->control.own;
     TRY(CUDA(cuMemsetD32Async, heads, FIRST_EPOCH, HEADS_BYTES / sizeof(uint32_t),
              self->copier.stream));
-    return bounce_zero(&self->copier, heads + HEADS_BYTES, self->scratch_offset - HEADS_BYTES);
+    return bounce_zero(&self->copier, heads + HEADS_BYTES, self->backlog_offset - HEADS_BYTES);
 }
 
 static ferry_status make_control(device *self)
@@ -103,8 +103,10 @@ static ferry_status make_control(device *self)
     /* Between two ranks the switch saves no traffic. */
     const bool tries = !obstacle && (insists || all->size > 2);
 
-    self->scratch_offset =
-        HEADS_BYTES + (size_t)self->model.max_blocks * 2 * (size_t)all->size * SENDER_BYTES;
+    const size_t sets_of_slots = (size_t)self->model.max_blocks * 2 * (size_t)all->size;
+    self->eager_offset = HEADS_BYTES + sets_of_slots * SENDER_BYTES;
+    self->backlog_offset = self->eager_offset + sets_of_slots * EAGER_SLOTS_BYTES;
+    self->scratch_offset = self->backlog_offset + BACKLOG_MAX * sizeof(kernel_transfer);
     const size_t scratch = (size_t)view->instance->settings[SETTING_SCRATCH].number;
     TRY(symmetric_create(&self->control, all, self->scratch_offset + scratch, tries));
     if (tries) {

@@ -1,6 +1,7 @@
 /* Turns the fault of a kernel into the failure of the world. */
 #include "device.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -19,14 +20,38 @@ static ferry_failure describe_mismatch(const device *self, int peer)
     return failure;
 }
 
+static ferry_failure describe_envelopes(const device *self, int peer, uint64_t call)
+{
+    const ferry_view *const view = self->view;
+    const int *const ranks = view->instance->world_ranks;
+    char sides[2][64];
+    for (int side = 0; side < 2; side++) {
+        const uint64_t envelope = atomic_load(&self->alarm->envelopes[peer][side]);
+        char tag[24] = "";
+        if (call == GROUP_SIGNATURE)
+            (void)snprintf(tag, sizeof tag, " with tag %d",
+                           (int)(envelope % (1 << ENVELOPE_TAG_BITS)));
+        (void)snprintf(sides[side], sizeof *sides, "%" PRIu64 " bytes%s",
+                       envelope >> ENVELOPE_TAG_BITS, tag);
+    }
+    ferry_failure failure = {.status = FERRY_ERR_MISMATCH, .rank = ranks[view->peers[peer]]};
+    (void)snprintf(failure.text, sizeof failure.text,
+                   "the ranks' kernels disagree in %s: rank %d sends %s, but rank %d expects %s",
+                   signature_name(call), failure.rank, sides[1], ranks[view->peers[view->rank]],
+                   sides[0]);
+    return failure;
+}
+
 static ferry_failure describe_fault(const device *self, uint32_t fault)
 {
     const ferry_view *const view = self->view;
     const fault_kind kind = (fault_kind)(fault & 0xff);
-    const kernel_description *const kernel = &kernels[fault >> 16];
+    const kernel_description *const kernel = &kernels[fault >> 16 & 0xff];
     int peer = (int)(fault >> 8 & 0xff);
     if (kind == FAULT_MISMATCH)
         return describe_mismatch(self, peer);
+    if (kind == FAULT_ENVELOPE)
+        return describe_envelopes(self, peer, fault >> 24);
     if (peer == FAULT_ANY_RANK && kind == FAULT_GONE)
         peer = __builtin_ctz(atomic_load(&self->alarm->gone));
 
@@ -48,8 +73,9 @@ static ferry_failure describe_fault(const device *self, uint32_t fault)
     };
     failure.status = faults[kind].status;
     (void)snprintf(failure.text, sizeof failure.text, "%s on the GPU of rank %d (kernel %s): %s %s",
-                   kernel->collective, view->instance->world_ranks[view->peers[view->rank]],
-                   kernel->name, who, faults[kind].text);
+                   signature_name(fault >> 24),
+                   view->instance->world_ranks[view->peers[view->rank]], kernel->name, who,
+                   faults[kind].text);
     return failure;
 }
 

@@ -1,93 +1,15 @@
-/* Turns a call into a kernel's arguments, and enqueues it. */
+/* Enqueues the kernel of a collective or a group. */
+#include "exchange.h"
 #include "settings.h"
 #include "staging.h"
-#include "windows.h"
 
 #include <stdio.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-static bool choose(const ferry_call *call, pick *chosen)
-{
-    const ferry_view *const view = call->task.view;
-    return view->direct && picker_choose(&device_of(view)->model, call, chosen);
-}
+/* ---- What all launches share ---------------------------------------------------------------- */
 
-static bool host_can_read(const void *address)
+static ferry_status begin_turn(device *self, call_turn *turn)
 {
-    char byte = 0;
-    const struct iovec to = {&byte, 1}, from = {(void *)address, 1};
-    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
-}
-
-/* A kernel that touched ordinary host memory would take the whole context down. */
-static ferry_status locate(const device *self, const call_turn *turn, const void *buffer,
-                           size_t bytes, const char *name, symmetric_address *address,
-                           uint64_t *place)
-{
-    *place = windows_locate(self, buffer, bytes, address);
-    if (*place != NO_PLACE)
-        return FERRY_OK;
-    CUdeviceptr seen = 0;
-    const CUresult result =
-        driver.cuPointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (uintptr_t)buffer);
-    *address = (symmetric_address){.local = result == CUDA_SUCCESS ? seen : (uintptr_t)buffer};
-    if (result != CUDA_ERROR_INVALID_VALUE)
-        return driver_check(result, "cuPointerGetAttribute");
-    /* What a graph allocates is only an address until it runs, and the driver need not know it. */
-    if (turn->capturing && !host_can_read(buffer))
-        return FERRY_OK;
-    return core->error(FERRY_ERR_ARGUMENT,
-                       "the %s, at %p, is not memory that this GPU can reach: allocate it with "
-                       "cudaMalloc() or ferry_window_create(), or use the host communicator",
-                       name, buffer);
-}
-
-static ferry_status locate_buffers(const device *self, const call_turn *turn,
-                                   const ferry_call *call, const kernel_description *kernel,
-                                   kernel_arguments *arguments)
-{
-    const size_t share = arguments->bytes, whole = share * arguments->ranks;
-    TRY(locate(self, turn, call->in, kernel->pattern == REDUCE_SCATTER ? whole : share, "input",
-               &arguments->in, &arguments->in_place));
-    TRY(locate(self, turn, call->out, kernel->pattern == ALLGATHER ? whole : share, "output",
-               &arguments->out, &arguments->out_place));
-    if (kernel->reach == MULTICAST && !arguments->in.multicast)
-        arguments->in_place = NO_PLACE;
-    if (kernel->reach == MULTICAST && !arguments->out.multicast)
-        arguments->out_place = NO_PLACE;
-    if (kernel->pattern == ALLGATHER)
-        arguments->in_place = 0;
-    if (kernel->pattern == REDUCE_SCATTER)
-        arguments->out_place = 0;
-    return FERRY_OK;
-}
-
-static kernel_arguments arguments_for(const device *self, const ferry_call *call,
-                                      const pick *chosen)
-{
-    const ferry_instance *const instance = self->view->instance;
-    const uint64_t bytes = call->count * call->element_bytes;
-    const uint64_t scratch = (uint64_t)instance->settings[SETTING_SCRATCH].number;
-    const uint64_t scratch_unit = 16 * RANKS_MAX;
-    return (kernel_arguments){
-        .control = symmetric_at(&self->control, 0),
-        .bytes = bytes,
-        .signature = signature_of(call, chosen),
-        .scratch_offset = self->scratch_offset,
-        .scratch_bytes = scratch / (uint64_t)chosen->blocks / scratch_unit * scratch_unit,
-        .alarm = self->alarm_on_device,
-        .patience = (uint64_t)settings_wait_limit(instance),
-        .rank = (uint32_t)self->view->rank,
-        .ranks = (uint32_t)self->view->size,
-        .kernel = (uint32_t)chosen->kernel,
-        .element = chosen->element,
-        .operation = chosen->operation,
-    };
-}
-
-static ferry_status enqueue(device *self, const ferry_call *call, const pick *chosen)
-{
+    TRY(device_check_alarm(self));
     const int rival = topology_rank_with_stream(&self->all, self->view->stream);
     if (rival >= 0)
         return core->error(
@@ -95,19 +17,89 @@ static ferry_status enqueue(device *self, const ferry_call *call, const pick *ch
             "rank %d has the same stream, where each rank's kernel would wait for the "
             "other's: give every rank a stream of its own",
             rival);
-    WITHIN(self->context);
-    kernel_arguments arguments = arguments_for(self, call, chosen);
-    call_turn turn;
-    TRY(order_begin(&self->order, self->view->stream, NULL, &turn));
-    TRY(locate_buffers(self, &turn, call, &kernels[chosen->kernel], &arguments));
+    return order_begin(&self->order, self->view->stream, NULL, turn);
+}
+
+/* `blocks` divide the scratch among them. */
+static kernel_arguments common_arguments(const device *self, int kernel, uint64_t signature,
+                                         int blocks)
+{
+    const ferry_instance *const instance = self->view->instance;
+    const uint64_t scratch = (uint64_t)instance->settings[SETTING_SCRATCH].number;
+    const uint64_t scratch_unit = 16 * RANKS_MAX;
+    return (kernel_arguments){
+        .control = symmetric_at(&self->control, 0),
+        .signature = signature,
+        .scratch_offset = self->scratch_offset,
+        .scratch_bytes = scratch / (uint64_t)blocks / scratch_unit * scratch_unit,
+        .alarm = self->alarm_on_device,
+        .patience = (uint64_t)settings_wait_limit(instance),
+        .rank = (uint32_t)self->view->rank,
+        .ranks = (uint32_t)self->view->size,
+        .kernel = (uint32_t)kernel,
+    };
+}
+
+/* `call` is NULL for a group. */
+static ferry_status enqueue_exchange(device *self, const call_turn *turn, const ferry_call *call,
+                                     const ferry_group_entry *entries, size_t count)
+{
+    const bool swaps =
+        call && (call->collective == FERRY_ALLTOALL || call->collective == FERRY_ALLTOALLV);
+    exchange_launch launch = {
+        .arguments = {.call = common_arguments(self, EXCHANGE_KERNEL,
+                                               call ? signature_of(call) : GROUP_SIGNATURE,
+                                               self->model.max_blocks),
+                      .is_collective = call != NULL,
+                      .in_place = swaps && call->in == call->out}};
+    TRY(exchange_prepare(self, turn, entries, count, &launch));
+    return device_only_copies(self->view)
+               ? FERRY_OK
+               : device_launch(self, turn, &launch.size, &launch.arguments);
+}
+
+/* ---- Collectives ---------------------------------------------------------------------------- */
+
+/* `shared` says that peers touch it, if they can. */
+static ferry_status locate(const device *self, const call_turn *turn, const void *buffer,
+                           size_t bytes, const char *name, bool shared, kernel_buffer *found)
+{
+    TRY(buffer_locate(self, turn, buffer, buffer ? bytes : 0, name, shared ? UINT32_MAX : 0,
+                      found));
+    for (int rank = 0; rank < RANKS_MAX && !shared; rank++)
+        found->seen_by[rank] = UNTOUCHED;
+    return FERRY_OK;
+}
+
+/* For a collective with kernels of its own. */
+static ferry_status enqueue_pattern(device *self, const call_turn *turn, const ferry_call *call,
+                                    const pick *chosen)
+{
+    const kernel_pattern pattern = kernels[chosen->kernel].pattern;
+    const bool shares = kernels[chosen->kernel].protocol == BARRIERS;
+    const size_t share = call->count * call->element_bytes;
+    const size_t whole = share * (size_t)self->view->size;
+    kernel_arguments arguments =
+        common_arguments(self, chosen->kernel, signature_of(call), chosen->blocks);
+    arguments.bytes = share;
+    arguments.root = (uint32_t)call->root;
+    arguments.element = chosen->element;
+    arguments.operation = chosen->operation;
+    TRY(locate(self, turn, call->in, pattern == REDUCE_SCATTER ? whole : share, "input",
+               shares && pattern != ALLGATHER && pattern != BCAST, &arguments.in));
+    TRY(locate(self, turn, call->out, pattern == ALLGATHER ? whole : share, "output",
+               shares && pattern != REDUCE_SCATTER && call->out, &arguments.out));
     if (!device_only_copies(self->view))
-        TRY(CUDA(cuLaunchKernel, self->functions[chosen->kernel], (unsigned)chosen->blocks, 1, 1,
-                 (unsigned)chosen->warps * WARP_THREADS, 1, 1, 0, turn.stream,
-                 (void *[]){&arguments}, NULL));
-    else if (call->in != call->out)
-        TRY(CUDA(cuMemcpyAsync, arguments.out.local, arguments.in.local, arguments.bytes,
-                 turn.stream));
-    return order_end(&self->order, &turn);
+        return device_launch(self, turn, chosen, &arguments);
+    return call->in == call->out
+               ? FERRY_OK
+               : CUDA(cuMemcpyAsync, arguments.out.local, arguments.in.local, share, turn->stream);
+}
+
+static bool choose(const ferry_call *call, pick *chosen)
+{
+    const ferry_view *const view = call->task.view;
+    return view->direct && picker_choose(&device_of(view)->model, call, chosen);
 }
 
 ferry_status launch_collective(ferry_call *call)
@@ -116,8 +108,17 @@ ferry_status launch_collective(ferry_call *call)
     if (!choose(call, &chosen))
         return staged_collective(call);
     device *const self = device_of(call->task.view);
-    TRY(device_check_alarm(self));
-    return call->count > 0 ? enqueue(self, call, &chosen) : FERRY_OK;
+    WITHIN(self->context);
+    call_turn turn;
+    TRY(begin_turn(self, &turn));
+    ferry_group_entry entries[2 * RANKS_MAX];
+    TRY(chosen.kernel == EXCHANGE_KERNEL
+            ? enqueue_exchange(self, &turn, call, entries, exchange_entries_of(call, entries))
+            : enqueue_pattern(self, &turn, call, &chosen));
+    TRY(order_end(&self->order, &turn));
+    if (call->collective == FERRY_BARRIER && !turn.capturing) /* it ends once its kernel has */
+        return staging_submit(self, &(staged){.task = &call->task}, "barrier");
+    return FERRY_OK;
 }
 
 ferry_status launch_explain(const ferry_call *call, ferry_choice *choice)
@@ -128,10 +129,34 @@ ferry_status launch_explain(const ferry_call *call, ferry_choice *choice)
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "staged");
     } else if (device_only_copies(call->task.view)) {
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "copy");
+    } else if (chosen.kernel == EXCHANGE_KERNEL) {
+        (void)snprintf(choice->algorithm, sizeof choice->algorithm, "exchange");
     } else {
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "%s blocks=%d warps=%d",
                        kernels[chosen.kernel].name, chosen.blocks, chosen.warps);
         choice->seconds = chosen.microseconds * 1e-6;
     }
     return FERRY_OK;
+}
+
+/* ---- Groups --------------------------------------------------------------------------------- */
+
+ferry_status launch_group(ferry_view *view, const ferry_group_entry *entries, size_t count)
+{
+    if (!view->direct)
+        return core->error(FERRY_DECLINED, "the communicator is not direct");
+    device *const self = device_of(view);
+    WITHIN(self->context);
+    call_turn turn;
+    TRY(begin_turn(self, &turn));
+    TRY(enqueue_exchange(self, &turn, NULL, entries, count));
+    return order_end(&self->order, &turn);
+}
+
+bool launch_is_capturing(const ferry_view *view)
+{
+    WITHIN(device_of(view)->context);
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    (void)driver.cuStreamGetCaptureInfo(view->stream, &status, NULL, NULL, NULL, NULL);
+    return status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }

@@ -1,6 +1,6 @@
 /* Picks by a cost model. Its form and its figures for NVLink are those of NCCL 2.27's symmetric
  * kernels: a latency, and then the traffic at a rate that grows with the blocks up to the links'
- * own. */
+ * own. The figures for ranks that share a GPU are fitted to times measured on an H100. */
 #include "picker.h"
 
 #include "settings.h"
@@ -8,8 +8,11 @@
 #include <math.h>
 
 #define DESCRIBE_KERNEL(collective, name, pattern, protocol, reach) \
-    {#collective, #name, "ferry_" #collective "_" #name, pattern, protocol, reach},
-const kernel_description kernels[KERNEL_COUNT] = {EACH_KERNEL(DESCRIBE_KERNEL)};
+    {#name, "ferry_" #collective "_" #name, pattern, protocol, reach},
+const kernel_description kernels[KERNEL_COUNT] = {
+    [EXCHANGE_KERNEL] = {"exchange", "ferry_exchange", .pattern = PATTERN_COUNT},
+    [BACKLOG_KERNEL] = {"backlog", "ferry_fill_backlog", .pattern = PATTERN_COUNT},
+    [0] = EACH_KERNEL(DESCRIBE_KERNEL)};
 
 static const double BYTES_PER_MICROSECOND = 1073.741824; /* at 1 GiB/s */
 
@@ -18,8 +21,10 @@ static const struct generation {
     double ll_latency[PATTERN_COUNT], barrier_latency[PATTERN_COUNT], block_rate[PATTERN_COUNT];
     double link_rate, switch_rate;
     int switch_blocks;
-} before_blackwell = {{4.5, 4.5, 4.5}, {7.8, 7.8, 7.8}, {65, 44, 44}, 320, 480, 16},
-  since_blackwell = {{11, 8.5, 11}, {19.5, 13, 13}, {55, 55, 55}, 600, 1000, 32};
+} before_blackwell =
+    {{4.5, 4.5, 4.5, 4.5, 4.5}, {7.8, 7.8, 7.8, 7.8, 7.8}, {65, 44, 44, 65, 44}, 320, 480, 16},
+  since_blackwell = {
+      {11, 8.5, 11, 11, 8.5}, {19.5, 13, 13, 19.5, 13}, {55, 55, 55, 55, 55}, 600, 1000, 32};
 
 /* One kernel on one length. */
 typedef struct {
@@ -38,27 +43,29 @@ static int smaller(int a, int b)
     return a < b ? a : b;
 }
 
-static cost cost_of(const picker *model, const kernel_description *kernel, double bytes)
+static double link_traffic(kernel_pattern pattern, double ranks, double bytes)
+{
+    if (pattern == BCAST)
+        return bytes;
+    return fmax(ranks - 1, 1) * bytes * (pattern == ALLREDUCE || pattern == REDUCE ? 2 / ranks : 1);
+}
+
+static cost cost_on_links(const picker *model, const kernel_description *kernel, double bytes)
 {
     const struct generation *const gpu = model->blackwell ? &since_blackwell : &before_blackwell;
     const kernel_pattern pattern = kernel->pattern;
     const double ranks = model->ranks;
     cost c = {
         .latency = setting_or(model, SETTING_BARRIER_LATENCY, gpu->barrier_latency[pattern]),
-        .traffic = fmax(ranks - 1, 1) * bytes * (pattern == ALLREDUCE ? 2 / ranks : 1),
+        .traffic = link_traffic(pattern, ranks, bytes),
         .block_rate = setting_or(model, SETTING_BLOCK_RATE, gpu->block_rate[pattern]),
         .peak_rate = setting_or(model, SETTING_LINK_RATE, gpu->link_rate),
         .block_worth = 1,
         .max_blocks = model->max_blocks,
     };
-    if (model->one_gpu) { /* no links: it takes every multiprocessor to keep the memory busy */
-        const double memory_rate = model->settings[SETTING_MEMORY_RATE].real;
-        c.block_rate = setting_or(model, SETTING_BLOCK_RATE, memory_rate / model->multiprocessors);
-        c.peak_rate = memory_rate / ranks;
-    }
     if (kernel->protocol == LOW_LATENCY) {
         c.latency = setting_or(model, SETTING_LL_LATENCY, gpu->ll_latency[pattern]);
-        c.traffic = model->settings[SETTING_LL_TRAFFIC].real * ranks * bytes;
+        c.traffic = setting_or(model, SETTING_LL_TRAFFIC, 9) * ranks * bytes;
         if (kernel->reach == MULTICAST)
             c.block_worth = model->settings[SETTING_LL_MULTICAST_GAIN].real;
     } else if (kernel->reach == MULTICAST) {
@@ -107,14 +114,65 @@ static int enough_blocks(const picker *model, const cost *c)
     return low;
 }
 
-/* A thread for each word or pack. A low-latency block has a warp more, to compare signatures. */
+/* One for each `block_bytes`, unless the settings give a number. */
+static int blocks_for(const picker *model, size_t bytes, size_t block_bytes, int most)
+{
+    if (model->settings[SETTING_BLOCKS].number > 0)
+        return smaller((int)model->settings[SETTING_BLOCKS].number, model->max_blocks);
+    const size_t blocks = (bytes > 0 ? bytes - 1 : 0) / block_bytes + 1;
+    return smaller(blocks < (size_t)most ? (int)blocks : most, model->max_blocks);
+}
+
+/* A block for every two warps of words. Links are full with half of the blocks. */
+uint64_t picker_portion(const picker *model, size_t bytes)
+{
+    const int blocks = blocks_for(model, bytes, 2 * WARP_THREADS * 8,
+                                  model->one_gpu ? BLOCKS_MAX : BLOCKS_MAX / 2);
+    return ((bytes > 0 ? bytes - 1 : 0) / 16 / (size_t)blocks + 1) * 16;
+}
+
+/* With no links to fill, there is a block for every 256 words or packs, and the ranks divide the
+ * memory's rate among them. */
+static void weigh_on_one_gpu(const picker *model, size_t bytes, pick *candidate)
+{
+    const kernel_description *const kernel = &kernels[candidate->kernel];
+    const bool low_latency = kernel->protocol == LOW_LATENCY;
+    const double ranks = model->ranks;
+    double latency = setting_or(model, SETTING_BARRIER_LATENCY, 4.1 + 1.5 * log2(ranks));
+    double passes = kernel->pattern == ALLREDUCE ? 2 : ranks + 1; /* over `bytes`, by each rank */
+    if (kernel->pattern == REDUCE || kernel->pattern == BCAST)
+        passes /= ranks;
+    if (low_latency) {
+        latency = setting_or(model, SETTING_LL_LATENCY, 1.4 + 1.1 * log2(ranks));
+        passes = setting_or(model, SETTING_LL_TRAFFIC, 2.5 + 6 / ranks) * ranks;
+    }
+    const double rate = model->settings[SETTING_MEMORY_RATE].real * BYTES_PER_MICROSECOND / ranks;
+    candidate->blocks = blocks_for(model, bytes, low_latency ? 256 * 8 : 256 * 16, BLOCKS_MAX);
+    candidate->microseconds = latency + soft_plus(passes * (double)bytes / rate - 1);
+}
+
+/* Sets its blocks and time, and returns a score, of which the least wins. */
+static double weigh(const picker *model, size_t bytes, pick *candidate)
+{
+    if (model->one_gpu) {
+        weigh_on_one_gpu(model, bytes, candidate);
+        return candidate->microseconds;
+    }
+    const cost c = cost_on_links(model, &kernels[candidate->kernel], (double)bytes);
+    candidate->blocks = enough_blocks(model, &c);
+    candidate->microseconds = microseconds(&c, candidate->blocks);
+    return candidate->microseconds *
+           (1 + model->settings[SETTING_BLOCK_PENALTY].real * candidate->blocks);
+}
+
+/* A thread for each word or pack, and a warp more to compare signatures. */
 static int enough_warps(const picker *model, const pick *chosen, size_t bytes)
 {
     if (model->settings[SETTING_WARPS].number > 0)
         return (int)model->settings[SETTING_WARPS].number;
     const bool low_latency = kernels[chosen->kernel].protocol == LOW_LATENCY;
     const size_t warp_bytes = (size_t)chosen->blocks * WARP_THREADS * (low_latency ? 8 : 16);
-    const size_t warps = (bytes > 0 ? bytes - 1 : 0) / warp_bytes + 1 + low_latency;
+    const size_t warps = (bytes > 0 ? bytes - 1 : 0) / warp_bytes + 2;
     return warps < WARPS_MAX ? (int)warps : WARPS_MAX;
 }
 
@@ -126,11 +184,14 @@ static int position(const uint32_t *list, int count, uint32_t wanted)
     return count - 1;
 }
 
+/* An exchange, which cannot reduce, has PATTERN_COUNT. */
 static bool classify(const ferry_call *call, kernel_pattern *pattern, pick *chosen)
 {
     static const uint32_t collectives[] = {[ALLREDUCE] = FERRY_ALLREDUCE,
                                            [ALLGATHER] = FERRY_ALLGATHER,
-                                           [REDUCE_SCATTER] = FERRY_REDUCE_SCATTER};
+                                           [REDUCE_SCATTER] = FERRY_REDUCE_SCATTER,
+                                           [REDUCE] = FERRY_REDUCE,
+                                           [BCAST] = FERRY_BCAST};
     static const uint32_t types[] = {[ELEMENT_FLOAT32] = FERRY_FLOAT32,
                                      [ELEMENT_FLOAT16] = FERRY_FLOAT16,
                                      [ELEMENT_BFLOAT16] = FERRY_BFLOAT16,
@@ -147,11 +208,11 @@ static bool classify(const ferry_call *call, kernel_pattern *pattern, pick *chos
                                    [OPERATION_MAX] = FERRY_MAX};
 #define POSITION(list, wanted) position(list, sizeof(list) / sizeof *(list), wanted)
     const int collective = POSITION(collectives, call->collective);
-    const int element = collective == ALLGATHER ? 0 : POSITION(types, call->type);
-    const int operation = collective == ALLGATHER ? 0 : POSITION(ops, call->op);
-    if (collective < 0 || element < 0 || operation < 0)
+    const int element = call->op ? POSITION(types, call->type) : 0;
+    const int operation = call->op ? POSITION(ops, call->op) : 0;
+    if ((collective < 0 && call->op) || element < 0 || operation < 0)
         return false;
-    *pattern = (kernel_pattern)collective;
+    *pattern = collective < 0 ? PATTERN_COUNT : (kernel_pattern)collective;
     *chosen = (pick){.element = (kernel_element)element, .operation = (kernel_operation)operation};
     return true;
 }
@@ -186,16 +247,13 @@ static void weigh_kernels(const picker *model, kernel_pattern pattern, size_t by
         if (kernels[kernel].pattern != pattern || !can_run(model, &kernels[kernel], chosen) ||
             (obeys && kernel != forced))
             continue;
-        const cost c = cost_of(model, &kernels[kernel], (double)bytes);
-        const int blocks = enough_blocks(model, &c);
-        const double time = microseconds(&c, blocks);
-        const double score = time * (1 + model->settings[SETTING_BLOCK_PENALTY].real * blocks);
+        pick candidate = *chosen;
+        candidate.kernel = kernel;
+        const double score = weigh(model, bytes, &candidate);
         if (first || score < best) {
             first = false;
             best = score;
-            chosen->kernel = kernel;
-            chosen->blocks = blocks;
-            chosen->microseconds = time;
+            *chosen = candidate;
         }
     }
     chosen->warps = enough_warps(model, chosen, bytes);
@@ -207,8 +265,12 @@ bool picker_choose(picker *model, const ferry_call *call, pick *chosen)
     if (!classify(call, &pattern, chosen))
         return false;
     const size_t bytes = call->count * call->element_bytes;
+    if (pattern == PATTERN_COUNT || bytes == 0) { /* with no data, it only compares the calls */
+        chosen->kernel = EXCHANGE_KERNEL;
+        return true;
+    }
     struct remembered_pick *const entry = &model->remembered[(bytes + pattern) % REMEMBERED_PICKS];
-    if (bytes > 0 && entry->bytes == bytes && kernels[entry->chosen.kernel].pattern == pattern &&
+    if (entry->bytes == bytes && kernels[entry->chosen.kernel].pattern == pattern &&
         entry->chosen.element == chosen->element && entry->chosen.operation == chosen->operation) {
         *chosen = entry->chosen;
     } else {

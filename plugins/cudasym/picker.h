@@ -7,7 +7,7 @@
 #include <ferry/plugin.h>
 
 typedef struct {
-    const char *collective, *name, *entry_point;
+    const char *name, *entry_point;
     kernel_pattern pattern;
     kernel_protocol protocol;
     kernel_reach reach;
@@ -42,6 +42,16 @@ typedef struct {
 /* False if no kernel has the call's collective, type and operation. */
 bool picker_choose(picker *model, const ferry_call *call, pick *chosen);
 
+/* The bytes that each block takes of a transfer in an exchange. Its two ranks get the same. */
+uint64_t picker_portion(const picker *model, size_t bytes);
+
+/* Each rank has counts of its own, and no length is the call's. */
+static inline bool counts_differ_by_rank(ferry_collective kind)
+{
+    return kind == FERRY_ALLGATHERV || kind == FERRY_GATHERV || kind == FERRY_SCATTERV ||
+           kind == FERRY_ALLTOALLV;
+}
+
 /* The kernel that the settings name for a pattern, or -1. */
 int picker_forced_kernel(const ferry_value *settings, kernel_pattern pattern);
 
@@ -49,7 +59,10 @@ int picker_forced_kernel(const ferry_value *settings, kernel_pattern pattern);
 
 /* Kernels that meet compare their calls by this word. Unlike the core's signature it counts no
  * calls, since a replay would repeat an old number, and it can be put back into words. */
-uint64_t signature_of(const ferry_call *call, const pick *chosen);
+uint64_t signature_of(const ferry_call *call);
+enum { GROUP_SIGNATURE = SIGNATURE_CALL_MASK };
+/* "allreduce" */
+const char *signature_name(uint64_t signature);
 /* "allreduce of 64 float32 with sum" */
 void signature_describe(uint64_t signature, char *text, size_t capacity);
 

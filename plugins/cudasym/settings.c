@@ -24,6 +24,9 @@ const ferry_setting declared_settings[SETTING_COUNT] = {
     [SETTING_REDUCE_SCATTER] =
         CHOICE("reduce_scatter", "auto|LL|LD|LDMC",
                "The kernel for every reduce-scatter whose type and operation it has."),
+    [SETTING_REDUCE] = CHOICE("reduce", "auto|LL|LD",
+                              "The kernel for every reduce whose type and operation it has."),
+    [SETTING_BCAST] = CHOICE("bcast", "auto|LL|ST", "The kernel for every bcast."),
     [SETTING_BLOCKS] = NUMBER(FERRY_SETTING_INTEGER, "blocks", "0",
                               "Blocks in every kernel, as far as they fit; 0 lets the model pick."),
     [SETTING_WARPS] = NUMBER(FERRY_SETTING_INTEGER, "warps", "0",
@@ -34,9 +37,9 @@ const ferry_setting declared_settings[SETTING_COUNT] = {
                               "Move data from GPU to GPU: where possible, or else fail, or never."),
     [SETTING_MULTICAST] = CHOICE("multicast", "auto|on|off",
                                  "Use NVSwitch multicast: where it helps, or else fail, or never."),
-    [SETTING_SCRATCH] =
-        NUMBER(FERRY_SETTING_BYTES, "scratch", "16 MiB",
-               "Device memory through which a communicator copies buffers outside its windows."),
+    [SETTING_SCRATCH] = NUMBER(
+        FERRY_SETTING_BYTES, "scratch", "16 MiB",
+        "Device memory through which a communicator copies buffers that peers cannot reach."),
     [SETTING_TIMEOUT] = {.name = "timeout",
                          .type = FERRY_SETTING_DURATION,
                          .default_value = "600s",
@@ -59,8 +62,9 @@ const ferry_setting declared_settings[SETTING_COUNT] = {
     [SETTING_SWITCH_BLOCKS] =
         NUMBER(FERRY_SETTING_INTEGER, "switch_blocks", "0",
                "Model: blocks, of all ranks together, that fill the switch; 0 goes by the GPU."),
-    [SETTING_LL_TRAFFIC] = NUMBER(FERRY_SETTING_REAL, "ll_traffic", "9",
-                                  "Model: what one low-latency byte costs, in plain bytes."),
+    [SETTING_LL_TRAFFIC] =
+        NUMBER(FERRY_SETTING_REAL, "ll_traffic", "0",
+               "Model: what one low-latency byte costs, in plain bytes; 0 goes by the GPU."),
     [SETTING_LL_MULTICAST_GAIN] =
         NUMBER(FERRY_SETTING_REAL, "ll_multicast_gain", "1.1",
                "Model: what a low-latency block moves by multicast, in plain blocks."),

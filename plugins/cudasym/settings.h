@@ -5,10 +5,12 @@
 #include <ferry/plugin.h>
 
 typedef enum {
-    /* The first three are in the order of kernel_pattern. */
+    /* The first five are in the order of kernel_pattern. */
     SETTING_ALLREDUCE,
     SETTING_ALLGATHER,
     SETTING_REDUCE_SCATTER,
+    SETTING_REDUCE,
+    SETTING_BCAST,
     SETTING_BLOCKS,
     SETTING_WARPS,
     SETTING_MAX_BLOCKS,

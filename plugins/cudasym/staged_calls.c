@@ -95,6 +95,9 @@ ferry_status staged_collective(ferry_call *call)
 static ferry_status start_send(staged *twin, ferry_comm *host)
 {
     const ferry_transfer *const send = (const ferry_transfer *)twin->task;
+    if (ferry_is_grouped(send))
+        return ferry_isend_aside(host, twin->in.on_host, send->bytes, send->rank,
+                                 send->envelope.tag, send->synchronous, &twin->request);
     return (send->synchronous ? ferry_issend : ferry_isend)(host, twin->in.on_host, send->bytes,
                                                             FERRY_BYTE, send->rank,
                                                             send->envelope.tag, &twin->request);

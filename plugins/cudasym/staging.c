@@ -50,6 +50,9 @@ static ferry_status prepare(device *self, staged *call, const char *what)
     TRY(CUDA(cuEventRecord, call->ready, turn.stream));
     TRY(order_end(&self->order, &turn));
     const ferry_transfer *const receive = call->receive;
+    if (receive && ferry_is_grouped(receive))
+        return ferry_irecv_aside(self->view->host, call->out.on_host, receive->bytes, receive->rank,
+                                 receive->envelope.tag, &call->request);
     return receive ? ferry_irecv(self->view->host, call->out.on_host, receive->bytes, FERRY_BYTE,
                                  receive->rank, receive->envelope.tag, &call->request)
                    : FERRY_OK;

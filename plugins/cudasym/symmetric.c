@@ -117,7 +117,12 @@ ferry_status symmetric_create(symmetric *self, const topology *all, size_t bytes
     TRY(share(all, self->memory, all->size > 1 ? all->size : 0, descriptors));
     const ferry_status status = map_parts(self, all, descriptors);
     topology_close_descriptors(descriptors);
-    return core->vote(all->view, status);
+    TRY(core->vote(all->view, status));
+    const CUdeviceptr mine = self->all;
+    TRY(core->allgather(all->view, &mine, self->seen_by, sizeof mine));
+    for (int rank = 0; rank < all->size; rank++)
+        self->seen_by[rank] += self->own - self->all;
+    return FERRY_OK;
 }
 
 /* ---- Multicast ------------------------------------------------------------------------------ */

@@ -9,6 +9,7 @@ typedef struct {
     size_t stride;   /* the size of each rank's part */
     CUdeviceptr all; /* rank r's part is at all + r * stride */
     CUdeviceptr own;
+    CUdeviceptr seen_by[RANKS_MAX]; /* this rank's part in each rank's address space */
     int ranks, mapped;
     CUmemGenericAllocationHandle memory, group;
     bool has_memory, has_group, bound, group_mapped;

@@ -105,17 +105,20 @@ void windows_release_all(device *self)
     }
 }
 
-uint64_t windows_locate(const device *self, const void *buffer, size_t bytes,
-                        symmetric_address *address)
+bool windows_locate(const device *self, const void *buffer, size_t bytes, kernel_buffer *found)
 {
     for (const window *w = self->windows; w; w = w->next) {
         const uint64_t offset = (uintptr_t)buffer - w->memory.own;
         if (offset < w->memory.stride && bytes <= w->memory.stride - offset) {
-            *address = symmetric_at(&w->memory, offset);
-            return w->number << OFFSET_BITS | offset;
+            const symmetric_address at = symmetric_at(&w->memory, offset);
+            *found =
+                (kernel_buffer){.local = at.local, .multicast = at.multicast, .stride = at.stride};
+            for (int rank = 0; rank < w->memory.ranks; rank++)
+                found->seen_by[rank] = w->memory.seen_by[rank] + offset;
+            return true;
         }
     }
-    return NO_PLACE;
+    return false;
 }
 
 /* It counts as done at once: the program leaves the buffer alone until the fence, which waits. */

@@ -11,9 +11,8 @@ ferry_status windows_put(ferry_access *access);
 ferry_status windows_get(ferry_access *access);
 ferry_status windows_flush(ferry_access *access);
 
-/* The place of a buffer that lies wholly in symmetric memory, and its address; else NO_PLACE. */
-uint64_t windows_locate(const device *self, const void *buffer, size_t bytes,
-                        symmetric_address *address);
+/* False unless the buffer lies wholly in a window that the peers map. */
+bool windows_locate(const device *self, const void *buffer, size_t bytes, kernel_buffer *found);
 /* Frees the memory of those that are left. */
 void windows_release_all(device *self);
 

@@ -29,6 +29,37 @@ DEVICE symmetric_address in_head(Call call, size_t offset)
     return call.control + (block_index() * sizeof(block_head) + offset);
 }
 
+DEVICE symmetric_address scratch_of_block(Call call)
+{
+    return call.control + (call.scratch_offset + block_index() * call.scratch_bytes);
+}
+
+/* The threads that share some work, and this one among them. */
+struct Crew {
+    uint32_t index, count;
+};
+
+DEVICE Crew whole_block()
+{
+    return {thread_index(), thread_count()};
+}
+
+DEVICE constexpr bool reduces(kernel_pattern pattern)
+{
+    return pattern != ALLGATHER && pattern != BCAST;
+}
+
+/* Whether one of its buffers holds a share for every rank. */
+DEVICE constexpr bool has_shares(kernel_pattern pattern)
+{
+    return pattern == ALLGATHER || pattern == REDUCE_SCATTER;
+}
+
+template <kernel_pattern Pattern> DEVICE bool gets_result(Call call)
+{
+    return Pattern == REDUCE ? call.rank == call.root : Pattern != BCAST || call.rank != call.root;
+}
+
 /* Every thread keeps its own copy. */
 struct Counters {
     uint32_t ll, unicast, multicast, calls;
@@ -58,7 +89,8 @@ DEVICE void raise_alarm(Call call, fault_kind kind, uint32_t rank)
 {
     if (!alarm_is_raised(call))
         store_relaxed(call.alarm + offsetof(kernel_alarm, fault),
-                      kind | rank << 8 | call.kernel << 16);
+                      kind | rank << 8 | call.kernel << 16 |
+                          uint32_t(call.signature & SIGNATURE_CALL_MASK) << 24);
 }
 
 enum { LAST_MOMENT_NANOSECONDS = 1000000000 };
@@ -84,6 +116,11 @@ class Spin
         if (now > deadline)
             raise_alarm(call, suspects != 0 ? FAULT_GONE : FAULT_TIMEOUT, rank);
         return now <= deadline && !alarm_is_raised(call);
+    }
+
+    METHOD bool was_short() const
+    {
+        return deadline == 0;
     }
 
   private:

@@ -73,7 +73,22 @@ DEVICE void store_bytes(Address at, Pack pack, uint32_t bytes)
         store_ragged(at, pack, bytes);
 }
 
-/* The same for up to 8 bytes. */
+/* Of 1, 2, 4 or 8 bytes, and aligned to that. */
+DEVICE uint64_t load_element(Address at, uint32_t bytes)
+{
+    if (bytes <= 2)
+        return bytes == 1 ? load<uint8_t>(at) : load<uint16_t>(at);
+    return bytes == 4 ? load<uint32_t>(at) : load<uint64_t>(at);
+}
+
+/* ---- Words, of up to 8 bytes ---- */
+
+/* The length of the one at `offset` of a range that ends at `end`. */
+DEVICE uint32_t word_bytes_at(uint64_t offset, uint64_t end)
+{
+    return uint32_t(smaller<uint64_t>(end - offset, WORD_BYTES));
+}
+
 DEVICE uint64_t load_word(Address at, uint32_t bytes)
 {
     const bool whole = bytes == WORD_BYTES && at % WORD_BYTES == 0;

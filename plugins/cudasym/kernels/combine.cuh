@@ -1,11 +1,13 @@
 /* Combines 8 bytes from every rank, in the reproducible order.
  *
- * Type and operation are chosen at run time, in one function that is not inlined, and so there are
- * eleven kernels and not two hundred. A sum makes that choice and its tests of the number of ranks
- * once for several elements, or narrow types would be limited by instructions and not by links. */
+ * Type and operation are chosen at run time, or there would be hundreds of kernels. The sums that
+ * training is made of are inlined, and the rest share one function. A sum makes that choice and its
+ * tests of the number of ranks once for several elements, or narrow types would be limited by
+ * instructions and not by links. */
 #ifndef CUDASYM_COMBINE_CUH
 #define CUDASYM_COMBINE_CUH
 
+#include "block.cuh"
 #include "numbers.cuh"
 
 #include <type_traits>
@@ -97,7 +99,7 @@ DEVICE uint64_t combine_as(const Words &words, uint32_t ranks, uint32_t operatio
     return combine_by<Type, OPERATION_SUM, at_once>(words, ranks, operation == OPERATION_AVG);
 }
 
-OUTLINED uint64_t combine(Words words, uint32_t ranks, uint32_t element, uint32_t operation)
+OUTLINED uint64_t combine_any(Words words, uint32_t ranks, uint32_t element, uint32_t operation)
 {
     switch (element) {
     case ELEMENT_FLOAT32:
@@ -121,6 +123,26 @@ OUTLINED uint64_t combine(Words words, uint32_t ranks, uint32_t element, uint32_
     default:
         return combine_as<Plain<uint64_t, uint64_t>>(words, ranks, operation);
     }
+}
+
+/* For up to `Ranks` ranks. */
+template <uint32_t Ranks = RANKS_MAX> DEVICE uint64_t combine(Call call, const Words &words)
+{
+    const uint32_t ranks = smaller(call.ranks, Ranks);
+    if (call.operation == OPERATION_SUM && call.element == ELEMENT_FLOAT32)
+        return combine_by<Plain<float, uint32_t>, OPERATION_SUM, 2>(words, ranks, false);
+    if (call.operation == OPERATION_SUM && call.element == ELEMENT_BFLOAT16)
+        return combine_by<Bfloat16, OPERATION_SUM, 4>(words, ranks, false);
+    return combine_any(words, ranks, call.element, call.operation);
+}
+
+DEVICE uint32_t bytes_of(uint32_t element)
+{
+    if (element == ELEMENT_FLOAT64 || element >= ELEMENT_INT64)
+        return 8;
+    if (element == ELEMENT_FLOAT32 || element >= ELEMENT_INT32)
+        return 4;
+    return element <= ELEMENT_BFLOAT16 ? 2 : 1;
 }
 
 #endif

@@ -3,7 +3,8 @@
  *
  * The flag is an epoch, whose parity picks one of two sets of slots. Two are enough because every
  * rank hears from every rank in every epoch, if only its greeting: nobody sends e + 2 before all
- * have sent e + 1, which they do only once they have consumed e. */
+ * have sent e + 1, which they do only once they have consumed e. So in a bcast or a reduce too,
+ * every rank sends to all. */
 #ifndef CUDASYM_LOW_LATENCY_CUH
 #define CUDASYM_LOW_LATENCY_CUH
 
@@ -19,8 +20,7 @@ DEVICE symmetric_address slot_at(Call call, uint32_t epoch, uint32_t sender, uin
 
 DEVICE void send_to(Call call, uint32_t rank, uint32_t epoch, uint64_t word)
 {
-    store_pack_relaxed(on_rank(call, slot_at(call, epoch, call.rank, thread_index()), rank),
-                       flagged(word, epoch));
+    post_word(on_rank(call, slot_at(call, epoch, call.rank, thread_index()), rank), word, epoch);
 }
 
 template <kernel_reach Reach> DEVICE void send_to_all(Call call, uint32_t epoch, uint64_t word)
@@ -75,21 +75,24 @@ DEVICE bool receive_from_all(Call call, uint32_t epoch, Words &words)
     }
 }
 
-/* A slot keeps its flag until it is next used, which may be 2^32 epochs later. So the last epoch of
- * each half clears it, and the next is 2: cleared slots match no epoch. */
+/* The last epoch of each half resets its slots to 0, and the next is 2. */
 DEVICE uint32_t next_epoch(Call call, uint32_t epoch)
 {
     if (epoch < UINT32_MAX - 1)
         return epoch + 1;
-    const Address half = slot_at(call, epoch, 0, 0).local;
-    ROLLED
-    for (uint32_t at = thread_index() * SLOT_BYTES; at < call.ranks * SENDER_BYTES;
-         at += thread_count() * SLOT_BYTES)
-        store_pack_relaxed(half + at, Pack{});
-    fence_aliases();
-    fence();
+    reset_slots(slot_at(call, epoch, 0, 0).local, call.ranks * SENDER_BYTES, 0, whole_block());
     block_agrees(true);
     return epoch == UINT32_MAX ? 2 : epoch + 1;
+}
+
+/* In a bcast, all ranks but the root send zeros. */
+DEVICE uint64_t only_word(const Words &words)
+{
+    uint64_t word = 0;
+    UNROLLED
+    for (uint32_t rank = 0; rank < RANKS_MAX; rank++)
+        word |= words.of[rank];
+    return word;
 }
 
 template <kernel_pattern Pattern>
@@ -104,8 +107,8 @@ DEVICE bool receive_and_store(Call call, uint32_t epoch, uint64_t offset, uint32
         for (uint32_t rank = 0; rank < RANKS_MAX; rank++)
             if (rank < call.ranks)
                 store_word(out + rank * call.bytes, words.of[rank], bytes);
-    } else {
-        store_word(out, combine(words, call.ranks, call.element, call.operation), bytes);
+    } else if (gets_result<Pattern>(call)) {
+        store_word(out, Pattern == BCAST ? only_word(words) : combine(call, words), bytes);
     }
     return true;
 }
@@ -117,18 +120,22 @@ DEVICE bool run_low_latency(Call call, Counters &counters)
     const uint64_t portion = ((call.bytes - 1) / WORD_BYTES / block_count() + 1) * WORD_BYTES;
     uint64_t start = block_index() * portion;
     const uint64_t end = smaller(start + portion, call.bytes);
+    const bool has_input = Pattern != BCAST || call.rank == call.root;
+    counters.calls++;
     greet(call, counters, call.signature);
     bool greeted = false;
     do {
         const uint64_t offset = start + thread_index() * WORD_BYTES;
         const bool works = offset < end;
-        const uint32_t bytes = uint32_t(smaller<uint64_t>(end - offset, WORD_BYTES));
+        const uint32_t bytes = word_bytes_at(offset, end);
         if (works && Pattern == REDUCE_SCATTER)
             send_shares(call, counters.ll, offset, bytes);
         else if (works)
-            send_to_all<Reach>(call, counters.ll, load_word(call.in.local + offset, bytes));
+            send_to_all<Reach>(call, counters.ll,
+                               has_input ? load_word(call.in.local + offset, bytes) : 0);
 
-        bool well = greeted || await_greeting(call, counters);
+        Spin spin;
+        bool well = greeted || await_greeting(call, counters, spin);
         well = well && (!works || receive_and_store<Pattern>(call, counters.ll, offset, bytes));
         if (!block_agrees(well))
             return false;

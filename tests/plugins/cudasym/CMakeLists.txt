@@ -70,12 +70,14 @@ endfunction()
 # Few threads and little scratch, so that short data takes many epochs and tiles.
 set(small --set=cudasym.max_blocks=3 --set=cudasym.blocks=3 --set=cudasym.warps=1
           --set=cudasym.scratch=8K --max-bytes 20000)
-set(own_cases kernels.* streams.* devices.* faults.*)
+set(own_cases kernels.* exchanges.* streams.* devices.* faults.*)
 list(TRANSFORM own_cases PREPEND --skip= OUTPUT_VARIABLE not_own_cases)
 
 foreach(ranks 2 3 4 8)
   add_simulated_test(kernels.${ranks} ENVIRONMENT STANDIN_SEED=${ranks}
     COMMAND gpu-conformance ${small} --threads ${ranks} kernels.*_[ALRS]*)
+  add_simulated_test(exchanges.${ranks} ENVIRONMENT STANDIN_SEED=${ranks}
+    COMMAND gpu-conformance ${small} --threads ${ranks} exchanges.*)
 endforeach()
 add_simulated_test(kernels.laps ENVIRONMENT STANDIN_LAPS=on
   COMMAND gpu-conformance ${small} --threads 3 kernels.*LL*)
@@ -83,17 +85,18 @@ add_simulated_test(kernels.rounding
   COMMAND gpu-conformance ${small} --threads 1,2,3 kernels.round_as_the_host_does)
 
 # The whole suite's collectives and reductions, with each family of kernels forced in turn.
-function(add_family name allreduce allgather reduce_scatter memory)
+function(add_family name allreduce allgather reduce_scatter reduce bcast memory)
   add_simulated_test(conformance.${name} ENVIRONMENT GPU_TEST_MEMORY=${memory} GPU_TEST_MIB=1
     COMMAND gpu-conformance ${small} --threads 2,3,4,8 --sample 6
             --set=cudasym.allreduce=${allreduce} --set=cudasym.allgather=${allgather}
-            --set=cudasym.reduce_scatter=${reduce_scatter}
+            --set=cudasym.reduce_scatter=${reduce_scatter} --set=cudasym.reduce=${reduce}
+            --set=cudasym.bcast=${bcast}
             --skip=reductions.reproducible_bits collectives.* reductions.*)
 endfunction()
-add_family(low_latency AGxLL_R LL LL plain)
-add_family(low_latency_multicast AGxLLMC_R LLMC LL plain)
-add_family(barriers RSxLD_AGxST ST LD window)
-add_family(barriers_multicast RSxLDMC_AGxSTMC STMC LDMC window)
+add_family(low_latency AGxLL_R LL LL LL LL plain)
+add_family(low_latency_multicast AGxLLMC_R LLMC LL LL LL plain)
+add_family(barriers RSxLD_AGxST ST LD LD ST window)
+add_family(barriers_multicast RSxLDMC_AGxSTMC STMC LDMC LD ST window)
 
 # The rest has the model's own picks.
 set(modest --set=cudasym.max_blocks=2 --set=cudasym.scratch=64K --max-bytes 40000)
@@ -114,7 +117,7 @@ add_simulated_test(streams LABELS asan
   COMMAND gpu-conformance ${modest} --threads 1,3 streams.* devices.*)
 add_simulated_test(one_gpu ENVIRONMENT GPU_TEST_SHARE=on
   COMMAND gpu-conformance ${modest} --threads 4 streams.* devices.* kernels.allreduce_RSxLD_AGxST
-          faults.a_freed*)
+          kernels.bcast_ST exchanges.* faults.a_freed*)
 add_simulated_test(one_queue ENVIRONMENT STANDIN_QUEUES=1
   COMMAND gpu-conformance ${modest} --set=cudasym.timeout=20s --threads 3 streams.* devices.*
           faults.no_message*)
@@ -131,7 +134,7 @@ add_simulated_test(stalled_puts ENVIRONMENT FERRY_CUDASYM_TIMEOUT=100ms COMMAND 
 add_simulated_test(stalled_puts.timeout ENVIRONMENT FERRY_TIMEOUT=5s COMMAND gpu-stalls puts_stall)
 add_simulated_test(processes
   COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 $<TARGET_FILE:gpu-conformance> ${modest}
-          kernels.allreduce_* streams.* devices.*)
+          kernels.allreduce_* exchanges.* streams.* devices.*)
 # With 4 GPUs it has ranks on their own GPUs, sharing several, and sharing one. It also runs the
 # killed peer, the example and the benchmark.
 ferry_add_test(cudasym.script TIMEOUT 300 ENVIRONMENT STANDIN_GPUS=4

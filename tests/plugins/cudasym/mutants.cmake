@@ -1,11 +1,19 @@
-# Each mutant is the kernels' source with one safeguard taken out. Its test passes only if the suite
-# then finds a wrong result, which shows that the simulation would notice such a fault.
+# Each mutant is one kernel with one safeguard taken out. Its test passes only if the suite then
+# fails in the way that the safeguard prevents, which shows both that the safeguard is needed and
+# that the simulation would notice such a fault.
 
-# add_mutant(NAME FILE "text" "replacement" CASE [ENVIRONMENT ...])
+file(READ ${kernels}/protocol.h protocol)
+
+# add_mutant(NAME FILE "text" "replacement" CASE [SHOWS regex] [ENVIRONMENT ...])
+# The kernel is the one that a case of kernels.c names, or else the exchange.
 function(add_mutant name file text replacement case)
+  cmake_parse_arguments(PARSE_ARGV 5 arg "" SHOWS ENVIRONMENT)
+  if(NOT arg_SHOWS)
+    set(arg_SHOWS "of [0-9]+ bytes, has [0-9]+ wrong")
+  endif()
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/mutants/${name})
   file(MAKE_DIRECTORY ${folder})
-  file(GLOB sources ${kernels}/*.cuh ${kernels}/kernels.cu)
+  file(GLOB sources ${kernels}/*.cuh)
   list(REMOVE_ITEM sources ${kernels}/${file})
   foreach(source IN LISTS sources)
     configure_file(${source} ${folder}/ COPYONLY)
@@ -20,24 +28,75 @@ function(add_mutant name file text replacement case)
   file(WRITE ${folder}/mutated "${mutated}")
   configure_file(${folder}/mutated ${folder}/${file} COPYONLY)
 
-  add_simulated_kernels(mutant-${name} -O0 ${folder}/kernels.cu)
+  set(entry DEFINE_EXCHANGE)
+  if(case MATCHES "^kernels.([a-z_]+)_([A-Z].*)")
+    string(REGEX MATCH "\\(${CMAKE_MATCH_1}, ${CMAKE_MATCH_2}, [^)]*\\)" row "${protocol}")
+    set(entry DEFINE_KERNEL${row})
+  endif()
+  file(CONFIGURE OUTPUT ${folder}/mutant.cu CONTENT "#include \"entry.cuh\"\n${entry}\n")
+
+  add_simulated_kernels(mutant-${name} -O0 ${folder}/mutant.cu)
   add_simulated_test(mutant.${name}
-    ENVIRONMENT STANDIN_KERNELS=$<TARGET_FILE:mutant-${name}> ${ARGN}
-    COMMAND gpu-conformance ${small} --set=cudasym.timeout=2s --threads 4,3,2 kernels.${case})
-  set_tests_properties(cudasym.mutant.${name} PROPERTIES
-                       PASS_REGULAR_EXPRESSION "a->result, of [0-9]+ bytes, has [0-9]+ wrong")
+    ENVIRONMENT STANDIN_KERNELS=$<TARGET_FILE:mutant-${name}> ${arg_ENVIRONMENT}
+    COMMAND gpu-conformance ${small} --set=cudasym.timeout=2s --threads 4,3,2 ${case})
+  set_tests_properties(cudasym.mutant.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${arg_SHOWS}")
 endfunction()
 
-# This barrier comes early instead. With none, ranks would also take different routes and time out.
+# ---- Flagged words ----
+
+add_mutant(no_second_flag flags.cuh
+  " && slot.high >> 32 == flag" "" kernels.allreduce_AGxLL_R SHOWS "has [0-9]+ wrong|disagree")
+add_mutant(no_reset_of_low_latency_slots flags.cuh
+  "post_word(slots + at, 0, flag)" "(void)slots, (void)flag" kernels.allgather_LL
+  ENVIRONMENT STANDIN_LAPS=on)
+
+# ---- The barrier kernels ----
+
+add_mutant(no_release barrier.cuh "store_release(" "store_relaxed(" kernels.allreduce_RSxLD_AGxST)
+# This barrier comes early instead. With none, the addresses would keep their flag.
 add_mutant(no_exit_barrier bulk.cuh "run<Pattern, Reach>(call, whole);"
-  "barrier<Reach>(call, counters); run<Pattern, Reach>(call, whole); return true;" allgather_ST)
-add_mutant(no_barrier_after_copying_in bulk.cuh
-  "if (!barrier<Reach>(call, counters)) /* all tiles are in */" "if (!block_agrees(true))"
-  allreduce_RSxLDMC_AGxSTMC)
-add_mutant(no_release barrier.cuh "store_release(" "store_relaxed(" allreduce_RSxLD_AGxST)
+  "barrier<Reach>(call, counters); run<Pattern, Reach>(call, whole); return true;" kernels.bcast_ST)
+add_mutant(no_new_flag_on_addresses bulk.cuh
+  "counters.unicast + counters.multicast + 1" "1" kernels.reduce_LD
+  SHOWS "has [0-9]+ wrong|misaligned|cannot reach")
+add_mutant(no_comparing_of_alignments bulk.cuh
+  "% PACK_BYTES == 0;" "% 1 == 0;" kernels.reduce_scatter_LD SHOWS misaligned)
 add_mutant(no_comparing_of_places bulk.cuh
-  "theirs.low == call.in_place" "theirs.low != NO_PLACE" reduce_scatter_LD)
-add_mutant(no_second_flag low_latency.cuh
-  "!has_arrived(slots[rank], epoch)" "slots[rank].low >> 32 != epoch" allreduce_AGxLL_R)
-add_mutant(no_clearing_at_the_wrap low_latency.cuh
-  "store_pack_relaxed(half + at, Pack{})" "(void)half" allgather_LL STANDIN_LAPS=on)
+  "Reach == UNICAST || theirs == UNTOUCHED" "theirs != 1" kernels.reduce_scatter_LDMC
+  SHOWS "has [0-9]+ wrong|multicast")
+add_mutant(no_barrier_after_copying_in bulk.cuh
+  "!barrier<Reach>(call, counters)) /* all tiles are in */" "!block_agrees(true))"
+  kernels.allreduce_RSxLDMC_AGxSTMC)
+add_mutant(no_barrier_before_copying_out bulk.cuh
+  "!barrier<Reach>(call, counters)) /* all have finished with them */" "!block_agrees(true))"
+  kernels.reduce_LD)
+add_mutant(no_barrier_between_tiles bulk.cuh
+  "Pattern == ALLGATHER && at +" "false && at +" kernels.allgather_ST)
+
+# ---- The exchange ----
+
+add_mutant(no_wait_for_acks exchange.cuh
+  "await_epoch(end.call, end.ack_in(end.own), message - 2, end.peer)" true
+  exchanges.a_sender_waits_for_its_slots SHOWS "has [0-9]+ wrong|did not arrive in time")
+add_mutant(no_reset_of_eager_slots exchange.cuh
+  ">= INT32_MAX - 1" "> INT32_MAX" exchanges.a_sender_waits_for_its_slots)
+add_mutant(no_sync_before_fin exchange.cuh "!end.agrees(clear)" "!clear" exchanges.alltoallv)
+add_mutant(no_release_of_fin exchange.cuh "store_release(" "store_relaxed(" exchanges.alltoallv)
+add_mutant(no_wait_for_fin exchange.cuh
+  "await_epoch(end.call, fin, end.counts.pieces, end.peer)"
+  "await_epoch(end.call, fin, end.counts.pieces - (target != UNREACHABLE), end.peer)"
+  exchanges.alltoallv)
+add_mutant(no_sync_after_fin exchange.cuh "!end.agrees(well)" "!well" exchanges.alltoallv)
+add_mutant(no_sync_before_cts exchange.cuh
+  "end.agrees(true); /* the tile is free */" "" exchanges.alltoallv)
+add_mutant(no_wait_for_sent_bytes exchange.cuh
+  ".low - end.counts.swapped) < 0" ".low - end.counts.swapped) == INT64_MIN"
+  exchanges.alltoallv_in_place)
+add_mutant(no_sync_before_releasing_sent_bytes exchange.cuh
+  "end.agrees(true); /* all words have been read */" "{}" exchanges.alltoallv_in_place)
+add_mutant(no_greeting_in_an_exchange exchange.cuh
+  "well = await_greeting(call, counters, spin);" "(void)spin;"
+  exchanges.a_barrier_holds_the_stream_and_the_host SHOWS "cuStreamQuery")
+add_mutant(no_comparing_of_envelopes exchange.cuh
+  "rts[1] != portion.envelope" "(rts[1] = portion.envelope) == 1" faults.mismatch_in_a_message
+  SHOWS "FERRY_ERR_TIMEOUT")

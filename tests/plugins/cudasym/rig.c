@@ -101,6 +101,25 @@ buffer *floats_create(trial *t, size_t count, float value)
     return b;
 }
 
+void capture_begin(trial *t)
+{
+    CHECK_CUDA(cuStreamBeginCapture(stream_of(t), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+}
+
+/* Making a graph ready, and mapping its memory, may wait for running kernels, so the ranks do it
+ * together. */
+CUgraphExec capture_end(trial *t)
+{
+    CUgraph graph = NULL;
+    CUgraphExec executable = NULL;
+    EXPECT_EQUAL(cuStreamEndCapture(stream_of(t), &graph), CUDA_SUCCESS);
+    CHECK_CUDA(cuGraphInstantiate(&executable, graph, 0));
+    CHECK_CUDA(cuGraphDestroy(graph));
+    CHECK_CUDA(cuGraphUpload(executable, stream_of(t)));
+    EXPECT_OK(ferry_barrier(t->host));
+    return executable;
+}
+
 int main(int argc, char **argv)
 {
     static const suite_memory device_memory = {.attach = attach,

@@ -36,4 +36,8 @@ static inline CUstream stream_of(const trial *t)
 buffer *floats_create(trial *t, size_t count, float value);
 void floats_model(buffer *b, float value);
 
+/* Captures the communicator's stream. The end is collective, and returns a graph that is ready. */
+void capture_begin(trial *t);
+CUgraphExec capture_end(trial *t);
+
 #endif

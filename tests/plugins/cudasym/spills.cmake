@@ -1,5 +1,5 @@
 # cmake -DLOG=kernels.log -DARCHITECTURES=80,90 -P spills.cmake
-# Fails unless the assembler's log has all eleven kernels for each architecture, with no register
+# Fails unless the assembler's log has all 17 kernels for each architecture, with no register
 # spilt and nothing else on a stack.
 
 file(READ ${LOG} log)
@@ -7,8 +7,8 @@ string(REPLACE "," ";" architectures "${ARCHITECTURES}")
 foreach(architecture IN LISTS architectures)
   string(REGEX MATCHALL "entry function 'ferry_[A-Za-z_]+' for 'sm_${architecture}'" found "${log}")
   list(LENGTH found count)
-  if(NOT count EQUAL 11)
-    message(FATAL_ERROR "${count} kernels were assembled for sm_${architecture}, not 11")
+  if(NOT count EQUAL 17)
+    message(FATAL_ERROR "${count} kernels were assembled for sm_${architecture}, not 17")
   endif()
 endforeach()
 

@@ -56,6 +56,25 @@ DEVICE bool block_agrees(bool mine)
     return __syncthreads_and(mine);
 }
 
+/* The same for a team: `threads` of the block, in whole warps, with a number from 1 to 15. */
+DEVICE bool team_agrees(uint32_t team, uint32_t threads, bool mine)
+{
+    uint32_t all;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; barrier.red.and.pred p, %1, %2, p;"
+                 "  selp.u32 %0, 1, 0, p; }"
+                 : "=r"(all)
+                 : "r"(team), "r"(threads), "r"(uint32_t(mine))
+                 : "memory");
+    return all != 0;
+}
+
+/* What the block's threads share. A kernel has one such object, which starts undefined. */
+template <typename Type> DEVICE Type &block_memory()
+{
+    __shared__ Type object;
+    return object;
+}
+
 /* Called between two polls. A GPU has nothing better to do. */
 DEVICE void pause_polling() {}
 

@@ -72,7 +72,7 @@ CASE(a_split_is_a_device_communicator)
     ferry_comm *half = NULL;
     ferry_request *request = NULL;
     EXPECT_OK(ferry_allreduce(t->comm, b->data, b->data, 50, FERRY_FLOAT32, FERRY_MAX));
-    EXPECT_OK(ferry_ibcast(t->comm, sent->data, 9, FERRY_FLOAT32, 0, &request));
+    EXPECT_OK(ferry_iscan(t->comm, sent->data, sent->data, 9, FERRY_FLOAT32, FERRY_MIN, &request));
     if (t->rank == 0)
         EXPECT_OK(ferry_wait(&request, NULL));
     EXPECT_OK(ferry_comm_split(t->comm, t->rank % 2, 0, &half));

@@ -128,7 +128,101 @@ static void kernels_differ(trial *t)
 
 FAULT_CASE(mismatch_between_kinds_of_kernel, "cudasym.timeout = 10s", kernels_differ)
 
-CASE(check_finds_a_rank_that_launches_no_kernel, .promise = 9, .min_ranks = 2, .ends_world = true,
+static void expect_mismatch(trial *t, const char *one_side, const char *other_side)
+{
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
+    EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_MISMATCH);
+    EXPECT_ERROR_SAYS(one_side);
+    EXPECT_ERROR_SAYS(other_side);
+}
+
+static void one_count_is_zero(trial *t)
+{
+    (void)sum(t, floats_create(t, 64, 1), t->rank == 1 ? 0 : 64);
+    expect_mismatch(t, "rank 1 called allreduce of 0 float32", "called allreduce of 64 float32");
+}
+
+FAULT_CASE(mismatch_with_count_zero, LOW_LATENCY, one_count_is_zero)
+
+/* No transfer of rank 1 meets one of rank 0, so only their greetings can tell. */
+static void roots_differ(trial *t)
+{
+    const buffer *const in = floats_create(t, 4, 1);
+    const buffer *const out = floats_create(t, 4 * (size_t)t->size, 0);
+    (void)ferry_gather(t->comm, in->data, out->data, 4, FERRY_FLOAT32, t->rank == 1);
+    expect_mismatch(t, "rank 1 called gather of 4 float32 at root 1", "at root 0");
+}
+
+FAULT_CASE(mismatch_in_root, "", roots_differ)
+
+static void shares_differ(trial *t)
+{
+    const buffer *const in = floats_create(t, 2, 1);
+    const buffer *const out = floats_create(t, (size_t)t->size, 0);
+    const size_t counts[] = {1, 1, 1, 1, 1, 1, 1, 1};
+    (void)ferry_gatherv(t->comm, in->data, t->rank == 1 ? 2 : 1, out->data, counts, NULL,
+                        FERRY_FLOAT32, 0);
+    expect_mismatch(t, "in gatherv", "rank 1 sends 8 bytes, but rank 0 expects 4 bytes");
+}
+
+FAULT_CASE(mismatch_in_shares, "", shares_differ)
+
+static void one_rank_calls_a_barrier(trial *t)
+{
+    const buffer *const b = floats_create(t, 4, 1);
+    if (t->rank == 1)
+        EXPECT_STATUS(ferry_barrier(t->comm), FERRY_ERR_MISMATCH);
+    else
+        (void)ferry_bcast(t->comm, b->data, 4, FERRY_FLOAT32, 0);
+    expect_mismatch(t, "rank 1 called barrier", "called bcast of 4 float32 at root 0");
+}
+
+FAULT_CASE(mismatch_with_a_barrier, "", one_rank_calls_a_barrier)
+
+/* A group of one message from rank 0 to rank 1, with tag 5. */
+static void pass_on(trial *t, void *data, size_t count)
+{
+    (void)ferry_group_start(t->comm);
+    if (t->rank == 0)
+        (void)ferry_send(t->comm, data, count, FERRY_FLOAT32, 1, 5);
+    if (t->rank == 1)
+        (void)ferry_recv(t->comm, data, count, FERRY_FLOAT32, 0, 5, NULL);
+    (void)ferry_group_end(t->comm);
+}
+
+/* One goes by rendezvous, and the other would be eager. */
+static void lengths_differ(trial *t)
+{
+    pass_on(t, floats_create(t, 9000, 1)->data, t->rank == 0 ? 9000 : 1);
+    expect_mismatch(t, "rank 0 sends 36000 bytes with tag 5", "rank 1 expects 4 bytes with tag 5");
+}
+
+FAULT_CASE(mismatch_in_a_message, "", lengths_differ)
+
+static void a_message_meets_a_scatter(trial *t)
+{
+    const buffer *const b = floats_create(t, 4, 1);
+    if (t->rank == 0)
+        pass_on(t, b->data, 4);
+    else
+        (void)ferry_scatter(t->comm, NULL, b->data, 4, FERRY_FLOAT32, 0);
+    expect_mismatch(t, "rank 0 called a group of messages", "rank 1 called scatter of 4 float32");
+}
+
+FAULT_CASE(mismatch_of_a_message_and_a_collective, "", a_message_meets_a_scatter)
+
+static void nobody_sends(trial *t)
+{
+    if (t->rank == 1)
+        pass_on(t, floats_create(t, 4, 1)->data, 4);
+    CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
+    EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_TIMEOUT);
+    EXPECT_ERROR_SAYS("a group of messages on the GPU of rank 1 (kernel exchange): rank 0 did not");
+}
+
+FAULT_CASE(timeout_in_a_group, "cudasym.timeout = 200ms", nobody_sends)
+
+CASE(check_finds_a_call_of_count_zero, .promise = 9, .min_ranks = 2, .ends_world = true,
      .settings = "check = on")
 {
     EXPECT_STATUS(sum(t, floats_create(t, 64, 1), t->rank == 1 ? 0 : 64), FERRY_ERR_MISMATCH);
@@ -136,7 +230,7 @@ CASE(check_finds_a_rank_that_launches_no_kernel, .promise = 9, .min_ranks = 2, .
     EXPECT_ERROR_SAYS("of 64 float32");
 }
 
-CASE(check_finds_a_non_blocking_call_that_launches_no_kernel, .promise = 9, .min_ranks = 2,
+CASE(check_finds_a_non_blocking_call_of_count_zero, .promise = 9, .min_ranks = 2,
      .ends_world = true, .settings = "check = on")
 {
     const buffer *const b = floats_create(t, 64, 1);
@@ -150,7 +244,7 @@ CASE(check_finds_a_non_blocking_call_that_launches_no_kernel, .promise = 9, .min
 }
 
 CASE(check_compares_the_shares_of_a_staged_call, .promise = 9, .min_ranks = 2, .ends_world = true,
-     .settings = "check = on")
+     .settings = "check = on\ncudasym.direct = off")
 {
     const buffer *const in = floats_create(t, 2, 1);
     const buffer *const out = floats_create(t, (size_t)t->size, 0);
@@ -184,18 +278,21 @@ static void meet_unseen(const trial *t)
 }
 
 /* It finds that all the others have arrived, since they did before they gave up. */
-static void one_rank_calls_too_late(trial *t)
+static void come_too_late(trial *t, bool as_a_sender)
 {
     if (!ranks_are_threads(t))
         return;
-    buffer *const b = floats_create(t, 64, 1);
+    const float value = (float)t->rank + 1;
+    buffer *const b = floats_create(t, 9000, value);
     ferry_window *window = NULL;
     EXPECT_OK(ferry_window_create(t->comm, b->bytes, &window));
     void *const data = ferry_window_base(window);
     copy_in_stream(data, b->data, b->bytes, stream_of(t));
     for (int late = 0; late < 2; late++) {
         meet_unseen(t);
-        if (late == (t->rank == 0))
+        if (late == (t->rank == 0) && as_a_sender)
+            pass_on(t, data, 9000);
+        else if (late == (t->rank == 0))
             (void)ferry_allreduce(t->comm, data, data, 64, FERRY_FLOAT32, FERRY_SUM);
         CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
     }
@@ -203,10 +300,23 @@ static void one_rank_calls_too_late(trial *t)
     float first = 0;
     copy_in_stream(&first, data, sizeof first, stream_of(t));
     CHECK_CUDA(cuStreamSynchronize(stream_of(t)));
-    EXPECT_EQUAL(first, 1);
+    EXPECT_EQUAL(first, value);
+    if (as_a_sender && t->rank > 1) /* it had no kernel to learn from */
+        EXPECT_STATUS(await_failure(t, NULL), FERRY_ERR_TIMEOUT);
     EXPECT_STATUS(ferry_put(window, b->data, 4, 0, 0), FERRY_ERR_TIMEOUT);
 }
 
+static void one_rank_calls_too_late(trial *t)
+{
+    come_too_late(t, false);
+}
+
+static void one_rank_sends_too_late(trial *t)
+{
+    come_too_late(t, true);
+}
+
+FAULT_CASE(a_late_sender_writes_nothing, "cudasym.timeout = 200ms", one_rank_sends_too_late)
 FAULT_CASE(a_late_rank_writes_nothing, BARRIERS "cudasym.timeout = 200ms", one_rank_calls_too_late)
 FAULT_CASE(a_late_rank_writes_nothing_MC, SWITCH "cudasym.timeout = 200ms", one_rank_calls_too_late)
 
@@ -358,12 +468,13 @@ CASE(a_receive_that_nobody_awaits_outlasts_its_sender, .min_ranks = 2, .ends_wor
     EXPECT_STATUS(ferry_wait(&receive, NULL), FERRY_ERR_PEER_LOST);
 }
 
-CASE(calls_that_nobody_awaits_do_not_time_out, .min_ranks = 2, .settings = "timeout = 1500ms")
+CASE(staged_calls_that_nobody_awaits_do_not_time_out, .min_ranks = 2,
+     .settings = "timeout = 1500ms")
 {
     ferry_request *request = NULL;
     for (int late = 0; late < 2; late++) {
         if (late == t->rank % 2)
-            EXPECT_OK(ferry_ibarrier(t->comm, &request));
+            EXPECT_OK(ferry_iscan(t->comm, NULL, NULL, 0, FERRY_INT32, FERRY_SUM, &request));
         for (const double end = seconds() + 1.7; !late && seconds() < end; sleep_milliseconds(1))
             EXPECT_OK(ferry_comm_status(t->comm, NULL));
     }

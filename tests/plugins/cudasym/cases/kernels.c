@@ -31,6 +31,7 @@ typedef struct {
     ferry_type type;
     ferry_op op;
     size_t count;
+    int root;
     placement where;
     bool in_place;
     buffer *input, *result; /* the result has a margin on each side */
@@ -38,7 +39,8 @@ typedef struct {
 
 static size_t draw_count(trial *t, const workbench *bench, size_t size)
 {
-    const size_t shares = bench->collective == FERRY_ALLREDUCE ? 1 : (size_t)t->size;
+    const collective_traits traits = traits_of(bench->collective);
+    const size_t shares = traits.in_shares || traits.out_shares ? (size_t)t->size : 1;
     const size_t most = t->max_bytes / shares / size;
     const size_t limits[] = {4, 40, 300, most};
     const size_t limit = limits[trial_below(t, COUNT_OF(limits))];
@@ -67,11 +69,12 @@ static void make_data(trial *t, const workbench *bench, attempt *a)
     buffer_upload(t, a->input);
 
     const size_t first = bench->collective == FERRY_REDUCE_SCATTER ? t->rank * a->count : 0;
-    for (size_t i = 0; i < outputs; i++) {
+    for (size_t i = 0; i < outputs && (bench->collective != FERRY_REDUCE || t->rank == a->root);
+         i++) {
         uint64_t column[8];
         uint8_t *const result = a->result->model + MARGIN + i * size;
-        if (bench->collective == FERRY_ALLGATHER) {
-            make_input(bench, a, (int)(i / a->count), i % a->count, seed, result);
+        if (!traits_of(bench->collective).reduces) {
+            make_input(bench, a, a->root + (int)(i / a->count), i % a->count, seed, result);
             continue;
         }
         for (int rank = 0; rank < t->size; rank++)
@@ -109,6 +112,10 @@ static void enqueue(trial *t, const workbench *bench, const attempt *a)
         EXPECT_OK(ferry_allreduce(t->comm, in, out, a->count, a->type, a->op));
     else if (bench->collective == FERRY_ALLGATHER)
         EXPECT_OK(ferry_allgather(t->comm, in, out, a->count, a->type));
+    else if (bench->collective == FERRY_REDUCE)
+        EXPECT_OK(ferry_reduce(t->comm, in, out, a->count, a->type, a->op, a->root));
+    else if (bench->collective == FERRY_BCAST)
+        EXPECT_OK(ferry_bcast(t->comm, out, a->count, a->type, a->root));
     else
         EXPECT_OK(ferry_reduce_scatter(t->comm, in, out, a->count, a->type, a->op));
     copy_in_stream(a->result->data + skipped, out - MARGIN + skipped, bytes - 2 * skipped,
@@ -152,6 +159,10 @@ static attempt nth_attempt(trial *t, const workbench *bench, size_t n)
                  .where = n % PLACEMENT_COUNT,
                  .in_place = n / PLACEMENT_COUNT % 2};
     a.count = draw_count(t, bench, reference_size(a.type));
+    if (traits_of(bench->collective).rooted) {
+        a.root = (int)trial_below(t, (size_t)t->size);
+        a.in_place = bench->collective == FERRY_BCAST || (a.in_place && t->rank == a.root);
+    }
     if (bench->switch_sums) { /* it has only these three, and must not be given any other */
         EXPECT_EQUAL(is_picked(t, bench, &a), n % 40 < 3);
         a.type = types[n % 3];
@@ -204,6 +215,10 @@ KERNEL_CASE(allgather, FERRY_ALLGATHER, STMC)
 KERNEL_CASE(reduce_scatter, FERRY_REDUCE_SCATTER, LL)
 KERNEL_CASE(reduce_scatter, FERRY_REDUCE_SCATTER, LD)
 KERNEL_CASE(reduce_scatter, FERRY_REDUCE_SCATTER, LDMC)
+KERNEL_CASE(reduce, FERRY_REDUCE, LL)
+KERNEL_CASE(reduce, FERRY_REDUCE, LD)
+KERNEL_CASE(bcast, FERRY_BCAST, LL)
+KERNEL_CASE(bcast, FERRY_BCAST, ST)
 
 /* Every pair of 8-bit floats, so every way of rounding them, against the host's very bits. */
 CASE(round_as_the_host_does, .promise = 7, .settings = "reproducible = on")

@@ -21,25 +21,6 @@ static CUstream new_stream(void)
     return stream;
 }
 
-static void begin_capture(trial *t)
-{
-    CHECK_CUDA(cuStreamBeginCapture(stream_of(t), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-}
-
-/* Making a graph ready, and mapping its memory, may wait for running kernels, so the ranks do it
- * together. */
-static CUgraphExec end_capture(trial *t)
-{
-    CUgraph graph = NULL;
-    CUgraphExec executable = NULL;
-    EXPECT_EQUAL(cuStreamEndCapture(stream_of(t), &graph), CUDA_SUCCESS);
-    CHECK_CUDA(cuGraphInstantiate(&executable, graph, 0));
-    CHECK_CUDA(cuGraphDestroy(graph));
-    CHECK_CUDA(cuGraphUpload(executable, stream_of(t)));
-    EXPECT_OK(ferry_barrier(t->host));
-    return executable;
-}
-
 CASE(calls_keep_their_order_across_streams)
 {
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
@@ -66,21 +47,23 @@ CASE(a_staged_call_follows_a_kernel)
     EXPECT_BUFFER(b);
 }
 
-/* The others launch their kernels only once they have the root's data. Where streams share a queue,
- * a copy that the root made after its launch would wait for those kernels. */
+/* The others launch their kernels only once they have rank 0's data. Where streams share a queue,
+ * a copy that rank 0 made after its launch would wait for those kernels. */
 CASE(a_staged_call_goes_ahead_of_a_later_kernel)
 {
     static const size_t lengths[] = {40000, (5 << 20) + 5};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
-        buffer *const sent = buffer_create(t, lengths[i], 1, (uint64_t)t->rank);
+        buffer *const sent = buffer_create(t, lengths[i], 1, 0);
         buffer *const b = floats_create(t, counts[0], 1);
         ferry_request *request = NULL;
-        EXPECT_OK(ferry_ibcast(t->comm, sent->data, lengths[i], FERRY_BYTE, 0, &request));
+        if (t->rank > 0) /* so the scan gives rank 0's data to all */
+            CHECK_CUDA(cuMemsetD8Async((uintptr_t)sent->data, 0, lengths[i], stream_of(t)));
+        EXPECT_OK(ferry_iscan(t->comm, sent->data, sent->data, lengths[i], FERRY_UINT8, FERRY_MAX,
+                              &request));
         if (t->rank > 0)
             EXPECT_OK(ferry_wait(&request, NULL));
         sum(t, b);
         EXPECT_OK(ferry_wait(&request, NULL));
-        fill_pattern(sent->model, lengths[i], 0);
         floats_model(b, (float)t->size);
         EXPECT_BUFFER(sent);
         EXPECT_BUFFER(b);
@@ -122,9 +105,9 @@ CASE(a_message_behind_a_kernel_holds_nothing_up, .min_ranks = 2)
 CASE(a_checked_call_is_captured_and_replayed, .settings = "check = on")
 {
     buffer *const b = floats_create(t, counts[0], 1);
-    begin_capture(t);
+    capture_begin(t);
     sum(t, b);
-    CUgraphExec graph = end_capture(t);
+    CUgraphExec graph = capture_end(t);
     for (int replay = 0; replay < 2; replay++) {
         CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
         sum(t, b);
@@ -139,10 +122,10 @@ CASE(a_graph_replays_among_plain_calls)
     buffer *const small = floats_create(t, counts[0], 1), *const large =
                                                               floats_create(t, counts[1], 1);
     sum(t, small);
-    begin_capture(t);
+    capture_begin(t);
     sum(t, small);
     sum(t, large);
-    CUgraphExec graph = end_capture(t);
+    CUgraphExec graph = capture_end(t);
     CUstream other = new_stream();
     for (int replay = 0; replay < 3; replay++) {
         if (replay == 1 && t->rank == 0) { /* to its peers, these are the same calls */
@@ -169,7 +152,7 @@ CASE(the_stream_changes_within_a_capture)
     CUstream before = new_stream(), within = new_stream();
     EXPECT_OK(ferry_comm_set_stream(t->comm, before));
     sum(t, b);
-    begin_capture(t);
+    capture_begin(t);
     for (int turn = 0; turn < 3; turn++) {
         EXPECT_OK(ferry_comm_set_stream(t->comm, turn == 1 ? within : stream_of(t)));
         if (turn == 1) { /* a program forks a stream into its capture like this */
@@ -182,7 +165,7 @@ CASE(the_stream_changes_within_a_capture)
         sum(t, b);
     }
     EXPECT_OK(ferry_comm_set_stream(t->comm, before));
-    CUgraphExec graph = end_capture(t);
+    CUgraphExec graph = capture_end(t);
     CHECK_CUDA(cuGraphLaunch(graph, before));
     EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
     floats_model(b, ranks_to_the(t, 4));
@@ -200,10 +183,10 @@ CASE(a_graph_follows_a_call_in_another_stream)
     EXPECT_OK(ferry_comm_set_stream(t->comm, before));
     sum(t, b);
     sum(t, b);
-    begin_capture(t);
+    capture_begin(t);
     EXPECT_OK(ferry_comm_set_stream(t->comm, stream_of(t)));
     sum(t, b);
-    CUgraphExec graph = end_capture(t);
+    CUgraphExec graph = capture_end(t);
     CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, ranks_to_the(t, 3));
     EXPECT_BUFFER(b);
@@ -216,14 +199,14 @@ CASE(a_graph_allocates_its_own_buffer)
     buffer *const b = floats_create(t, counts[0], 1);
     float on_host = 0;
     CUdeviceptr memory = 0;
-    begin_capture(t);
+    capture_begin(t);
     CHECK_CUDA(cuMemAllocAsync(&memory, b->bytes, stream_of(t)));
     void *const own = (void *)(uintptr_t)memory;
     EXPECT_STATUS(ferry_allreduce(t->comm, &on_host, own, 1, FERRY_FLOAT32, FERRY_SUM),
                   FERRY_ERR_ARGUMENT);
     EXPECT_OK(ferry_allreduce(t->comm, b->data, own, counts[0], FERRY_FLOAT32, FERRY_SUM));
     EXPECT_OK(ferry_allreduce(t->comm, own, b->data, counts[0], FERRY_FLOAT32, FERRY_SUM));
-    CUgraphExec graph = end_capture(t);
+    CUgraphExec graph = capture_end(t);
     CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, ranks_to_the(t, 2));
     EXPECT_BUFFER(b);
@@ -237,12 +220,12 @@ CASE(a_plan_is_captured)
     buffer *const b = floats_create(t, counts[0], 1);
     ferry_plan *plan = NULL;
     EXPECT_OK(ferry_plan_allreduce(t->comm, counts[0], FERRY_FLOAT32, FERRY_SUM, &plan));
-    begin_capture(t);
+    capture_begin(t);
     copy_in_stream(ferry_plan_input(plan), b->data, b->bytes, stream_of(t));
     EXPECT_OK(ferry_plan_start(plan));
     EXPECT_OK(ferry_plan_wait(plan));
     copy_in_stream(b->data, ferry_plan_result(plan), b->bytes, stream_of(t));
-    CUgraphExec graph = end_capture(t);
+    CUgraphExec graph = capture_end(t);
     for (int replay = 0; replay < 2; replay++)
         CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, ranks_to_the(t, 2));
@@ -257,22 +240,18 @@ CASE(staged_calls_leave_a_capture_intact)
     ferry_window *window = NULL, *refused = NULL;
     ferry_plan *plan = NULL;
     ferry_comm *copy = NULL;
-    ferry_request *request = NULL;
     void *out = NULL;
     size_t *const sizes = trial_allocate(t, (size_t)t->size, sizeof *sizes);
     double *const links = trial_allocate(t, (size_t)t->size * (size_t)t->size, sizeof *links);
     EXPECT_OK(ferry_window_create(t->comm, 64, &window));
     EXPECT_OK(ferry_plan_allgather(t->comm, 8, FERRY_BYTE, &plan));
     EXPECT_OK(ferry_micro_send(t->comm, b->data, b->bytes, t->rank));
-    begin_capture(t);
+    capture_begin(t);
     sum(t, b);
-    EXPECT_STATUS(ferry_bcast(t->comm, b->data, 8, FERRY_FLOAT32, 0), FERRY_ERR_UNSUPPORTED);
-    EXPECT_ERROR_SAYS("bcast needs the host");
-    EXPECT_STATUS(ferry_allreduce(t->comm, b->data, b->data, 8, FERRY_FLOAT32, FERRY_PROD),
+    EXPECT_STATUS(ferry_scan(t->comm, b->data, b->data, 8, FERRY_FLOAT32, FERRY_SUM),
                   FERRY_ERR_UNSUPPORTED);
-    EXPECT_STATUS(ferry_barrier(t->comm), FERRY_ERR_UNSUPPORTED);
-    EXPECT_STATUS(ferry_send(t->comm, b->data, 8, FERRY_FLOAT32, 0, 0), FERRY_ERR_UNSUPPORTED);
-    EXPECT_STATUS(ferry_irecv(t->comm, b->data, 8, FERRY_FLOAT32, 0, 0, &request),
+    EXPECT_ERROR_SAYS("scan needs the host");
+    EXPECT_STATUS(ferry_allreduce(t->comm, b->data, b->data, 8, FERRY_FLOAT32, FERRY_PROD),
                   FERRY_ERR_UNSUPPORTED);
     EXPECT_STATUS(ferry_put(window, b->data, 4, 0, 0), FERRY_ERR_UNSUPPORTED);
     EXPECT_STATUS(ferry_fence(window), FERRY_ERR_UNSUPPORTED);
@@ -288,7 +267,7 @@ CASE(staged_calls_leave_a_capture_intact)
                   FERRY_ERR_UNSUPPORTED);
     EXPECT_STATUS(ferry_measure_links(t->comm, 8, links, links), FERRY_ERR_UNSUPPORTED);
     sum(t, b);
-    CUgraphExec graph = end_capture(t);
+    CUgraphExec graph = capture_end(t);
     CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, ranks_to_the(t, 2));
     EXPECT_BUFFER(b);
@@ -306,11 +285,11 @@ CASE(a_staged_call_ends_during_a_capture)
 {
     buffer *const b = floats_create(t, 8, (float)t->rank + 1);
     ferry_request *request = NULL;
-    EXPECT_OK(ferry_ibcast(t->comm, b->data, 8, FERRY_FLOAT32, 0, &request));
-    begin_capture(t);
+    EXPECT_OK(ferry_iscan(t->comm, b->data, b->data, 8, FERRY_FLOAT32, FERRY_MIN, &request));
+    capture_begin(t);
     EXPECT_OK(ferry_wait(&request, NULL));
     sum(t, b);
-    CUgraphExec graph = end_capture(t);
+    CUgraphExec graph = capture_end(t);
     CHECK_CUDA(cuGraphLaunch(graph, stream_of(t)));
     floats_model(b, (float)t->size);
     EXPECT_BUFFER(b);
@@ -323,7 +302,7 @@ CASE(calls_need_no_current_context)
     CUcontext own = NULL, current = NULL;
     CHECK_CUDA(cuCtxPopCurrent(&own));
     sum(t, b);
-    EXPECT_OK(ferry_bcast(t->comm, b->data, 8, FERRY_FLOAT32, 0));
+    EXPECT_OK(ferry_scan(t->comm, b->data, b->data, 8, FERRY_FLOAT32, FERRY_MIN));
     CHECK_CUDA(cuCtxGetCurrent(&current));
     CHECK_CUDA(cuCtxPushCurrent(own));
     EXPECT(current == NULL);

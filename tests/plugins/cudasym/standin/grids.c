@@ -7,19 +7,26 @@
 #include <time.h>
 #include <ucontext.h>
 
-enum { STACK_BYTES = 1 << 15 };
+enum { STACK_BYTES = 1 << 15, BARRIERS_IN_A_BLOCK = 16 };
 
 typedef struct fiber {
     void *resume[5];
     struct fiber *next_spare;
     enum { READY, POLLING, AT_BARRIER, DONE } state;
-    uint32_t stall;
+    uint32_t stall, barrier;
 } fiber;
 
 typedef struct {
+    uint32_t waiting, expected;
+    bool any_false, verdict;
+} barrier;
+
+typedef struct {
     fiber *fibers[THREADS_MAX]; /* NULL until the block has a multiprocessor */
-    uint32_t waiting, done, stall;
-    bool all_true, verdict, finished;
+    barrier barriers[BARRIERS_IN_A_BLOCK];
+    uint32_t done, stall;
+    bool finished;
+    uint64_t memory[SIMULATED_BLOCK_BYTES / sizeof(uint64_t)];
     store_buffer stores;
 } block;
 
@@ -126,12 +133,22 @@ void simulated_pause(void)
     yield(POLLING);
 }
 
-bool simulated_block_agrees(bool mine)
+bool simulated_agrees(uint32_t number, uint32_t threads, bool mine)
 {
-    running.block->all_true &= mine;
-    running.block->waiting++;
+    if (number >= BARRIERS_IN_A_BLOCK || threads % WARP_THREADS != 0)
+        violation("there is no barrier %u of %u threads", number, threads);
+    barrier *const at = &running.block->barriers[number];
+    at->any_false |= !mine;
+    at->expected = threads;
+    at->waiting++;
+    running.fiber->barrier = number;
     yield(AT_BARRIER);
-    return running.block->verdict;
+    return at->verdict;
+}
+
+void *simulated_block_memory(void)
+{
+    return running.block->memory;
 }
 
 uint64_t simulated_nanoseconds(void)
@@ -159,7 +176,6 @@ static void start_block(block *b, const operation *launch, uint32_t index)
         skip_a_lap(launch, index);
     for (uint32_t thread = 0; thread < launch->threads; thread++)
         b->fibers[thread] = fiber_take();
-    b->all_true = true;
 }
 
 static void end_block(block *b, uint32_t threads)
@@ -173,15 +189,18 @@ static void end_block(block *b, uint32_t threads)
     b->finished = true;
 }
 
-static void open_barrier(block *b, uint32_t threads)
+static void open_if_full(block *b, uint32_t number, uint32_t threads)
 {
-    if (b->done > 0)
-        violation("some threads of a block have returned while others wait at a barrier");
-    b->verdict = b->all_true;
-    b->all_true = true;
-    b->waiting = 0;
+    barrier *const at = &b->barriers[number];
+    if (at->waiting > at->expected ||
+        (at->waiting < at->expected && at->waiting + b->done == threads))
+        violation("barrier %u is for %u threads, and %u come", number, at->expected, at->waiting);
+    if (at->waiting < at->expected)
+        return;
+    *at = (barrier){.verdict = !at->any_false};
     for (uint32_t thread = 0; thread < threads; thread++)
-        b->fibers[thread]->state = READY;
+        if (b->fibers[thread]->state == AT_BARRIER && b->fibers[thread]->barrier == number)
+            b->fibers[thread]->state = READY;
 }
 
 /* Gives every thread a turn. Returns false if all that they did was poll again. */
@@ -204,8 +223,9 @@ static bool run_threads(block *b, uint32_t threads)
         b->done += f->state == DONE;
         advanced |= f->state == DONE || f->state == AT_BARRIER;
     }
-    if (b->waiting > 0 && b->waiting + b->done == threads)
-        open_barrier(b, threads);
+    for (uint32_t number = 0; number < BARRIERS_IN_A_BLOCK; number++)
+        if (b->barriers[number].waiting > 0)
+            open_if_full(b, number, threads);
     return advanced;
 }
 

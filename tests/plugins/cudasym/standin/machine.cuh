@@ -27,12 +27,19 @@ struct Pack {
 #define thread_count() (+simulated_now.threads)
 #define block_index() (+simulated_now.block)
 #define block_count() (+simulated_now.blocks)
-#define block_agrees simulated_block_agrees
+#define block_agrees(mine) simulated_agrees(0, thread_count(), mine)
+#define team_agrees simulated_agrees
 #define pause_polling simulated_pause
 #define nanoseconds simulated_nanoseconds
 #define fence simulated_fence
 #define widen_float16 simulated_widen_float16
 #define narrow_float16 simulated_narrow_float16
+
+template <typename Type> DEVICE Type &block_memory()
+{
+    static_assert(sizeof(Type) <= SIMULATED_BLOCK_BYTES, "a block has no more memory");
+    return *static_cast<Type *>(simulated_block_memory());
+}
 
 template <typename Word> DEVICE Word load(Address at)
 {

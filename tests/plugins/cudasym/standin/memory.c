@@ -211,11 +211,16 @@ CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *bytes, CUdeviceptr at)
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr at)
 {
     ENTER(NEEDS_CONTEXT);
-    REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER, NOT_SUPPORTED);
+    REQUIRE(attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER ||
+                attribute == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,
+            NOT_SUPPORTED);
     const range *const found = range_overlapping(at, 1, false);
     REQUIRE(found && !found->of_a_graph && found->readers >> current_context()->gpu & 1,
             INVALID_VALUE);
-    *(CUdeviceptr *)value = at;
+    if (attribute == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS)
+        *(unsigned *)value = CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+    else
+        *(CUdeviceptr *)value = at;
     return CUDA_SUCCESS;
 }
 

@@ -19,7 +19,10 @@ typedef struct {
 
 extern simulated_position simulated_now;
 
-bool simulated_block_agrees(bool mine);
+/* Barrier 0 is the whole block's. */
+bool simulated_agrees(uint32_t barrier, uint32_t threads, bool mine);
+enum { SIMULATED_BLOCK_BYTES = 256 };
+void *simulated_block_memory(void);
 void simulated_pause(void);
 uint64_t simulated_nanoseconds(void);
 

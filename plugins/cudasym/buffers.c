@@ -1,0 +1,66 @@
+/* Finds the addresses at which this rank's kernels and its peers' see a buffer. */
+#include "windows.h"
+
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static bool host_can_read(const void *address)
+{
+    char byte = 0;
+    const struct iovec to = {&byte, 1}, from = {(void *)address, 1};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+}
+
+/* A kernel that touched ordinary host memory would take the whole context down. */
+static ferry_status locate_here(const call_turn *turn, const void *buffer, const char *name,
+                                uint64_t *local)
+{
+    CUdeviceptr seen = 0;
+    const CUresult result =
+        driver.cuPointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (uintptr_t)buffer);
+    *local = result == CUDA_SUCCESS ? seen : (uintptr_t)buffer;
+    if (result != CUDA_ERROR_INVALID_VALUE)
+        return driver_check(result, "cuPointerGetAttribute");
+    /* What a graph allocates is only an address until it runs, and the driver need not know it. */
+    if (turn->capturing && !host_can_read(buffer))
+        return FERRY_OK;
+    return core->error(FERRY_ERR_ARGUMENT,
+                       "the %s, at %p, is not memory that this GPU can reach: allocate it with "
+                       "cudaMalloc() or ferry_window_create(), or use the host communicator",
+                       name, buffer);
+}
+
+/* Another context of the process reaches it only if the program has enabled peer access. */
+static bool is_reached_by(const topology *all, int rank, CUdeviceptr at)
+{
+    const member *const me = &all->members[all->rank], *const peer = &all->members[rank];
+    if (memcmp(me->process, peer->process, sizeof me->process) != 0)
+        return false;
+    if (peer->context == me->context)
+        return true;
+    driver_visit visit = driver_enter((CUcontext)(uintptr_t)peer->context);
+    CUdeviceptr seen = 0;
+    CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS access = CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
+    const bool asked =
+        visit.entered &&
+        !driver.cuPointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, at) &&
+        !driver.cuPointerGetAttribute(&access, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, at);
+    driver_leave(&visit);
+    return asked && seen == at && access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
+}
+
+ferry_status buffer_locate(const device *self, const call_turn *turn, const void *buffer,
+                           size_t bytes, const char *name, uint32_t peers, kernel_buffer *found)
+{
+    *found = (kernel_buffer){0};
+    if (bytes == 0 || windows_locate(self, buffer, bytes, found))
+        return FERRY_OK;
+    TRY(locate_here(turn, buffer, name, &found->local));
+    for (int rank = 0; rank < self->all.size; rank++)
+        if (peers >> rank & 1 && !is_reached_by(&self->all, rank, found->local))
+            return FERRY_OK;
+    for (int rank = 0; rank < self->all.size; rank++)
+        found->seen_by[rank] = peers >> rank & 1 ? found->local : UNREACHABLE;
+    return FERRY_OK;
+}
