@@ -155,11 +155,11 @@ static bool inmem_progress(ferry_instance *instance)
 {
     inmem *const self = instance->state;
     bool worked = self->busy && collective_progress(self);
+    if (self->long_cells)
+        inbox_prefetch(self->inbox);
     if (inbox_first(self->inbox) && !self->halted) {
         eager_progress(self);
         worked = true;
-    } else if (self->long_cells) {
-        inbox_prefetch(self->inbox);
     }
     if (self->copying || self->revocable)
         worked |= rendezvous_progress(self);
