@@ -277,6 +277,19 @@ static bool went_past(const bypassed_calls *theirs, uint64_t sequence)
            sequence >= atomic_load_explicit(&theirs->first, memory_order_relaxed);
 }
 
+/* Many lines that are fetched too early would hold up a writer that runs ahead. Once it is ahead,
+ * its later slots are fetched too. */
+static void prefetch_slot_data(const collective_state *self, const member *writer)
+{
+    enum { AHEAD = 4 };
+    if (self->waits == FOR_ALL || self->slot_bytes <= APART)
+        prefetch_to_read(writer->ring->slots[self->slot].data, self->slot_bytes);
+    const collective_slot *const later = &writer->ring->slots[(self->stamp + AHEAD) % RING_SLOTS];
+    if (self->waits == FOR_SOME &&
+        atomic_load_explicit(&later->stamp, memory_order_relaxed) == self->stamp + AHEAD)
+        prefetch_to_read(later->data, self->slot_bytes);
+}
+
 bool round_has_ended(collective_state *self, const ferry_call *call)
 {
     const bool compares = self->rounds == 1;
@@ -284,9 +297,8 @@ bool round_has_ended(collective_state *self, const ferry_call *call)
         const member *const other = &self->members[self->heard];
         if (self->heard == self->rank || other->absent)
             continue;
-        /* Many lines that are fetched too early would hold up a writer that runs ahead. */
-        if (self->slot_bytes > 0 && (self->waits == FOR_ALL || self->slot_bytes <= APART))
-            prefetch_to_read(slot_read(self, self->heard)->data, self->slot_bytes);
+        if (self->slot_bytes > 0)
+            prefetch_slot_data(self, other);
         if (!has_published(self, self->heard)) {
             const bypassed_calls *const others = &other->ring->bypassed;
             if (went_past(others, call->sequence))
