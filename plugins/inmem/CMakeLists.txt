@@ -1,4 +1,4 @@
-ferry_add_plugin(inmem autotune.c doorbell.c eager.c heap.c liveness.c nontemporal.c outbox.c
+ferry_add_plugin(inmem autotune.c doorbell.c eager.c heap.c liveness.c copy.c outbox.c
                        plugin.c process.c queue.c rendezvous.c segment.c single_copy.c window.c
                        withdrawal.c
                        collectives/engine.c collectives/move.c collectives/move_unequal.c

@@ -231,6 +231,9 @@ bool move_is_short(const collective_state *self, const ferry_call *call, size_t 
 {
     if (bytes <= self->inmem->staged_limit)
         return true;
+    /* The root would make every copy, while in the protocol for long blocks the receivers help. */
+    if (scatters(call) && !self->inmem->cores_shared)
+        return false;
     const size_t lanes = is_personal(call) ? (size_t)self->size - 1 : 1;
     return bytes <= room_a_round(self, call) && bytes * lanes <= one_round_bytes(self, call);
 }

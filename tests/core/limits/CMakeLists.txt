@@ -2,7 +2,7 @@
 set(ferry $<TARGET_FILE:ferry-command>)
 
 ferry_add_test_program(test_counters INTERNAL test_counters.c
-  ${PROJECT_SOURCE_DIR}/plugins/inmem/queue.c ${PROJECT_SOURCE_DIR}/plugins/inmem/nontemporal.c)
+  ${PROJECT_SOURCE_DIR}/plugins/inmem/queue.c ${PROJECT_SOURCE_DIR}/plugins/inmem/copy.c)
 target_include_directories(test_counters PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 foreach(backend inmem socket)
   ferry_add_test(limits.counters.${backend} LABELS asan COMMAND test_counters

@@ -2,7 +2,7 @@
 
 foreach(part autotune queue)
   ferry_add_test_program(inmem-${part} ${part}.c ${PROJECT_SOURCE_DIR}/plugins/inmem/${part}.c
-                                       ${PROJECT_SOURCE_DIR}/plugins/inmem/nontemporal.c)
+                                       ${PROJECT_SOURCE_DIR}/plugins/inmem/copy.c)
   target_include_directories(inmem-${part} PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
   ferry_add_test(inmem.${part} LABELS asan tsan COMMAND inmem-${part})
 endforeach()

@@ -1,7 +1,18 @@
-/* Copies with non-temporal stores on x86. Other processors notice a run of whole lines by
- * themselves. */
+/* Copies long data where one memcpy() would be slow. */
 #include "common.h"
 
+/* Whole lines of the target after the first piece. */
+void copy_in_pieces(void *to, const void *from, size_t bytes)
+{
+    size_t piece = VECTOR_COPY_MAX - (uintptr_t)to % LINE;
+    for (size_t done = 0; done < bytes; done += piece, piece = VECTOR_COPY_MAX) {
+        piece = smaller(piece, bytes - done);
+        __asm__("" : "+r"(piece)); /* or GCC, which knows a bound, uses the string instruction */
+        memcpy((char *)to + done, (const char *)from + done, piece);
+    }
+}
+
+/* Processors other than x86 notice a run of whole lines by themselves. */
 #ifdef __SSE2__
 #include <emmintrin.h>
 
