@@ -133,7 +133,7 @@ static const subject *read_cell(heat *now)
 static void allocate(heat *now, const char *kind, size_t bytes)
 {
     if (strcmp(kind, "heap") == 0 || strcmp(kind, "threads") == 0)
-        now->memory = aligned_alloc(PAGE, bytes);
+        now->memory = malloc(bytes);
 #ifdef layer_alloc
     if (strcmp(kind, "alloc") == 0)
         layer_alloc(now->on, bytes, &now->memory);
