@@ -37,8 +37,7 @@ static inline size_t round_up(size_t value, size_t unit)
 }
 
 /* Beyond this length glibc copies with x86's string instruction. On AMD's Zen 3 that is up to
- * 20 times slower if the target lies a little further into its page than the source, as a long
- * block from malloc() does against a stage. */
+ * 20 times slower if the target lies a little further into its page than the source. */
 #define VECTOR_COPY_MAX (2 * KIB)
 
 void copy_in_pieces(void *to, const void *from, size_t bytes);

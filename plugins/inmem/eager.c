@@ -31,6 +31,8 @@ ferry_status inmem_isend(ferry_transfer *send)
         .kind = eager ? EAGER : RTS,
         .peer = send->peer,
         .control = {send, (uintptr_t)send->buffer, send->bytes, .awaited = send->awaited}};
+    if (send->bytes > self->eager_limit)
+        out->control.advice = rendezvous_advice(self, send->peer);
     outbox_send(self, out);
     return FERRY_AGAIN;
 }

@@ -160,6 +160,8 @@ typedef struct peer_record {
     void *window_parts;              /* a tree of tsearch(), by their addresses in its process */
     char *arenas[ARENAS];            /* its heap, as far as this rank has mapped it */
     autotuner received[2]; /* of its long messages: those that no pointer reaches, and the others */
+    size_t last_received;  /* the length of the last of the first kind */
+    unsigned advice_left;  /* how many more RTS to it carry this rank's route */
 } peer_record;
 
 typedef struct {

@@ -23,6 +23,9 @@ enum { PATIENCE_MIN = 20000, PATIENCE_MAX = 2000000, BYTES_A_NANOSECOND = 8 };
 /* The most receives that are timed together, so that a stream without a pause is tuned too. */
 enum { OVERLAPPED_MAX = 64 };
 
+/* Two ranks exchange long messages while one has sent no more than this since it last got one. */
+enum { EXCHANGE_SENDS = 16 };
+
 static size_t chunk_bytes(size_t length)
 {
     return smaller(round_up((length + 1) / 2, 4 * KIB), CHUNK_MAX);
@@ -249,6 +252,30 @@ static void ask_revocably(inmem *self, request_state *receive)
     wake_to_arm(self);
 }
 
+/* In an exchange both ranks take the route that the lower one is timing. Left to themselves, each
+ * would find a direct copy faster, since that only holds up its own FRAGMENTs for the other. */
+uint8_t rendezvous_advice(inmem *self, int peer)
+{
+    peer_record *const other = &self->peers[peer];
+    if (other->advice_left == 0)
+        return 0;
+    other->advice_left--;
+    return (uint8_t)ONLY(autotune_choose(&other->received[0], other->last_received,
+                                         single_copy_routes(self, BY_KERNEL)));
+}
+
+static route_set routes_for(inmem *self, int peer, access_method how, const rendezvous_header *rts)
+{
+    const route_set open = single_copy_routes(self, how);
+    if (how != BY_KERNEL)
+        return open;
+    if (peer > self->instance->peer && rts->length >= AUTOTUNED_FROM) {
+        self->peers[peer].last_received = rts->length;
+        self->peers[peer].advice_left = EXCHANGE_SENDS;
+    }
+    return open & rts->advice ? rts->advice : open;
+}
+
 void rendezvous_answer(inmem *self, ferry_transfer *receive, const cell_header *header,
                        const rendezvous_header *rts)
 {
@@ -267,7 +294,7 @@ void rendezvous_answer(inmem *self, ferry_transfer *receive, const cell_header *
     const access_method how = single_copy_method(
         self, (remote){.peer = peer, .address = rts->address, .bytes = rts->length});
     start_timing(self, mine, &self->peers[peer].received[how == BY_POINTER],
-                 single_copy_routes(self, how));
+                 routes_for(self, peer, how, rts));
     mine->source = rts->address;
     mine->out.control.nontemporal = mine->timing.taken & NONTEMPORAL;
     if (!(mine->timing.taken & STAGED)) {

@@ -12,6 +12,9 @@
 #define STAGE_MIN (256 * KIB)
 #define LANE_MIN (2 * KIB)
 
+/* Programs' buffers tend to start near a page's start, so the stages do not: see copy_bytes(). */
+#define GAP_BEFORE_STAGES (2 * KIB)
+
 /* What the chunks of all inputs take together, and the least that is worth a system call. */
 #define CHUNKS_TOGETHER (256 * KIB)
 #define CHUNK_MIN (32 * KIB)
@@ -40,7 +43,8 @@ static ferry_status share_pool(ferry_view *view, size_t parts, collective_pool *
     *pool = (collective_pool){.ranks = (size_t)view->size, .parts = parts};
     if (parts == 0)
         return FERRY_OK;
-    TRY(segment_share(view, parts * bytes_a_part_each(pool->ranks), &pool->segment, NULL));
+    TRY(segment_share(view, parts * bytes_a_part_each(pool->ranks) + GAP_BEFORE_STAGES,
+                      &pool->segment, NULL));
     (void)madvise(pool->segment->base, pool->segment->bytes, MADV_DONTDUMP);
     return FERRY_OK;
 }
@@ -57,7 +61,7 @@ ferry_status pool_open(inmem *self, ferry_view *view)
 static member part_in(const collective_pool *pool, size_t index, int owner)
 {
     slot_ring *const rings = (slot_ring *)pool->segment->base;
-    char *const stages = (char *)(rings + pool->parts * pool->ranks);
+    char *const stages = (char *)(rings + pool->parts * pool->ranks) + GAP_BEFORE_STAGES;
     const size_t at = index * pool->ranks + (size_t)owner;
     return (member){.ring = &rings[at], .stages = stages + at * 2 * stage_bytes_for(pool->ranks)};
 }

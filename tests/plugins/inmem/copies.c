@@ -106,6 +106,20 @@ static void auto_tries_each_route_and_on_never_stages(int rank)
     CHECK_OK(ferry_finalize(tuned));
 }
 
+/* Rank 0 has tried the kernel's copy and is on to staging, while rank 1 has tried nothing. */
+static void an_exchange_takes_the_lower_ranks_route(int rank)
+{
+    ferry_comm *const world = join(NULL);
+    for (int i = 0; i < 3; i++) {
+        const int sender = i < 2;
+        reads = writes = 0;
+        CHECK_OK(rank == sender ? ferry_send(world, in, BYTES, FERRY_BYTE, !rank, 0)
+                                : ferry_recv(world, out, BYTES, FERRY_BYTE, !rank, 0, NULL));
+    }
+    CHECK(reads == 0 && writes == 0 && holds_only(out, BYTES, 2 - rank));
+    CHECK_OK(ferry_finalize(world));
+}
+
 static bool explains(ferry_comm *world, ferry_collective collective, const char *algorithm)
 {
     ferry_choice choice;
@@ -282,6 +296,7 @@ int main(int argc, char **argv)
         TEST_PROGRAM(a_revoked_cts_leaves_the_inbox_free, .ranks = 2),
         TEST_PROGRAM(an_isend_is_staged_while_its_sender_is_there, .ranks = 2),
         TEST_PROGRAM(auto_tries_each_route_and_on_never_stages, .ranks = 2),
+        TEST_PROGRAM(an_exchange_takes_the_lower_ranks_route, .ranks = 2),
         TEST_PROGRAM(shared_cores_stage_more_and_all_ranks_agree, .ranks = 3),
         TEST_PROGRAM(a_short_synchronous_send_brings_its_data, .ranks = 2),
         TEST_PROGRAM(a_waiting_sender_copies_too, .ranks = 2),
