@@ -40,13 +40,13 @@ static inline size_t round_up(size_t value, size_t unit)
  * 20 times slower if the target lies a little further into its page than the source. */
 #define VECTOR_COPY_MAX (2 * KIB)
 
-void copy_in_pieces(void *to, const void *from, size_t bytes);
+void copy_by_lines(void *to, const void *from, size_t bytes);
 
 /* A buffer may be NULL where it is empty, which memcpy() does not allow. */
 static inline void copy_bytes(void *to, const void *from, size_t bytes)
 {
     if (bytes > VECTOR_COPY_MAX && ((uintptr_t)to - (uintptr_t)from - 1) % (4 * KIB) < 255)
-        copy_in_pieces(to, from, bytes);
+        copy_by_lines(to, from, bytes);
     else if (bytes > 0 && to != from)
         memcpy(to, from, bytes);
 }

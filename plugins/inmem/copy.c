@@ -1,15 +1,15 @@
 /* Copies long data where one memcpy() would be slow. */
 #include "common.h"
 
-/* Whole lines of the target after the first piece. */
-void copy_in_pieces(void *to, const void *from, size_t bytes)
+/* It goes forwards, as the processor's prefetcher likes. */
+void copy_by_lines(void *to, const void *from, size_t bytes)
 {
-    size_t piece = VECTOR_COPY_MAX - (uintptr_t)to % LINE;
-    for (size_t done = 0; done < bytes; done += piece, piece = VECTOR_COPY_MAX) {
-        piece = smaller(piece, bytes - done);
-        __asm__("" : "+r"(piece)); /* or GCC, which knows a bound, uses the string instruction */
-        memcpy((char *)to + done, (const char *)from + done, piece);
+    memcpy(to, from, LINE);
+    for (size_t done = LINE - (uintptr_t)to % LINE; done < bytes - LINE; done += LINE) {
+        memcpy((char *)to + done, (const char *)from + done, LINE);
+        __asm__(""); /* or the compiler makes one memcpy() of the loop */
     }
+    memcpy((char *)to + bytes - LINE, (const char *)from + bytes - LINE, LINE);
 }
 
 /* Processors other than x86 notice a run of whole lines by themselves. */
