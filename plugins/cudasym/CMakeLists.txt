@@ -28,16 +28,20 @@ endif()
 # What the assembler says of each kernel is kept, for the test that none spills a register.
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS kernels/*)
 set(kernels ${CMAKE_CURRENT_SOURCE_DIR}/kernels)
-add_custom_command(
-  OUTPUT kernels.fatbin kernels.log
-  COMMAND sh -c "\"$@\" >kernels.log 2>&1 || { cat kernels.log; exit 1; }" sh
-          ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin --std=c++17 --resource-usage ${targets}
-          -I${kernels} -I${kernels}/gpu ${kernels}/kernels.cu -o kernels.fatbin
-  DEPENDS ${kernel_sources}
-  COMMENT "Building the GPU kernels"
-  VERBATIM)
+set(images)
+foreach(name kernels link_check mailboxes)
+  add_custom_command(
+    OUTPUT ${name}.fatbin ${name}.log
+    COMMAND sh -c "\"$@\" >${name}.log 2>&1 || { cat ${name}.log; exit 1; }" sh
+            ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin --std=c++17 --resource-usage ${targets}
+            -I${kernels} -I${kernels}/gpu ${kernels}/${name}.cu -o ${name}.fatbin
+    DEPENDS ${kernel_sources}
+    COMMENT "Building ${name}.cu for the GPU"
+    VERBATIM)
+  list(APPEND images ${CMAKE_CURRENT_BINARY_DIR}/${name}.fatbin)
+endforeach()
 set_source_files_properties(image.c PROPERTIES
-  OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin
+  OBJECT_DEPENDS "${images}"
   COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_BINARY_DIR};-fno-lto")
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)

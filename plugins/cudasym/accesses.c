@@ -4,9 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-ferry_status accesses_note(noted_access **list, const ferry_access *access, bool puts)
+ferry_status accesses_note(noted_access **list, const ferry_access *access, bool puts,
+                           bool mirrored)
 {
-    const size_t room = device_of(access->task.view)->shares_windows ? 0 : access->bytes;
+    const size_t room = mirrored ? access->bytes : 0;
     noted_access *const noted = malloc(sizeof *noted + room);
     if (!noted)
         return core->error(FERRY_ERR_RESOURCE, "out of host memory for an access of %zu bytes",
@@ -26,12 +27,12 @@ void accesses_forget(noted_access **list)
     }
 }
 
-static ferry_status copy_all(const noted_access *list, CUstream stream, const symmetric *window)
+static ferry_status copy_all(const noted_access *list, CUstream stream, const CUdeviceptr *parts)
 {
     ferry_status status = FERRY_OK;
     for (const noted_access *each = list; each && status == FERRY_OK; each = each->next) {
         const CUdeviceptr here = (uintptr_t)each->on_device;
-        const CUdeviceptr there = window->all + (size_t)each->rank * window->stride + each->offset;
+        const CUdeviceptr there = parts[each->rank] + each->offset;
         status = CUDA(cuMemcpyAsync, each->puts ? there : here, each->puts ? here : there,
                       each->bytes, stream);
     }
@@ -51,10 +52,10 @@ static ferry_status miss(const ferry_view *view, int rank)
     return core->error(failure.status, "%s", failure.text);
 }
 
-ferry_status accesses_run(const noted_access *list, device *owner, const symmetric *window)
+ferry_status accesses_run(const noted_access *list, device *owner, const CUdeviceptr *parts)
 {
     const int gone = monitor_begin_access(&owner->monitor);
-    const ferry_status status = gone < 0 ? copy_all(list, owner->copier.stream, window) : FERRY_OK;
+    const ferry_status status = gone < 0 ? copy_all(list, owner->copier.stream, parts) : FERRY_OK;
     monitor_end_access(&owner->monitor);
     return gone < 0 ? status : miss(owner->view, gone);
 }

@@ -17,7 +17,7 @@ ferry_status bounce_open(bounce *self)
     TRY(CUDA(cuStreamCreate, &self->stream, CU_STREAM_NON_BLOCKING));
     for (int half = 0; half < 2; half++)
         TRY(CUDA(cuEventCreate, &self->emptied[half], CU_EVENT_DISABLE_TIMING));
-    TRY(CUDA(cuMemHostAlloc, &pinned, RELAY_AT + RELAY_BYTES, 0));
+    TRY(CUDA(cuMemHostAlloc, &pinned, RELAY_AT + RELAY_BYTES, CU_MEMHOSTALLOC_DEVICEMAP));
     self->pinned = pinned;
     return FERRY_OK;
 }

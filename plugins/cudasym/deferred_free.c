@@ -29,6 +29,17 @@ int context_gpu_sharers(CUcontext context)
     return largest;
 }
 
+void context_spread_pacing(CUcontext context, bool pace)
+{
+    pthread_mutex_lock(&lock);
+    for (const device *each = devices; each; each = each->next)
+        pace |= each->context == context && !each->freed && each->paced;
+    for (device *each = devices; each && pace; each = each->next)
+        if (each->context == context)
+            each->paced = true;
+    pthread_mutex_unlock(&lock);
+}
+
 /* With the lock held: takes out `only`, or with NULL all that are freed in the context. */
 static device *take(CUcontext context, const device *only)
 {

@@ -3,6 +3,7 @@
 #define CUDASYM_DEVICE_H
 
 #include "bounce.h"
+#include "multicast.h"
 #include "order.h"
 #include "peer_monitor.h"
 #include "picker.h"
@@ -23,10 +24,9 @@ typedef struct device {
 
     struct staged *staged; /* pending calls that go through the host, oldest first */
     struct window *windows;
-    uint64_t windows_made;
-    /* Peers map them. A failed call waits for a peer that is at work there, which could outlast a
-     * timeout: so where any rank has one, kernels use scratch, and puts and gets a mirror. */
-    bool shares_windows;
+    /* See pacing.c. */
+    _Atomic bool paced; /* other threads set it */
+    bool is_probed;
 
     /* Only where view->direct. */
     topology all;
@@ -34,6 +34,8 @@ typedef struct device {
     CUmodule module;
     CUfunction functions[KERNEL_COUNT];
     symmetric control;
+    multicast_group *group;      /* or NULL */
+    struct mailboxes *mailboxes; /* NULL unless they serve the collectives */
     size_t eager_offset, backlog_offset, scratch_offset;
     host_alarm *alarm; /* pinned */
     CUdeviceptr alarm_on_device;
@@ -73,11 +75,18 @@ void device_abort(ferry_instance *instance);
 
 /* ---- Failure: failure.c ---- */
 
+/* As a kernel would, unless one has. It blames the first of `ranks`, which has a bit for each. */
+void host_alarm_raise(host_alarm *alarm, fault_kind kind, uint32_t ranks, uint32_t kernel,
+                      uint32_t call);
 /* If a kernel has failed, fails the world and returns that error. */
 ferry_status device_check_alarm(device *self);
+/* The same, before a multicast kernel: its stores could fault where a member has died. */
+ferry_status device_check_members(device *self, const kernel_arguments *launch);
 
 /* Lets the world make progress, and sleeps a little. For slots that may block. */
 ferry_status device_idle(const device *self);
+/* Idles until the stream has finished the calls that were enqueued, outside any capture. */
+ferry_status device_await_calls(const device *self);
 
 /* ---- The kernels' code, control memory, alarm and model: direct.c ---- */
 
@@ -103,12 +112,35 @@ ferry_status launch_explain(const ferry_call *call, ferry_choice *choice);
 ferry_status launch_group(ferry_view *view, const ferry_group_entry *entries, size_t count);
 bool launch_is_capturing(const ferry_view *view);
 
+/* ---- link_check.c ---- */
+
+/* Collective, with the same outcome on all ranks: declines unless a kernel's stores reach every
+ * peer. It uses the first bytes of scratch. */
+ferry_status link_check(device *self);
+
+/* ---- Ranks whose streams share a hardware queue: pacing.c ---- */
+
+/* Collective: finds out whether they do. */
+ferry_status pacing_open(device *self);
+/* After a kernel is enqueued: the result of the task's slot. Without a task it blocks. */
+ferry_status pacing_end(device *self, const call_turn *turn, ferry_task *task);
+
+/* ---- Ranks that take turns on a GPU: mailboxes.c ---- */
+
+/* Collective, with the same outcome on all ranks: makes them, if there is need. */
+ferry_status mailboxes_open(device *owner);
+void mailboxes_close(device *owner);
+ferry_status mailboxes_enqueue(const device *owner, const call_turn *turn, const ferry_call *call,
+                               const kernel_arguments *common);
+
 /* ---- The process's communicators: deferred_free.c ---- */
 
 /* Adds a communicator to the process's list. */
 void deferred_free_track(device *self);
 /* The largest `gpu_sharers` of the context's living communicators; 0 if none has kernels. */
 int context_gpu_sharers(CUcontext context);
+/* Paces the context's living communicators, if `pace` or if one of them is paced. */
+void context_spread_pacing(CUcontext context, bool pace);
 /* Frees it, now or later. `shared` says that other ranks may be using its context. */
 void deferred_free(device *self, bool shared);
 /* Frees those of a context that were left for later. */

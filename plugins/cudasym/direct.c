@@ -7,16 +7,12 @@
 /* The kernels for all architectures, from image.c. */
 extern const unsigned char kernel_image[];
 
-/* By default the driver loads a kernel at its first launch, and for that may wait for a running
- * one, which may be waiting for this very launch. */
 static ferry_status load_kernels(device *self)
 {
     TRY(CUDA(cuModuleLoadData, &self->module, kernel_image));
-    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++) {
-        TRY(CUDA(cuModuleGetFunction, &self->functions[kernel], self->module,
-                 kernels[kernel].entry_point));
-        TRY(CUDA(cuFuncLoad, self->functions[kernel]));
-    }
+    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++)
+        TRY(driver_load_kernel(self->module, kernels[kernel].entry_point,
+                               &self->functions[kernel]));
     return FERRY_OK;
 }
 
@@ -108,9 +104,10 @@ static ferry_status make_control(device *self)
     self->backlog_offset = self->eager_offset + sets_of_slots * EAGER_SLOTS_BYTES;
     self->scratch_offset = self->backlog_offset + BACKLOG_MAX * sizeof(kernel_transfer);
     const size_t scratch = (size_t)view->instance->settings[SETTING_SCRATCH].number;
-    TRY(symmetric_create(&self->control, all, self->scratch_offset + scratch, tries));
+    TRY(symmetric_create(&self->control, all, self->scratch_offset + scratch,
+                         tries ? multicast_granularity(all) : 0));
     if (tries) {
-        const ferry_status added = symmetric_add_multicast(&self->control, all);
+        const ferry_status added = multicast_open(&self->group, all, &self->control);
         if (added != FERRY_OK && insists)
             return added;
         if (added != FERRY_OK && view->rank == 0)
@@ -140,7 +137,9 @@ static ferry_status prepare(device *self, int gpu_sharers)
     TRY(core->vote(view, load_kernels(self)));
     TRY(core->vote(view, make_alarm(self)));
     TRY(monitor_start(&self->monitor, &self->all, &self->alarm->gone, &self->alarm->dead));
-    return make_control(self);
+    TRY(make_control(self));
+    TRY(link_check(self));
+    return mailboxes_open(self);
 }
 
 ferry_status direct_open(device *self, int gpu_sharers)
@@ -148,7 +147,6 @@ ferry_status direct_open(device *self, int gpu_sharers)
     ferry_view *const view = self->view;
     const ferry_status status = prepare(self, gpu_sharers);
     view->direct = status == FERRY_OK;
-    self->shares_windows = view->direct && (view->size == 1 || !topology_has_a_timeout(&self->all));
     if (view->direct)
         return FERRY_OK;
 
@@ -174,6 +172,8 @@ ferry_status direct_open(device *self, int gpu_sharers)
 void direct_close(device *self)
 {
     monitor_stop(&self->monitor);
+    mailboxes_close(self);
+    multicast_close(&self->group);
     symmetric_free(&self->control);
     if (self->module)
         (void)driver.cuModuleUnload(self->module);

@@ -103,3 +103,9 @@ void driver_leave(driver_visit *visit)
     (void)driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
     (void)driver.cuCtxPopCurrent(&left);
 }
+
+ferry_status driver_load_kernel(CUmodule module, const char *name, CUfunction *function)
+{
+    TRY(CUDA(cuModuleGetFunction, function, module, name));
+    return CUDA(cuFuncLoad, *function);
+}

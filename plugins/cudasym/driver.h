@@ -89,6 +89,10 @@ ferry_status driver_load(const ferry_services *services);
 ferry_status driver_check(CUresult result, const char *call);
 #define CUDA(call, ...) driver_check(driver.call(__VA_ARGS__), #call)
 
+/* By default the driver loads a kernel at its first launch, and for that may wait for a running
+ * one, which may be waiting for this very launch. */
+ferry_status driver_load_kernel(CUmodule module, const char *name, CUfunction *function);
+
 #define TRY(step)                           \
     do {                                    \
         const ferry_status tried_ = (step); \

@@ -24,17 +24,20 @@ size_t exchange_entries_of(const ferry_call *call, ferry_group_entry entries[2 *
 {
     const ferry_view *const view = call->task.view;
     const ferry_collective kind = call->collective;
-    const bool gathers = kind == FERRY_GATHER || kind == FERRY_GATHERV;
-    const bool scatters = kind == FERRY_SCATTER || kind == FERRY_SCATTERV;
+    const bool gathers = kind == FERRY_GATHER || kind == FERRY_GATHERV || kind == FERRY_REDUCE;
+    const bool scatters = kind == FERRY_SCATTER || kind == FERRY_SCATTERV || kind == FERRY_BCAST;
+    const bool deals =
+        kind == FERRY_SCATTER || kind == FERRY_ALLTOALL || kind == FERRY_REDUCE_SCATTER;
+    const bool collects = kind == FERRY_GATHER || kind == FERRY_ALLTOALL || kind == FERRY_ALLGATHER;
     if (call->count == 0 && !counts_differ_by_rank(kind))
         return 0;
     const bool is_root = view->rank == call->root;
     size_t count = 0;
     for (int rank = 0; rank < view->size; rank++) {
         if (gathers ? rank == call->root : is_root || !scatters)
-            entries[count++] = share_of(call, true, !gathers && kind != FERRY_ALLGATHERV, rank);
+            entries[count++] = share_of(call, true, deals, rank);
         if (scatters ? rank == call->root : is_root || !gathers)
-            entries[count++] = share_of(call, false, !scatters, rank);
+            entries[count++] = share_of(call, false, collects, rank);
     }
     return count;
 }

@@ -9,8 +9,8 @@ typedef struct {
     pick size;
 } exchange_launch;
 
-/* The sends and receives of a barrier, a call of count 0, or a gather, scatter, allgatherv or
- * alltoall. Returns their number. */
+/* The sends and receives of a collective. In a reduction, all receives have one buffer. Returns
+ * their number. */
 size_t exchange_entries_of(const ferry_call *call, ferry_group_entry entries[2 * RANKS_MAX]);
 
 /* Completes a launch that has its `call`, `is_collective` and `in_place`, and enqueues what must go

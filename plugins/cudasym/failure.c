@@ -1,5 +1,6 @@
 /* Turns the fault of a kernel into the failure of the world. */
 #include "device.h"
+#include "kernels/mailboxes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,7 +47,7 @@ static ferry_failure describe_fault(const device *self, uint32_t fault)
 {
     const ferry_view *const view = self->view;
     const fault_kind kind = (fault_kind)(fault & 0xff);
-    const kernel_description *const kernel = &kernels[fault >> 16 & 0xff];
+    const uint32_t kernel = fault >> 16 & 0xff;
     int peer = (int)(fault >> 8 & 0xff);
     if (kind == FAULT_MISMATCH)
         return describe_mismatch(self, peer);
@@ -72,11 +73,18 @@ static ferry_failure describe_fault(const device *self, uint32_t fault)
                         "died, failed or freed the communicator without making the call"},
     };
     failure.status = faults[kind].status;
-    (void)snprintf(failure.text, sizeof failure.text, "%s on the GPU of rank %d (kernel %s): %s %s",
-                   signature_name(fault >> 24),
-                   view->instance->world_ranks[view->peers[view->rank]], kernel->name, who,
-                   faults[kind].text);
+    (void)snprintf(
+        failure.text, sizeof failure.text, "%s on the GPU of rank %d (kernel %s): %s %s",
+        signature_name(fault >> 24), view->instance->world_ranks[view->peers[view->rank]],
+        kernel == MAILBOX_KERNEL ? "mailboxes" : kernels[kernel].name, who, faults[kind].text);
     return failure;
+}
+
+void host_alarm_raise(host_alarm *alarm, fault_kind kind, uint32_t ranks, uint32_t kernel,
+                      uint32_t call)
+{
+    const uint32_t fault = kind | (uint32_t)__builtin_ctz(ranks) << 8 | kernel << 16 | call << 24;
+    (void)atomic_compare_exchange_strong(&alarm->fault, &(uint32_t){0}, fault);
 }
 
 ferry_status device_check_alarm(device *self)
@@ -89,9 +97,26 @@ ferry_status device_check_alarm(device *self)
     return core->error(failure.status, "%s", failure.text);
 }
 
+ferry_status device_check_members(device *self, const kernel_arguments *launch)
+{
+    const uint32_t dead = self->alarm->dead;
+    if (dead != 0)
+        host_alarm_raise(self->alarm, FAULT_GONE, dead, launch->kernel,
+                         launch->signature & SIGNATURE_CALL_MASK);
+    return device_check_alarm(self);
+}
+
 ferry_status device_idle(const device *self)
 {
     const struct timespec nap = {.tv_nsec = 100000};
     (void)nanosleep(&nap, NULL);
     return ferry_comm_status(self->view->host, NULL);
+}
+
+ferry_status device_await_calls(const device *self)
+{
+    CUresult result = CUDA_SUCCESS;
+    while ((result = driver.cuEventQuery(self->order.done)) == CUDA_ERROR_NOT_READY)
+        TRY(device_idle(self));
+    return driver_check(result, "cuEventQuery");
 }

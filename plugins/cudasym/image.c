@@ -1,9 +1,13 @@
 /* Puts the kernels, as nvcc built them, into the plugin. */
 
-__asm__(".pushsection .rodata\n"
-        ".balign 16\n"
-        ".global kernel_image\n"
-        ".hidden kernel_image\n"
-        "kernel_image:\n"
-        ".incbin \"kernels.fatbin\"\n"
-        ".popsection\n");
+#define IMAGE(symbol, file)                       \
+    __asm__(".pushsection .rodata\n"              \
+            ".balign 16\n"                        \
+            ".global " #symbol "\n"               \
+            ".hidden " #symbol "\n" #symbol ":\n" \
+            ".incbin \"" file "\"\n"              \
+            ".popsection\n")
+
+IMAGE(kernel_image, "kernels.fatbin");
+IMAGE(link_check_image, "link_check.fatbin");
+IMAGE(mailboxes_image, "mailboxes.fatbin");

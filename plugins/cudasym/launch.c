@@ -1,5 +1,6 @@
 /* Enqueues the kernel of a collective or a group. */
 #include "exchange.h"
+#include "kernels/mailboxes.h"
 #include "settings.h"
 #include "staging.h"
 
@@ -17,6 +18,7 @@ static ferry_status begin_turn(device *self, call_turn *turn)
             "rank %d has the same stream, where each rank's kernel would wait for the "
             "other's: give every rank a stream of its own",
             rival);
+    TRY(staging_await_kernels(self));
     return order_begin(&self->order, self->view->stream, NULL, turn);
 }
 
@@ -89,11 +91,28 @@ static ferry_status enqueue_pattern(device *self, const call_turn *turn, const f
                shares && pattern != ALLGATHER && pattern != BCAST, &arguments.in));
     TRY(locate(self, turn, call->out, pattern == ALLGATHER ? whole : share, "output",
                shares && pattern != REDUCE_SCATTER && call->out, &arguments.out));
+    if (kernels[chosen->kernel].reach == MULTICAST)
+        TRY(device_check_members(self, &arguments));
     if (!device_only_copies(self->view))
         return device_launch(self, turn, chosen, &arguments);
     return call->in == call->out
                ? FERRY_OK
                : CUDA(cuMemcpyAsync, arguments.out.local, arguments.in.local, share, turn->stream);
+}
+
+static ferry_status enqueue_collective(device *self, const call_turn *turn, const ferry_call *call,
+                                       const pick *chosen)
+{
+    if (self->mailboxes) {
+        kernel_arguments arguments = common_arguments(self, MAILBOX_KERNEL, signature_of(call), 1);
+        arguments.element = chosen->element;
+        arguments.operation = chosen->operation;
+        return mailboxes_enqueue(self, turn, call, &arguments);
+    }
+    ferry_group_entry entries[2 * RANKS_MAX];
+    return chosen->kernel == EXCHANGE_KERNEL
+               ? enqueue_exchange(self, turn, call, entries, exchange_entries_of(call, entries))
+               : enqueue_pattern(self, turn, call, chosen);
 }
 
 static bool choose(const ferry_call *call, pick *chosen)
@@ -109,13 +128,11 @@ ferry_status launch_collective(ferry_call *call)
         return staged_collective(call);
     device *const self = device_of(call->task.view);
     WITHIN(self->context);
-    call_turn turn;
+    call_turn turn = {0};
     TRY(begin_turn(self, &turn));
-    ferry_group_entry entries[2 * RANKS_MAX];
-    TRY(chosen.kernel == EXCHANGE_KERNEL
-            ? enqueue_exchange(self, &turn, call, entries, exchange_entries_of(call, entries))
-            : enqueue_pattern(self, &turn, call, &chosen));
+    TRY(enqueue_collective(self, &turn, call, &chosen));
     TRY(order_end(&self->order, &turn));
+    TRY(pacing_end(self, &turn, &call->task));
     if (call->collective == FERRY_BARRIER && !turn.capturing) /* it ends once its kernel has */
         return staging_submit(self, &(staged){.task = &call->task}, "barrier");
     return FERRY_OK;
@@ -129,6 +146,8 @@ ferry_status launch_explain(const ferry_call *call, ferry_choice *choice)
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "staged");
     } else if (device_only_copies(call->task.view)) {
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "copy");
+    } else if (device_of(call->task.view)->mailboxes) {
+        (void)snprintf(choice->algorithm, sizeof choice->algorithm, "mailboxes");
     } else if (chosen.kernel == EXCHANGE_KERNEL) {
         (void)snprintf(choice->algorithm, sizeof choice->algorithm, "exchange");
     } else {
@@ -147,10 +166,11 @@ ferry_status launch_group(ferry_view *view, const ferry_group_entry *entries, si
         return core->error(FERRY_DECLINED, "the communicator is not direct");
     device *const self = device_of(view);
     WITHIN(self->context);
-    call_turn turn;
+    call_turn turn = {0};
     TRY(begin_turn(self, &turn));
     TRY(enqueue_exchange(self, &turn, NULL, entries, count));
-    return order_end(&self->order, &turn);
+    TRY(order_end(&self->order, &turn));
+    return pacing_end(self, &turn, NULL);
 }
 
 bool launch_is_capturing(const ferry_view *view)

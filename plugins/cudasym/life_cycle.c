@@ -24,7 +24,8 @@ static ferry_status set_up(device *self)
     TRY(order_open(&self->order));
     TRY(bounce_open(&self->copier));
     TRY(core->allgather(view, NULL, NULL, 0));
-    return direct_open(self, context_gpu_sharers(self->context));
+    TRY(direct_open(self, context_gpu_sharers(self->context)));
+    return pacing_open(self);
 }
 
 static void end(device *self)
@@ -61,23 +62,30 @@ ferry_status device_set_stream(ferry_view *view, void *stream)
     if (context != self->context)
         return core->error(FERRY_ERR_ARGUMENT,
                            "the stream belongs to another GPU or context than the communicator");
+    TRY(staging_await_kernels(self));
     return order_change_stream(&self->order, view->stream, stream);
 }
 
+/* A peer that is stalled for longer than `timeout` may yet write this rank's windows. */
 static void await_accesses(const device *self)
 {
     enum { MILLISECONDS_IN_SILENCE = 1000 };
     const ferry_view *const view = self->view;
+    const int64_t timeout = view->instance->timeout, start = core->now();
     int rank = monitor_find_accessor(&self->monitor);
-    for (uint64_t waited = 0; rank >= 0; rank = monitor_find_accessor(&self->monitor))
+    for (uint64_t waited = 0; rank >= 0; rank = monitor_find_accessor(&self->monitor)) {
+        if (timeout > 0 && core->now() - start > timeout)
+            return;
         if (++waited == MILLISECONDS_IN_SILENCE)
             core->log(view->instance, FERRY_LOG_WARNING,
                       "the world has failed, but rank %d is stopped or slow in its puts and gets "
-                      "on the GPU; this call returns once it goes on or ends",
-                      view->instance->world_ranks[view->peers[rank]]);
+                      "on the GPU; this call returns once it goes on or ends%s",
+                      view->instance->world_ranks[view->peers[rank]],
+                      timeout > 0 ? ", or after `timeout`" : "");
+    }
 }
 
-/* Peers touch only windows and control memory. Their kernels are this rank's kernels' concern. */
+/* The peers' kernels are the concern of this rank's kernels. */
 void device_abort(ferry_instance *instance)
 {
     device *const self = instance->state;
@@ -102,6 +110,7 @@ static void drain(device *self)
             device_abort(self->view->instance);
     (void)device_check_alarm(self);
     staging_drop_all(self);
+    multicast_leave(self->group);
     monitor_stop(&self->monitor); /* a peer's own mapping keeps the window alive */
 }
 

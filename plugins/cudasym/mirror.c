@@ -5,7 +5,7 @@
 ferry_status mirror_open(device *owner, const ferry_region *region, ferry_window **mirror)
 {
     TRY(staging_settle(owner));
-    return ferry_window_create(owner->view->host, region->bytes, mirror);
+    return ferry_window_allocate(owner->view->host, region->bytes, mirror);
 }
 
 static ferry_status await_stream(device *owner)
@@ -13,10 +13,7 @@ static ferry_status await_stream(device *owner)
     call_turn turn;
     TRY(order_begin(&owner->order, owner->view->stream, "fence", &turn));
     TRY(order_end(&owner->order, &turn));
-    CUresult result = CUDA_SUCCESS;
-    while ((result = driver.cuEventQuery(owner->order.done)) == CUDA_ERROR_NOT_READY)
-        TRY(device_idle(owner));
-    TRY(driver_check(result, "cuEventQuery"));
+    TRY(device_await_calls(owner));
     return staging_settle(owner);
 }
 

@@ -53,6 +53,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .kind = FERRY_PLUGIN_DEVICE,
     .setting_count = SETTING_COUNT,
     .settings = declared_settings,
+    .traits = FERRY_UNEQUAL_WINDOWS,
 
     .available = available,
     .accepts = accepts,
@@ -93,6 +94,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .exscan = staged_collective,
 
     .window_create = windows_create,
+    .window_attach = windows_attach,
     .window_free = windows_free,
     .put = windows_put,
     .get = windows_get,

@@ -37,6 +37,12 @@ const ferry_setting declared_settings[SETTING_COUNT] = {
                               "Move data from GPU to GPU: where possible, or else fail, or never."),
     [SETTING_MULTICAST] = CHOICE("multicast", "auto|on|off",
                                  "Use NVSwitch multicast: where it helps, or else fail, or never."),
+    [SETTING_PACING] = CHOICE("pacing", "auto|on|off",
+                              "End a call only with its kernel: where threads' streams may share a "
+                              "hardware queue, always, or never."),
+    [SETTING_MAILBOXES] = CHOICE("mailboxes", "auto|on|off",
+                                 "Let a collective's stream wait, and no kernel: where processes "
+                                 "take turns on a GPU, always, or never."),
     [SETTING_SCRATCH] = NUMBER(
         FERRY_SETTING_BYTES, "scratch", "16 MiB",
         "Device memory through which a communicator copies buffers that peers cannot reach."),

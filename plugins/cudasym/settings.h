@@ -16,6 +16,8 @@ typedef enum {
     SETTING_MAX_BLOCKS,
     SETTING_DIRECT,
     SETTING_MULTICAST,
+    SETTING_PACING,
+    SETTING_MAILBOXES,
     SETTING_SCRATCH,
     SETTING_TIMEOUT,
     SETTING_LL_LATENCY,
@@ -32,7 +34,7 @@ typedef enum {
     SETTING_COUNT
 } cudasym_setting;
 
-/* The choices of `direct` and `multicast`. */
+/* The choices of `direct`, `multicast` and their like. */
 enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF };
 
 extern const ferry_setting declared_settings[SETTING_COUNT];

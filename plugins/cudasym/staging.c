@@ -40,6 +40,8 @@ static ferry_status prepare(device *self, staged *call, const char *what)
     call_turn turn;
     TRY(device_check_alarm(self));
     TRY(order_begin(&self->order, self->view->stream, what, &turn));
+    if (call->in.bytes > 0) /* its copy would wait in the hardware queue */
+        TRY(staging_await_kernels(self));
     TRY(allocate(&call->in));
     if (!call->out_is_lent)
         TRY(allocate(&call->out));
@@ -176,6 +178,21 @@ bool staging_cancel(device *self, const ferry_transfer *receive)
 ferry_status staging_settle(device *self)
 {
     while (staging_awaits_stream(self))
+        TRY(device_idle(self));
+    return FERRY_OK;
+}
+
+static bool awaits_a_kernel(const device *self)
+{
+    for (const staged *call = self->staged; call; call = call->next)
+        if (call->ends_a_kernel)
+            return true;
+    return false;
+}
+
+ferry_status staging_await_kernels(device *self)
+{
+    while (awaits_a_kernel(self))
         TRY(device_idle(self));
     return FERRY_OK;
 }

@@ -13,7 +13,8 @@ typedef struct staged {
     ferry_status (*start)(struct staged *call, ferry_comm *host);
     /* A receive is posted at once instead, so that probes and later receives see it. */
     ferry_transfer *receive;
-    ferry_op op; /* the call's own reference to a user operation, or 0 */
+    bool ends_a_kernel; /* it is a paced call: see pacing.c */
+    ferry_op op;        /* the call's own reference to a user operation, or 0 */
 
     /* The queue's. */
     struct staged *next;
@@ -32,6 +33,8 @@ bool staging_awaits_stream(const device *self);
 bool staging_cancel(device *self, const ferry_transfer *receive);
 /* Blocks until every queued call has started, so that a call on the host can follow in order. */
 ferry_status staging_settle(device *self);
+/* Blocks until the kernel of every paced call has ended. */
+ferry_status staging_await_kernels(device *self);
 void staging_drop_all(device *self);
 
 /* ---- The slots of the calls that no kernel serves: staged_calls.c ---- */

@@ -9,23 +9,22 @@ typedef struct {
     size_t stride;   /* the size of each rank's part */
     CUdeviceptr all; /* rank r's part is at all + r * stride */
     CUdeviceptr own;
-    CUdeviceptr seen_by[RANKS_MAX]; /* this rank's part in each rank's address space */
     int ranks, mapped;
-    CUmemGenericAllocationHandle memory, group;
-    bool has_memory, has_group, bound, group_mapped;
-    CUdevice gpu;
-    CUdeviceptr group_range;
-    CUdeviceptr multicast; /* the same, once it works on all ranks */
+    CUmemGenericAllocationHandle memory;
+    bool has_memory;
+    CUdeviceptr multicast; /* reaches every rank's part; set by multicast_bind() */
 } symmetric;
 
 /* Collective, with the same outcome on all ranks; after an error, free it. The contents are
- * undefined. Only memory that is `for_multicast` can be given a multicast address. */
-ferry_status symmetric_create(symmetric *self, const topology *all, size_t bytes,
-                              bool for_multicast);
-/* Likewise; after an error the memory is as it was. */
-ferry_status symmetric_add_multicast(symmetric *self, const topology *all);
+ * undefined. The size is a multiple of `unit`, which is a power of two or 0. */
+ferry_status symmetric_create(symmetric *self, const topology *all, size_t bytes, size_t unit);
 /* Local, once this rank's kernels are done with it. The peers' mappings keep its part alive. */
 void symmetric_free(symmetric *self);
+
+static inline CUdeviceptr symmetric_part(const symmetric *self, int rank)
+{
+    return self->all + self->stride * (size_t)rank;
+}
 
 symmetric_address symmetric_at(const symmetric *self, size_t offset);
 

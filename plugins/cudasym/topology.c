@@ -48,6 +48,10 @@ static ferry_status describe(topology *all, member *me)
              all->gpu));
     TRY(CUDA(cuDeviceGetAttribute, &me->has_multicast, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED,
              all->gpu));
+    TRY(CUDA(cuDeviceGetAttribute, &me->has_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, all->gpu));
+    TRY(CUDA(cuDeviceTotalMem, &me->memory_bytes, all->gpu));
+    TRY(require(all, CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS,
+                "stream memory operations"));
     TRY(require(all, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
                 "virtual memory management"));
     return require(all, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
@@ -59,7 +63,23 @@ static bool same_gpu(const CUuuid *a, const CUuuid *b)
     return memcmp(a, b, sizeof *a) == 0;
 }
 
-/* A GPU that this process cannot see is not asked about: mapping its memory will tell. */
+/* The kernels' flags must be atomic in a peer's memory, which peer access does not promise. */
+static ferry_status check_link(const topology *all, CUdevice other, int rank)
+{
+    int reaches = 0, is_atomic = 0;
+    TRY(CUDA(cuDeviceCanAccessPeer, &reaches, all->gpu, other));
+    if (!reaches)
+        return core->error(FERRY_DECLINED, "its GPU has no peer access to rank %d's", rank);
+    TRY(CUDA(cuDeviceGetP2PAttribute, &is_atomic, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+             all->gpu, other));
+    return is_atomic
+               ? FERRY_OK
+               : core->error(FERRY_DECLINED,
+                             "its GPU has no NVLink to rank %d's: it lacks native atomics", rank);
+}
+
+/* A GPU that this process cannot see is not asked about: mapping its memory, and link_check(), will
+ * tell. */
 static ferry_status check_peer_access(const topology *all)
 {
     int visible = 0;
@@ -69,13 +89,9 @@ static ferry_status check_peer_access(const topology *all)
         CUuuid name;
         TRY(CUDA(cuDeviceGet, &other, ordinal));
         TRY(CUDA(cuDeviceGetUuid, &name, other));
-        for (int rank = 0; rank < all->size && other != all->gpu; rank++) {
-            int reaches = 1;
+        for (int rank = 0; rank < all->size && other != all->gpu; rank++)
             if (same_gpu(&name, &all->members[rank].gpu))
-                TRY(CUDA(cuDeviceCanAccessPeer, &reaches, all->gpu, other));
-            if (!reaches)
-                return core->error(FERRY_DECLINED, "its GPU has no peer access to rank %d's", rank);
-        }
+                TRY(check_link(all, other, rank));
     }
     return FERRY_OK;
 }
@@ -87,7 +103,6 @@ ferry_status topology_gather(topology *all, ferry_view *view, CUcontext context,
     memset(&me, 0, sizeof me);
     me.context = (uintptr_t)context;
     me.gpu_sharers = gpu_sharers;
-    me.has_timeout = view->instance->timeout > 0;
     me.stream = name_stream(view->stream);
     TRY(core->vote(all->view, describe(all, &me)));
     TRY(core->allgather(view, &me, all->members, sizeof me));
@@ -110,10 +125,16 @@ void topology_close_descriptors(int descriptors[RANKS_MAX])
     }
 }
 
-static bool same_context(const member *a, const member *b)
+bool topology_same_process(const topology *all, int rank, int other)
 {
-    return a->process[0] == b->process[0] && a->process[1] == b->process[1] &&
-           a->context == b->context;
+    const member *const a = &all->members[rank], *const b = &all->members[other];
+    return a->process[0] == b->process[0] && a->process[1] == b->process[1];
+}
+
+bool topology_same_context(const topology *all, int rank, int other)
+{
+    return topology_same_process(all, rank, other) &&
+           all->members[rank].context == all->members[other].context;
 }
 
 int topology_most_on_a_gpu(const topology *all)
@@ -128,30 +149,39 @@ int topology_most_on_a_gpu(const topology *all)
     return most;
 }
 
-bool topology_has_a_timeout(const topology *all)
+bool topology_slices_a_gpu(const topology *all)
 {
-    bool any = false;
     for (int rank = 0; rank < all->size; rank++)
-        any |= all->members[rank].has_timeout != 0;
-    return any;
+        for (int other = 0; other < rank; other++) {
+            const member *const a = &all->members[rank], *const b = &all->members[other];
+            if (same_gpu(&a->gpu, &b->gpu) && !topology_same_context(all, rank, other) &&
+                !(a->has_mps && b->has_mps))
+                return true;
+        }
+    return false;
 }
 
 bool topology_shares_a_context(const topology *all)
 {
     for (int rank = 0; rank < all->size; rank++)
         for (int other = 0; other < rank; other++)
-            if (same_context(&all->members[rank], &all->members[other]))
+            if (topology_same_context(all, rank, other))
                 return true;
     return false;
+}
+
+bool topology_began_with(const topology *all, CUstream stream)
+{
+    return name_stream(stream) == all->members[all->rank].stream;
 }
 
 int topology_rank_with_stream(const topology *all, CUstream stream)
 {
     const member *const me = &all->members[all->rank];
-    if (stream == CU_STREAM_PER_THREAD || name_stream(stream) != me->stream)
+    if (stream == CU_STREAM_PER_THREAD || !topology_began_with(all, stream))
         return -1;
     for (int rank = 0; rank < all->size; rank++)
-        if (rank != all->rank && same_context(me, &all->members[rank]) &&
+        if (rank != all->rank && topology_same_context(all, all->rank, rank) &&
             all->members[rank].stream == me->stream)
             return rank;
     return -1;

@@ -9,8 +9,9 @@ typedef struct {
     CUuuid gpu;
     uint64_t process[2]; /* the same in all threads of a process, and in no other */
     uint64_t context, stream;
+    size_t memory_bytes;
     int multiprocessors, generation;
-    int has_multicast, has_timeout;
+    int has_multicast, has_mps;
     int gpu_sharers; /* the most ranks on one GPU in the other communicators of its context */
 } member;
 
@@ -33,8 +34,12 @@ void topology_close_descriptors(int descriptors[RANKS_MAX]);
 
 /* The most ranks that are on any one GPU. */
 int topology_most_on_a_gpu(const topology *all);
-bool topology_has_a_timeout(const topology *all);
+bool topology_same_process(const topology *all, int rank, int other);
+bool topology_same_context(const topology *all, int rank, int other);
+/* Whether some ranks get a GPU in time slices, and so never run at once. */
+bool topology_slices_a_gpu(const topology *all);
 bool topology_shares_a_context(const topology *all);
+bool topology_began_with(const topology *all, CUstream stream);
 /* Another rank that began with this very stream, as this rank did; or -1. */
 int topology_rank_with_stream(const topology *all, CUstream stream);
 

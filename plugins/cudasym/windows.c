@@ -1,17 +1,24 @@
 /* Makes, finds and frees windows, and has their fences run the puts and gets. */
 #include "windows.h"
+#include "exposure.h"
 #include "staging.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-/* A place is a window's number above an offset of this many bits. */
-enum { OFFSET_BITS = 42 };
+enum { BYTES_BITS_MAX = 42 };
 
 typedef struct window {
     struct window *next;
-    uint64_t number; /* the same on all ranks */
+    CUdeviceptr base;
+    size_t bytes;
+    /* The memory is one of these. */
     symmetric memory;
-    CUdeviceptr plain; /* in place of that, with a mirror */
+    CUdeviceptr plain;
+    exposure exposed;
+    /* The ranks either map each other's parts, or have a mirror. */
+    CUdeviceptr parts[RANKS_MAX];   /* each rank's, as this one sees it */
+    CUdeviceptr seen_by[RANKS_MAX]; /* this rank's, as each one sees it */
     ferry_window *mirror;
     noted_access *noted;
 } window;
@@ -19,62 +26,114 @@ typedef struct window {
 static void release(window *w)
 {
     symmetric_free(&w->memory);
+    exposure_close(&w->exposed);
     if (w->plain)
         (void)driver.cuMemFree(w->plain);
     free(w);
 }
 
-static ferry_status allocate_symmetric(device *self, window *w, size_t bytes)
+static ferry_status compare_addresses(const device *self, window *w)
 {
-    TRY(symmetric_create(&w->memory, &self->all, bytes, self->model.multicast));
-    /* A switch has only so many groups. Without one, multicast kernels go through scratch. */
-    if (self->model.multicast && symmetric_add_multicast(&w->memory, &self->all) != FERRY_OK &&
-        self->view->rank == 0)
-        core->log(self->view->instance, FERRY_LOG_WARNING,
-                  "a window has no multicast address, and will be slower: %s", ferry_last_error());
+    CUdeviceptr all[RANKS_MAX][RANKS_MAX];
+    TRY(core->allgather(self->view, w->parts, all, sizeof w->parts));
+    for (int rank = 0; rank < self->view->size; rank++)
+        w->seen_by[rank] = all[rank][self->view->rank];
     return FERRY_OK;
 }
 
-static ferry_status fill_in(device *self, window *w, ferry_region *region)
+static void warn(const device *self, const char *consequence)
 {
-    ferry_view *const view = self->view;
+    if (self->view->rank == 0)
+        core->log(self->view->instance, FERRY_LOG_WARNING, "%s: %s", consequence,
+                  ferry_last_error());
+}
+
+static ferry_status allocate_symmetric(device *self, window *w, size_t bytes)
+{
+    const topology *const all = &self->all;
+    size_t wanted[RANKS_MAX];
+    TRY(core->allgather(self->view, &bytes, wanted, sizeof bytes));
+    for (int rank = 0; rank < all->size; rank++)
+        bytes = wanted[rank] > bytes ? wanted[rank] : bytes;
+    TRY(symmetric_create(&w->memory, all, bytes, self->group ? multicast_granularity(all) : 0));
+    if (self->group && multicast_bind(self->group, all, &w->memory) != FERRY_OK)
+        warn(self, "a window has no multicast address, and will be slower");
+    w->base = w->memory.own;
+    for (int rank = 0; rank < all->size; rank++)
+        w->parts[rank] = symmetric_part(&w->memory, rank);
+    return FERRY_OK;
+}
+
+static ferry_status allocate(device *self, window *w, ferry_region *region)
+{
+    const bool shared = self->view->direct;
     const size_t bytes = region->bytes > 0 ? region->bytes : 1;
-    call_turn turn;
-    TRY(order_begin(&self->order, view->stream, "making of a window", &turn));
-    if (bytes >> OFFSET_BITS)
+    if (bytes >> BYTES_BITS_MAX)
         return core->error(FERRY_ERR_RESOURCE, "no GPU has %zu bytes for a window", bytes);
+    TRY(shared ? allocate_symmetric(self, w, bytes) : CUDA(cuMemAlloc, &w->plain, bytes));
+    w->base = shared ? w->base : w->plain;
+    TRY(bounce_zero(&self->copier, w->base, bytes));
+    region->base = (void *)(uintptr_t)w->base;
+    if (shared)
+        return compare_addresses(self, w);
+    TRY(core->allgather(self->view, NULL, NULL, 0));
+    return mirror_open(self, region, &w->mirror);
+}
+
+static ferry_status expose(device *self, window *w, ferry_region *region)
+{
+    w->base = (uintptr_t)region->base;
+    TRY(core->vote(self->view, exposure_check(w->base, w->bytes)));
+    if (self->view->direct) {
+        if (exposure_open(&w->exposed, &self->all, w->base, w->bytes, w->parts) == FERRY_OK)
+            return compare_addresses(self, w);
+        char reason[400];
+        (void)snprintf(reason, sizeof reason, "%s", ferry_last_error());
+        exposure_close(&w->exposed);
+        TRY(core->allgather(self->view, NULL, NULL, 0)); /* fails if it was the world that failed */
+        (void)core->error(FERRY_DECLINED, "%s", reason);
+        warn(self, "the ranks cannot share a window's memory, so it will be slower");
+    }
+    return mirror_open(self, region, &w->mirror);
+}
+
+static ferry_status begin(device *self)
+{
+    call_turn turn;
+    TRY(order_begin(&self->order, self->view->stream, "making of a window", &turn));
     /* Allocating may wait for running kernels. Once all ranks are here, all of those can end. */
-    TRY(core->allgather(view, NULL, NULL, 0));
-    TRY(self->shares_windows ? allocate_symmetric(self, w, bytes)
-                             : CUDA(cuMemAlloc, &w->plain, bytes));
-    const CUdeviceptr base = self->shares_windows ? w->memory.own : w->plain;
-    TRY(bounce_zero(&self->copier, base, bytes));
-    region->base = (void *)(uintptr_t)base;
-    TRY(core->allgather(view, NULL, NULL, 0));
-    return self->shares_windows ? FERRY_OK : mirror_open(self, region, &w->mirror);
+    return core->allgather(self->view, NULL, NULL, 0);
+}
+
+static ferry_status make(ferry_region *region,
+                         ferry_status (*fill_in)(device *, window *, ferry_region *))
+{
+    device *const self = device_of(region->view);
+    WITHIN(self->context);
+    TRY(begin(self));
+    window *const w = calloc(1, sizeof *w);
+    if (!w)
+        return core->error(FERRY_ERR_RESOURCE, "out of memory for a window");
+    w->bytes = region->bytes;
+    const ferry_status status = fill_in(self, w, region);
+    if (status != FERRY_OK) {
+        multicast_unbind(self->group, &w->memory);
+        release(w);
+        return status;
+    }
+    w->next = self->windows;
+    self->windows = region->state = w;
+    return FERRY_OK;
 }
 
 ferry_status windows_create(ferry_region *region)
 {
-    device *const self = device_of(region->view);
-    const uint64_t number = self->windows_made++;
-    window *const w = calloc(1, sizeof *w);
-    if (!w)
-        return core->error(FERRY_ERR_RESOURCE, "out of memory for a window");
-    WITHIN(self->context);
-    const ferry_status status = fill_in(self, w, region);
-    if (status != FERRY_OK) {
-        release(w);
-        return status;
-    }
-    if (number == 0 && self->view->rank == 0 && self->view->direct && !self->shares_windows)
-        core->log(self->view->instance, FERRY_LOG_WARNING,
-                  "with `timeout` set the GPUs share no windows: kernels copy through scratch, and "
-                  "puts and gets go through the host; for speed, set only cudasym.timeout");
-    w->number = number;
-    w->next = self->windows;
-    self->windows = region->state = w;
-    return FERRY_OK;
+    return make(region, allocate);
+}
+
+ferry_status windows_attach(ferry_region *region)
+{
+    return make(region, expose);
 }
 
 void windows_free(ferry_region *region, bool failed)
@@ -90,9 +149,10 @@ void windows_free(ferry_region *region, bool failed)
         link = &(*link)->next;
     *link = w->next;
     WITHIN(self->context);
+    multicast_unbind(self->group, &w->memory); /* the fence has ended every rank's kernels */
     release(w);
     /* Freeing waits for the context's kernels, so no rank in it may launch one before all are done.
-     */
+     * Nor may the program free memory that a peer still has open. */
     (void)ferry_barrier(self->view->host);
 }
 
@@ -108,15 +168,16 @@ void windows_release_all(device *self)
 bool windows_locate(const device *self, const void *buffer, size_t bytes, kernel_buffer *found)
 {
     for (const window *w = self->windows; w; w = w->next) {
-        const uint64_t offset = (uintptr_t)buffer - w->memory.own;
-        if (offset < w->memory.stride && bytes <= w->memory.stride - offset) {
-            const symmetric_address at = symmetric_at(&w->memory, offset);
-            *found =
-                (kernel_buffer){.local = at.local, .multicast = at.multicast, .stride = at.stride};
-            for (int rank = 0; rank < w->memory.ranks; rank++)
-                found->seen_by[rank] = w->memory.seen_by[rank] + offset;
-            return true;
-        }
+        const uint64_t offset = (uintptr_t)buffer - w->base;
+        if (w->mirror || offset >= w->bytes || bytes > w->bytes - offset)
+            continue;
+        *found =
+            (kernel_buffer){.local = w->base + offset,
+                            .multicast = w->memory.multicast ? w->memory.multicast + offset : 0,
+                            .stride = w->memory.stride};
+        for (int rank = 0; rank < self->view->size; rank++)
+            found->seen_by[rank] = w->seen_by[rank] + offset;
+        return true;
     }
     return false;
 }
@@ -130,7 +191,7 @@ static ferry_status note_access(const ferry_access *access, bool puts)
     call_turn turn;
     TRY(device_check_alarm(self));
     TRY(order_begin(&self->order, self->view->stream, puts ? "put" : "get", &turn));
-    return accesses_note(&w->noted, access, puts);
+    return accesses_note(&w->noted, access, puts, w->mirror != NULL);
 }
 
 ferry_status windows_put(ferry_access *access)
@@ -149,7 +210,7 @@ static ferry_status run_accesses(staged *flush, ferry_comm *host)
     const ferry_region *const region = ((const ferry_access *)flush->task)->region;
     window *const w = region->state;
     const ferry_status status =
-        w->noted ? accesses_run(w->noted, device_of(region->view), &w->memory) : FERRY_OK;
+        w->noted ? accesses_run(w->noted, device_of(region->view), w->parts) : FERRY_OK;
     accesses_forget(&w->noted);
     return status;
 }
@@ -158,7 +219,7 @@ ferry_status windows_flush(ferry_access *access)
 {
     device *const self = device_of(access->task.view);
     window *const w = access->region->state;
-    if (self->shares_windows)
+    if (!w->mirror)
         return staging_submit(self, &(staged){.task = &access->task, .start = run_accesses},
                               "fence");
     WITHIN(self->context);

@@ -1,11 +1,12 @@
-/* The windows of a direct communicator are symmetric memory. Any others are plain device memory
- * with a mirror on the host. */
+/* The ranks of a direct communicator map each other's windows, which are symmetric memory or the
+ * program's own. Any other window has a mirror on the host. */
 #ifndef CUDASYM_WINDOWS_H
 #define CUDASYM_WINDOWS_H
 
 #include "device.h"
 
 ferry_status windows_create(ferry_region *region);
+ferry_status windows_attach(ferry_region *region);
 void windows_free(ferry_region *region, bool failed);
 ferry_status windows_put(ferry_access *access);
 ferry_status windows_get(ferry_access *access);
@@ -26,14 +27,15 @@ typedef struct noted_access {
     size_t bytes, offset;
     int rank;
     bool puts;
-    char on_host[]; /* room for the data, unless the ranks share their windows */
+    char on_host[]; /* room for the data, where the window has a mirror */
 } noted_access;
 
-ferry_status accesses_note(noted_access **list, const ferry_access *access, bool puts);
+ferry_status accesses_note(noted_access **list, const ferry_access *access, bool puts,
+                           bool mirrored);
 void accesses_forget(noted_access **list);
 
 /* Copies from GPU to GPU, and is done when it returns. A rank that has gone fails the world. */
-ferry_status accesses_run(const noted_access *list, device *owner, const symmetric *window);
+ferry_status accesses_run(const noted_access *list, device *owner, const CUdeviceptr *parts);
 
 /* ---- mirror.c ---- */
 

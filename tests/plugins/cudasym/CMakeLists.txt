@@ -20,7 +20,8 @@ function(add_simulated_kernels name optimization)
                                          -ffp-contract=off)
   target_include_directories(${name} PRIVATE standin ${kernels})
 endfunction()
-add_simulated_kernels(simulated-kernels -O1 ${kernels}/kernels.cu ${benchmark}/baselines.cu)
+add_simulated_kernels(simulated-kernels -O1 ${kernels}/kernels.cu ${kernels}/link_check.cu
+                      ${kernels}/mailboxes.cu ${benchmark}/baselines.cu)
 
 file(GLOB sources CONFIGURE_DEPENDS standin/*.c)
 add_library(standin SHARED ${sources})
@@ -48,6 +49,9 @@ add_gpu_program(gpu-conformance CUDA::cuda_driver rig.c ${cases})
 target_link_libraries(gpu-conformance PRIVATE conformance-suite)
 add_gpu_program(gpu-killed-peer CUDA::cuda_driver killed_peer.c)
 add_gpu_program(gpu-stalls standin stalls.c)
+foreach(subject exposure multicast sharing)
+  add_gpu_program(gpu-${subject} standin ${subject}.c)
+endforeach()
 add_gpu_program(gpu-setup standin setup.c)
 add_dependencies(gpu-setup ferry-recorder)
 target_compile_definitions(gpu-setup PRIVATE RECORDER="$<TARGET_FILE:ferry-recorder>")
@@ -121,13 +125,23 @@ add_simulated_test(one_gpu ENVIRONMENT GPU_TEST_SHARE=on
 add_simulated_test(one_queue ENVIRONMENT STANDIN_QUEUES=1
   COMMAND gpu-conformance ${modest} --set=cudasym.timeout=20s --threads 3 streams.* devices.*
           faults.no_message*)
+add_simulated_test(paced ENVIRONMENT GPU_TEST_SHARE=on STANDIN_CONNECTIONS=32
+  COMMAND gpu-conformance ${modest} --set=cudasym.pacing=on --threads 3 --sample 4
+          collectives.* groups.*)
+add_simulated_test(mailboxes LABELS asan
+  COMMAND gpu-conformance ${small} --set=cudasym.mailboxes=on --threads 3,8 --sample 8
+          collectives.* reductions.*)
+add_simulated_test(mailboxes.faults
+  COMMAND gpu-conformance ${modest} --set=cudasym.mailboxes=on --threads 3 streams.*
+          faults.timeout_in_low_latency faults.mismatch_in_* faults.mismatch_with_* faults.abort_*
+          faults.a_freed* faults.host_memory*)
 add_simulated_test(faults LABELS asan COMMAND gpu-conformance ${modest} --threads 3 faults.*)
 foreach(kernel RSxLD_AGxST RSxLDMC_AGxSTMC)
   set(forced FERRY_CUDASYM_ALLREDUCE=${kernel} FERRY_CUDASYM_BLOCKS=1 FERRY_CUDASYM_WARPS=1)
   add_simulated_test(stalled_peer.${kernel} ENVIRONMENT ${forced} COMMAND gpu-stalls kernel_resumes)
 endforeach()
 add_simulated_test(stalled_peer.killed ENVIRONMENT ${forced} COMMAND gpu-stalls kernel_is_killed)
-add_simulated_test(stalled_peer.timeout ENVIRONMENT ${forced} FERRY_TIMEOUT=5s FERRY_CUDASYM_SCRATCH=8K
+add_simulated_test(stalled_peer.timeout ENVIRONMENT ${forced} FERRY_TIMEOUT=5s
   COMMAND gpu-stalls kernel_resumes)
 add_simulated_test(stalled_start ENVIRONMENT ${forced} COMMAND gpu-stalls kernel_stalls_at_its_start)
 add_simulated_test(stalled_puts ENVIRONMENT FERRY_CUDASYM_TIMEOUT=100ms COMMAND gpu-stalls puts_stall)
@@ -146,7 +160,9 @@ add_simulated_test(ferry_bench ENVIRONMENT FERRY_CUDASYM_MAX_BLOCKS=2
 add_simulated_test(ferry_bench_threads ENVIRONMENT FERRY_CUDASYM_MAX_BLOCKS=2 STANDIN_GPUS=1
   COMMAND ${bench} --threads --ranks 3 --call iallgather,reduce_scatter)
 
-add_simulated_test(setup LABELS asan COMMAND gpu-setup)
+foreach(subject setup exposure multicast sharing)
+  add_simulated_test(${subject} LABELS asan COMMAND gpu-${subject})
+endforeach()
 
 add_simulated_test(no_gpu ENVIRONMENT STANDIN_GPUS=0 COMMAND ${PROJECT_BINARY_DIR}/bin/ferry info)
 set_tests_properties(cudasym.no_gpu PROPERTIES

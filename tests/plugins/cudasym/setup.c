@@ -190,17 +190,24 @@ static void what_cannot_be_direct_is_staged(void)
     CHECK(!seen.direct);
     picks(&seen, 0, "staged", 0);
     is_refused(3, "cudasym.direct = on", "no peer access");
+    setenv("STANDIN_PEER_ACCESS", "pcie", 1);
+    CHECK(!works(3, FEW_BLOCKS).direct);
+    is_refused(3, "cudasym.direct = on", "it lacks native atomics");
+    setenv("STANDIN_PEER_ACCESS", "lossy", 1);
+    CHECK(!works(3, FEW_BLOCKS).direct);
+    is_refused(3, FEW_BLOCKS "cudasym.direct = on", "does not reach its GPU");
     unsetenv("STANDIN_PEER_ACCESS");
 }
 
+static unsigned failing_call;
+
 static int try_rank_short_of_memory(ferry_comm *world, void *argument)
 {
-    static unsigned nth;
     static CUstream streams[3];
     streams[ferry_rank(world)] = use_gpu(ferry_rank(world));
     (void)ferry_barrier(world);
     if (ferry_rank(world) == 0)
-        standin_fail_call(++nth);
+        standin_fail_call(++failing_call);
     (void)ferry_barrier(world);
     ferry_comm *comm = NULL;
     int32_t sum = 0;
@@ -213,21 +220,27 @@ static int try_rank_short_of_memory(ferry_comm *world, void *argument)
     return 0;
 }
 
-static void any_call_of_the_driver_may_run_out(void)
+static void run_out_in_each_call(int ranks, const char *settings)
 {
     int errors = 0, fallbacks = 0;
-    for (;;) {
-        const outcome seen = try_with(try_rank_short_of_memory, 3, FEW_BLOCKS);
+    for (failing_call = 0;;) {
+        const outcome seen = try_with(try_rank_short_of_memory, ranks, settings);
         if (!standin_fail_call(0))
             break;
         if (seen.made == FERRY_OK)
-            CHECK_EQUAL(seen.sum, 3);
+            CHECK_EQUAL(seen.sum, ranks);
         else
             CHECK_EQUAL(seen.made, FERRY_ERR_RESOURCE);
         errors += seen.made != FERRY_OK;
         fallbacks += seen.made == FERRY_OK;
     }
     CHECK(errors > 10 && fallbacks > 10);
+}
+
+static void any_call_of_the_driver_may_run_out(void)
+{
+    run_out_in_each_call(3, FEW_BLOCKS);
+    run_out_in_each_call(2, FEW_BLOCKS "cudasym.mailboxes = on\ncudasym.scratch = 8K");
 }
 
 static int use_the_default_stream(ferry_comm *world, void *argument)
@@ -423,7 +436,7 @@ static void an_abort_in_any_set_up_call_leaves_nothing(void)
 {
     const int descriptors = count_descriptors();
     for (int trial = 0; trial < 120; trial++) {
-        static const char *const settings[] = {FEW_BLOCKS, FEW_BLOCKS "timeout = 60s",
+        static const char *const settings[] = {FEW_BLOCKS, FEW_BLOCKS "cudasym.mailboxes = on",
                                                FEW_BLOCKS "cudasym.direct = off"};
         abort_after = trial * 0.0003;
         job_run((job){.body = set_up_until_aborted,
@@ -434,27 +447,6 @@ static void an_abort_in_any_set_up_call_leaves_nothing(void)
         CHECK_EQUAL(standin_living_objects(), 0);
         CHECK_EQUAL(count_descriptors(), descriptors);
     }
-}
-
-static bool logs(const char *settings, const char *words)
-{
-    FILE *const captured = tmpfile();
-    const int usual = dup(STDERR_FILENO);
-    CHECK(captured && usual >= 0 && dup2(fileno(captured), STDERR_FILENO) >= 0);
-    const outcome seen = try_with(try_rank, 2, settings);
-    dup2(usual, STDERR_FILENO);
-    close(usual);
-    char text[4096] = "";
-    CHECK(pread(fileno(captured), text, sizeof text - 1, 0) >= 0);
-    fclose(captured);
-    CHECK(seen.direct && seen.sum == 2);
-    return strstr(text, words) != NULL;
-}
-
-static void a_timeout_slows_windows_down_and_says_so(void)
-{
-    CHECK(logs("cudasym.max_blocks = 2\ntimeout = 60s", "share no windows"));
-    CHECK(!logs("cudasym.max_blocks = 2\ncudasym.timeout = 60s", "share no windows"));
 }
 
 int main(int argc, char **argv)
@@ -472,7 +464,6 @@ int main(int argc, char **argv)
         TEST(no_host_plugin_is_told_of_device_memory),
         TEST(an_abort_in_any_set_up_call_leaves_nothing),
         TEST(freed_communicators_leave_nothing),
-        TEST(a_timeout_slows_windows_down_and_says_so),
         TEST(a_rank_that_fails_on_the_way_through_scratch_says_so),
     };
     CHECK_CUDA(cuInit(0));

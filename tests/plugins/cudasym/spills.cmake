@@ -1,14 +1,19 @@
 # cmake -DLOG=kernels.log -DARCHITECTURES=80,90 -P spills.cmake
-# Fails unless the assembler's log has all 17 kernels for each architecture, with no register
-# spilt and nothing else on a stack.
+# Fails unless the assembler's log and those beside it have all 20 kernels for each architecture,
+# with no register spilt and nothing else on a stack.
 
-file(READ ${LOG} log)
+get_filename_component(folder ${LOG} DIRECTORY)
+file(GLOB paths ${folder}/*.log)
+foreach(path IN LISTS paths)
+  file(READ ${path} part)
+  string(APPEND log "${part}")
+endforeach()
 string(REPLACE "," ";" architectures "${ARCHITECTURES}")
 foreach(architecture IN LISTS architectures)
   string(REGEX MATCHALL "entry function 'ferry_[A-Za-z_]+' for 'sm_${architecture}'" found "${log}")
   list(LENGTH found count)
-  if(NOT count EQUAL 17)
-    message(FATAL_ERROR "${count} kernels were assembled for sm_${architecture}, not 17")
+  if(NOT count EQUAL 20)
+    message(FATAL_ERROR "${count} kernels were assembled for sm_${architecture}, not 20")
   endif()
 endforeach()
 

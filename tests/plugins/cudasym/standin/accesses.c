@@ -78,8 +78,19 @@ static void read_now(void *to, const char *from, uint32_t bytes)
         ((uint64_t *)to)[i] = __atomic_load_n((const uint64_t *)from + i, __ATOMIC_ACQUIRE);
 }
 
+static size_t stored_bytes;
+
+size_t standin_stored_bytes(void)
+{
+    engine_lock();
+    const size_t bytes = stored_bytes;
+    engine_unlock();
+    return bytes;
+}
+
 static void write_later(char *to, const void *from, uint32_t bytes)
 {
+    stored_bytes += bytes;
     uint64_t words[2] = {0};
     memcpy(words, from, bytes);
     delay((delayed_store){to, words[0], bytes < 8 ? bytes : 8, false});

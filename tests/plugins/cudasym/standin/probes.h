@@ -19,6 +19,8 @@ STANDIN_PROBE char *standin_reach(const void *address, size_t bytes);
 
 /* Streams, events, modules, graphs, handles, allocations, reservations and mappings. */
 STANDIN_PROBE size_t standin_living_objects(void);
+/* The bytes that this process's kernels have stored so far. */
+STANDIN_PROBE size_t standin_stored_bytes(void);
 /* Makes the nth call from now that can run out of memory do so; 0 for none. Returns whether the
  * failure that was last asked for has happened. */
 STANDIN_PROBE bool standin_fail_call(unsigned nth);

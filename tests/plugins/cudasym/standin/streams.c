@@ -100,6 +100,23 @@ static char *copy_end(CUcontext context, CUdeviceptr at, size_t bytes)
     return is_device_address(at) ? memory_reach(context->gpu, at, bytes) : (char *)(uintptr_t)at;
 }
 
+/* How many of these bytes lie in one mapping. */
+static size_t extent(CUdeviceptr at, size_t bytes)
+{
+    const range *const found = is_device_address(at) ? range_overlapping(at, 1, false) : NULL;
+    const size_t left = found ? found->start + found->bytes - at : bytes;
+    return left < bytes ? left : bytes;
+}
+
+static void copy(CUcontext context, const operation *work)
+{
+    for (size_t at = 0, bytes = 0; at < work->bytes; at += bytes) {
+        bytes = extent(work->to + at, extent(work->from + at, work->bytes - at));
+        memcpy(copy_end(context, work->to + at, bytes), copy_end(context, work->from + at, bytes),
+               bytes);
+    }
+}
+
 static void fill(char *to, uint32_t pattern, size_t bytes)
 {
     if (pattern == (pattern & 0xff) * 0x01010101U)
@@ -120,10 +137,11 @@ static bool advance_first(CUstream stream, bool *finished)
     if (work->kind == LAUNCH)
         return grid_advance(work, context, finished);
     if (work->kind == COPY)
-        memcpy(copy_end(context, work->to, work->bytes), copy_end(context, work->from, work->bytes),
-               work->bytes);
-    if (work->kind == FILL)
-        fill(memory_reach(context->gpu, work->to, work->bytes), work->pattern, work->bytes);
+        copy(context, work);
+    for (size_t at = 0, bytes = 0; work->kind == FILL && at < work->bytes; at += bytes) {
+        bytes = extent(work->to + at, work->bytes - at);
+        fill(memory_reach(context->gpu, work->to + at, bytes), work->pattern, bytes);
+    }
     if (work->kind == CALL_HOST)
         work->host_function(work->host_argument);
     if (work->kind == WRITE_VALUE)
