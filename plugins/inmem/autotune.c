@@ -46,6 +46,9 @@ void autotune_record(const sample *call, int64_t nanoseconds)
     route_record *const taken = &records[call->taken];
     taken->times[1] = taken->times[0];
     taken->times[0] = (float)(nanoseconds + 1) / (float)call->bytes;
+    /* The lines that a peer has read in place must come back when the program next writes them. */
+    if (!(call->taken & STAGED) && call->open & ONLY(DIRECT | NONTEMPORAL))
+        taken->times[0] *= 2;
     taken->waited = 0;
 
     const route best = autotune_choose(call->of, call->bytes, call->open);

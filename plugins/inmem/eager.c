@@ -32,7 +32,7 @@ ferry_status inmem_isend(ferry_transfer *send)
         .peer = send->peer,
         .control = {send, (uintptr_t)send->buffer, send->bytes, .awaited = send->awaited}};
     if (send->bytes > self->eager_limit)
-        out->control.advice = rendezvous_advice(self, send->peer);
+        rendezvous_advise(self, send->peer, &out->control);
     outbox_send(self, out);
     return FERRY_AGAIN;
 }

@@ -160,8 +160,9 @@ typedef struct peer_record {
     void *window_parts;              /* a tree of tsearch(), by their addresses in its process */
     char *arenas[ARENAS];            /* its heap, as far as this rank has mapped it */
     autotuner received[2]; /* of its long messages: those that no pointer reaches, and the others */
-    size_t last_received;  /* the length of the last of the first kind */
-    unsigned advice_left;  /* how many more RTS to it carry this rank's route */
+    size_t last_received;  /* the length of the last */
+    bool last_by_pointer;
+    unsigned advice_left; /* how many more RTS to it carry this rank's route */
 } peer_record;
 
 typedef struct {
@@ -176,7 +177,7 @@ typedef struct {
     bool one_process;  /* holds all the peers */
     bool cores_shared; /* the peers outnumber the cores that they may run on */
     bool single_copy;  /* any peer's buffer can be read and written; a refusal clears it for good */
-    bool autotuned;    /* the kernel's copies are used only where they measure faster */
+    bool autotuned;    /* direct copies are used only where they measure faster */
     size_t eager_limit, staged_limit, cached_limit, early_limit;
 
     uint32_t events_seen, checks_seen;

@@ -30,7 +30,7 @@ typedef struct {
     size_t length;     /* in a HELP, of what remains */
     uint32_t epoch;    /* of a revocable CTS, and else 0 */
     bool awaited;      /* of an RTS: its sender stays until the end */
-    uint8_t advice;    /* of an RTS: a route_set for its receiver, or 0 */
+    uint8_t advice[2]; /* of an RTS: a route_set or 0, for no pointer and for one */
     bool nontemporal;  /* of a HELP or a CTS: the sender is to write past the cache */
 } rendezvous_header;
 
@@ -86,7 +86,7 @@ void rendezvous_take_fragment(inmem *self, const cell_header *header, const void
 bool rendezvous_progress(inmem *self);
 
 /* The sender's side: for an RTS, and on a HELP, a CTS and a FIN. */
-uint8_t rendezvous_advice(inmem *self, int peer);
+void rendezvous_advise(inmem *self, int peer, rendezvous_header *rts);
 void rendezvous_help(inmem *self, const cell_header *header, const rendezvous_header *control);
 void rendezvous_send_fragments(inmem *self, const rendezvous_header *cts);
 void rendezvous_end_send(const inmem *self, ferry_transfer *send);

@@ -254,26 +254,31 @@ static void ask_revocably(inmem *self, request_state *receive)
 
 /* In an exchange both ranks take the route that the lower one is timing. Left to themselves, each
  * would find a direct copy faster, since that only holds up its own FRAGMENTs for the other. */
-uint8_t rendezvous_advice(inmem *self, int peer)
+void rendezvous_advise(inmem *self, int peer, rendezvous_header *rts)
 {
     peer_record *const other = &self->peers[peer];
     if (other->advice_left == 0)
-        return 0;
+        return;
     other->advice_left--;
-    return (uint8_t)ONLY(autotune_choose(&other->received[0], other->last_received,
-                                         single_copy_routes(self, BY_KERNEL)));
+    const bool by_pointer = other->last_by_pointer;
+    const route_set open = single_copy_routes(self, by_pointer ? BY_POINTER : BY_KERNEL);
+    rts->advice[by_pointer] =
+        (uint8_t)ONLY(autotune_choose(&other->received[by_pointer], other->last_received, open));
 }
 
 static route_set routes_for(inmem *self, int peer, access_method how, const rendezvous_header *rts)
 {
     const route_set open = single_copy_routes(self, how);
-    if (how != BY_KERNEL)
+    if (how == NO_ACCESS)
         return open;
     if (peer > self->instance->peer && rts->length >= AUTOTUNED_FROM) {
-        self->peers[peer].last_received = rts->length;
-        self->peers[peer].advice_left = EXCHANGE_SENDS;
+        peer_record *const other = &self->peers[peer];
+        other->last_received = rts->length;
+        other->last_by_pointer = how == BY_POINTER;
+        other->advice_left = EXCHANGE_SENDS;
     }
-    return open & rts->advice ? rts->advice : open;
+    const route_set advised = open & rts->advice[how == BY_POINTER];
+    return advised ? advised : open;
 }
 
 void rendezvous_answer(inmem *self, ferry_transfer *receive, const cell_header *header,

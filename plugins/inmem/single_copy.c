@@ -48,7 +48,8 @@ route_set single_copy_routes(const inmem *self, access_method how)
 {
     const route_set staged = ONLY(STAGED) | (HAS_NONTEMPORAL ? ONLY(STAGED | NONTEMPORAL) : 0);
     if (how == BY_POINTER)
-        return ONLY(DIRECT) | (HAS_NONTEMPORAL ? ONLY(DIRECT | NONTEMPORAL) : 0);
+        return ONLY(DIRECT) | (HAS_NONTEMPORAL ? ONLY(DIRECT | NONTEMPORAL) : 0) |
+               (self->autotuned ? staged & ~ONLY(STAGED) : 0);
     return how == NO_ACCESS ? staged : ONLY(DIRECT) | (self->autotuned ? staged : 0);
 }
 

@@ -250,5 +250,5 @@ const char *move_name(const collective_state *self, const ferry_call *call)
 {
     if (move_is_short(self, call, call->count * call->element_bytes) || !self->inmem->single_copy)
         return "staged";
-    return self->inmem->autotuned && !self->inmem->one_process ? "direct or staged" : "direct";
+    return self->inmem->autotuned ? "direct or staged" : "direct";
 }

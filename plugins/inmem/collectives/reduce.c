@@ -80,6 +80,5 @@ const char *reduce_name(const collective_state *self, const ferry_call *call)
         return "one round";
     if (first != reduce_direct || !self->inmem->single_copy)
         return "staged slices";
-    return self->inmem->autotuned && !self->inmem->one_process ? "direct or staged slices"
-                                                               : "direct slices";
+    return self->inmem->autotuned ? "direct or staged slices" : "direct slices";
 }
