@@ -88,10 +88,17 @@ void pairs_copy(uintptr_t to, uintptr_t from, size_t count, const type_info *pai
 
 enum { KEPT_BINDINGS = 8, UNPACKED_BATCH_BYTES = 32 << 10, ALIGNMENT = 64 };
 
-/* One of the two. */
+/* Its holders are the operation and its bindings, which may outlast that. */
+typedef struct {
+    op_closure closure;
+    _Atomic size_t holders;
+} shared_closure;
+
+/* One of the three. */
 typedef struct {
     MPI_User_function *narrow;
     MPI_User_function_c *wide;
+    shared_closure *shared;
 } user_function;
 
 struct op_binding {
@@ -109,10 +116,23 @@ typedef struct {
     op_binding *kept[KEPT_BINDINGS]; /* the newest first, and NULL after the oldest */
 } own_op;
 
+static void drop_closure(shared_closure *shared)
+{
+    if (!shared || --shared->holders > 0)
+        return;
+    if (shared->closure.destroy)
+        shared->closure.destroy(shared->closure.state);
+    free(shared);
+}
+
 static void call(const op_binding *binding, uintptr_t left, uintptr_t right, size_t count)
 {
     MPI_Datatype told = binding->type->handle;
-    if (binding->function.wide)
+    const shared_closure *const shared = binding->function.shared;
+    if (shared)
+        shared->closure.function((void *)left, (void *)right, (MPI_Count)count, told,
+                                 shared->closure.state);
+    else if (binding->function.wide)
         binding->function.wide((void *)left, (void *)right, &(MPI_Count){(MPI_Count)count}, &told);
     else
         binding->function.narrow((void *)left, (void *)right, &(int){(int)count}, &told);
@@ -173,6 +193,7 @@ void op_release(op_binding *binding)
     if (--binding->users == 0) {
         (void)ferry_op_free(binding->op);
         datatype_drop(binding->type);
+        drop_closure(binding->function.shared);
         free(binding);
     }
     objects_unlock();
@@ -196,6 +217,8 @@ static int find_binding(own_op *own, type_info *type, op_binding **found)
         return FAIL(MPI_ERR_NO_MEM, "%s", ferry_last_error());
     }
     datatype_hold(type);
+    if (own->function.shared)
+        own->function.shared->holders++;
     op_release(own->kept[KEPT_BINDINGS - 1]);
     for (int i = KEPT_BINDINGS - 1; i > 0; i--)
         own->kept[i] = own->kept[i - 1];
@@ -232,10 +255,23 @@ int op_bind(MPI_Op op, type_info *type, reduction *found, op_binding **binding)
 
 static int create(user_function function, int commute, MPI_Op *op)
 {
-    TRY(REQUIRE(function.narrow || function.wide, MPI_ERR_ARG, "`user_fn` is NULL"));
+    TRY(REQUIRE(function.narrow || function.wide || function.shared, MPI_ERR_ARG,
+                "`user_fn` is NULL"));
     TRY(GIVEN(op));
     const own_op own = {function, .commutes = commute != 0};
     return handle_create_copy(HANDLE_OP, &own, sizeof own, op);
+}
+
+int op_create_closure(op_closure closure, int commute, MPI_Op *op)
+{
+    TRY(GIVEN(closure.function));
+    shared_closure *const shared = malloc(sizeof *shared);
+    TRY(check_memory(shared));
+    *shared = (shared_closure){closure, .holders = 1};
+    const int code = create((user_function){.shared = shared}, commute, op);
+    if (code != MPI_SUCCESS)
+        free(shared);
+    return code;
 }
 
 ENTRY(Op_create, MPI_User_function *user_fn, int commute, MPI_Op *op)
@@ -264,6 +300,7 @@ ENTRY(Op_free, MPI_Op *op)
     NEED(find_own(*op, &own));
     for (int i = 0; i < KEPT_BINDINGS; i++)
         op_release(own->kept[i]);
+    drop_closure(own->function.shared);
     free(handle_free(*op));
     *op = MPI_OP_NULL;
     return MPI_SUCCESS;

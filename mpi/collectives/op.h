@@ -21,6 +21,15 @@ extern reduction ops_predefined[ABI_TYPE_NUMBERS][ABI_OP_NUMBERS];
 
 int ops_open(void);
 
+/* An operation's function with a state. `destroy`, or NULL, is called once nothing uses that. */
+typedef struct {
+    void (*function)(void *in, void *inout, MPI_Count count, MPI_Datatype type, void *state);
+    void (*destroy)(void *state);
+    void *state;
+} op_closure;
+
+int op_create_closure(op_closure closure, int commute, MPI_Op *op);
+
 int op_bind(MPI_Op op, type_info *type, reduction *found, op_binding **binding);
 /* NULL is ignored. */
 void op_release(op_binding *binding);

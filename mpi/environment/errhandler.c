@@ -6,7 +6,8 @@
 #include <string.h>
 
 typedef struct {
-    MPI_Comm_errhandler_function *function;
+    MPI_Comm_errhandler_function *function; /* or else the closure has one */
+    errhandler_closure closure;
     handle_kind kind;
     int holders;
 } own_handler;
@@ -28,8 +29,11 @@ static void add_holders(MPI_Errhandler handle, int more)
 {
     objects_lock();
     own_handler *const own = handle_find(HANDLE_ERRHANDLER, handle);
-    if (own && (own->holders += more) == 0)
+    if (own && (own->holders += more) == 0) {
+        if (own->closure.destroy)
+            own->closure.destroy(own->closure.state);
         free(handle_free(handle));
+    }
     objects_unlock();
 }
 
@@ -62,6 +66,10 @@ int errhandler_raise_on(const communicator *comm, const char *call, int code)
     MPI_File file = handle_to_file(handle);
     if (own.function)
         own.function(own.kind == HANDLE_FILE ? (void *)&file : &handle, &(int){code}, call);
+    else if (own.closure.of_file)
+        own.closure.of_file(file, code, own.closure.state);
+    else if (own.closure.of_other)
+        own.closure.of_other(handle, code, own.closure.state);
     return code;
 }
 
@@ -76,7 +84,16 @@ int errhandler_create(handle_kind kind, MPI_Comm_errhandler_function *function,
 {
     TRY(GIVEN(function));
     TRY(GIVEN(errhandler));
-    const own_handler own = {function, kind, .holders = 1};
+    const own_handler own = {function, .kind = kind, .holders = 1};
+    return handle_create_copy(HANDLE_ERRHANDLER, &own, sizeof own, errhandler);
+}
+
+int errhandler_create_closure(handle_kind kind, errhandler_closure closure,
+                              MPI_Errhandler *errhandler)
+{
+    TRY(REQUIRE(closure.of_file || closure.of_other, MPI_ERR_ARG, "`function` is NULL"));
+    TRY(GIVEN(errhandler));
+    const own_handler own = {.closure = closure, .kind = kind, .holders = 1};
     return handle_create_copy(HANDLE_ERRHANDLER, &own, sizeof own, errhandler);
 }
 

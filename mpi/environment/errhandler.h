@@ -17,6 +17,17 @@ int errhandler_get(const communicator *comm, MPI_Errhandler *errhandler);
 /* For MPI_Comm_call_errhandler and its kin. */
 void errhandler_call(const communicator *comm, const char *call, int code);
 
+/* One of two functions, with a state. `destroy`, or NULL, is called once nothing uses that. */
+typedef struct {
+    void (*of_file)(MPI_File file, int code, void *state);
+    void (*of_other)(int handle, int code, void *state);
+    void (*destroy)(void *state);
+    void *state;
+} errhandler_closure;
+
+int errhandler_create_closure(handle_kind kind, errhandler_closure closure,
+                              MPI_Errhandler *errhandler);
+
 bool errhandler_is_fatal(const communicator *comm);
 /* As errhandler_raise(), for a communicator that the program may have freed. */
 __attribute__((cold)) int errhandler_raise_on(const communicator *comm, const char *call, int code);

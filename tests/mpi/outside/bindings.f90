@@ -2,7 +2,7 @@
 module callbacks
     use mpi
     implicit none
-    integer :: deleted = 0, released = 0
+    integer :: deleted = 0, released = 0, handled(2) = 0
 contains
     subroutine require(condition, what)
         logical, intent(in) :: condition
@@ -47,6 +47,66 @@ contains
         logical :: complete
         integer :: error
         error = MPI_SUCCESS
+    end subroutine
+
+    subroutine append_digits(left, right, count, datatype)
+        integer :: count, datatype, left(count), right(count)
+        right = 10 * left + right
+    end subroutine
+
+    subroutine note_error(handle, code)
+        integer :: handle, code
+        handled = [handle, code]
+    end subroutine
+
+    subroutine use_callbacks(rank, ranks)
+        integer, intent(in) :: rank, ranks
+        integer :: op, handler, digits(1), error
+        call MPI_Op_create(append_digits, .false., op, error)
+        digits = rank + 1
+        call MPI_Reduce_local([7], digits, 1, MPI_INTEGER, op, error)
+        call require(digits(1) == 71 + rank, 'the operation')
+        digits = merge(1, 0, rank == ranks - 1)
+        call MPI_Allreduce(MPI_IN_PLACE, digits, 1, MPI_INTEGER, op, MPI_COMM_WORLD, error)
+        call require(digits(1) == 1, 'the order of the operation')
+        call MPI_Op_free(op, error)
+
+        call MPI_Comm_create_errhandler(note_error, handler, error)
+        call MPI_Comm_set_errhandler(MPI_COMM_SELF, handler, error)
+        call MPI_Errhandler_free(handler, error)
+        call MPI_Bcast(digits, 1, MPI_INTEGER, 5, MPI_COMM_SELF, error)
+        call require(all(handled == [MPI_COMM_SELF, MPI_ERR_ROOT]), 'the error handler')
+
+        call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN, error)
+        call MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, handler, error)
+        call require(error == MPI_ERR_UNSUPPORTED_OPERATION, 'the refusal')
+        call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL, error)
+    end subroutine
+
+    ! Each rank writes a row of a matrix, and reads all of it.
+    subroutine use_file(rank, ranks)
+        integer, intent(in) :: rank, ranks
+        integer :: file, row, handler, matrix(ranks, 2), i, error
+        integer(MPI_OFFSET_KIND), parameter :: start = 0
+        call MPI_File_open(MPI_COMM_WORLD, 'matrix  ', &
+                           MPI_MODE_RDWR + MPI_MODE_CREATE + MPI_MODE_DELETE_ON_CLOSE, &
+                           MPI_INFO_NULL, file, error)
+        call MPI_Type_create_subarray(2, [ranks, 2], [1, 2], [rank, 0], MPI_ORDER_FORTRAN, &
+                                      MPI_INTEGER, row, error)
+        call MPI_Type_commit(row, error)
+        call MPI_File_set_view(file, start, MPI_INTEGER, row, 'native', MPI_INFO_NULL, error)
+        call MPI_File_write_all(file, [rank, ranks + rank], 2, MPI_INTEGER, MPI_STATUS_IGNORE, error)
+        call MPI_File_set_view(file, start, MPI_INTEGER, MPI_INTEGER, 'native', MPI_INFO_NULL, error)
+        matrix = -1
+        call MPI_File_read_at(file, start, matrix, 2 * ranks, MPI_INTEGER, MPI_STATUS_IGNORE, error)
+        call require(all([matrix] == [(i, i = 0, 2 * ranks - 1)]), 'the file')
+
+        call MPI_File_create_errhandler(note_error, handler, error)
+        call MPI_File_set_errhandler(file, handler, error)
+        call MPI_File_seek(file, start - 1, MPI_SEEK_SET, error)
+        call require(all(handled == [file, MPI_ERR_ARG]), "the file's error handler")
+        call MPI_File_close(file, error)
+        call require(error == MPI_SUCCESS .and. file == MPI_FILE_NULL, 'the closed file')
     end subroutine
 end module
 
@@ -108,6 +168,8 @@ program bindings
     call require(status(MPI_TAG) == 7 .and. released == 7, 'the generalized request')
 
     call pass_row(rank, ranks)
+    call use_callbacks(rank, ranks)
+    call use_file(rank, ranks)
     if (rank == 0) print '(i0)', ranks
     call MPI_Finalize(error)
 end program
