@@ -63,6 +63,15 @@ is_recent_nvcc() {
     [[ -n $release ]] && printf '%s\n' 12.4 "$release" | sort --check=quiet --version-sort
 }
 
+# install_conda PREFIX PACKAGE... makes that folder anew, from conda-forge.
+install_conda() {
+    command -v micromamba >/dev/null || die "this needs micromamba, to install: ${*:2}"
+    say "Installing with micromamba, from conda-forge into $1: ${*:2}"
+    rm -rf "$1"
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge \
+        "${@:2}" >&2
+}
+
 # Puts an nvcc that can build the GPU kernels on PATH. Debian 12 has none, so where the machine has
 # none either, it comes from conda-forge, into build-nvcc/.
 install_nvcc() {
@@ -73,12 +82,7 @@ install_nvcc() {
         return
     fi
     if ! is_recent_nvcc "$prefix/bin/nvcc"; then
-        command -v micromamba >/dev/null ||
-            die "this needs nvcc 12.4 or later, or micromamba to install it with"
-        say "Installing with micromamba, from conda-forge into $prefix: ${packages[*]}"
-        rm -rf "$prefix"
-        micromamba create --quiet --yes --prefix "$prefix" --override-channels \
-            --channel conda-forge "${packages[@]}" >&2
+        install_conda "$prefix" "${packages[@]}"
     fi
     export PATH=$prefix/bin:$PATH
 }
