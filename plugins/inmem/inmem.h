@@ -4,6 +4,7 @@
 
 #include "autotune.h"
 #include "queue.h"
+#include "store_tuner.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -160,7 +161,8 @@ typedef struct peer_record {
     void *window_parts;              /* a tree of tsearch(), by their addresses in its process */
     char *arenas[ARENAS];            /* its heap, as far as this rank has mapped it */
     autotuner received[2]; /* of its long messages: those that no pointer reaches, and the others */
-    size_t last_received;  /* the length of the last */
+    store_tuner stores;
+    size_t last_received; /* the length of the last */
     bool last_by_pointer;
     unsigned advice_left; /* how many more RTS to it carry this rank's route */
 } peer_record;

@@ -101,8 +101,12 @@ void outbox_send(inmem *self, outgoing *out);
 static inline bool outbox_try(const inmem *self, int peer, cell_header header, const void *payload)
 {
     header.peer = self->instance->peer;
+    store_tuner *const stores = &self->peers[peer].stores;
+    const size_t tuned = header.kind == FRAGMENT ? 0 : header.bytes; /* their route has decided */
+    header.nontemporal |= stores_begin(stores, self->core, tuned);
     if (!inbox_put(&self->inboxes[peer], &header, payload))
         return false;
+    stores_end(stores, self->core, tuned);
     wake_peer(self, peer);
     return true;
 }

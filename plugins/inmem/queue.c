@@ -93,7 +93,7 @@ bool inbox_put(inbox *to, const cell_header *header, const void *payload)
     /* The next compare-and-swap waits for these stores, so later ones had better not miss. */
     prefetch_to_write((const char *)&to->cells[(cells_at(position) + 2) % INBOX_CELLS],
                       cell_is_long(header->bytes) ? sizeof(cell) : 1);
-    if (!fits_cell(header->bytes)) {
+    if (!fits_cell(header->bytes) && !header->nontemporal) {
         const uint32_t next = payload_start(position_after(position, header->bytes), header->bytes);
         prefetch_to_write(&to->bytes[next % INBOX_BYTES], header->bytes);
     }

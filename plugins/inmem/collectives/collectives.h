@@ -129,6 +129,7 @@ struct collective_state {
     unsigned stage;         /* which it wrote last */
     size_t stage_used;      /* of that one */
     size_t reserved;        /* for the running call's first round */
+    store_tuner stores;     /* of first rounds */
     size_t slot_bytes;      /* about how much of their `data` that round's slots use */
     uint32_t next_at;       /* where the next slot's data goes */
     uint64_t stage_call[2]; /* the number of the last call whose data each holds */
@@ -207,6 +208,13 @@ static inline const char *data_read(const collective_state *self, int rank, size
     if (bytes > SLOT_BYTES)
         return stage_read(self, rank);
     return bytes > SHORT_BYTES ? slot_read(self, rank)->data : slot_read(self, rank)->short_data;
+}
+
+/* Fills a part of data_next() in a call of one round. */
+static inline void data_write(collective_state *self, char *to, const void *from, size_t bytes)
+{
+    copy_as(stores_begin(&self->stores, self->inmem->core, bytes), to, from, bytes);
+    stores_end(&self->stores, self->inmem->core, bytes);
 }
 
 static inline const opening *opening_of(const collective_state *self, int rank)

@@ -49,15 +49,18 @@ static size_t lane_at(const collective_state *self, const ferry_call *call, int 
 
 static ferry_status unpack(collective_state *self, const ferry_call *call);
 
-static void fill_lanes(const collective_state *self, const ferry_call *call)
+static void fill_lanes(collective_state *self, const ferry_call *call)
 {
     char *const lanes = data_next(self, pieces_bytes(self, call));
     for (int to = 0; to < self->size; to++) {
         if (to == self->rank || !flows(call, self->rank, to))
             continue;
         const block part = piece(self, sent(self, call, to));
-        copy_as(self->way & NONTEMPORAL, lanes + lane_at(self, call, self->rank, to), part.start,
-                part.bytes);
+        char *const lane = lanes + lane_at(self, call, self->rank, to);
+        if (self->rounds == 0)
+            data_write(self, lane, part.start, part.bytes);
+        else
+            copy_as(self->way & NONTEMPORAL, lane, part.start, part.bytes);
         if (!is_personal(call))
             break;
     }
@@ -231,9 +234,6 @@ bool move_is_short(const collective_state *self, const ferry_call *call, size_t 
 {
     if (bytes <= self->inmem->staged_limit)
         return true;
-    /* The root would make every copy, while in the protocol for long blocks the receivers help. */
-    if (scatters(call) && !self->inmem->cores_shared)
-        return false;
     const size_t lanes = is_personal(call) ? (size_t)self->size - 1 : 1;
     return bytes <= room_a_round(self, call) && bytes * lanes <= one_round_bytes(self, call);
 }

@@ -162,7 +162,7 @@ static ferry_status pack_blocks(collective_state *self, const ferry_call *call)
     for (int index = 0; index < blocks && bytes != TOO_LONG; index++) {
         const block each = block_to_pack(self, call, index);
         end = block_start(end, bytes);
-        copy_bytes(body + end, each.start, each.bytes);
+        data_write(self, body + end, each.start, each.bytes);
         end += each.bytes;
         if (is_personal(call))
             ((uint32_t *)body)[index] = (uint32_t)end;

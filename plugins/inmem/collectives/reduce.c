@@ -47,7 +47,7 @@ static ferry_status publish_input(collective_state *self, const ferry_call *call
     TRY(round_reserve(self, is_read ? room : 0));
     round_expect(self, room);
     if (is_read)
-        copy_bytes(data_next(self, room), call->in, self->length);
+        data_write(self, data_next(self, room), call->in, self->length);
     return runs_ahead(call)
                ? round_publish_for(self, call, 0, inputs_of(self, call, self->rank), combine_slots)
                : round_publish(self, call, combine_slots);

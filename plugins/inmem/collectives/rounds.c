@@ -53,7 +53,8 @@ static void prefetch_next_call(const collective_state *self)
     const size_t at = self->stage_call[!self->stage] < self->entered
                           ? !self->stage * self->stage_bytes
                           : self->stage * self->stage_bytes + self->stage_used;
-    prefetch_to_write(own->stages + at, self->reserved);
+    if (!stores_bypass_cache(&self->stores, self->reserved))
+        prefetch_to_write(own->stages + at, self->reserved);
     prefetch_to_write((const char *)slot_next(self), LINE + self->slot_bytes);
     if (!self->whole)
         prefetch_to_write((const char *)&own->ring->slots[(self->number + 2) % RING_SLOTS],

@@ -1,0 +1,56 @@
+/* Learns whether what this rank writes for another is better written past the cache.
+ *
+ * A plain store must first take its line from the last reader. Between cores that share no cache,
+ * that costs more than a trip through memory. The writer can tell alone, by timing a few copies of
+ * each kind, and the reader need not know. */
+#ifndef INMEM_STORE_TUNER_H
+#define INMEM_STORE_TUNER_H
+
+#include "common.h"
+
+/* It starts as zeros. */
+typedef struct {
+    bool nontemporal; /* the choice */
+    unsigned copies;  /* so far in this period, whose first ones are timed */
+    int64_t start;
+    float times[2]; /* of a plain and a non-temporal copy, in nanoseconds a byte */
+} store_tuner;
+
+/* Two copies of each kind are timed, and the shorter counts. */
+enum { STORES_TIMED = 4, STORES_PERIOD = 128 };
+
+static inline bool stores_are_tuned(size_t bytes)
+{
+    return HAS_NONTEMPORAL && bytes > 2 * KIB;
+}
+
+static inline bool stores_bypass_cache(const store_tuner *self, size_t bytes)
+{
+    return stores_are_tuned(bytes) &&
+           (self->copies < STORES_TIMED ? self->copies >= STORES_TIMED / 2 : self->nontemporal);
+}
+
+/* Comes before a copy, and returns whether that is to be non-temporal. */
+static inline bool stores_begin(store_tuner *self, const ferry_services *core, size_t bytes)
+{
+    if (stores_are_tuned(bytes) && self->copies < STORES_TIMED)
+        self->start = core->now();
+    return stores_bypass_cache(self, bytes);
+}
+
+/* Comes after the copy, if it was made. */
+static inline void stores_end(store_tuner *self, const ferry_services *core, size_t bytes)
+{
+    if (!stores_are_tuned(bytes))
+        return;
+    if (self->copies < STORES_TIMED) {
+        const float time = (float)(core->now() - self->start) / (float)bytes;
+        float *const shortest = &self->times[self->copies / 2];
+        *shortest = self->copies % 2 == 0 || time < *shortest ? time : *shortest;
+        /* The margin pays for the reader's trip to memory. */
+        self->nontemporal = self->times[0] > 1.5F * self->times[1];
+    }
+    self->copies = (self->copies + 1) % STORES_PERIOD;
+}
+
+#endif
