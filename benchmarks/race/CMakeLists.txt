@@ -4,7 +4,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(race OBJECT ${sources})
 target_link_libraries(race PRIVATE ferry)
-target_compile_definitions(race PRIVATE HAS_ferry_alloc HAS_ferry_comm_create)
+target_compile_definitions(race PRIVATE HAS_ferry_alloc HAS_ferry_comm_create HAS_ferry_flush)
 ferry_strict(race)
 add_library(race-mpi OBJECT ${sources})
 target_link_libraries(race-mpi PRIVATE Ferry::mpi)

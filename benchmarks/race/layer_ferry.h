@@ -157,6 +157,15 @@ static inline float *layer_window_create(layer_comm on, size_t count, layer_wind
     return ferry_window_base(*window);
 }
 
+#ifdef HAS_ferry_flush
+#define LAYER_HAS_FLUSHES
+#define layer_lock_all(window) (void)(window)
+#define layer_unlock_all(window) (void)(window)
+#define layer_flush(window, rank) must(ferry_flush(window, rank))
+#define layer_fetch_add(window, more, old, rank) \
+    must(ferry_fetch_op(window, more, old, 1, FERRY_INT64, FERRY_SUM, rank, 0))
+#endif
+
 /* A plan has buffers of its own, in place of `in` and `out`. */
 #define layer_plan_allreduce(on, in, out, n, plan) \
     must(ferry_plan_allreduce(on, FLOATS(n), FERRY_SUM, plan))

@@ -187,6 +187,12 @@ typedef MPI_Win layer_window;
     MPI_Put(data, FLOATS(n), rank, (MPI_Aint)(offset), FLOATS(n), window)
 #define layer_get(window, data, n, rank, offset) \
     MPI_Get(data, FLOATS(n), rank, (MPI_Aint)(offset), FLOATS(n), window)
+#define LAYER_HAS_FLUSHES
+#define layer_lock_all(window) MPI_Win_lock_all(0, window)
+#define layer_unlock_all MPI_Win_unlock_all
+#define layer_flush(window, rank) MPI_Win_flush(rank, window)
+#define layer_fetch_add(window, more, old, rank) \
+    MPI_Fetch_and_op(more, old, MPI_INT64_T, rank, 0, MPI_SUM, window)
 
 /* Whole cache lines, as Ferry's windows have. */
 static inline float *layer_window_create(layer_comm on, size_t count, layer_window *window)
