@@ -8,6 +8,7 @@ typedef struct {
     comm_object *comm;
     ferry_window *window; /* NULL for ferry_alloc()'s */
     void *address;        /* NULL once a window is freed */
+    array exposed;        /* the program's, if the window lies over one */
     Py_ssize_t bytes, exports;
 } memory_object;
 
@@ -17,8 +18,11 @@ static ferry_status obtain(memory_object *self, bool is_window)
 {
     if (!is_window)
         return ferry_alloc(self->comm->handle, (size_t)self->bytes, &self->address);
+    ferry_comm *const comm = self->comm->handle;
+    const size_t bytes = (size_t)self->bytes;
     const ferry_status status =
-        ferry_window_create(self->comm->handle, (size_t)self->bytes, &self->window);
+        self->exposed.owner ? ferry_window_expose(comm, self->exposed.address, bytes, &self->window)
+                            : ferry_window_allocate(comm, bytes, &self->window);
     if (status == FERRY_OK)
         self->address = ferry_window_base(self->window);
     return status;
@@ -33,7 +37,8 @@ PyObject *memory_allocate(comm_object *comm, PyObject *args)
 {
     Py_ssize_t bytes;
     int is_window;
-    if (!PyArg_ParseTuple(args, "np", &bytes, &is_window) || !comm_is_open(comm))
+    PyObject *region = Py_None;
+    if (!PyArg_ParseTuple(args, "np|O", &bytes, &is_window, &region) || !comm_is_open(comm))
         return NULL;
     if (bytes < 0)
         return refuse("memory cannot have %zd bytes", bytes);
@@ -42,11 +47,13 @@ PyObject *memory_allocate(comm_object *comm, PyObject *args)
         return NULL;
     self->comm = (comm_object *)Py_NewRef(&comm->base);
     self->bytes = bytes;
-    ferry_status status;
-    CALL_FERRY(status, comm, obtain(self, is_window));
-    if (status == FERRY_OK)
-        return &self->base;
-    (void)report(self, status);
+    if (region == Py_None || array_take_region(&self->exposed, region)) {
+        ferry_status status;
+        CALL_FERRY(status, comm, obtain(self, is_window));
+        if (status == FERRY_OK)
+            return &self->base;
+        (void)report(self, status);
+    }
     Py_DECREF(&self->base);
     return NULL;
 }
@@ -56,22 +63,64 @@ static bool is_open(const memory_object *self)
     return world_is_open(self->comm->world) && (self->window || refuse("the window is closed"));
 }
 
-/* The caller keeps the memory at `address` until the next fence. */
+/* Without a type it counts bytes. An address that the access lacks is 0. */
+typedef struct {
+    int rank;
+    Py_ssize_t offset, count;
+    unsigned long long from, to, expected;
+    unsigned type, op;
+} access_arguments;
+
+static ferry_status start(ferry_window *window, const access_arguments *a)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): Python holds addresses as numbers */
+    void *const from = (void *)a->from, *const to = (void *)a->to, *expected = (void *)a->expected;
+    const size_t count = (size_t)a->count, offset = (size_t)a->offset;
+    if (!a->type)
+        return to ? ferry_get(window, to, count, a->rank, offset)
+                  : ferry_put(window, from, count, a->rank, offset);
+    if (expected)
+        return ferry_compare_swap(window, from, expected, to, a->type, a->rank, offset);
+    return to || !from ? ferry_fetch_op(window, from, to, count, a->type,
+                                        from ? a->op : FERRY_NO_OP, a->rank, offset)
+                       : ferry_accumulate(window, from, count, a->type, a->op, a->rank, offset);
+}
+
+/* The caller keeps the memory at those addresses until the access is complete. */
 static PyObject *memory_access(memory_object *self, PyObject *args)
 {
-    int puts, rank;
-    PyObject *address;
-    Py_ssize_t bytes, offset;
-    if (!PyArg_ParseTuple(args, "pOnin", &puts, &address, &bytes, &rank, &offset) || !is_open(self))
+    access_arguments a;
+    if (!PyArg_ParseTuple(args, "innKKKII", &a.rank, &a.offset, &a.count, &a.from, &a.to,
+                          &a.expected, &a.type, &a.op) ||
+        !is_open(self))
         return NULL;
-    if (offset < 0)
-        return refuse("the offset %zd is negative", offset);
-    void *const local = PyLong_AsVoidPtr(address);
+    if (a.offset < 0)
+        return refuse("the offset %zd is negative", a.offset);
+    ferry_status status;
+    CALL_FERRY(status, self->comm, start(self->window, &a));
+    return report(self, status);
+}
+
+static PyObject *memory_flush(memory_object *self, PyObject *args)
+{
+    int only_local, rank = FERRY_ALL_RANKS;
+    if (!PyArg_ParseTuple(args, "p|i", &only_local, &rank) || !is_open(self))
+        return NULL;
     ferry_status status;
     CALL_FERRY(status, self->comm,
-               puts ? ferry_put(self->window, local, (size_t)bytes, rank, (size_t)offset)
-                    : ferry_get(self->window, local, (size_t)bytes, rank, (size_t)offset));
+               (only_local ? ferry_flush_local : ferry_flush)(self->window, rank));
     return report(self, status);
+}
+
+static PyObject *memory_part(memory_object *self, PyObject *args)
+{
+    int rank;
+    if (!PyArg_ParseTuple(args, "i", &rank) || !is_open(self))
+        return NULL;
+    if (rank < 0 || rank >= self->comm->size)
+        return refuse("the window has no rank %d", rank);
+    return Py_BuildValue("NN", PyLong_FromVoidPtr(ferry_window_base_of(self->window, rank)),
+                         PyLong_FromSize_t(ferry_window_size_of(self->window, rank)));
 }
 
 static PyObject *memory_fence(memory_object *self, PyObject *unused)
@@ -116,20 +165,23 @@ static void memory_end_export(memory_object *self, Py_buffer *view)
     world_drop_export(self->comm->world);
 }
 
-/* Freeing a window is collective, so one that is dropped is left to ferry_finalize(). */
+/* Freeing a window is collective, so one that is dropped is left to ferry_finalize(). Where that is
+ * still to come, peers may yet write an exposed array, which is then never released. */
 static void memory_destroy(memory_object *self)
 {
     const world *const w = self->comm->world;
     if (!self->window && self->address && w->handle)
         (void)ferry_free(w->handle, self->address);
+    if (!self->window || !w->handle)
+        array_release(&self->exposed);
     Py_DECREF(&self->comm->base);
     object_free(self);
 }
 
-static PyMethodDef methods[] = {METHOD("access", memory_access, METH_VARARGS),
-                                METHOD("fence", memory_fence, METH_NOARGS),
-                                METHOD("free", memory_free, METH_NOARGS),
-                                {0}};
+static PyMethodDef methods[] = {
+    METHOD("access", memory_access, METH_VARARGS), METHOD("flush", memory_flush, METH_VARARGS),
+    METHOD("part", memory_part, METH_VARARGS),     METHOD("fence", memory_fence, METH_NOARGS),
+    METHOD("free", memory_free, METH_NOARGS),      {0}};
 static PyMemberDef members[] = {
     {"exports", T_PYSSIZET, offsetof(memory_object, exports), READONLY, NULL}, {0}};
 static PyType_Slot slots[] = {SLOT(Py_tp_dealloc, memory_destroy),

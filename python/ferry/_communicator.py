@@ -12,7 +12,7 @@ from ._calls import BARRIER
 from ._errors import ArgumentError
 from ._interrupt import interruptibly
 from ._objects import Objects
-from ._transfers import Transfers
+from ._transfers import Array, Transfers
 from ._window import Window, as_array
 
 if TYPE_CHECKING:
@@ -87,8 +87,20 @@ class Communicator(Transfers, Objects):
         self._host.set_timeout(seconds or 0)
 
     def window(self, nbytes: int) -> Window:
-        """Collective: a Window with that many bytes on every rank."""
-        window = Window(self._core, self._host, nbytes, self._windows)
+        """Collective: a Window of zeros. Each rank asks for a size of its own."""
+        return self._window(nbytes, None)
+
+    def expose(self, data: Array) -> Window:
+        """Collective: a Window that lies over each rank's array, and keeps that array."""
+        from ._arrays import measure
+
+        region, nbytes = measure(data, True, self._core.stream)
+        return self._window(nbytes, region)
+
+    def _window(self, nbytes: int, over: _core.Region | None) -> Window:
+        self._host.call(BARRIER, True)  # Ctrl-C can end this wait, and the next is then short
+        memory = self._core.allocate(nbytes, True, over)
+        window = Window(self._core, self._host, memory, self._windows)
         if not any(kept is self._windows for kept in self._worlds_windows):
             self._worlds_windows[:] = [*filter(None, self._worlds_windows), self._windows]
         return window

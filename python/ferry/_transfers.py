@@ -50,6 +50,7 @@ class Op(enum.IntEnum):
     BAND = _core.OPS["band"]
     BOR = _core.OPS["bor"]
     BXOR = _core.OPS["bxor"]
+    REPLACE = _core.OPS["replace"]
 
 
 class Transfers:

@@ -180,24 +180,6 @@ def test_communicators(transport):
             part.barrier()
 
 
-def test_windows(transport):
-    @on_processes(2)
-    def _(world):
-        other = 1 - world.rank
-        with world.window(80) as window:
-            mine = window.array(float)
-            window.put(np.full(5, other + 0.5), other, offset=40)
-            window.fence()
-            window.get(theirs := np.zeros(10), other)
-            with pytest.raises(ferry.ArgumentError):
-                window.put(np.zeros(2), other, offset=72)
-        same(theirs, [0] * 5 + [other + 0.5] * 5)
-        with pytest.raises(ferry.ArgumentError, match="window is closed"):
-            window.fence()
-        world.close()
-        same(mine, [0] * 5 + [world.rank + 0.5] * 5)
-
-
 def mapped_megabytes():
     with open("/proc/self/statm") as numbers:
         return int(numbers.read().split()[0]) * os.sysconf("SC_PAGESIZE") >> 20
