@@ -32,17 +32,25 @@ static INLINED ferry_status check_attached(const char *call, const ferry_window 
                   access->offset);
 }
 
-static INLINED ferry_status start(const char *call, ferry_window *window,
-                                  const window_access *access)
+/* After FERRY_OK, the world is entered. */
+static INLINED ferry_status enter_for(const char *call, const ferry_window *window,
+                                      const window_access *access)
 {
     TRY(check_access(call, window, access));
     world *const w = window->comm->world;
     TRY(world_enter(w));
     const ferry_status status = check_attached(call, window, access);
-    return world_leave(w, status == FERRY_OK ? window_start(window, access) : status);
+    return status == FERRY_OK ? status : world_leave(w, status);
 }
 
 /* ---- Puts and gets -------------------------------------------------------------------------- */
+
+static INLINED ferry_status start_copy(const char *call, ferry_window *window,
+                                       const window_access *access)
+{
+    TRY(enter_for(call, window, access));
+    return world_leave(window->comm->world, window_start_copy(window, access));
+}
 
 static window_access put_of(const ferry_put_entry *put)
 {
@@ -52,12 +60,13 @@ static window_access put_of(const ferry_put_entry *put)
 ferry_status ferry_put(ferry_window *window, const void *from, size_t bytes, int rank,
                        size_t offset)
 {
-    return start("put", window, &(window_access){ACCESS_PUT, rank, offset, bytes, .from = from});
+    return start_copy("put", window,
+                      &(window_access){ACCESS_PUT, rank, offset, bytes, .from = from});
 }
 
 ferry_status ferry_get(ferry_window *window, void *to, size_t bytes, int rank, size_t offset)
 {
-    return start("get", window, &(window_access){ACCESS_GET, rank, offset, bytes, .to = to});
+    return start_copy("get", window, &(window_access){ACCESS_GET, rank, offset, bytes, .to = to});
 }
 
 static ferry_status put_all(ferry_window *window, size_t n, const ferry_put_entry *puts)
@@ -70,7 +79,7 @@ static ferry_status put_all(ferry_window *window, size_t n, const ferry_put_entr
     }
     for (size_t i = 0; i < n; i++) {
         const window_access access = put_of(&puts[i]);
-        TRY(window_start(window, &access));
+        TRY(window_start_copy(window, &access));
     }
     return FERRY_OK;
 }
@@ -115,7 +124,8 @@ static INLINED ferry_status start_atomic(const char *call, ferry_window *window,
     if (window && window->comm->on_device)
         return error_set(FERRY_ERR_UNSUPPORTED, "%s: a window on a device has no atomic accesses",
                          call);
-    return start(call, window, access);
+    TRY(enter_for(call, window, access));
+    return world_leave(window->comm->world, window_start_atomic(window, access));
 }
 
 ferry_status ferry_accumulate(ferry_window *window, const void *from, size_t count, ferry_type type,

@@ -66,6 +66,15 @@ static ferry_status refuse_running_work(world *w)
                             w->rank, bytes);
         return FERRY_ERR_ARGUMENT;
     }
+    LIST_EACH (const resource, each, &w->resources, link) {
+        if (!each->has_running_access || !each->has_running_access(each))
+            continue;
+        (void)failure_raise(w, FERRY_ERR_ABORTED, w->rank,
+                            "rank %d finalized while its access to a window was still running: "
+                            "flush or fence first",
+                            w->rank);
+        return FERRY_ERR_ARGUMENT;
+    }
     return FERRY_OK;
 }
 

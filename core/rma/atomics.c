@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "fault/departure.h"
 #include "reduce/kernels.h"
 #include "runtime/failure.h"
 #include "runtime/instance.h"
@@ -144,6 +145,8 @@ static OUT_OF_LINE ferry_status await_change(const ferry_comm *comm, atomic_int 
         LIST_EACH (instance, each, &w->instances, link)
             if (!has_failed(w))
                 (void)instance_progress(each);
+        if (w->losses)
+            departure_confirm_losses(w);
         start = start ? start : clock_now();
         if (comm->timeout > 0 && clock_now() - start > comm->timeout)
             (void)failure_raise(w, FERRY_ERR_TIMEOUT, -1,

@@ -44,7 +44,7 @@ static ferry_status await_backlogs(ferry_window *self, int rank, bool only_local
 static ferry_status flush_regions(ferry_window *self, int rank)
 {
     if (rank == FERRY_NO_RANK) {
-        TRY(region_flush(&self->memory));
+        TRY(self->shared.comm ? FERRY_OK : region_flush(&self->memory));
         return region_flush(&self->remote);
     }
     if (rank == FERRY_ALL_RANKS) {
@@ -102,8 +102,9 @@ ferry_status window_iflush_local(ferry_window *self, int rank, ferry_request **r
 
 ferry_status window_fence(ferry_window *self)
 {
-    if (!self->all_mapped)
-        TRY(fail_world_on_error(self->comm, "fence", await_backlogs(self, FERRY_ALL_RANKS, false)));
+    if (self->all_mapped)
+        return region_meet(&self->memory, self->comm);
+    TRY(fail_world_on_error(self->comm, "fence", await_backlogs(self, FERRY_ALL_RANKS, false)));
     TRY(flush_plugins(self, FERRY_NO_RANK));
     TRY(region_meet(&self->memory, self->comm));
     return flush_plugins(self, FERRY_NO_RANK);

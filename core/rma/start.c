@@ -44,29 +44,43 @@ static INLINED ferry_status start_in_plugin(ferry_window *self, window_target *t
     return status == FERRY_AGAIN ? keep_pending(self, target) : status;
 }
 
-static INLINED ferry_status start(ferry_window *self, const window_access *access)
+/* It takes a copy, which lets the way to a plugin keep the access in registers. */
+static OUT_OF_LINE ferry_status copy_without_plugin(ferry_window *self, window_access access)
 {
-    window_target *const target = &self->targets[access->rank];
-    if (!access_is_atomic(access) && target->through)
-        return start_in_plugin(self, target, access);
-    if (access_is_atomic(access) && self->atomics_through && network_atomics_take(access))
-        return network_atomics_run(self->atomics_through, access);
+    const window_target *const target = &self->targets[access.rank];
     if (!target->is_mapped)
-        return origin_queue(self, access);
-
-    char *const place = window_place(target, access->offset);
-    if (access_is_atomic(access))
-        return atomics_apply(&self->shared, target->rank_there, place, access);
-    memmove(access->to ? access->to : place, access->to ? place : access->from, access->bytes);
+        return origin_queue(self, &access);
+    char *const place = window_place(target, access.offset);
+    memmove(access.to ? access.to : place, access.to ? place : access.from, access.bytes);
     return FERRY_OK;
 }
 
-INLINED ferry_status window_start(ferry_window *self, const window_access *access)
+INLINED ferry_status window_start_copy(ferry_window *self, const window_access *access)
 {
-    static const char *const names[] = {"put", "get", "an atomic access", "compare_swap"};
     if (access->bytes == 0)
         return FERRY_OK;
-    const ferry_status status = start(self, access);
+    window_target *const target = &self->targets[access->rank];
+    const ferry_status status = target->through ? start_in_plugin(self, target, access)
+                                                : copy_without_plugin(self, *access);
     return status == FERRY_OK ? status
-                              : fail_world_on_error(self->comm, names[access->kind], status);
+                              : fail_world_on_error(
+                                    self->comm, access->kind == ACCESS_PUT ? "put" : "get", status);
+}
+
+static INLINED ferry_status start_atomic(ferry_window *self, const window_access *access)
+{
+    const window_target *const target = &self->targets[access->rank];
+    if (self->atomics_through && network_atomics_take(access))
+        return network_atomics_run(self->atomics_through, access);
+    if (!target->is_mapped)
+        return origin_queue(self, access);
+    return atomics_apply(&self->shared, target->rank_there, window_place(target, access->offset),
+                         access);
+}
+
+INLINED ferry_status window_start_atomic(ferry_window *self, const window_access *access)
+{
+    const ferry_status status = access->bytes > 0 ? start_atomic(self, access) : FERRY_OK;
+    return status == FERRY_OK ? status
+                              : fail_world_on_error(self->comm, "an atomic access", status);
 }

@@ -4,7 +4,9 @@
 
 #include "rma/window.h"
 
-/* With the world entered. Its errors are those of fail_world_on_error(). */
-ferry_status window_start(ferry_window *self, const window_access *access);
+/* With the world entered. Their errors are those of fail_world_on_error(). */
+ferry_status window_start_copy(ferry_window *self,
+                               const window_access *access); /* a put or a get */
+ferry_status window_start_atomic(ferry_window *self, const window_access *access);
 
 #endif

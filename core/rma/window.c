@@ -34,15 +34,16 @@ static void destroy(ferry_window *self, bool in_step)
 
 static void abandon(resource *in_world)
 {
-    ferry_window *const self = CONTAINER_OF(in_world, ferry_window, in_world);
-    world *const w = self->comm->world;
+    destroy(CONTAINER_OF(in_world, ferry_window, in_world), false);
+}
+
+static bool has_running_access(const resource *in_world)
+{
+    const ferry_window *const self = CONTAINER_OF(in_world, ferry_window, in_world);
     for (int rank = 0; rank < self->comm->size; rank++)
         if (self->targets[rank].unfinished.newest)
-            (void)failure_raise(w, FERRY_ERR_ABORTED, w->rank,
-                                "rank %d finalized while its access to a window on %s was still "
-                                "running: flush or fence first",
-                                w->rank, self->comm->name);
-    destroy(self, false);
+            return true;
+    return false;
 }
 
 /* ---- Sizes ---------------------------------------------------------------------------------- */
@@ -174,7 +175,7 @@ static ferry_status choose_routes(ferry_window *self)
             target->base = (uintptr_t)giver->slots->window_part(
                 &self->memory.face, target->rank_there, &self->shared.locks[target->rank_there]);
         }
-        self->all_mapped &= target->is_mapped;
+        self->all_mapped &= target->is_mapped && (!target->through || self->shared.comm);
     }
     /* A network's atomics are not atomic with a processor's. */
     region *const farthest = self->remote.by ? &self->remote : &self->memory;
@@ -224,6 +225,7 @@ ferry_status window_create(ferry_comm *comm, window_flavor flavor, void *base, s
     self->flavor = flavor;
     self->number = -1;
     self->in_world.destroy = abandon;
+    self->in_world.has_running_access = has_running_access;
     list_init(&self->in_world.link);
 
     const ferry_status status =

@@ -18,7 +18,7 @@ typedef struct {
     region *through; /* whose plugin takes puts and gets, or NULL */
     int rank_there;  /* in that region's communicator */
     backlog unfinished;
-    struct batch *filling; /* see emulated.c */
+    struct batch *filling; /* see origin.c */
     size_t batches;        /* those that it has yet to answer */
 } window_target;
 
@@ -37,11 +37,10 @@ struct ferry_window {
     /* What no plugin carries goes as messages, unless these are NULL. */
     struct origin *origin;
     struct server *server;
-    int number; /* in their tags: equal on all ranks, and unlike the communicator's other windows'
-                 */
+    int number; /* in their tags: equal on all ranks, and unique in the communicator */
 
     ferry_request *spare; /* for the next access that a plugin takes, or NULL */
-    bool all_mapped;      /* and no access has been left pending */
+    bool all_mapped;      /* so every access has ended at once, and no plugin needs a flush */
     bool is_flushing;     /* a plugin is */
     unsigned flushes;
     window_target targets[];

@@ -41,6 +41,7 @@ typedef struct {
 typedef struct resource {
     list link;
     void (*destroy)(struct resource *self); /* removes the link, and waits for no peer */
+    bool (*has_running_access)(const struct resource *self); /* NULL but for a window */
 } resource;
 
 typedef struct world {

@@ -179,19 +179,28 @@ void *inmem_window_part(const ferry_region *region, int rank, void **locks)
     return theirs->here;
 }
 
-/* In a world that is failing it stays pending, so that no fence passes it off as done. */
-static inline ferry_status move(const ferry_access *access, bool puts)
+static __attribute__((noinline)) ferry_status move_long(const ferry_access *access, bool puts)
 {
     const window *const target = access->region->state;
-    inmem *const self = target->inmem;
     const int peer = access->region->view->peers[access->rank];
-    const uintptr_t there = target->parts[peer].there + access->offset;
+    const remote theirs = {peer, target->parts[peer].there + access->offset, access->bytes,
+                           access->bytes > target->inmem->cached_limit};
     char *const here = target->parts[peer].here + access->offset;
-    if (access->bytes > CLAIM_BYTES && access->rank != access->region->view->rank) {
-        const remote theirs = {peer, there, access->bytes, access->bytes > self->cached_limit};
-        return copy_by_pointer(self, access->buffer, here, theirs, puts) ? FERRY_OK : FERRY_AGAIN;
-    }
-    if (!claim_take_for_window(self, puts ? there : READING_CLAIM))
+    return copy_by_pointer(target->inmem, access->buffer, here, theirs, puts) ? FERRY_OK
+                                                                              : FERRY_AGAIN;
+}
+
+/* In a world that is failing it stays pending, so that no fence passes it off as done. */
+static inline __attribute__((always_inline)) ferry_status move(const ferry_access *access,
+                                                               bool puts)
+{
+    if (access->bytes > CLAIM_BYTES && access->rank != access->region->view->rank)
+        return move_long(access, puts);
+    const window *const target = access->region->state;
+    const inmem *const self = target->inmem;
+    const part *const theirs = &target->parts[access->region->view->peers[access->rank]];
+    char *const here = theirs->here + access->offset;
+    if (!claim_take_for_window(self, puts ? theirs->there + access->offset : READING_CLAIM))
         return FERRY_AGAIN;
     /* Within one rank they may overlap. */
     memmove(puts ? here : access->buffer, puts ? access->buffer : here, access->bytes);
