@@ -194,7 +194,8 @@ static __attribute__((noinline)) ferry_status move_long(const ferry_access *acce
 static inline __attribute__((always_inline)) ferry_status move(const ferry_access *access,
                                                                bool puts)
 {
-    if (access->bytes > CLAIM_BYTES && access->rank != access->region->view->rank)
+    const bool is_own = access->rank == access->region->view->rank;
+    if (access->bytes > CLAIM_BYTES && !is_own)
         return move_long(access, puts);
     const window *const target = access->region->state;
     const inmem *const self = target->inmem;
@@ -202,8 +203,11 @@ static inline __attribute__((always_inline)) ferry_status move(const ferry_acces
     char *const here = theirs->here + access->offset;
     if (!claim_take_for_window(self, puts ? theirs->there + access->offset : READING_CLAIM))
         return FERRY_AGAIN;
-    /* Within one rank they may overlap. */
-    memmove(puts ? here : access->buffer, puts ? access->buffer : here, access->bytes);
+    void *const to = puts ? here : access->buffer, *const from = puts ? access->buffer : here;
+    if (is_own) /* they may overlap */
+        memmove(to, from, access->bytes);
+    else
+        copy_bytes(to, from, access->bytes);
     claim_release(self);
     return FERRY_OK;
 }
