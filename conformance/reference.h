@@ -34,6 +34,10 @@ void reference_input(ferry_type type, ferry_op op, value_kind values, int rank, 
                      void *element);
 /* Combines n elements that lie one after another, in the reproducible order. */
 void reference_reduce(ferry_type type, ferry_op op, const void *elements, int n, void *result);
+/* Whether a sum, average or product of floats could be that, in any order and rounded at each step.
+ */
+bool reference_within_rounding(ferry_type type, ferry_op op, const void *elements, int n,
+                               const void *result);
 /* Whether two results differ only where that is allowed: in padding, or in a NaN's bits. */
 bool reference_equivalent(ferry_type type, const void *a, const void *b);
 

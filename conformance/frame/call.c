@@ -218,6 +218,24 @@ call *call_prepare(trial *t, ferry_comm *comm, const call_shape *shape)
     return c;
 }
 
+/* Promise 6 has one exception. */
+static bool is_rounded_by_nccl(trial *t, const call *c, size_t index, const void *result)
+{
+    const call_shape *shape = &c->shape;
+    ferry_choice choice;
+    if (ferry_explain(c->comm, shape->collective, 1, shape->type, shape->op, &choice) != FERRY_OK ||
+        strcmp(choice.plugin, "nccl") != 0 || shape->values == VALUES_ROUGH)
+        return false;
+    const size_t bytes = reference_size(shape->type);
+    const size_t first = traits_of(shape->collective).in_shares ? c->in.offsets[c->rank] : 0;
+    uint8_t *operands = trial_allocate(t, (size_t)c->size, bytes);
+    for (int rank = 0; rank < c->size; rank++)
+        make_element(c, rank, first + index, operands + ((size_t)rank * bytes));
+    const bool near = reference_within_rounding(shape->type, shape->op, operands, c->size, result);
+    trial_free(t, operands);
+    return near;
+}
+
 /* Takes into the model what the result is free to differ in. */
 static void allow_equivalents(trial *t, const call *c)
 {
@@ -227,7 +245,8 @@ static void allow_equivalents(trial *t, const call *c)
     if (memcmp(actual, c->out.model, total) == 0)
         return;
     for (size_t at = 0; at < total; at += bytes)
-        if (reference_equivalent(c->shape.type, actual + at, c->out.model + at))
+        if (reference_equivalent(c->shape.type, actual + at, c->out.model + at) ||
+            is_rounded_by_nccl(t, c, at / bytes, actual + at))
             memcpy(c->out.model + at, actual + at, bytes);
 }
 

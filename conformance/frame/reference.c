@@ -104,6 +104,23 @@ void reference_reduce(ferry_type type, ferry_op op, const void *elements, int n,
         ((uint8_t *)result)[i] = scramble_all((const uint8_t *)elements + i, m.bytes, n);
 }
 
+bool reference_within_rounding(ferry_type type, ferry_op op, const void *elements, int n,
+                               const void *result)
+{
+    const model m = model_of(type);
+    if (m.kind != REAL || op > FERRY_PROD)
+        return false;
+    double exact = op == FERRY_PROD, magnitude = 0;
+    for (int rank = 0; rank < n; rank++) {
+        const double x = read_number(&m, (const char *)elements + ((size_t)rank * m.bytes)).real;
+        exact = op == FERRY_PROD ? exact * x : exact + (op == FERRY_AVG ? x / n : x);
+        magnitude += fabs(op == FERRY_AVG ? x / n : x);
+    }
+    const double error = fabs(read_number(&m, result).real - exact);
+    return isfinite(exact) &&
+           error <= (n + 1) * ldexp(op == FERRY_PROD ? fabs(exact) : magnitude, -m.fraction_bits);
+}
+
 /* ---- Inputs --------------------------------------------------------------------------------- */
 
 static double real_input(const model *m, ferry_op op, value_kind values, int rank, uint64_t seed)

@@ -41,7 +41,14 @@ ferry_status ferry_wait(ferry_request **request, ferry_message *got)
 
 ferry_status ferry_test(ferry_request **request, ferry_message *got)
 {
-    return finish("test", request, wait_poll, got);
+    if (!request || !*request || !(*request)->comm->hidden)
+        return finish("test", request, wait_poll, got);
+    /* What a plugin learns in its progress, the program has yet to be told. */
+    world *const w = (*request)->comm->world;
+    const bool reported = w->reported;
+    const ferry_status status = finish("test", request, wait_poll, got);
+    w->reported = reported;
+    return status;
 }
 
 bool ferry_has_ended(ferry_request *request, ferry_message *got)

@@ -143,16 +143,18 @@ static OUT_OF_LINE ferry_status start_checked_on_device(ferry_request *request)
     engine *e = request->comm->engine;
     world *const w = request->comm->world;
     const bool blocking = request->call.form == FERRY_BLOCKING;
-    if (!blocking) {
+    /* A plugin in part may wait in its slot for ranks that themselves wait for this description. */
+    const bool tells_first = blocking || request->comm->transport != request->comm->bindings;
+    if (!blocking)
         (void)progress(w); /* or the comparisons of calls that end at once would pile up */
-    } else if (e->agreed != request->call.signature) { /* else it was refused, and is repeated */
+    if (tells_first && e->agreed != request->call.signature) { /* else it repeats a refused call */
         e->agreed = request->call.signature;
         check_on_device(request);
     }
     if (has_failed(w))
         return request_started(request, failure_report(w));
     const ferry_status status = start_on_device(request);
-    if (!blocking && (status == FERRY_OK || status == FERRY_AGAIN))
+    if (!tells_first && (status == FERRY_OK || status == FERRY_AGAIN))
         check_on_device(request);
     return status;
 }

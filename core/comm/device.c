@@ -18,6 +18,8 @@
 static void close_plugins(resource *self)
 {
     ferry_comm *const comm = CONTAINER_OF(self, ferry_comm, device);
+    const bool reported =
+        comm->world->reported; /* the plugins' own calls tell the program nothing */
     list_remove(&self->link);
     for (int i = 0; i < comm->binding_count; i++) {
         instance *const own = instance_of(comm->bindings[i].view.instance);
@@ -28,6 +30,7 @@ static void close_plugins(resource *self)
         instance_destroy(own);
     }
     comm->binding_count = 0;
+    comm->world->reported = reported;
 }
 
 static void destroy(ferry_comm *comm)

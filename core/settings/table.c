@@ -96,7 +96,7 @@ const ferry_setting table_declarations[SETTING_COUNT] = {
                                             "that cannot load is skipped",
                                     .agreed = true},
     [SETTING_DEFAULT_DEVICES] = {.name = "default_devices",
-                                 .default_value = "cudasym",
+                                 .default_value = "cudasym,nccl",
                                  .help = "The device plugins to try where backend names none",
                                  .agreed = true},
 };

@@ -2,34 +2,6 @@
 #include "windows.h"
 
 #include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
-static bool host_can_read(const void *address)
-{
-    char byte = 0;
-    const struct iovec to = {&byte, 1}, from = {(void *)address, 1};
-    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
-}
-
-/* A kernel that touched ordinary host memory would take the whole context down. */
-static ferry_status locate_here(const call_turn *turn, const void *buffer, const char *name,
-                                uint64_t *local)
-{
-    CUdeviceptr seen = 0;
-    const CUresult result =
-        driver.cuPointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (uintptr_t)buffer);
-    *local = result == CUDA_SUCCESS ? seen : (uintptr_t)buffer;
-    if (result != CUDA_ERROR_INVALID_VALUE)
-        return driver_check(result, "cuPointerGetAttribute");
-    /* What a graph allocates is only an address until it runs, and the driver need not know it. */
-    if (turn->capturing && !host_can_read(buffer))
-        return FERRY_OK;
-    return core->error(FERRY_ERR_ARGUMENT,
-                       "the %s, at %p, is not memory that this GPU can reach: allocate it with "
-                       "cudaMalloc() or ferry_window_create(), or use the host communicator",
-                       name, buffer);
-}
 
 /* Another context of the process reaches it only if the program has enabled peer access. */
 static bool is_reached_by(const topology *all, int rank, CUdeviceptr at)
@@ -56,7 +28,7 @@ ferry_status buffer_locate(const device *self, const call_turn *turn, const void
     *found = (kernel_buffer){0};
     if (bytes == 0 || windows_locate(self, buffer, bytes, found))
         return FERRY_OK;
-    TRY(locate_here(turn, buffer, name, &found->local));
+    TRY(driver_locate(buffer, name, turn->capturing, &found->local));
     for (int rank = 0; rank < self->all.size; rank++)
         if (peers >> rank & 1 && !is_reached_by(&self->all, rank, found->local))
             return FERRY_OK;

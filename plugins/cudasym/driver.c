@@ -1,10 +1,13 @@
-/* Finds the driver's entry points, once in a process. */
+/* Finds the driver's entry points, once in a process, and asks it about streams and buffers. The
+ * nccl plugin is built with this file too. */
 #include "driver.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 driver_calls driver;
 const ferry_services *core;
@@ -84,6 +87,50 @@ ferry_status driver_check(CUresult result, const char *call)
     return core->error(result == CUDA_ERROR_OUT_OF_MEMORY ? FERRY_ERR_RESOURCE
                                                           : FERRY_ERR_TRANSPORT,
                        "the CUDA driver's %s failed with %s", call, result_name(result));
+}
+
+ferry_status driver_find_context(CUstream stream, CUcontext *context)
+{
+    const CUresult result = driver.cuStreamGetCtx(stream, context);
+    if (result == CUDA_ERROR_INVALID_CONTEXT)
+        return core->error(FERRY_ERR_ARGUMENT,
+                           "this thread has no current GPU: call cudaSetDevice() first");
+    return driver_check(result, "cuStreamGetCtx");
+}
+
+ferry_status driver_check_context(CUstream stream, CUcontext wanted)
+{
+    CUcontext context = NULL;
+    TRY(driver_find_context(stream, &context));
+    if (context != wanted)
+        return core->error(FERRY_ERR_ARGUMENT,
+                           "the stream belongs to another GPU or context than the communicator");
+    return FERRY_OK;
+}
+
+static bool host_can_read(const void *address)
+{
+    char byte = 0;
+    const struct iovec to = {&byte, 1}, from = {(void *)address, 1};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+}
+
+/* A kernel that touched ordinary host memory would take the whole context down. */
+ferry_status driver_locate(const void *buffer, const char *name, bool capturing, uint64_t *seen)
+{
+    CUdeviceptr address = 0;
+    const CUresult result = driver.cuPointerGetAttribute(
+        &address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (uintptr_t)buffer);
+    *seen = result == CUDA_SUCCESS ? address : (uintptr_t)buffer;
+    if (result != CUDA_ERROR_INVALID_VALUE)
+        return driver_check(result, "cuPointerGetAttribute");
+    /* What a graph allocates is only an address until it runs, and the driver need not know it. */
+    if (capturing && !host_can_read(buffer))
+        return FERRY_OK;
+    return core->error(FERRY_ERR_ARGUMENT,
+                       "the %s, at %p, is not memory that this GPU can reach: allocate it with "
+                       "cudaMalloc() or ferry_window_create(), or use the host communicator",
+                       name, buffer);
 }
 
 driver_visit driver_enter(CUcontext context)

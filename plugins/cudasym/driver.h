@@ -100,6 +100,13 @@ ferry_status driver_load_kernel(CUmodule module, const char *name, CUfunction *f
             return tried_;                  \
     } while (0)
 
+/* The stream's context, which for a default stream is the thread's. */
+ferry_status driver_find_context(CUstream stream, CUcontext *context);
+/* FERRY_ERR_ARGUMENT unless that is `wanted`. */
+ferry_status driver_check_context(CUstream stream, CUcontext wanted);
+/* Where the current context's kernels see a buffer, or FERRY_ERR_ARGUMENT with its `name`. */
+ferry_status driver_locate(const void *buffer, const char *name, bool capturing, uint64_t *seen);
+
 /* A stay in a context. The thread may have another one current, or none, and some thread may be
  * capturing a graph, which a query or an allocation would spoil in the default capture mode. */
 typedef struct {

@@ -3,15 +3,6 @@
 
 #include <stdlib.h>
 
-static ferry_status find_context(void *stream, CUcontext *context)
-{
-    const CUresult result = driver.cuStreamGetCtx(stream, context);
-    if (result == CUDA_ERROR_INVALID_CONTEXT)
-        return core->error(FERRY_ERR_ARGUMENT,
-                           "this thread has no current GPU: call cudaSetDevice() first");
-    return driver_check(result, "cuStreamGetCtx");
-}
-
 static ferry_status set_up(device *self)
 {
     ferry_view *const view = self->view;
@@ -40,7 +31,7 @@ static void end(device *self)
 ferry_status device_attach(ferry_view *view)
 {
     CUcontext context = NULL;
-    TRY(find_context(view->stream, &context));
+    TRY(driver_find_context(view->stream, &context));
     device *const self = calloc(1, sizeof *self);
     if (!self)
         return core->error(FERRY_ERR_RESOURCE, "out of memory for a device communicator");
@@ -57,11 +48,7 @@ ferry_status device_set_stream(ferry_view *view, void *stream)
 {
     device *const self = device_of(view);
     WITHIN(self->context);
-    CUcontext context = NULL;
-    TRY(find_context(stream, &context));
-    if (context != self->context)
-        return core->error(FERRY_ERR_ARGUMENT,
-                           "the stream belongs to another GPU or context than the communicator");
+    TRY(driver_check_context(stream, self->context));
     TRY(staging_await_kernels(self));
     return order_change_stream(&self->order, view->stream, stream);
 }

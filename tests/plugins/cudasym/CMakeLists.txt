@@ -56,12 +56,6 @@ add_gpu_program(gpu-setup standin setup.c)
 add_dependencies(gpu-setup ferry-recorder)
 target_compile_definitions(gpu-setup PRIVATE RECORDER="$<TARGET_FILE:ferry-recorder>")
 
-add_library(standin-nccl SHARED nccl_standin.c)
-set_target_properties(standin-nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2
-                                              LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
-target_include_directories(standin-nccl PRIVATE ${benchmark})
-target_link_libraries(standin-nccl PRIVATE ferry standin)
-
 # ---- The tests ----
 
 function(add_simulated_test name)
