@@ -38,7 +38,8 @@ static void answer_sent(ferry_request *send)
 static void count_down(answer *self)
 {
     self->awaited--;
-    LIST_EACH (answer, each, &self->window->server->unsent[self->origin], link) {
+    list *const unsent = &self->window->server->unsent[self->origin]; /* sending may free `self` */
+    LIST_EACH (answer, each, unsent, link) {
         if (each->awaited > 0)
             return;
         list_remove(&each->link);
