@@ -57,6 +57,7 @@ endfunction()
 add_subdirectory(support)
 add_subdirectory(conformance) # early, since other folders add runs of it
 add_subdirectory(mpi)
+add_subdirectory(examples)
 file(GLOB subjects CONFIGURE_DEPENDS core/*/CMakeLists.txt plugins/*/CMakeLists.txt
                                      system/*/CMakeLists.txt tools/*/CMakeLists.txt)
 foreach(subject IN LISTS subjects)

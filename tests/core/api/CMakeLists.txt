@@ -1,6 +1,6 @@
 # What the conformance suite cannot see of windows, plans and their kin: allocations, and what
 # other plugins are told.
-include(../../system/examples/backends.cmake)
+include(../../support/backends.cmake)
 
 ferry_add_plugin(recorder NO_INSTALL recorder.c)
 set_target_properties(ferry-recorder PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

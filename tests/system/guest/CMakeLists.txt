@@ -29,7 +29,7 @@ foreach(denied all odd)
               messages.* collectives.long_data collectives.in_place programs.mixed_traffic)
 endforeach()
 
-include(../examples/backends.cmake)
+include(../../support/backends.cmake)
 ferry_add_test_program(guest-freedoms freedoms.c)
 foreach(freedom seccomp dup_and_close)
   test_on_each_backend(guest.${freedom} RANKS 3 COMMAND $<TARGET_FILE:guest-freedoms> ${freedom})

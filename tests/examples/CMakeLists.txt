@@ -1,5 +1,5 @@
 # The boosting, sgd and serving examples give a one-rank run's result on every backend.
-include(backends.cmake)
+include(../support/backends.cmake)
 
 set(examples boosting sgd serving)
 set(rank_counts 3 3 5) # the last of serving's groups has one rank
@@ -8,3 +8,5 @@ foreach(example ranks IN ZIP_LISTS examples rank_counts)
                        BEFORE ${CMAKE_CURRENT_SOURCE_DIR}/same.sh ${ranks}
                        COMMAND $<TARGET_FILE:${example}>)
 endforeach()
+
+add_subdirectory(kmeans)

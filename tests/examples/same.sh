@@ -2,7 +2,7 @@
 # same.sh RANKS LAUNCHER... PROGRAM: the example does its job alone, and prints the same when it is
 # launched over FERRY_BACKEND.
 # shellcheck source=tests/support/harness.sh
-. "$(dirname "$0")/../../support/harness.sh"
+. "$(dirname "$0")/../support/harness.sh"
 export LC_ALL=C
 ranks=$1 program=${*: -1}
 
