@@ -2,7 +2,8 @@
  * alike on a real one and on the stand-in. These variables say how:
  *
  *   GPU_TEST_SHARE=on       all ranks use GPU 0, and not one each as far as there are enough
- *   GPU_TEST_MEMORY=window  the suite's buffers lie in a window, and not in plain device memory
+ *   GPU_TEST_MEMORY=window  the suite's buffers lie in a window, and not in plain device memory;
+ *                           with `exposed`, in a window over plain memory
  *   GPU_TEST_MIB=8          how much memory there is for them */
 #ifndef CUDASYM_GPU_H
 #define CUDASYM_GPU_H

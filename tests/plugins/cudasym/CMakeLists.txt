@@ -143,6 +143,9 @@ add_simulated_test(stalled_puts.timeout ENVIRONMENT FERRY_TIMEOUT=5s COMMAND gpu
 add_simulated_test(processes
   COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 2 $<TARGET_FILE:gpu-conformance> ${modest}
           kernels.allreduce_* exchanges.* streams.* devices.*)
+add_simulated_test(processes.exposed ENVIRONMENT GPU_TEST_MEMORY=exposed
+  COMMAND ${PROJECT_BINARY_DIR}/bin/ferry run -n 3 $<TARGET_FILE:gpu-conformance> ${modest}
+          --sample 4 collectives.every_form collectives.in_place groups.a_ring* windows.*)
 # With 4 GPUs it has ranks on their own GPUs, sharing several, and sharing one. It also runs the
 # killed peer, the example and the benchmark.
 ferry_add_test(cudasym.script TIMEOUT 300 ENVIRONMENT STANDIN_GPUS=4

@@ -16,6 +16,8 @@ static ferry_status make_arena(rig *self)
     CUdeviceptr plain = 0;
     CHECK_CUDA(cuMemAlloc(&plain, self->arena_bytes));
     self->arena = (char *)(uintptr_t)plain;
+    if (variable_is("GPU_TEST_MEMORY", "exposed"))
+        return ferry_window_expose(self->comm, self->arena, self->arena_bytes, &self->window);
     return ferry_barrier(self->world);
 }
 
@@ -36,9 +38,10 @@ static void detach(ferry_comm *comm, void *context)
 {
     rig *const self = context;
     (void)await_stream(self->world, self->stream);
-    (void)ferry_window_free(self->window);
+    /* Otherwise a peer may still have exposed memory open. */
+    const bool is_closed = ferry_window_free(self->window) == FERRY_OK;
     (void)ferry_comm_free(comm);
-    if (!self->window)
+    if (!self->window || (is_closed && variable_is("GPU_TEST_MEMORY", "exposed")))
         CHECK_CUDA(cuMemFree((uintptr_t)self->arena));
     CHECK_CUDA(cuStreamDestroy(self->stream));
     CHECK_CUDA(cuStreamDestroy(self->side));

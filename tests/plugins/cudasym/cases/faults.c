@@ -142,7 +142,7 @@ static void one_count_is_zero(trial *t)
     expect_mismatch(t, "rank 1 called allreduce of 0 float32", "called allreduce of 64 float32");
 }
 
-FAULT_CASE(mismatch_with_count_zero, LOW_LATENCY, one_count_is_zero)
+FAULT_CASE(mismatch_with_count_zero, "", one_count_is_zero)
 
 /* No transfer of rank 1 meets one of rank 0, so only their greetings can tell. */
 static void roots_differ(trial *t)
