@@ -222,6 +222,7 @@ static void comm_destroy(comm_object *self)
 
 static PyMethodDef methods[] = {METHOD("call", call_on_arrays, METH_FASTCALL),
                                 METHOD("call_on_regions", call_on_regions, METH_FASTCALL),
+                                METHOD("exchange", exchange_start, METH_O),
                                 METHOD("allocate", memory_allocate, METH_VARARGS),
                                 METHOD("split", comm_split, METH_VARARGS),
                                 METHOD("create", comm_create, METH_VARARGS),

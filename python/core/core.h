@@ -137,6 +137,10 @@ static inline bool comm_is_open(const comm_object *comm)
     return world_is_open(comm->world) && (!comm->freed || refuse("the communicator is closed"));
 }
 
+/* ---- exchange.c ---- */
+
+PyObject *exchange_start(comm_object *comm, PyObject *messages);
+
 /* ---- memory.c ---- */
 
 PyObject *memory_allocate(comm_object *comm, PyObject *args);

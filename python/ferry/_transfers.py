@@ -1,7 +1,7 @@
 """A communicator's collectives and messages on arrays."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias, TypeVar
 
 from . import _core
@@ -33,6 +33,7 @@ ANY_TAG = -1
 
 Array: TypeAlias = object  # whatever offers the buffer protocol or DLPack
 Counts: TypeAlias = Sequence[int] | None
+Messages: TypeAlias = Iterable[tuple[Array, int]]
 A = TypeVar("A")
 
 
@@ -207,6 +208,25 @@ class Transfers:
     def irecv(self, out: Array, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Request:
         """Starts recv()."""
         return Request(self._core.call(RECV, False, out, None, tag, source))
+
+    def exchange(self, sends: Messages = (), receives: Messages = ()) -> None:
+        """Runs sends and receives together, each given as (array, rank). On a GPU it enqueues them.
+
+        They match only those of other exchanges. A rank's nth send to another meets that rank's nth
+        receive from it, and the world fails unless the two have the same number of bytes.
+        """
+        self.iexchange(sends, receives).wait()
+
+    def iexchange(self, sends: Messages = (), receives: Messages = ()) -> Request:
+        """Starts exchange()."""
+        from ._arrays import measure
+
+        messages = []
+        for is_send, pairs in ((True, sends), (False, receives)):
+            for data, rank in pairs:
+                region, nbytes = measure(data, not is_send, self._core.stream)
+                messages.append((is_send, region[0], nbytes, rank, region))
+        return Request(self._core.exchange(tuple(messages)))
 
     def probe(self, source: int = ANY_SOURCE, tag: int = ANY_TAG) -> Message | None:
         """The message that such a receive would get now, or None. It never waits."""

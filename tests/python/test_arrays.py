@@ -186,6 +186,8 @@ REFUSED = [
     ("band", lambda w: w.allreduce(np.zeros(4), op=Op.BAND)),
     ("root", lambda w: w.bcast(np.zeros(4), root=2)),
     ("no rank", lambda w: w.send(b"", 2**32)),
+    ("2 is not one of", lambda w: w.exchange([(b"1", 1)], [(bytearray(1), 2)])),
+    ("must pair up", lambda w: w.exchange([(b"1", 1), (b"1", 0)])),
     ("tag", lambda w: w.send(b"", 0, ferry.TAG_MAX + 1)),
 ]
 
@@ -199,3 +201,21 @@ def test_a_wrong_array_is_refused_and_starts_nothing(words, call):
         same(world.allreduce(read_only(), np.ones(4)), np.zeros(4))
 
     ferry.run_threads(2, body)
+
+
+def test_an_exchange_runs_its_messages_together(transport):
+    @on_processes(3)
+    def _(world):
+        after, before = (world.rank + 1) % 3, (world.rank - 1) % 3
+        lengths = [300_000, 0, 5]
+        received = [np.empty(length) for length in lengths]
+        request = world.iexchange(  # which alone keeps what it sends
+            ((np.full(length, world.rank + 0.5), after) for length in lengths),
+            [(out, before) for out in received],
+        )
+        world.exchange()
+        request.wait()
+        for out, length in zip(received, lengths):
+            same(out, np.full(length, before + 0.5))
+        with pytest.raises(ferry.MismatchError, match="sent 1 bytes"):
+            world.exchange([(b"1", after)], [(bytearray(2), before)])

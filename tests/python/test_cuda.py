@@ -117,6 +117,15 @@ def test_dlpack_arrays_on_a_gpu():
             with gpus.dup() as copy:
                 assert copy.allreduce(OnGpu(later, [one])).values(later) == [3]
 
+            peer = 1 - world.rank
+            sent, received = OnGpu(later, [one]), OnGpu(later, [0])
+            if world.rank == 1:  # so rank 0's exchange must have been only enqueued
+                world.recv(bytearray(), peer)
+            gpus.exchange([(sent, peer)], [(received, peer)])
+            if world.rank == 0:
+                world.send(b"", peer)
+            assert received.values(later) == [peer + 1]
+
             with gpus.window(8) as window:
                 window.put(OnGpu(later, [one]), 1 - world.rank, offset=4)
                 window.fence()
@@ -157,3 +166,32 @@ def test_the_backend_works_in_the_current_stream():
         assert out.values(reader) == [3, 8, 3, 8] and shared.values(reader) == [1]
         with pytest.raises(ValueError, match="CPU or one GPU"):
             backend.all_gather_single(torch.zeros(4), data, options)
+
+
+def test_collectives_on_an_exposed_tensor_copy_nothing(monkeypatch):
+    if not hasattr(ctypes.CDLL(DRIVER), "standin_stored_bytes"):
+        pytest.skip("only the stand-in counts what kernels store")
+    monkeypatch.setenv("FERRY_CUDASYM_ALLREDUCE", "RSxLD_AGxST")
+
+    @on_torch(2)
+    def _(rank):
+        use_gpu(rank)
+        stream, count = Stream(), 4096
+        torch.cuda.device = torch.cuda.stream = contextlib.nullcontext
+        torch.cuda.current_stream = lambda device: stream
+        backend = dist.group.WORLD
+        if type(backend) is dist.ProcessGroup:
+            backend = backend._get_backend(torch.device("cuda"))
+        data = OnGpu(stream, [1] * count)
+
+        def vectors_stored(total):
+            before = ctypes.CDLL(DRIVER).standin_stored_bytes()
+            backend.allreduce([data], None).wait()
+            assert data.values(stream) == [total] * count
+            return round((ctypes.CDLL(DRIVER).standin_stored_bytes() - before) / (4 * count))
+
+        assert vectors_stored(2) == 3
+        with ferry.torch.expose(data):
+            assert vectors_stored(4) == 1
+        with pytest.raises(ValueError, match="CUDA tensor"):
+            ferry.torch.expose(torch.zeros(1))

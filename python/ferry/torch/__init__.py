@@ -6,8 +6,9 @@ PyTorch finds it by an entry point. Releases before 2.14 need `import ferry.torc
 import torch.distributed as dist
 
 from ._backend import create
+from ._group import expose
 
-__all__ = ["register"]
+__all__ = ["expose", "register"]
 
 
 def register() -> None:

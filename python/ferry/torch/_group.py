@@ -8,9 +8,11 @@ import zlib
 from typing import Any
 
 import torch
+import torch.distributed as dist
 
 from .. import _core, _world
 from .._communicator import Communicator
+from .._window import Window
 from ._store import exchange_through
 from ._work import Outstanding
 
@@ -52,6 +54,7 @@ class Group:
         else:
             self._communicator = self._world = _start_world(options)
         self.host = self._communicator._core
+        self._name = options.group_id
         self.outstanding = Outstanding()
         self._on_device: Communicator | None = None
         self._stream: torch.cuda.Stream | None = None
@@ -97,6 +100,20 @@ class Group:
             self._communicator.close()
         if all(group._world is not self._world for group in _groups):
             self._world.close()
+
+
+def expose(tensor: torch.Tensor, group: dist.ProcessGroup | None = None) -> Window:
+    """Collective: until the Window is closed, the group's ranks reach this CUDA tensor directly.
+
+    Collectives on it, or on parts of it, then copy nothing through scratch memory.
+    """
+    name = getattr(group or dist.group.WORLD, "group_name", None)
+    ours = next((each for each in reversed(_groups) if each._name == name), None)
+    if ours is None or not tensor.is_cuda:
+        raise ValueError("expose() takes a CUDA tensor, and a group whose backend is Ferry")
+    ours.on_stream(torch.cuda.current_stream(tensor.device))
+    assert ours._on_device is not None
+    return ours._on_device.expose(tensor.detach() if tensor.requires_grad else tensor)
 
 
 @atexit.register
