@@ -13,7 +13,7 @@ static bool is_reached_by(const topology *all, int rank, CUdeviceptr at)
         return true;
     driver_visit visit = driver_enter((CUcontext)(uintptr_t)peer->context);
     CUdeviceptr seen = 0;
-    CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS access = CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
+    uint64_t access = 0; /* cuda.h does not say how wide the answer is */
     const bool asked =
         visit.entered &&
         !driver.cuPointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, at) &&

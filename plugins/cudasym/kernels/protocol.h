@@ -30,8 +30,8 @@ typedef enum { UNICAST, MULTICAST } kernel_reach;
     X(reduce, LD, REDUCE, BARRIERS, UNICAST)                      \
     X(bcast, LL, BCAST, LOW_LATENCY, UNICAST)                     \
     X(bcast, ST, BCAST, BARRIERS, UNICAST)
-/* Those come first, and then ferry_exchange and ferry_fill_backlog. */
-enum { EXCHANGE_KERNEL = 15, BACKLOG_KERNEL, KERNEL_COUNT };
+#define NUMBER_KERNEL(collective, name, pattern, protocol, reach) KERNEL_##collective##_##name,
+enum { EACH_KERNEL(NUMBER_KERNEL) EXCHANGE_KERNEL, BACKLOG_KERNEL, KERNEL_COUNT };
 
 typedef enum {
     ELEMENT_FLOAT32,

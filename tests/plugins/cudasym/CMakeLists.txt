@@ -112,7 +112,7 @@ add_simulated_test(two_hosts ENVIRONMENT FERRY_BACKEND=inmem,socket
   COMMAND gpu-conformance ${modest} --hosts 0,1,1 --threads 3 --sample 8
           collectives.every_form messages.between_all_pairs devices.*)
 add_simulated_test(streams LABELS asan
-  COMMAND gpu-conformance ${modest} --threads 1,3 streams.* devices.*)
+  COMMAND gpu-conformance ${modest} --threads 1,3 streams.* devices.* exchanges.*)
 add_simulated_test(one_gpu ENVIRONMENT GPU_TEST_SHARE=on
   COMMAND gpu-conformance ${modest} --threads 4 streams.* devices.* kernels.allreduce_RSxLD_AGxST
           kernels.bcast_ST exchanges.* faults.a_freed*)
@@ -137,6 +137,7 @@ endforeach()
 add_simulated_test(stalled_peer.killed ENVIRONMENT ${forced} COMMAND gpu-stalls kernel_is_killed)
 add_simulated_test(stalled_peer.timeout ENVIRONMENT ${forced} FERRY_TIMEOUT=5s
   COMMAND gpu-stalls kernel_resumes)
+add_simulated_test(stalled_sender ENVIRONMENT ${forced} COMMAND gpu-stalls sender_resumes)
 add_simulated_test(stalled_start ENVIRONMENT ${forced} COMMAND gpu-stalls kernel_stalls_at_its_start)
 add_simulated_test(stalled_puts ENVIRONMENT FERRY_CUDASYM_TIMEOUT=100ms COMMAND gpu-stalls puts_stall)
 add_simulated_test(stalled_puts.timeout ENVIRONMENT FERRY_TIMEOUT=5s COMMAND gpu-stalls puts_stall)

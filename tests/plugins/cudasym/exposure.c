@@ -7,6 +7,13 @@ enum { COUNT = 40000, PIECE_BYTES = 1 << 16, PIECES = 4 };
 
 #define BARRIERS FEW_THREADS "cudasym.allreduce = RSxLD_AGxST\ncudasym.scratch = 64K\n"
 
+static size_t vectors_stored_since(size_t before)
+{
+    const size_t vector = COUNT * sizeof(int32_t);
+    job_meet();
+    return (standin_stored_bytes() - before + vector / 2) / vector;
+}
+
 /* How many vectors this process stores in a correct sum. */
 static size_t passes_of_a_sum(const gpu_rank *self, int32_t *data)
 {
@@ -15,8 +22,21 @@ static size_t passes_of_a_sum(const gpu_rank *self, int32_t *data)
     fill(self, data, COUNT, 1);
     CHECK_OK(sum(self, data, COUNT));
     expect(self, data, COUNT, ferry_size(self->comm));
+    return vectors_stored_since(before);
+}
+
+/* And in a group's message from rank 0 to rank 1. */
+static size_t passes_of_a_message(const gpu_rank *self)
+{
+    const size_t before = standin_stored_bytes();
     job_meet();
-    return (standin_stored_bytes() - before + COUNT * sizeof *data / 2) / (COUNT * sizeof *data);
+    fill(self, self->data, COUNT, job_rank() + 3);
+    CHECK_OK(ferry_group_start(self->comm));
+    CHECK_OK(job_rank() == 0 ? ferry_send(self->comm, self->data, COUNT, FERRY_INT32, 1, 0)
+                             : ferry_recv(self->comm, self->data, COUNT, FERRY_INT32, 0, 0, NULL));
+    CHECK_OK(ferry_group_end(self->comm));
+    expect(self, self->data, COUNT, 3);
+    return vectors_stored_since(before);
 }
 
 /* Each rank gets the second half of its peer's window into its first, and then puts that back. */
@@ -129,13 +149,30 @@ static void sum_in_plain_memory(ferry_comm *world)
 {
     const gpu_rank self = attach(world, COUNT);
     CHECK_EQUAL(passes_of_a_sum(&self, self.data), 2);
+    CHECK_EQUAL(passes_of_a_message(&self), 1);
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_expose(self.comm, self.data, COUNT * sizeof *self.data, &window));
     expect_gets_and_puts(&self, window);
 }
 
+/* Rank 0 comes to reach rank 1's memory, which is all that the message needs; then both do. */
+static void enable_peer_access_in_turn(ferry_comm *world)
+{
+    const gpu_rank self = attach(world, COUNT);
+    CUcontext peer = NULL;
+    CHECK_CUDA(cuDevicePrimaryCtxRetain(&peer, 1 - job_rank()));
+    for (int enabled = 0; enabled <= 2; enabled++) {
+        if (enabled == job_rank() + 1)
+            CHECK_CUDA(cuCtxEnablePeerAccess(peer, 0));
+        CHECK_EQUAL(passes_of_a_sum(&self, self.data), enabled == 2 ? 2 : 6);
+        CHECK_EQUAL(passes_of_a_message(&self), enabled > 0 ? 1 : 2);
+    }
+}
+
 static void threads_use_plain_memory_as_it_is(void)
 {
+    job_run((job){
+        .body = enable_peer_access_in_turn, .ranks = 2, .threads = true, .settings = BARRIERS});
     setenv("GPU_TEST_SHARE", "on", 1);
     job_run((job){.body = sum_in_plain_memory, .ranks = 2, .threads = true, .settings = BARRIERS});
 }

@@ -3,13 +3,17 @@
 # that the simulation would notice such a fault.
 
 file(READ ${kernels}/protocol.h protocol)
+set(wrong "of [0-9]+ bytes, has [0-9]+ wrong")
+set(stray "is misaligned|is out of bounds|has not been given access")
+set(stuck "did not arrive in time")
 
 # add_mutant(NAME FILE "text" "replacement" CASE [SHOWS regex] [ENVIRONMENT ...])
-# The kernel is the one that a case of kernels.c names, or else the exchange.
+# CASE is the suite's, or with no dot a test of stalls.c. The kernel is the one that a case of
+# kernels.c names, or else the exchange.
 function(add_mutant name file text replacement case)
   cmake_parse_arguments(PARSE_ARGV 5 arg "" SHOWS ENVIRONMENT)
   if(NOT arg_SHOWS)
-    set(arg_SHOWS "of [0-9]+ bytes, has [0-9]+ wrong")
+    set(arg_SHOWS "${wrong}")
   endif()
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/mutants/${name})
   file(MAKE_DIRECTORY ${folder})
@@ -35,17 +39,21 @@ function(add_mutant name file text replacement case)
   endif()
   file(CONFIGURE OUTPUT ${folder}/mutant.cu CONTENT "#include \"entry.cuh\"\n${entry}\n")
 
+  set(program gpu-stalls)
+  if(case MATCHES "\\.")
+    set(program gpu-conformance ${small} --set=cudasym.timeout=1s --limit 15 --threads 4,3,2)
+  endif()
   add_simulated_kernels(mutant-${name} -O0 ${folder}/mutant.cu)
   add_simulated_test(mutant.${name}
     ENVIRONMENT STANDIN_KERNELS=$<TARGET_FILE:mutant-${name}> ${arg_ENVIRONMENT}
-    COMMAND gpu-conformance ${small} --set=cudasym.timeout=2s --threads 4,3,2 ${case})
+    COMMAND ${program} ${case})
   set_tests_properties(cudasym.mutant.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${arg_SHOWS}")
 endfunction()
 
 # ---- Flagged words ----
 
 add_mutant(no_second_flag flags.cuh
-  " && slot.high >> 32 == flag" "" kernels.allreduce_AGxLL_R SHOWS "has [0-9]+ wrong|disagree")
+  " && slot.high >> 32 == flag" "" kernels.allreduce_AGxLL_R SHOWS "${wrong}|kernels disagree")
 add_mutant(no_reset_of_low_latency_slots flags.cuh
   "post_word(slots + at, 0, flag)" "(void)slots, (void)flag" kernels.allgather_LL
   ENVIRONMENT STANDIN_LAPS=on)
@@ -58,12 +66,12 @@ add_mutant(no_exit_barrier bulk.cuh "run<Pattern, Reach>(call, whole);"
   "barrier<Reach>(call, counters); run<Pattern, Reach>(call, whole); return true;" kernels.bcast_ST)
 add_mutant(no_new_flag_on_addresses bulk.cuh
   "counters.unicast + counters.multicast + 1" "1" kernels.reduce_LD
-  SHOWS "has [0-9]+ wrong|misaligned|cannot reach")
+  SHOWS "${wrong}|${stray}")
 add_mutant(no_comparing_of_alignments bulk.cuh
-  "% PACK_BYTES == 0;" "% 1 == 0;" kernels.reduce_scatter_LD SHOWS misaligned)
+  "% PACK_BYTES == 0;" "% 1 == 0;" kernels.reduce_scatter_LD SHOWS "${stray}")
 add_mutant(no_comparing_of_places bulk.cuh
   "Reach == UNICAST || theirs == UNTOUCHED" "theirs != 1" kernels.reduce_scatter_LDMC
-  SHOWS "has [0-9]+ wrong|multicast")
+  SHOWS "${wrong}|${stray}")
 add_mutant(no_barrier_after_copying_in bulk.cuh
   "!barrier<Reach>(call, counters)) /* all tiles are in */" "!block_agrees(true))"
   kernels.allreduce_RSxLDMC_AGxSTMC)
@@ -72,14 +80,30 @@ add_mutant(no_barrier_before_copying_out bulk.cuh
   kernels.reduce_LD)
 add_mutant(no_barrier_between_tiles bulk.cuh
   "Pattern == ALLGATHER && at +" "false && at +" kernels.allgather_ST)
+add_mutant(no_sync_between_tiles bulk.cuh
+  "if (copies_in && copies_out)" "if (false)" kernels.allreduce_RSxLD_AGxST)
+add_mutant(no_sync_after_listing_scratch bulk.cuh
+  "block_agrees(true);\n    ROLLED" "" kernels.allgather_ST SHOWS "${wrong}|${stray}")
+add_mutant(no_barrier_in_an_idle_block bulk.cuh
+  ">= call.bytes)\n        return barrier<Reach>(call, counters);" ">= call.bytes) return true;"
+  kernels.allgather_ST SHOWS "${wrong}|${stray}|${stuck}")
 
 # ---- The exchange ----
 
 add_mutant(no_wait_for_acks exchange.cuh
   "await_epoch(end.call, end.ack_in(end.own), message - 2, end.peer)" true
-  exchanges.a_sender_waits_for_its_slots SHOWS "has [0-9]+ wrong|did not arrive in time")
+  exchanges.a_sender_waits_for_its_slots SHOWS "${wrong}|${stuck}")
 add_mutant(no_reset_of_eager_slots exchange.cuh
   ">= INT32_MAX - 1" "> INT32_MAX" exchanges.a_sender_waits_for_its_slots)
+add_mutant(no_wait_before_ack exchange.cuh "const bool matches ="
+  "store_relaxed(end.ack_in(end.theirs), message); const bool matches ="
+  exchanges.a_sender_waits_for_its_slots SHOWS "${wrong}|${stuck}")
+add_mutant(no_sync_after_reset exchange.cuh
+  "message, end.crew);\n        end.agrees(true);" "message, end.crew);"
+  exchanges.a_sender_waits_for_its_slots SHOWS "${wrong}|${stuck}")
+add_mutant(no_wait_for_cts exchange.cuh "const bool clear ="
+  "target[0] = UNREACHABLE; const bool clear = at > 0 ? (++end.counts.pieces, true) :"
+  exchanges.alltoallv)
 add_mutant(no_sync_before_fin exchange.cuh "!end.agrees(clear)" "!clear" exchanges.alltoallv)
 add_mutant(no_release_of_fin exchange.cuh "store_release(" "store_relaxed(" exchanges.alltoallv)
 add_mutant(no_wait_for_fin exchange.cuh
@@ -99,4 +123,6 @@ add_mutant(no_greeting_in_an_exchange exchange.cuh
   exchanges.a_barrier_holds_the_stream_and_the_host SHOWS "cuStreamQuery")
 add_mutant(no_comparing_of_envelopes exchange.cuh
   "rts[1] != portion.envelope" "(rts[1] = portion.envelope) == 1" faults.mismatch_in_a_message
-  SHOWS "FERRY_ERR_TIMEOUT")
+  SHOWS "${stuck}")
+add_mutant(no_stay_for_a_sender exchange.cuh "if (target != UNREACHABLE)" "if (false)" sender_resumes
+  SHOWS "later.i. == values.i." ENVIRONMENT ${forced})

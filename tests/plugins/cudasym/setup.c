@@ -139,6 +139,30 @@ static void ranks_on_one_gpu_fill_it_and_no_more(void)
     unsetenv("GPU_TEST_SHARE");
 }
 
+/* These are the kernels that were faster on an H100, with 2, 4 and 8 ranks. */
+static int expect_the_measured_picks(ferry_comm *world, void *argument)
+{
+    (void)argument;
+    ferry_comm *comm = NULL;
+    ferry_choice choice;
+    CUstream stream = use_gpu(0);
+    CHECK_OK(ferry_comm_on_device(world, stream, &comm));
+    CHECK_OK(
+        ferry_explain(comm, FERRY_ALLREDUCE, (64 << 10) / 4, FERRY_FLOAT32, FERRY_SUM, &choice));
+    CHECK_CONTAINS(choice.algorithm, "AGxLL_R ");
+    CHECK_OK(
+        ferry_explain(comm, FERRY_ALLREDUCE, (4 << 20) / 4, FERRY_FLOAT32, FERRY_SUM, &choice));
+    CHECK_CONTAINS(choice.algorithm, "RSxLD_AGxST ");
+    CHECK_CUDA(cuStreamDestroy(stream));
+    return 0;
+}
+
+static void ranks_on_one_gpu_pick_as_was_measured(void)
+{
+    for (int ranks = 2; ranks <= 8; ranks *= 2)
+        CHECK_EQUAL(try_with(expect_the_measured_picks, ranks, "").ended, FERRY_OK);
+}
+
 static int explain_a_half(ferry_comm *world, void *argument)
 {
     ferry_comm *comm = NULL, *half = NULL;
@@ -455,6 +479,7 @@ int main(int argc, char **argv)
         TEST(the_model_picks_for_eight_hoppers),
         TEST(settings_steer_the_picks),
         TEST(ranks_on_one_gpu_fill_it_and_no_more),
+        TEST(ranks_on_one_gpu_pick_as_was_measured),
         TEST(multicast_is_used_only_where_all_can),
         TEST(what_cannot_be_direct_is_staged),
         TEST(any_call_of_the_driver_may_run_out),

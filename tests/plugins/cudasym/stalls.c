@@ -69,6 +69,13 @@ static void leave_a_child(void)
     _Exit(0);
 }
 
+static _Noreturn void stall(void)
+{
+    raise(SIGSTOP);
+    CHECK_CUDA(cuStreamSynchronize(stream));
+    _Exit(0);
+}
+
 /* The second warp's first element is rank 1's to work out. */
 static _Noreturn void stall_once_at_work(const float *data)
 {
@@ -76,9 +83,22 @@ static _Noreturn void stall_once_at_work(const float *data)
     CHECK_CUDA(cuStreamCreate(&side, CU_STREAM_NON_BLOCKING));
     while (values[0] == 1)
         copy(values, data + 32 * 4, 1, side);
-    raise(SIGSTOP);
-    CHECK_CUDA(cuStreamSynchronize(stream));
-    _Exit(0);
+    stall();
+}
+
+static void outlast_the_stall(const float *data, bool kills)
+{
+    for (const double end = seconds_now() + 1.3;
+         seconds_now() < end && cuStreamQuery(stream) == CUDA_ERROR_NOT_READY;)
+        usleep(10000);
+    const bool waits = cuStreamQuery(stream) == CUDA_ERROR_NOT_READY;
+    CHECK(waits || !kills);
+    if (waits)
+        (kills ? job_kill : job_resume)(1);
+    copy(values, data, COUNT, stream);
+    if (!waits)
+        job_resume(1);
+    expect_no_later_write(data, COUNT);
 }
 
 /* Rank 1's kernel stalls in its work on rank 0's window. More than a second later it goes on, or is
@@ -106,17 +126,7 @@ static void stall_a_kernel(ferry_comm *world, bool kills)
         job_resume(1);
         return;
     }
-    for (const double end = seconds_now() + 1.3;
-         seconds_now() < end && cuStreamQuery(stream) == CUDA_ERROR_NOT_READY;)
-        usleep(10000);
-    const bool waits = cuStreamQuery(stream) == CUDA_ERROR_NOT_READY;
-    CHECK(waits || !kills);
-    if (waits)
-        (kills ? job_kill : job_resume)(1);
-    copy(values, data, COUNT, stream);
-    if (!waits)
-        job_resume(1);
-    expect_no_later_write(data, COUNT);
+    outlast_the_stall(data, kills);
 }
 
 static void kernel_resumes(ferry_comm *world)
@@ -127,6 +137,29 @@ static void kernel_resumes(ferry_comm *world)
 static void kernel_is_killed(ferry_comm *world)
 {
     stall_a_kernel(world, true);
+}
+
+/* The same where rank 1 stalls in the middle of a message to rank 0's window. */
+static void sender_resumes(ferry_comm *world)
+{
+    attach(world);
+    ferry_window *window = NULL;
+    CHECK_OK(ferry_window_create(comm, sizeof values, &window));
+    float *const data = ferry_window_base(window);
+    CHECK_CUDA(cuMemsetD8Async((uintptr_t)data, (uint8_t)job_rank(), sizeof values, stream));
+    const size_t stored = standin_stored_bytes();
+    CHECK_OK(ferry_group_start(comm));
+    CHECK_OK(job_rank() == 1 ? ferry_send(comm, data, COUNT, FERRY_FLOAT32, 0, 0)
+                             : ferry_recv(comm, data, COUNT, FERRY_FLOAT32, 1, 0, NULL));
+    CHECK_OK(ferry_group_end(comm));
+    if (job_rank() == 1) {
+        while (standin_stored_bytes() < stored + 4096)
+            continue;
+        stall();
+    }
+    job_await_stop(1);
+    CHECK_OK(ferry_abort(comm, NULL));
+    outlast_the_stall(data, false);
 }
 
 static void *resume_when_named(void *log)
@@ -190,6 +223,7 @@ int main(int argc, char **argv)
         TEST_JOB(kernel_stalls_at_its_start, .ranks = 2, .killed = 1 << 1),
         TEST_JOB(kernel_resumes, .ranks = 2),
         TEST_JOB(kernel_is_killed, .ranks = 2, .killed = 1 << 1),
+        TEST_JOB(sender_resumes, .ranks = 2),
         TEST_JOB(puts_stall, .ranks = 2),
     };
     return test_main(tests, LENGTH(tests), argc, argv);

@@ -49,7 +49,7 @@ static size_t draw_length(uint64_t seed, size_t longest)
 static buffer *enqueue_alltoallv(trial *t, const workbench *bench, bool may_swap)
 {
     const uint64_t seed = trial_random(t), me = (uint64_t)t->rank;
-    size_t sent[RANKS_MAX], received[RANKS_MAX], in_bytes = 0, out_bytes = 0;
+    size_t sent[RANKS_MAX] = {0}, received[RANKS_MAX] = {0}, in_bytes = 0, out_bytes = 0;
     for (uint64_t rank = 0; rank < (uint64_t)t->size; rank++) {
         const uint64_t both = mix(seed, 1U << me | 1U << rank);
         in_bytes += sent[rank] = draw_length(may_swap ? both : mix(both, me), t->max_bytes);
