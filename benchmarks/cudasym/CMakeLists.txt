@@ -1,4 +1,5 @@
-# Times cudasym's kernels beside baselines and NCCL. scripts/test-gpu runs it.
+# gpu-bench times cudasym's kernels beside baselines, and gpu-race every call beside NCCL.
+# scripts/test-gpu runs both.
 if(NOT TARGET ferry-cudasym)
   return()
 endif()
@@ -17,4 +18,9 @@ add_executable(gpu-bench bench.c contenders.c baselines.fatbin)
 add_dependencies(gpu-bench ferry-cudasym ferry-inmem)
 target_include_directories(gpu-bench PRIVATE ${kernels})
 target_compile_definitions(gpu-bench PRIVATE BASELINES="${CMAKE_CURRENT_BINARY_DIR}/baselines.fatbin")
-target_link_libraries(gpu-bench PRIVATE ferry CUDA::cuda_driver Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gpu-bench PRIVATE ferry CUDA::cuda_driver Threads::Threads)
+
+add_executable(gpu-race race.c race_ferry.c race_nccl.c)
+add_dependencies(gpu-race ferry-cudasym ferry-nccl ferry-inmem)
+target_include_directories(gpu-race PRIVATE ${PROJECT_SOURCE_DIR}/plugins/nccl)
+target_link_libraries(gpu-race PRIVATE ferry CUDA::cuda_driver Threads::Threads ${CMAKE_DL_LIBS})

@@ -108,17 +108,10 @@ static void check_result(player *self, const contender *who, size_t bytes)
 
 static CUgraphExec capture(player *self, const contender *who, size_t bytes, int calls)
 {
-    CUgraph graph = NULL;
-    CUgraphExec executable = NULL;
     CHECK_CUDA(cuStreamBeginCapture(self->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
     for (int i = 0; i < calls; i++)
         who->enqueue(self, who, bytes);
-    CHECK_CUDA(cuStreamEndCapture(self->stream, &graph));
-    CHECK_CUDA(cuGraphInstantiate(&executable, graph, 0));
-    CHECK_CUDA(cuGraphDestroy(graph));
-    CHECK_CUDA(
-        cuGraphUpload(executable, self->stream)); /* at the launch, it might wait for a peer */
-    return executable;
+    return end_capture(self->stream);
 }
 
 static double microseconds(player *self, const contender *who, size_t bytes, bool replayed)
@@ -194,8 +187,7 @@ static void time_contenders(player *self)
 {
     double replayed[CONTENDER_COUNT][LENGTHS_MAX];
     for (int i = 0; i < CONTENDER_COUNT; i++) {
-        if (i != NCCL || self->nccl)
-            time_row(self, contenders[i].name, &contenders[i], replayed[i]);
+        time_row(self, contenders[i].name, &contenders[i], replayed[i]);
         if (self->rank == 0 && i >= FERRYS && i < FERRYS + PATTERN_COUNT)
             print_picks(self, &contenders[i]);
     }
@@ -243,8 +235,6 @@ static void play_all(int ranks)
         printf("%-20s", cell);
     }
     putchar('\n');
-    if (run.gpus == ranks && !nccl_open(run.players, ranks))
-        printf("  %s\tskipped: it is not installed, or did not start\n", contenders[NCCL].name);
     must_work(ferry_run_threads(ranks, NULL, play, NULL));
     for (int i = 0; kernels[i].pattern != REDUCE; i++) {
         const ferry_options options = {.size = sizeof options, .settings = kernels[i].setting};

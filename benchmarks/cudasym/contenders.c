@@ -1,16 +1,6 @@
 /* Each contender enqueues one operation. */
 #include "contenders.h"
 
-#include <dlfcn.h>
-
-void must_work(ferry_status status)
-{
-    if (status == FERRY_OK)
-        return;
-    fprintf(stderr, "%s\n", ferry_last_error());
-    _Exit(1);
-}
-
 static void launch(const player *self, CUfunction kernel, unsigned blocks, unsigned threads,
                    kernel_arguments arguments)
 {
@@ -66,38 +56,6 @@ static void copy_then_sum(player *self, const contender *who, size_t bytes)
         CHECK_CUDA(cuStreamWaitEvent(self->stream, self->all[rank].copied, 0));
 }
 
-/* ---- NCCL, which is loaded if it is there. The benchmark checks its sums too. ---------------- */
-
-enum { NCCL_FLOAT32 = 7, NCCL_SUM = 0 };
-static int (*nccl_allreduce)(const void *in, void *out, size_t count, int type, int op, void *comm,
-                             CUstream stream);
-
-bool nccl_open(player *all, int size)
-{
-    void *const library = dlopen("libnccl.so.2", RTLD_NOW);
-    if (!library)
-        return false;
-    int (*init_all)(void **comms, int count, const int *gpus) = dlsym(library, "ncclCommInitAll");
-    nccl_allreduce = dlsym(library, "ncclAllReduce");
-    void *comms[RANKS_MAX];
-    if (!init_all || !nccl_allreduce || init_all(comms, size, NULL) != 0)
-        return false;
-    for (int rank = 0; rank < size; rank++)
-        all[rank].nccl = comms[rank];
-    return true;
-}
-
-static void allreduce_by_nccl(player *self, const contender *who, size_t bytes)
-{
-    (void)who;
-    const int result = nccl_allreduce(self->plain_in, self->plain_out, bytes / 4, NCCL_FLOAT32,
-                                      NCCL_SUM, self->nccl, self->stream);
-    if (result != 0) {
-        fprintf(stderr, "ncclAllReduce failed with %d\n", result);
-        _Exit(1);
-    }
-}
-
 #define BY_FERRY(title, where, which, element)                                       \
     {                                                                                \
         .name = (title), .enqueue = by_ferry, .result = (where),                     \
@@ -112,10 +70,6 @@ const contender contenders[CONTENDER_COUNT] = {
                        .result = IN_PLAIN,
                        .sums = true,
                        .uncapturable = true},
-    [NCCL] = {.name = "NCCL allreduce",
-              .enqueue = allreduce_by_nccl,
-              .result = IN_PLAIN,
-              .sums = true},
     [FERRYS] = BY_FERRY("allreduce", IN_WINDOW, FERRY_ALLREDUCE, FERRY_FLOAT32),
     BY_FERRY("allgather", IN_WINDOW, FERRY_ALLGATHER, FERRY_FLOAT32),
     BY_FERRY("reduce_scatter", IN_WINDOW, FERRY_REDUCE_SCATTER, FERRY_FLOAT32),

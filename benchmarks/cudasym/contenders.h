@@ -16,7 +16,6 @@ typedef struct player {
     char *gathered; /* a vector for each rank */
     CUfunction empty, sum;
     CUevent ready, copied;
-    void *nccl; /* its communicator, or NULL */
 } player;
 
 typedef struct contender {
@@ -29,7 +28,7 @@ typedef struct contender {
 } contender;
 
 /* Ferry's three collectives are at FERRYS plus their kernel_pattern. */
-enum { EMPTY_KERNEL, DEVICE_COPY, COPY_THEN_SUM, NCCL, FERRYS, CONTENDER_COUNT = FERRYS + 6 };
+enum { EMPTY_KERNEL, DEVICE_COPY, COPY_THEN_SUM, FERRYS, CONTENDER_COUNT = FERRYS + 6 };
 extern const contender contenders[CONTENDER_COUNT];
 
 /* In floats, for a whole vector of `bytes` bytes. */
@@ -39,10 +38,5 @@ static inline size_t count_for(const player *self, const contender *who, size_t 
         who->collective == FERRY_ALLGATHER || who->collective == FERRY_REDUCE_SCATTER;
     return bytes / sizeof(float) / (shares ? (size_t)self->size : 1);
 }
-
-/* Gives each rank an NCCL communicator on the GPU of its number, if the library is installed. */
-bool nccl_open(player *all, int size);
-
-void must_work(ferry_status status);
 
 #endif

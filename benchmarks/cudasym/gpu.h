@@ -33,6 +33,14 @@ static inline void check_cuda(CUresult result, const char *call)
 }
 #define CHECK_CUDA(call) check_cuda(call, #call)
 
+static inline void must_work(ferry_status status)
+{
+    if (status == FERRY_OK)
+        return;
+    fprintf(stderr, "%s\n", ferry_last_error());
+    _Exit(1);
+}
+
 static inline double seconds(void)
 {
     struct timespec now;
@@ -59,6 +67,19 @@ static inline CUstream use_gpu(int rank)
 static inline void copy_in_stream(void *to, const void *from, size_t bytes, CUstream stream)
 {
     CHECK_CUDA(cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, bytes, stream));
+}
+
+/* Ends the stream's capture. The graph is uploaded now, since at its launch that might wait for a
+ * peer's kernel. */
+static inline CUgraphExec end_capture(CUstream stream)
+{
+    CUgraph graph = NULL;
+    CUgraphExec executable = NULL;
+    CHECK_CUDA(cuStreamEndCapture(stream, &graph));
+    CHECK_CUDA(cuGraphInstantiate(&executable, graph, 0));
+    CHECK_CUDA(cuGraphDestroy(graph));
+    CHECK_CUDA(cuGraphUpload(executable, stream));
+    return executable;
 }
 
 /* Waits for the stream as a careful program does, and returns the world's status. */

@@ -7,16 +7,18 @@ import argparse
 from functools import partial
 from typing import Any
 
+import ferry.torch  # noqa: F401  # a build that is not installed has no entry point
 import torch
 import torch.distributed as dist
 from timing import Call, compare, heading, row
 from torch import nn
 
 
-def calls(group: Any, size: int) -> dict[str, Call]:
+def calls(group: Any, size: int, device: str) -> dict[str, Call]:
     """`size` is the bytes of one rank's share."""
     rank, ranks = dist.get_rank(), dist.get_world_size()
-    mine, whole, other = (torch.zeros(max(1, size // 4) * n) for n in (1, ranks, ranks))
+    count = max(1, size // 4)
+    mine, whole, other = (torch.zeros(count * n, device=device) for n in (1, ranks, ranks))
     shares, others = list(whole.chunk(ranks)), list(other.chunk(ranks))
 
     def round_trip() -> None:
@@ -66,14 +68,17 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="CALL")
     parser.add_argument("--bytes", type=int, nargs="+", default=[8, 65536, 1 << 20, 1 << 24])
     parser.add_argument("--seconds", type=float, default=0.2, help="for each figure")
+    parser.add_argument("--device", default="cpu", help="of the calls' tensors, such as cuda:0")
     args = parser.parse_args()
+    on_gpu = args.device != "cpu"
+    finish = partial(torch.cuda.synchronize, args.device) if on_gpu else lambda: None
 
     dist.init_process_group("ferry")
     groups = [dist.new_group(), dist.new_group(backend="gloo")]
 
     def report(name: str, size: object, pair: list[Call], seconds: float = args.seconds) -> None:
         if not args.names or name in args.names:
-            times = compare(pair, slowest, seconds)
+            times = compare(pair, slowest, seconds, finish)
             if dist.get_rank() == 0:
                 print(row(name, size, times), flush=True)
 
@@ -82,7 +87,7 @@ def main() -> None:
     report("barrier", "", [partial(dist.barrier, group) for group in groups])
     report("ddp_step", "", [ddp_step(group) for group in groups], 10 * args.seconds)
     for size in args.bytes:
-        ours, theirs = (calls(group, size) for group in groups)
+        ours, theirs = (calls(group, size, args.device) for group in groups)
         for name in ours:
             report(name, size, [ours[name], theirs[name]])
     dist.destroy_process_group()

@@ -8,15 +8,20 @@ Call = Callable[[], object]
 
 
 def compare(
-    calls: Sequence[Call], slowest: Callable[[float], float], seconds: float
+    calls: Sequence[Call],
+    slowest: Callable[[float], float],
+    seconds: float,
+    finish: Call = lambda: None,
 ) -> list[float]:
-    """Each call's median over five turns, in µs. `slowest` gives the largest of the ranks' values."""
+    """Each call's median over five turns, in µs. `slowest` gives the largest of the ranks' values,
+    and `finish` waits for calls that were only enqueued."""
 
     def run(call: Call, repeats: int) -> float:
         slowest(0)
         started = time.perf_counter()
         for _ in range(repeats):
             call()
+        finish()
         return slowest(time.perf_counter() - started) / repeats
 
     repeats = []

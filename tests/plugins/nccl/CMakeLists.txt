@@ -47,3 +47,4 @@ add_nccl_test(streams LABELS asan
           streams.a_graph_follows_* streams.a_graph_allocates_* streams.a_checked_*
           streams.a_staged_call_follows_*)
 add_nccl_test(faults LABELS asan COMMAND nccl-faults)
+ferry_add_test(nccl.script_survives COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/script_survives.sh ${PROJECT_BINARY_DIR})

@@ -67,16 +67,6 @@ static void expect_failure(ferry_comm *comm, ferry_status status, const char *wo
     CHECK_ERROR(ferry_comm_status(comm, NULL), status, words);
 }
 
-static CUgraphExec end_capture(void)
-{
-    CUgraph graph = NULL;
-    CUgraphExec executable = NULL;
-    CHECK_CUDA(cuStreamEndCapture(stream, &graph));
-    CHECK_CUDA(cuGraphInstantiate(&executable, graph, 0));
-    CHECK_CUDA(cuGraphDestroy(graph));
-    return executable;
-}
-
 static void begin_capture(void)
 {
     CHECK_CUDA(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
@@ -141,7 +131,7 @@ static void one_rank_captures(ferry_comm *world)
         begin_capture();
     (void)sum(comm);
     if (rank == 1)
-        CHECK_CUDA(cuGraphExecDestroy(end_capture()));
+        CHECK_CUDA(cuGraphExecDestroy(end_capture(stream)));
     expect_failure(comm, FERRY_ERR_MISMATCH, "rank 1 captured allreduce #3");
 }
 
@@ -183,7 +173,7 @@ static void a_killed_rank_ends_a_replay(ferry_comm *world)
     ferry_comm *const comm = open_connected(world);
     begin_capture();
     CHECK_OK(sum(comm));
-    CUgraphExec graph = end_capture();
+    CUgraphExec graph = end_capture(stream);
     die_when_awaited();
     CHECK_CUDA(cuGraphLaunch(graph, stream));
     job_signal(0);
@@ -283,7 +273,7 @@ static void a_graph_holds_every_kind_of_call(ferry_comm *world)
     CHECK_OK(rank == 0 ? ferry_send(comm, data + COUNT, 1, FERRY_FLOAT32, 1, 0)
                        : ferry_recv(comm, more, 1, FERRY_FLOAT32, 0, 0, NULL));
     CHECK_OK(ferry_gather(comm, data, more, 1, FERRY_FLOAT32, 0));
-    CUgraphExec graph = end_capture();
+    CUgraphExec graph = end_capture(stream);
     for (int replay = 1; replay <= 2; replay++) {
         fill((float)(10 * replay + rank));
         CHECK_CUDA(cuGraphLaunch(graph, stream));

@@ -182,3 +182,19 @@ nccl_result ncclCommAbort(nccl_comm *comm)
     comm->aborted = true;
     return end(comm);
 }
+
+/* ---- For gpu-race, whose windows are ordinary memory here ----------------------------------- */
+
+STANDIN_PROBE nccl_result ncclMemAlloc(void **memory, size_t bytes)
+{
+    return cuMemAlloc((CUdeviceptr *)memory, bytes) ? NCCL_CUDA_ERROR : NCCL_SUCCESS;
+}
+
+STANDIN_PROBE nccl_result ncclCommWindowRegister(nccl_comm *comm, void *memory, size_t bytes,
+                                                 void **window, int flags)
+{
+    (void)bytes, (void)flags;
+    check_ready(comm);
+    *window = memory;
+    return NCCL_SUCCESS;
+}
