@@ -16,12 +16,10 @@ int file_find(MPI_File handle, open_file **found)
     return handle_check(*found, HANDLE_FILE, handle_of_file(handle), MPI_ERR_FILE);
 }
 
-int file_finish(MPI_File handle, const char *call, int code)
+void file_raise(MPI_File handle, const char *call, int code)
 {
-    if (code == MPI_SUCCESS)
-        return code;
     const open_file *const file = handle_find(HANDLE_FILE, handle_of_file(handle));
-    return errhandler_raise_on(file ? file->comm : &file_null, call, code);
+    (void)errhandler_raise_on(file ? file->comm : &file_null, call, code);
 }
 
 static int class_of(int cause)

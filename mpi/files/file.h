@@ -30,8 +30,16 @@ extern communicator file_null;
 
 int file_find(MPI_File handle, open_file **found);
 
+__attribute__((cold)) void file_raise(MPI_File handle, const char *call, int code);
+
+INLINE int file_finish(MPI_File handle, const char *call, int code)
+{
+    if (code != MPI_SUCCESS)
+        file_raise(handle, call, code);
+    return code;
+}
+
 /* As END and NEED, with the handler of that file, or else of MPI_FILE_NULL. */
-int file_finish(MPI_File handle, const char *call, int code);
 #define END_FILE(handle, attempt) file_finish(handle, CALL, attempt)
 #define NEED_FILE(handle, attempt) TRY(END_FILE(handle, attempt))
 

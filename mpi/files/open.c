@@ -44,8 +44,9 @@ static int allocate(const char *filename, int mode, MPI_Info info, open_file **m
     TRY(find_path(filename, &path));
     TRY(check_mode(mode));
     TRY(info_check(info));
-    if (mode & MPI_MODE_DELETE_ON_CLOSE && *path != '/' && !getcwd(folder, sizeof folder))
-        return file_check_system(errno, "find the folder of", path);
+    if (mode & MPI_MODE_DELETE_ON_CLOSE && *path != '/')
+        TRY(REQUIRE(getcwd(folder, sizeof folder), MPI_ERR_BAD_FILE,
+                    "cannot find the folder of %.300s: %s", path, strerror(errno)));
     const size_t room = strlen(folder) + strlen(path) + 2;
     open_file *const file = *made = malloc(sizeof *file + room);
     TRY(check_memory(file));
@@ -113,9 +114,8 @@ ENTRY(File_open, MPI_Comm comm, const char *filename, int amode, MPI_Info info, 
     NEED_FILE(MPI_FILE_NULL, intracommunicator_find(comm, &parent));
     if (code == MPI_SUCCESS)
         code = allocate(filename, amode, info, &file);
-    code = file_agree_on(parent, code, amode, "mode");
-    if (code == MPI_SUCCESS)
-        code = open_together(parent, file, fh);
+    const int agreed = file_agree_on(parent, code, amode, "mode");
+    code = code == MPI_SUCCESS && agreed == MPI_SUCCESS ? open_together(parent, file, fh) : agreed;
     if (code != MPI_SUCCESS)
         destroy(file);
     return END_FILE(MPI_FILE_NULL, code);

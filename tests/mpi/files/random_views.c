@@ -132,14 +132,14 @@ static void apply(int seed, int owner, unsigned char *image)
     int bytes = 0;
     MPI_Pack(image + p.displacement, p.tiles, p.filetype, shown, (int)p.file_bytes, &bytes,
              MPI_COMM_WORLD);
-    fill(shown + p.offset * p.size, (size_t)(p.count * p.size), owner);
+    fill(shown + p.offset * p.size, (size_t)p.count * (size_t)p.size, owner);
     MPI_Unpack(shown, bytes, &(int){0}, image + p.displacement, p.tiles, p.filetype,
                MPI_COMM_WORLD);
     MPI_Type_free(&p.filetype);
     free(shown);
 }
 
-#define IN_FORM(verb, form)                                                                        \
+#define IN_FORM(verb)                                                                              \
     do {                                                                                           \
         MPI_Request request = MPI_REQUEST_NULL;                                                    \
         CHECK_OK(MPI_File_seek(file, p->offset, MPI_SEEK_SET));                                    \
@@ -157,7 +157,7 @@ static void apply(int seed, int owner, unsigned char *image)
 
 static void write_and_read(MPI_File file, const plan *p, int seed)
 {
-    const size_t bytes = (size_t)(p->count * p->size);
+    const size_t bytes = (size_t)p->count * (size_t)p->size;
     const int spread = 1 + seed / 36 % 2;
     unsigned char *const packed = malloc(bytes + 1), *const back = malloc(bytes + 1);
     unsigned char *const data = filled(bytes * (size_t)spread + 1, 0);
@@ -170,10 +170,12 @@ static void write_and_read(MPI_File file, const plan *p, int seed)
 
     CHECK_OK(
         MPI_File_set_view(file, p->displacement, p->element, p->filetype, "native", MPI_INFO_NULL));
-    IN_FORM(write, seed % 6);
+    int form = seed % 6;
+    IN_FORM(write);
     MPI_Barrier(MPI_COMM_WORLD);
     memset(data, 0, bytes * (size_t)spread);
-    IN_FORM(read, seed / 6 % 6);
+    form = seed / 6 % 6;
+    IN_FORM(read);
     MPI_Pack(data, p->count, type, back, (int)bytes, &(int){0}, MPI_COMM_WORLD);
     if (memcmp(back, packed, bytes) != 0)
         FAIL_TEST("seed %d: rank %d reads other data than it wrote", seed, rank);
