@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TIMES = 5 };
+enum { LONG_TIMES = 5, SHORT_TIMES = 101, SHORT_BYTES = 1 << 16 };
 
 typedef enum { COLLECTIVE, NON_BLOCKING, INDEPENDENT } form;
 
@@ -52,13 +52,13 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void report(const char *verb, pattern p, double *seconds)
+static void report(const char *verb, pattern p, double *seconds, int times)
 {
     static const char *const forms[] = {"collective", "non-blocking", "independent"};
-    qsort(seconds, TIMES, sizeof *seconds, ascending);
+    qsort(seconds, (size_t)times, sizeof *seconds, ascending);
     if (rank == 0)
         printf("%s %s, %d x %d bytes%s\t%.9f\n", forms[p.form], verb, p.rows, p.run,
-               p.gap ? ", with gaps" : "", seconds[TIMES / 2]);
+               p.gap ? ", with gaps" : "", seconds[times / 2]);
 }
 
 static void time_pattern(MPI_File file, pattern p)
@@ -73,8 +73,9 @@ static void time_pattern(MPI_File file, pattern p)
     MPI_Type_vector(p.rows, p.run, ranks * p.run + p.gap, MPI_BYTE, &rows);
     MPI_Type_commit(&rows);
     MPI_File_set_view(file, (MPI_Offset)rank * p.run, MPI_BYTE, rows, "native", MPI_INFO_NULL);
-    double writes[TIMES], reads[TIMES];
-    for (int i = 0; i < TIMES; i++) {
+    const int times = bytes <= SHORT_BYTES ? SHORT_TIMES : LONG_TIMES;
+    double writes[SHORT_TIMES], reads[SHORT_TIMES];
+    for (int i = 0; i < times; i++) {
         memset(data + bytes, 0, (size_t)bytes);
         MPI_File_set_size(file, 0);
         writes[i] = time_access(file, p.form, true, data, bytes);
@@ -84,8 +85,8 @@ static void time_pattern(MPI_File file, pattern p)
             MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
         }
     }
-    report("write", p, writes);
-    report("read", p, reads);
+    report("write", p, writes, times);
+    report("read", p, reads, times);
     MPI_Type_free(&rows);
     free(data);
 }
