@@ -1,5 +1,5 @@
 # libferry. Each folder is a layer, and includes only those before it in this list.
-set(layers base settings reduce loader boot runtime fault trace collectives comm rma survey api)
+set(layers base settings reduce loader boot runtime fault trace collectives comm rma survey recovery api)
 
 # The same objects make the library and, with their hidden symbols in reach, the unit tests.
 add_library(ferry-core STATIC)

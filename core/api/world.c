@@ -5,7 +5,9 @@
 #include "comm/device.h"
 #include "comm/lifetime.h"
 #include "comm/options.h"
+#include "fault/lineage.h"
 #include "fault/thread_exit.h"
+#include "recovery/recovery.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
 #include "trace/describe.h"
@@ -21,9 +23,11 @@ ferry_status ferry_init(const ferry_options *options, ferry_comm **created)
     *created = NULL;
     ferry_options whole;
     TRY(options_read(options, &whole));
+    TRY(boot_direct_replacement(&whole));
     saved_error before;
     error_save(&before);
-    return error_restore(&before, world_start(&whole, created));
+    return error_restore(&before, whole.address ? recovery_join(&whole, created)
+                                                : world_start(&whole, created));
 }
 
 ferry_status ferry_watch_thread(ferry_comm *comm, bool watched)
@@ -55,6 +59,7 @@ ferry_status ferry_abort(ferry_comm *comm, const char *message)
     TRY(world_enter_anyway(w));
     if (!has_failed(w))
         boot_note_abort();
+    w->lineage->abandoned = true;
     char bytes[160];
     text who = text_in(bytes, sizeof bytes);
     describe_rank(&who, w, w->rank);

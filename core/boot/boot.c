@@ -11,12 +11,12 @@
 enum { BOOT_TIMEOUT, BOOT_TOKEN, BOOT_PLUGINS, BOOT_SETTING_COUNT };
 
 static const ferry_setting declarations[BOOT_SETTING_COUNT] = {
-    [BOOT_TIMEOUT] = {.name = "timeout",
-                      .type = FERRY_SETTING_DURATION,
-                      .default_value = "120s",
-                      .help =
-                          "How long ferry_init waits for the other ranks. Unless it is given, a "
-                          "shorter timeout lowers it, to 10s at the least."},
+    [BOOT_TIMEOUT] =
+        {.name = "timeout",
+         .type = FERRY_SETTING_DURATION,
+         .default_value = "120s",
+         .help = "How long ferry_init and ferry_shrink wait for the other ranks. Unless it is "
+                 "given, a shorter timeout lowers it, to 10s at the least."},
     [BOOT_TOKEN] = {.name = "token",
                     .type = FERRY_SETTING_TEXT,
                     .default_value = "",
@@ -224,6 +224,14 @@ static int64_t start_timeout(const settings *all, const settings_section *sectio
     if (settings_is_given(section, BOOT_TIMEOUT) || general == 0 || general > own)
         return own;
     return general > least ? general : least;
+}
+
+ferry_status boot_patience(settings *all, int64_t *patience)
+{
+    const settings_section *section = NULL;
+    TRY(boot_declare(all, &section));
+    *patience = start_timeout(all, section);
+    return FERRY_OK;
 }
 
 ferry_status boot_open(const ferry_options *options, settings *all, plugin_list *plugins,

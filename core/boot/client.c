@@ -129,19 +129,31 @@ static void client_close(ferry_boot *boot)
     free(boot->state);
 }
 
-ferry_status client_open(const rendezvous *place, ferry_boot *boot)
+static ferry_status create(const rendezvous *place, int connection, ferry_boot *boot)
 {
     client *self = malloc(sizeof *self);
     if (!self)
         return error_memory("start-up");
     *self = (client){.place = *place,
-                     .connection = -1,
+                     .connection = connection,
+                     .welcome = connection >= 0,
                      .timeout = boot->timeout,
                      .deadline = deadline_after(boot->timeout)};
     boot->state = self;
     boot->allgather = client_allgather;
     boot->close = client_close;
+    return FERRY_OK;
+}
 
+ferry_status client_adopt(int connection, ferry_boot *boot)
+{
+    return create(&ADOPTED_PLACE, connection, boot);
+}
+
+ferry_status client_open(const rendezvous *place, ferry_boot *boot)
+{
+    TRY(create(place, -1, boot));
+    client *self = boot->state;
     const frame hello = {.kind = FRAME_HELLO,
                          .rank = (uint32_t)boot->rank,
                          .size = (uint32_t)boot->size,

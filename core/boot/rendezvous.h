@@ -28,4 +28,12 @@ ferry_status supervisor_report_lost(const rendezvous *place, int rank);
 ferry_status server_open(const rendezvous *place, ferry_boot *boot);
 ferry_status client_open(const rendezvous *place, ferry_boot *boot);
 
+/* The same over connections that have been made otherwise. The server takes over one for each other
+ * rank from server_seat(), and the client its own if it succeeds. */
+ferry_status server_adopt(ferry_boot *boot);
+void server_seat(ferry_boot *boot, int rank, int connection);
+ferry_status client_adopt(int connection, ferry_boot *boot);
+
+#define ADOPTED_PLACE ((rendezvous){.at.shown = "the survivors' meeting"})
+
 #endif

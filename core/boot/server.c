@@ -262,7 +262,7 @@ static ferry_status admit_all(server *self)
     return answer_all(self, &(frame){.kind = FRAME_READY}, NULL);
 }
 
-ferry_status server_open(const rendezvous *place, ferry_boot *boot)
+static ferry_status create(const rendezvous *place, ferry_boot *boot)
 {
     const size_t slots = (size_t)boot->size + PENDING;
     server *self = malloc(sizeof *self);
@@ -282,7 +282,24 @@ ferry_status server_open(const rendezvous *place, ferry_boot *boot)
     boot->state = self;
     boot->allgather = server_allgather;
     boot->close = server_close;
+    return FERRY_OK;
+}
 
+ferry_status server_adopt(ferry_boot *boot)
+{
+    return create(&ADOPTED_PLACE, boot);
+}
+
+void server_seat(ferry_boot *boot, int rank, int connection)
+{
+    server *self = boot->state;
+    self->sockets[rank].fd = connection;
+}
+
+ferry_status server_open(const rendezvous *place, ferry_boot *boot)
+{
+    TRY(create(place, boot));
+    server *self = boot->state;
     const ferry_status status = admit_all(self);
     if (status != FERRY_OK) {
         (void)fail_all(self, status);

@@ -7,6 +7,7 @@
 #include "comm/create.h"
 #include "comm/select_plugins.h"
 #include "fault/departure.h"
+#include "fault/lineage.h"
 #include "fault/notice.h"
 #include "runtime/failure.h"
 #include "runtime/message.h"
@@ -163,6 +164,7 @@ static void free_all(world *w)
         settings_free(w->settings);
     lock_release(&w->lock);
     lock_destroy(&w->lock);
+    lineage_free(w);
     free(w->inquiries);
     free(w->members);
     free(w);
@@ -171,6 +173,7 @@ static void free_all(world *w)
 ferry_status world_end(world *w)
 {
     progress_thread_stop(w);
+    beacon_close(w);
     LIST_EACH (ferry_comm, comm, &w->comms, link)
         (void)comm_retain(comm); /* from here on they are freed in one order, below */
 

@@ -32,11 +32,16 @@ static ferry_status copy_known(const ferry_options *given, ferry_options *whole)
 
 static ferry_status check_ranks(const ferry_options *options)
 {
-    const int sources =
-        (options->group != NULL) + (options->exchange != NULL) + (options->adopt != NULL);
+    const int sources = (options->group != NULL) + (options->exchange != NULL) +
+                        (options->adopt != NULL) + (options->address != NULL);
     if (sources > 1)
+        return error_set(
+            FERRY_ERR_ARGUMENT,
+            "the options give more than one of group, exchange and adopt, or one of them "
+            "with an address");
+    if (!options->address != (!options->secret || !*options->secret))
         return error_set(FERRY_ERR_ARGUMENT,
-                         "the options give more than one of group, exchange and adopt");
+                         "the options' address and secret go together: give both, or neither");
     if (!options->group && !options->exchange)
         return options->rank == 0 && options->ranks == 0
                    ? FERRY_OK

@@ -12,6 +12,7 @@
 #include "comm/create.h"
 #include "comm/members.h"
 #include "fault/inquiry.h"
+#include "fault/lineage.h"
 #include "fault/thread_exit.h"
 #include "runtime/failure.h"
 #include "runtime/progress_thread.h"
@@ -50,6 +51,7 @@ static ferry_status prepare(world *w, const ferry_options *options, common_setti
                                                     values[SETTING_PROGRESS].number));
     world_take_ownership(w);
     lock_take(&w->lock);
+    first_error_add(&first, lineage_create(w, options->settings));
     first_error_add(&first, boot_declare(w->settings, &boot_section));
     first_error_add(&first, collectives_declare(w->settings, &common->algorithms));
     first_error_add(&first, plugin_list_create(w->settings, &w->log, &core_services, &w->plugins));
@@ -79,6 +81,8 @@ static ferry_status init_locally(bootstrap_group *all)
 {
     world *const w = all->world;
     ferry_status status = inquiry_open(w);
+    if (status == FERRY_OK)
+        status = beacon_open(w);
     if (status == FERRY_OK)
         status = trace_open(w);
     const bool only_caller =

@@ -1,6 +1,7 @@
 /* Finds out how the job ends. A thread in each rank sleeps on the overlay, and passes on the first
  * outcome that it hears of, whatever its rank is doing: a failure, or that all have finalized. The
- * links stay up after a failure. The core drives the detector as it does an offload plugin.
+ * links stay up after a failure, to tell the survivors who else is gone.
+ * The core drives the detector as it does an offload plugin.
  *
  * Where ranks stay to the end, those that finalize are counted up a binomial tree, whose root
  * declares the outcome. Under a timeout, word that a rank waits for it goes round the ring. From
@@ -12,11 +13,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "fault/overlay.h"
+#include "fault/lineage.h"
 #include "runtime/failure.h"
 #include "runtime/instance.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -31,17 +33,20 @@
 
 enum { HEARTBEATS_A_TIMEOUT = 4 };
 
-typedef enum { OUTCOME, LEFT, SUBTREE_LEFT, AWAITED, HEARTBEAT } notice_kind;
+typedef enum { OUTCOME, LEFT, SUBTREE_LEFT, AWAITED, HEARTBEAT, FAREWELL } notice_kind;
 
 typedef struct {
     notice_kind kind;
     ferry_failure outcome;
+    uint64_t successor;
 } notice;
 
 typedef struct {
     notice incoming; /* which may arrive in pieces */
     size_t got;
     bool left; /* it has finalized, so its link may end */
+    fate known;
+    uint64_t successor; /* that its farewell has named, or 0 */
 } neighbor;
 
 struct ferry_detector {
@@ -66,6 +71,7 @@ struct ferry_detector {
     neighbor neighbors[LINKS_MAX];
     int staying; /* of this rank and its children's subtrees, those that have not finalized */
     bool left, closing;
+    uint64_t successor;
     int64_t heartbeat_heard, heartbeat_due; /* 0 until a rank waits */
 };
 
@@ -79,7 +85,11 @@ static bool is_decided(const ferry_detector *self)
 /* A link that cannot be written to has ended, which reading it tells. */
 static void tell(const ferry_detector *self, int link, notice_kind kind)
 {
-    const notice news = {.kind = kind, .outcome = self->outcome};
+    notice news;
+    memset(&news, 0, sizeof news); /* its padding is sent too */
+    news.kind = kind;
+    news.outcome = self->outcome;
+    news.successor = self->successor;
     if (self->net.links[link].socket.descriptor >= 0)
         (void)send(self->net.links[link].socket.descriptor, &news, sizeof news, MSG_NOSIGNAL);
 }
@@ -176,7 +186,22 @@ static void obey(ferry_detector *self, neighbor *from)
     case HEARTBEAT:
         self->heartbeat_heard = clock_now();
         break;
+    case FAREWELL:
+        from->successor = from->incoming.successor;
+        break;
     }
+}
+
+/* Then its end proves no death: it may have timed out, with a send taking the error, or have been
+ * reset by a rank that has gone on, and whose farewell was lost. */
+static bool may_have_been_cut(const ferry_detector *self, const overlay_link *link)
+{
+    struct tcp_info facts = {0};
+    const int socket = link->socket.descriptor;
+    return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &facts, &(socklen_t){sizeof facts}) != 0 ||
+           facts.tcpi_retransmits > 0 ||
+           (self->terms.link_timeout != 0 &&
+            facts.tcpi_last_ack_recv * MILLISECOND > self->terms.link_timeout / 4 * 3);
 }
 
 /* A neighbor says why before it hangs up, so an end with no reason is a loss. */
@@ -192,10 +217,12 @@ static void read_link(ferry_detector *self, overlay_link *link, neighbor *from)
     const int cause = bytes < 0 ? errno : ECONNRESET;
     if (cause == EAGAIN)
         return;
+    const bool was_closed = cause == ECONNRESET || cause == EPIPE;
+    from->known = was_closed && !may_have_been_cut(self, link) ? FATE_GONE : FATE_SUSPECTED;
     overlay_close_socket(&link->socket);
     if (from->left || self->closing)
         return;
-    if (cause == ECONNRESET || cause == EPIPE)
+    if (was_closed)
         decide(self, FERRY_ERR_PEER_LOST, link->world_rank,
                "%s is lost: it ended without finalizing", link->name);
     else
@@ -354,7 +381,7 @@ static const plugin detector_plugin = {.slots = {.name = "detector",
 /* ---- The services --------------------------------------------------------------------------- */
 
 /* All ranks agree on the one that was opened with the world. */
-static ferry_detector *find_the_worlds(world *w)
+ferry_detector *detector_of(world *w)
 {
     LIST_EACH (const instance, each, &w->instances, link) {
         ferry_detector *const found = each->plugin == &detector_plugin ? each->face.state : NULL;
@@ -396,7 +423,7 @@ ferry_status detector_open(ferry_view *view, ferry_detector_terms *terms, ferry_
     if (transport->plugin->slots.kind != FERRY_PLUGIN_TRANSPORT || transport->open)
         return error_set(FERRY_ERR_PLUGIN, "%s called detector_open outside a transport's open",
                          transport->plugin->slots.name);
-    ferry_detector *self = terms->stays ? NULL : find_the_worlds(transport->world);
+    ferry_detector *self = terms->stays ? NULL : detector_of(transport->world);
     if (!self) {
         self = calloc(1, sizeof *self);
         if (!self)
@@ -443,4 +470,35 @@ void detector_close(ferry_detector *self, const ferry_failure *failure)
         self->references--;
     }
     release(self);
+}
+
+/* ---- For the survivors ---------------------------------------------------------------------- */
+
+const overlay *detector_overlay(const ferry_detector *self)
+{
+    return &self->net;
+}
+
+uint64_t detector_survey(ferry_detector *self, unsigned char *fates, uint64_t ignored)
+{
+    uint64_t successor = 0;
+    (void)pthread_mutex_lock(&self->lock);
+    for (int i = 0; i < 2 * self->net.levels; i++) {
+        const neighbor *const other = &self->neighbors[i];
+        unsigned char *const known = &fates[self->net.links[i].world_rank];
+        if (other->known > *known)
+            *known = (unsigned char)other->known;
+        if (other->successor != 0 && other->successor != ignored)
+            successor = other->successor;
+    }
+    (void)pthread_mutex_unlock(&self->lock);
+    return successor;
+}
+
+void detector_say_farewell(ferry_detector *self, uint64_t successor)
+{
+    (void)pthread_mutex_lock(&self->lock);
+    self->successor = successor;
+    tell_all(self, FAREWELL);
+    (void)pthread_mutex_unlock(&self->lock);
 }

@@ -151,11 +151,16 @@ socket_address interfaces_socket_address(const interface_address *address, in_po
     return made;
 }
 
+void interfaces_write_ip(const interface_address *address, char ip[INET6_ADDRSTRLEN])
+{
+    const bool is_v4 = IN6_IS_ADDR_V4MAPPED(&address->ip);
+    (void)inet_ntop(is_v4 ? AF_INET : AF_INET6, &address->ip.s6_addr[is_v4 ? V4_AT : 0], ip,
+                    INET6_ADDRSTRLEN);
+}
+
 void interfaces_describe(text *to, const interface_address *address)
 {
     char ip[INET6_ADDRSTRLEN] = "";
-    const bool is_v4 = IN6_IS_ADDR_V4MAPPED(&address->ip);
-    (void)inet_ntop(is_v4 ? AF_INET : AF_INET6, &address->ip.s6_addr[is_v4 ? V4_AT : 0], ip,
-                    sizeof ip);
+    interfaces_write_ip(address, ip);
     text_add(to, "%s on %s", ip, address->name);
 }

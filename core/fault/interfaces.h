@@ -45,6 +45,7 @@ void interfaces_name_usable(const address_list *own, const address_list *all, in
                             unsigned proven, text *names);
 
 socket_address interfaces_socket_address(const interface_address *address, in_port_t port);
+void interfaces_write_ip(const interface_address *address, char ip[INET6_ADDRSTRLEN]);
 void interfaces_describe(text *to, const interface_address *address);
 
 #endif

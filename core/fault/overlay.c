@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
-#include "fault/interfaces.h"
 #include "runtime/instance.h"
 #include "trace/describe.h"
 
@@ -20,12 +19,6 @@
 /* In milliseconds. Every address gets a short try before any gets a long one, since some swallow
  * all packets. */
 enum { SHORT_TRY = 2000, LONG_TRY = 15000, GREETING_PATIENCE = 200 };
-
-typedef struct {
-    uint64_t secret; /* known to the job alone, so it tells a neighbor from a stranger */
-    int64_t timeout;
-    uint64_t port;
-} contact;
 
 /* The first words on a link, each way. */
 typedef struct {
@@ -72,17 +65,22 @@ __attribute__((constructor)) static void watch_forks(void)
     (void)pthread_atfork(lock_sockets, unlock_sockets, close_in_child);
 }
 
-/* Accepts from `listener`, or makes a socket of `family` if that is -1. */
-static bool open_socket(overlay_socket *opened, int listener, int family)
+/* Accepts from `listener`, or makes a socket of `family` and `type` if that is -1. */
+static bool open_socket(overlay_socket *opened, int listener, int family, int type)
 {
     const int flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
     lock_sockets();
-    opened->descriptor = listener >= 0 ? accept4(listener, NULL, NULL, flags)
-                                       : socket(family, SOCK_STREAM | flags, 0);
+    opened->descriptor =
+        listener >= 0 ? accept4(listener, NULL, NULL, flags) : socket(family, type | flags, 0);
     if (opened->descriptor >= 0)
         list_append(&sockets, &opened->link);
     unlock_sockets();
     return opened->descriptor >= 0;
+}
+
+bool overlay_open_socket(overlay_socket *opened, int family, int type)
+{
+    return open_socket(opened, -1, family, type);
 }
 
 /* Closes `place`, and moves `other` there unless that is NULL. */
@@ -158,20 +156,28 @@ static bool hear_greeting(const builder *b, const overlay_socket *socket, int pa
 
 /* ---- Answering ------------------------------------------------------------------------------ */
 
-static bool listen_at(overlay_socket *listener, socket_address *address)
+/* Returns the port that the kernel chose, or 0. A later socket may listen at one that is shared. */
+static int32_t bind_to(overlay_socket *bound, socket_address address, bool is_shared)
 {
-    if (!open_socket(listener, -1, address->any.sa_family))
-        return false;
-    if (address->any.sa_family == AF_INET6)
-        set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    /* A caller who says nothing stays out of the queue, and holds nobody up. */
-    set_option(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, LONG_TRY / 1000);
-    if (bind(listener->descriptor, &address->any, sizeof *address) == 0 &&
-        listen(listener->descriptor, SOMAXCONN) == 0 &&
-        getsockname(listener->descriptor, &address->any, &(socklen_t){sizeof *address}) == 0)
-        return true;
-    overlay_close_socket(listener);
-    return false;
+    if (!overlay_open_socket(bound, address.any.sa_family, SOCK_STREAM))
+        return 0;
+    if (address.any.sa_family == AF_INET6)
+        set_option(bound, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    set_option(bound, SOL_SOCKET, SO_REUSEADDR, is_shared);
+    if (bind(bound->descriptor, &address.any, sizeof address) == 0 &&
+        getsockname(bound->descriptor, &address.any, &(socklen_t){sizeof address}) == 0)
+        return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
+    overlay_close_socket(bound);
+    return 0;
+}
+
+static int32_t take_port(overlay_socket *bound, bool local, bool is_shared)
+{
+    const socket_address v6 = {.v6 = {.sin6_family = AF_INET6}};
+    socket_address v4 = {.v6 = {.sin6_family = AF_INET}};
+    v4.v4.sin_addr.s_addr = htonl(local ? INADDR_LOOPBACK : INADDR_ANY);
+    const int32_t port = local ? 0 : bind_to(bound, v6, is_shared);
+    return port ? port : bind_to(bound, v4, is_shared);
 }
 
 /* Opens a port, on loopback alone if that will do, and tells the other ranks of it. */
@@ -184,14 +190,16 @@ static ferry_status open_port(builder *b)
     for (int rank = 0; rank < b->view->size; rank++)
         local &= interfaces_are_same(&b->own, &b->addresses[rank]);
 
-    socket_address v6 = {.v6 = {.sin6_family = AF_INET6}};
-    socket_address v4 = {.v6 = {.sin6_family = AF_INET}};
-    v4.v4.sin_addr.s_addr = htonl(local ? INADDR_LOOPBACK : INADDR_ANY);
-    contact mine = {.timeout = face->timeout};
-    if (getrandom(&mine.secret, sizeof mine.secret, 0) != sizeof mine.secret ||
-        ((local || !listen_at(&b->listener, &v6)) && !listen_at(&b->listener, &v4)))
+    contact mine = {.timeout = face->timeout, .port = take_port(&b->listener, local, false)};
+    if (mine.port && !local)
+        mine.reserved_port = take_port(&b->made->reservation, false, true);
+    /* A caller who says nothing stays out of the queue, and holds nobody up. */
+    if (mine.port)
+        set_option(&b->listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, LONG_TRY / 1000);
+    if (!mine.port || (!local && !mine.reserved_port) ||
+        listen(b->listener.descriptor, SOMAXCONN) != 0 ||
+        getrandom(&mine.secret, sizeof mine.secret, 0) != sizeof mine.secret)
         return error_system(FERRY_ERR_RESOURCE, "cannot open a port to watch other ranks");
-    mine.port = v6.v6.sin6_port | v4.v4.sin_port;
     return face->core->allgather(b->view, &mine, b->contacts, sizeof mine);
 }
 
@@ -203,7 +211,7 @@ static void *answer(void *argument)
         overlay_socket caller;
         int level = 0;
         (void)await(&b->listener, POLLIN, LONG_TRY);
-        if (!open_socket(&caller, b->listener.descriptor, AF_UNSPEC)) {
+        if (!open_socket(&caller, b->listener.descriptor, AF_UNSPEC, 0)) {
             if (errno != EINVAL && !error_is_shortage(errno))
                 continue;
             b->answer_error = errno == EINVAL ? 0 : errno;
@@ -224,7 +232,7 @@ static void *answer(void *argument)
 static bool try_address(const builder *b, int level, socket_address address, int patience)
 {
     overlay_socket *const socket = &b->made->links[level].socket;
-    if (open_socket(socket, -1, address.any.sa_family) &&
+    if (overlay_open_socket(socket, address.any.sa_family, SOCK_STREAM) &&
         (connect(socket->descriptor, &address.any, sizeof address) == 0 || errno == EINPROGRESS) &&
         await(socket, POLLOUT, patience) && greet(b, socket, level) &&
         hear_greeting(b, socket, LONG_TRY, &(int){0}))
@@ -237,7 +245,7 @@ static ferry_status dial(builder *b, int level)
 {
     const overlay_link *const link = &b->made->links[level];
     const int rank = neighbor_at(b, level);
-    const in_port_t port = (in_port_t)b->contacts[rank].port;
+    const in_port_t port = htons((uint16_t)b->contacts[rank].port);
     interface_address chosen[ADDRESSES_MAX];
     const int count = interfaces_choose(&b->own, &b->addresses[rank], chosen);
 
@@ -332,6 +340,8 @@ ferry_status overlay_connect(ferry_view *view, ferry_detector_terms *terms, over
                  .contacts = calloc(size, sizeof *b.contacts),
                  .sources = calloc(size, sizeof *b.sources),
                  .listener = {.descriptor = -1}};
+    made->reservation.descriptor = -1;
+    made->link_timeout = terms->link_timeout;
     while (1 << made->levels < view->size)
         made->levels++;
     for (int i = 0; i < 2 * made->levels; i++) {
@@ -344,8 +354,13 @@ ferry_status overlay_connect(ferry_view *view, ferry_detector_terms *terms, over
 
     const ferry_status status = build(&b);
     overlay_close_socket(&b.listener);
-    free(b.addresses);
-    free(b.contacts);
+    if (made->reservation.descriptor >= 0) {
+        made->addresses = b.addresses;
+        made->contacts = b.contacts;
+    } else {
+        free(b.addresses);
+        free(b.contacts);
+    }
     free(b.sources);
     return status;
 }
@@ -354,4 +369,8 @@ void overlay_close(overlay *made)
 {
     for (int i = 0; i < 2 * made->levels; i++)
         overlay_close_socket(&made->links[i].socket);
+    if (made->addresses)
+        overlay_close_socket(&made->reservation);
+    free(made->addresses);
+    free(made->contacts);
 }

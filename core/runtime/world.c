@@ -2,6 +2,7 @@
 #include "runtime/world.h"
 
 #include "base/error.h"
+#include "fault/lineage.h"
 #include "fault/thread_exit.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
@@ -136,6 +137,7 @@ INLINED ferry_status world_leave(world *w, ferry_status status)
 ferry_status world_lose_thread(world *w, const char *cure)
 {
     TRY(world_enter_anyway(w));
+    beacon_close(w);
     char bytes[160];
     text who = text_in(bytes, sizeof bytes);
     describe_rank(&who, w, w->rank);

@@ -109,6 +109,7 @@ typedef struct world {
     const ferry_services *services;
     const void *adopt;
     struct inquiries *inquiries;
+    struct lineage *lineage;
     struct algorithm_choices *algorithms; /* the collectives' */
     list registrations;                   /* the registered memory's */
     void *registry;                       /* the same, as a tree of tsearch() */

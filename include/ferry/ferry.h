@@ -6,7 +6,8 @@
  *   - FERRY_ERR_ARGUMENT starts nothing and leaves everything usable.
  *   - A lost rank, a timeout, a mismatch, an abort, a broken transport, or running out of resources
  *     in a collective fails the whole world: on every rank, all waiting and later calls return that
- *     first error, and what is left to do is ferry_finalize().
+ *     first error, and what is left to do is ferry_finalize(), with ferry_shrink() before it
+ *     to go on.
  *   - "Collective": every rank of the communicator makes the call, in the same order and the same
  *     form (blocking or not). "Local": no other rank is involved.
  *   - Counts and offsets are in elements. A buffer needs its element's alignment, and may be NULL
@@ -186,6 +187,9 @@ struct ferry_options {
     const void *adopt;
     ferry_thread_level thread_level;
     int reserved; /* 0 */
+    /* Both or neither. The ranks are those of the running job that calls ferry_grow() with the same
+     * two, and this process. The address is "host:port", or "@name" within one host. */
+    const char *address, *secret;
 };
 
 /* Collective over the ranks that the options name, or else that the launcher started; with neither
@@ -219,6 +223,32 @@ FERRY_API ferry_status ferry_abort(ferry_comm *comm, const char *message);
 /* Local, and needs no world: what the launcher announced. Any pointer may be NULL. With no launcher
  * it gives 0, 1 and 0; a local rank that was not announced is -1. */
 FERRY_API ferry_status ferry_launcher_ranks(int *rank, int *size, int *local_rank);
+
+/* ---- Going on with other ranks -------------------------------------------------------------- */
+
+/* Collective over the ranks of a world that are left, whether or not it has failed yet: they agree
+ * on who they are, and get a new world with the same options, in their old order. It may have lost
+ * another rank already. The old world stays until ferry_finalize().
+ *
+ * It waits for a rank that may be alive for boot.timeout. If that rank has timed out or cannot be
+ * reached, it waits a second, on another host after the transport's link timeout. It is
+ * FERRY_ERR_PEER_LOST on a rank that was given up, and on ranks that are no majority of those not
+ * known to be dead; the lowest rank breaks a tie. ferry_abort() ends the wait. Under mpi it is
+ * FERRY_ERR_UNSUPPORTED. Each world allows one try. */
+FERRY_API ferry_status ferry_shrink(ferry_comm *world, ferry_comm **next);
+
+/* The same, and the lowest survivor then admits newcomers until the next world has `ranks` ranks or
+ * `seconds` have passed. They follow the survivors. It listens at the options' address for that
+ * time alone; no other field counts. Without an address it takes that of `ferry run --respawn`, or
+ * else nobody can come. If it cannot listen, that is FERRY_ERR_CONFIG, and the ranks may try again.
+ */
+FERRY_API ferry_status ferry_grow(ferry_comm *world, const ferry_options *options, int ranks,
+                                  double seconds, ferry_comm **next);
+
+/* Local: the world rank that `rank` had in the world before, or -1 if it had none. */
+FERRY_API int ferry_old_rank(const ferry_comm *comm, int rank);
+/* Local: how many worlds the job has had before this one. It is above 0 for a newcomer. */
+FERRY_API int ferry_generation(const ferry_comm *comm);
 
 /* ---- Communicators -------------------------------------------------------------------------- */
 

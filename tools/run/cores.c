@@ -72,7 +72,7 @@ static hwloc_topology_t load_topology(const hwloc_functions *call)
     return topology;
 }
 
-/* Lists the allowed processors of each core that has any, neighbours first. Returns how many. */
+/* Lists the allowed processors of each core that has any, neighbors first. Returns how many. */
 static int list_cores(const cpu_set_t *allowed, cpu_set_t *cores)
 {
     hwloc_functions call;

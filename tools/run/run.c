@@ -19,6 +19,9 @@ static const char help[] =
     "                    runs the job\n"
     "  --bind auto|none  auto (the default) gives each rank its own cores if there are enough\n"
     "  --grace SECONDS   how long ranks get after a failure or a signal (default 3)\n"
+    "  --keep-going      when a rank fails, the others go on, as ferry_shrink() lets them; the\n"
+    "                    exit status is theirs\n"
+    "  --respawn N       the same, and up to N ranks in all are replaced, for ferry_grow()\n"
     "  --mpirun PROGRAM  MPI's launcher (default: $FERRY_MPIRUN, else the one that matches\n"
     "                    the mpi plugin)\n"
     "  -h, --help        this text\n";
@@ -62,6 +65,21 @@ int run_read_option(int letter, const char *value, job *wanted)
     }
 }
 
+static int read_own_option(int letter, const char *value, job *wanted)
+{
+    long respawns = 0;
+    if (letter != 'k' && letter != 'r')
+        return run_read_option(letter, value, wanted);
+    wanted->keeps_going = true;
+    if (letter == 'k')
+        return GO_ON;
+    if (!command_number(value, 0, MOST_RESPAWNS, &respawns))
+        return command_misuse("--respawn takes a number of replacements from 0 to %d, not '%s'",
+                              MOST_RESPAWNS, value);
+    wanted->respawns = (int)respawns;
+    return GO_ON;
+}
+
 int command_run(int argc, char **argv)
 {
     static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
@@ -69,6 +87,8 @@ int command_run(int argc, char **argv)
                                           {"backend", required_argument, NULL, 'b'},
                                           {"bind", required_argument, NULL, 'c'},
                                           {"grace", required_argument, NULL, 'g'},
+                                          {"keep-going", no_argument, NULL, 'k'},
+                                          {"respawn", required_argument, NULL, 'r'},
                                           {"mpirun", required_argument, NULL, 'm'},
                                           COMMAND_HELP_OPTIONS};
     job_part only = {0};
@@ -79,7 +99,7 @@ int command_run(int argc, char **argv)
         if (option == ':' || option == '?')
             return command_bad_option(option, argv);
         const int status = option == 'n' ? run_read_ranks("-n", optarg, &only.ranks)
-                                         : run_read_option(option, optarg, &wanted);
+                                         : read_own_option(option, optarg, &wanted);
         if (status != GO_ON)
             return status;
     }
@@ -90,6 +110,10 @@ int command_run(int argc, char **argv)
     if (optind == argc)
         return command_misuse("give the program to run, as in: ferry run -n %d ./program",
                               wanted.ranks);
+    if (wanted.keeps_going && (wanted.mpirun || mpirun_is_needed()))
+        return command_misuse(
+            "MPI's launcher would run this job, and over mpi no job goes on after "
+            "a loss: leave out --keep-going and --respawn, or use inmem or ucx");
     only.program.command = argv + optind;
     wanted.parts = &only;
     wanted.part_count = 1;

@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-enum { MOST_RANKS = 16384, EXIT_SIGNALLED = 128 };
+enum { MOST_RANKS = 16384, MOST_RESPAWNS = 1000, EXIT_SIGNALLED = 128 };
 
 /* One of a job's programs, with its share of the ranks. */
 typedef struct {
@@ -23,6 +23,8 @@ typedef struct {
     bool binds;
     double grace_seconds;
     const char *mpirun; /* or NULL */
+    bool keeps_going;
+    int respawns;
 } job;
 
 #define JOB_DEFAULTS ((job){.binds = true, .grace_seconds = 3})
@@ -61,16 +63,23 @@ static inline bool signal_is_from_keyboard(const siginfo_t *signal)
 
 /* ---- spawn.c ---- */
 
+enum { NOT_JOINED = -1 };
+
 typedef struct {
     pid_t *pids; /* by rank; 0 once it is reaped */
     int exits;   /* the file that FERRY_RUN names: it is to say which rank ended first, and how */
     int aborts;  /* the file that FERRY_RUN_ABORTS names: a rank that aborts adds its number */
-    int pmi[2];  /* from other_mpi_listen(), or -1 */
+    /* The file that FERRY_RUN_GENERATIONS names. It has an int for each rank: the generation of its
+     * process's latest world, or NOT_JOINED. */
+    int generations;
+    int pmi[2]; /* from other_mpi_listen(), or -1 */
 } rank_processes;
 
 /* Returns 0, or the exit status of a failure that it has reported. The ranks get `mask`. Call it
  * while the process has one thread. */
 int spawn_ranks(const job *wanted, const sigset_t *mask, output *lines, rank_processes *started);
+/* Starts one of the job's `respawns` in the place of a rank that has ended. False sets errno. */
+bool spawn_replacement(int rank, rank_processes *started);
 
 /* ---- other_mpi.c ---- */
 
@@ -84,7 +93,7 @@ void other_mpi_allow(void);
 
 /* ---- cores.c ---- */
 
-/* An even share of whole, neighbouring cores for each rank, so that its threads have room too. NULL
+/* An even share of whole, neighboring cores for each rank, so that its threads have room too. NULL
  * if there is one rank, if cores are too few, or if it takes hwloc to tell and that is missing. The
  * caller frees it. */
 cpu_set_t *cores_share(int ranks);

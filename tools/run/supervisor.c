@@ -33,6 +33,8 @@ typedef struct {
     int status;
     char first_failure[256]; /* who failed first, or "" */
     int aborter; /* who had called ferry_abort() by the time of the first failure, or -1 */
+    /* With --keep-going, the ending that speaks for the job is the first of the highest weight. */
+    int weight, replacements;
 } supervisor;
 
 static double now(void)
@@ -65,6 +67,71 @@ static int read_aborter(const supervisor *self)
                : -1;
 }
 
+/* ---- With --keep-going, the survivors are the ranks of the latest world ---------------------- */
+
+/* A later generation outweighs all of these. */
+enum { WAS_KILLED, SUCCEEDED, FAILED, OUTCOMES };
+
+static int generation_of(const supervisor *self, int rank)
+{
+    int generation = 0;
+    (void)!pread(self->started.generations, &generation, sizeof generation,
+                 rank * (off_t)sizeof generation);
+    return generation;
+}
+
+static bool is_running_from(const supervisor *self, int generation)
+{
+    for (int rank = 0; rank < self->wanted->ranks; rank++)
+        if (self->started.pids[rank] > 0 && generation_of(self, rank) >= generation)
+            return true;
+    return false;
+}
+
+/* Those that still run were given up. */
+static bool have_survivors_ended(const supervisor *self)
+{
+    return self->weight % OUTCOMES != WAS_KILLED && !is_running_from(self, self->weight / OUTCOMES);
+}
+
+static void replace(supervisor *self, int rank, const char *text)
+{
+    if (self->replacements == self->wanted->respawns) {
+        output_say(self->lines, "%s; the others go on", text);
+        return;
+    }
+    self->replacements++;
+    if (spawn_replacement(rank, &self->started)) {
+        self->running++;
+        output_say(self->lines, "%s; starting replacement %d of %d", text, self->replacements,
+                   self->wanted->respawns);
+    } else {
+        output_say(self->lines, "%s, and cannot be replaced: %s", text, strerror(errno));
+    }
+}
+
+static void go_on_without(supervisor *self, int rank, int ending, int status, const char *text)
+{
+    const int outcome = !WIFEXITED(ending) ? WAS_KILLED : status == 0 ? SUCCEEDED : FAILED;
+    const int weight = generation_of(self, rank) * OUTCOMES + outcome;
+    if (weight >= 0 && weight > self->weight) {
+        self->weight = weight;
+        (void)snprintf(self->first_failure, sizeof self->first_failure, "%s", status ? text : "");
+        if (status != 0 || !self->was_signalled)
+            self->status = status;
+    }
+    if (!is_running_from(self, 0)) { /* replacements have nobody left to join */
+        self->stage = self->running > 0 ? TERMINATING : self->stage;
+        self->deadline = now();
+    } else if (have_survivors_ended(self)) {
+        begin_grace(self);
+    } else if (status != 0 && self->stage == RUNNING) {
+        replace(self, rank, text);
+    }
+}
+
+/* ---- Watching ------------------------------------------------------------------------------- */
+
 static void note_ending(supervisor *self, int rank, int ending)
 {
     char text[128];
@@ -82,7 +149,9 @@ static void note_ending(supervisor *self, int rank, int ending)
     /* Ranks that wait for this one in ferry_init() read this file, and give up. */
     if (!self->has_told_exit)
         self->has_told_exit = write(self->started.exits, text, strlen(text)) > 0;
-    if (status == 0 || self->stage == TERMINATING ||
+    if (self->wanted->keeps_going && self->stage != TERMINATING)
+        go_on_without(self, rank, ending, status, text);
+    if (status == 0 || self->stage == TERMINATING || self->wanted->keeps_going ||
         (self->first_failure[0] && rank != self->aborter))
         return;
     self->aborter = read_aborter(self);
@@ -156,7 +225,11 @@ static void watch(supervisor *self, const inheritance *given)
         if (self->stage == TERMINATING && left <= 0)
             return;
         if (self->stage == IN_GRACE && left <= 0) {
-            terminate(self);
+            /* One survivor may have ended before the others had told of their world. */
+            if (self->wanted->keeps_going && !self->was_signalled && !have_survivors_ended(self))
+                self->stage = RUNNING;
+            else
+                terminate(self);
             continue;
         }
         const time_t seconds = (time_t)left;
@@ -190,8 +263,11 @@ int supervisor_run(const job *wanted, const inheritance *given)
     (void)prctl(PR_SET_PDEATHSIG, SIGCHLD); /* only to wake watch(), which looks for the parent */
     (void)orphans_adopt();
     static supervisor self; /* the output's thread may outlast this call */
-    self = (supervisor){.wanted = wanted, .running = wanted->ranks, .started.pmi = {-1, -1}};
-    self.lines = output_create(wanted->ranks);
+    self = (supervisor){.wanted = wanted,
+                        .running = wanted->ranks,
+                        .started.pmi = {-1, -1},
+                        .weight = WAS_KILLED - OUTCOMES};
+    self.lines = output_create(wanted->ranks + wanted->respawns);
     if (!self.lines)
         return command_fail("cannot set up the ranks' output: %s", strerror(errno));
 

@@ -12,6 +12,8 @@ endfunction()
 
 launch_script(command command.sh ${PROJECT_SOURCE_DIR}/tools/ferry.1 LABELS asan)
 launch_script(run run.sh)
+ferry_add_test_program(launch-survivor survivor.c)
+launch_script(keep_going keep_going.sh $<TARGET_FILE:launch-survivor>)
 launch_script(variables variables.sh LABELS asan)
 launch_script(hosts hosts.sh)
 launch_script(nested nested.sh)
