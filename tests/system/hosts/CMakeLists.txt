@@ -21,7 +21,8 @@ add_hosts_test(ucx_alone ENVIRONMENT FERRY_BACKEND=ucx CHECK layout rendezvous u
 add_hosts_test(socket ENVIRONMENT FERRY_BACKEND=inmem,socket CHECK layout rendezvous socket inmem)
 foreach(check scattered_layout misleading_addresses errors_name_the_interfaces traffic killed_rank
               killed_lone_rank killed_in_an_outage cut_link cut_watched_network
-              cut_before_connecting cut_unused_network firewall)
+              cut_before_connecting cut_unused_network firewall a_majority_goes_on
+              a_tie_and_a_cut_that_heals a_newcomer_from_another_host)
   add_hosts_test(${check} CHECK ${check})
 endforeach()
 foreach(check killed_lone_rank cut_link)

@@ -156,6 +156,46 @@ n3 has FERRY_ERR_PEER_LOST for n2, rank 3
 END
 }
 
+# cut_off HOSTS LINK: what each host's ranks say after a shrink across that cut.
+cut_off() {
+    FERRY_UCX_LINK_TIMEOUT=1s FERRY_BOOT_TIMEOUT=4s after_ready "$1" go_on ip link set "$2" nomaster | uniq
+}
+
+a_majority_goes_on() {
+    compare "$(cut_off n1,n1,n2,n3,n3 v1)" <<END
+n1 is refused with FERRY_ERR_PEER_LOST
+n2 goes on with 2@n2 3@n3 4@n3
+n3 goes on with 2@n2 3@n3 4@n3
+END
+}
+
+unplug_n2_until_n1_has_gone_on() {
+    local line
+    ip link set v2 nomaster
+    read -r line
+    sleep 0.3
+    ip link set v2 master bridge
+    echo "$line"
+}
+
+# The lowest rank wins the tie by a timeout, and no link is given up. Once the cut has healed,
+# n1's closed connection must not pass for a dead rank's.
+a_tie_and_a_cut_that_heals() {
+    export FERRY_TIMEOUT=1500ms FERRY_UCX_LINK_TIMEOUT=off FERRY_BOOT_TIMEOUT=6s
+    compare "$(after_ready n1,n2 go_on unplug_n2_until_n1_has_gone_on)" <<END
+n1 goes on with 0@n1
+n2 is refused with FERRY_ERR_PEER_LOST
+END
+}
+
+a_newcomer_from_another_host() {
+    compare "$(after_ready n1,n2,n3,n1 rejoin true)" <<END
+n2 goes on with 1@n2 2@n3 -1@n1
+n3 goes on with 1@n2 2@n3 -1@n1
+the newcomer goes on with 1@n2 2@n3 -1@n1
+END
+}
+
 # Gives n1 and n2 an eth1, on a bridge of its own through w1 and w2. The detector stays on eth0.
 # Without ARP to fail, a cut there is as silent as one behind a router.
 add_second_network() {

@@ -159,6 +159,51 @@ static void work_later(ferry_comm *world)
     work(world);
 }
 
+/* Says which ranks of the old world go on with this one, and where. */
+static void report_next(ferry_status status, ferry_comm *next, const char *host)
+{
+    if (status != FERRY_OK) {
+        printf("%s is refused with %s\n", host, ferry_status_name(status));
+        return;
+    }
+    allreduce(next);
+    char line[LINE_BYTES] = "";
+    for (int rank = 0; rank < ferry_size(next); rank++)
+        sprintf(strchr(line, '\0'), " %d@%s", ferry_old_rank(next, rank),
+                ferry_host_name(next, rank));
+    printf("%s goes on with%s\n", host, line);
+    CHECK_OK(ferry_finalize(next));
+}
+
+static void go_on(ferry_comm *world)
+{
+    ferry_comm *next = NULL;
+    for (ferry_status status = start(world); status == FERRY_OK; usleep(10000))
+        status = ferry_barrier(world);
+    const ferry_status status = ferry_shrink(world, &next);
+    report_next(status, next, ferry_host_name(world, ferry_rank(world)));
+}
+
+/* Rank 0 dies, and the last rank joins again as a newcomer, at the host of the new rank 0. */
+static void rejoin(ferry_comm *world)
+{
+    const ferry_options options = {.size = sizeof options, .address = "n2:7000", .secret = "s"};
+    const int rank = ferry_rank(world), last = ferry_size(world) - 1;
+    ferry_comm *next = NULL;
+    (void)start(world);
+    if (rank == 0)
+        kill(getpid(), SIGKILL);
+    CHECK_EQUAL(ferry_barrier(world), FERRY_ERR_PEER_LOST);
+    if (rank == last) {
+        CHECK_OK(ferry_finalize(world));
+        const ferry_status status = ferry_init(&options, &next);
+        report_next(status, next, "the newcomer");
+        exit(0);
+    }
+    const ferry_status status = ferry_grow(world, &options, last, 60, &next);
+    report_next(status, next, ferry_host_name(world, rank));
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -173,6 +218,8 @@ int main(int argc, char **argv)
         {"work", work},
         {"work_later", work_later},
         {"die_later", die_later},
+        {"go_on", go_on},
+        {"rejoin", rejoin},
     };
     void (*play)(ferry_comm *) = NULL;
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
