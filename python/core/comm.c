@@ -53,8 +53,9 @@ PyObject *comm_init(PyObject *module, PyObject *args)
     ferry_options options = {.size = sizeof options, .thread_level = FERRY_THREAD_MULTIPLE};
     exchange through;
     int watched;
-    if (!PyArg_ParseTuple(args, "siizOp", &options.settings, &options.rank, &options.ranks,
-                          &options.group, &through.function, &watched))
+    if (!PyArg_ParseTuple(args, "siizOzzp", &options.settings, &options.rank, &options.ranks,
+                          &options.group, &through.function, &options.address, &options.secret,
+                          &watched))
         return NULL;
     if (through.function != Py_None) {
         through.ranks = (size_t)options.ranks;
@@ -74,6 +75,43 @@ PyObject *comm_init(PyObject *module, PyObject *args)
         self = status == FERRY_OK ? wrap(w, w->handle, Py_None) : raise_last(status, NULL);
     world_release(w);
     return self;
+}
+
+/* With 0 ranks it shrinks. */
+static PyObject *comm_go_on(comm_object *self, PyObject *args)
+{
+    ferry_options options = {.size = sizeof options};
+    int ranks, watched;
+    double seconds;
+    if (!PyArg_ParseTuple(args, "idzzp", &ranks, &seconds, &options.address, &options.secret,
+                          &watched) ||
+        !comm_is_open(self))
+        return NULL;
+    world *const w = world_create();
+    if (!w)
+        return NULL;
+    ferry_status status;
+    CALL_FERRY(status, self,
+               ranks == 0 ? ferry_shrink(self->handle, &w->handle)
+                          : ferry_grow(self->handle, &options, ranks, seconds, &w->handle));
+    if (status == FERRY_OK && !watched)
+        (void)ferry_watch_thread(w->handle, false);
+    PyObject *const next =
+        status == FERRY_OK ? wrap(w, w->handle, Py_None) : raise_last(status, NULL);
+    world_release(w);
+    return next;
+}
+
+static PyObject *comm_lineage(comm_object *self, PyObject *unused)
+{
+    (void)unused;
+    PyObject *const old_ranks = comm_is_open(self) ? PyList_New(self->size) : NULL;
+    for (int rank = 0; old_ranks && rank < self->size; rank++)
+        (void)PyList_SetItem(old_ranks, rank, PyLong_FromLong(ferry_old_rank(self->handle, rank)));
+    if (!PyErr_Occurred())
+        return Py_BuildValue("iN", ferry_generation(self->handle), old_ranks);
+    Py_XDECREF(old_ranks);
+    return NULL;
 }
 
 /* ---- Making others ---- */
@@ -224,6 +262,8 @@ static PyMethodDef methods[] = {METHOD("call", call_on_arrays, METH_FASTCALL),
                                 METHOD("call_on_regions", call_on_regions, METH_FASTCALL),
                                 METHOD("exchange", exchange_start, METH_O),
                                 METHOD("allocate", memory_allocate, METH_VARARGS),
+                                METHOD("go_on", comm_go_on, METH_VARARGS),
+                                METHOD("lineage", comm_lineage, METH_NOARGS),
                                 METHOD("split", comm_split, METH_VARARGS),
                                 METHOD("create", comm_create, METH_VARARGS),
                                 METHOD("on_device", comm_on_device, METH_O),

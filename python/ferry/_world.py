@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 
 from . import _core
 from ._communicator import Communicator
-from ._errors import AbortedError, ConfigError
+from ._errors import AbortedError, ArgumentError, ConfigError
 from ._interrupt import gets_signals, interruptibly
 
 T = TypeVar("T")
@@ -28,7 +28,46 @@ class World(Communicator):
 
     An exception that leaves its `with` block, or ends the program, aborts it: the other ranks raise
     AbortedError with that exception's text.
+
+    `generation` counts the job's earlier worlds, and `old_ranks` has each rank's number in the one
+    before, or None.
     """
+
+    def __init__(self, core: _core.Comm) -> None:
+        super().__init__(core, core, [])
+        self.generation, old_ranks = core.lineage()
+        self.old_ranks = [rank if rank >= 0 else None for rank in old_ranks]
+        _open_worlds[self] = None
+
+    def shrink(self) -> "World":
+        """Collective over the ranks that are left: closes this world, and returns theirs.
+
+        A rank that was given up, or is in a minority, raises PeerLostError.
+        """
+        return self._go_on(0, 0, None, None)
+
+    def grow(
+        self, size: int, seconds: float, *, address: str | None = None, secret: str | None = None
+    ) -> "World":
+        """As shrink(), and admits newcomers until there are `size` ranks or `seconds` have passed.
+
+        They give init() the same address and secret, or are those of `ferry run --respawn`.
+        """
+        if size < 1:
+            raise ArgumentError(f"grow: a world cannot have {size} ranks")
+        return self._go_on(size, seconds, address, secret)
+
+    def _go_on(self, size: int, seconds: float, address: str | None, secret: str | None) -> "World":
+        def abandon(started: Future[_core.Comm]) -> None:
+            self.abort("it was interrupted")
+            started.add_done_callback(_discard)
+
+        watched = not gets_signals()
+        world = World(
+            interruptibly(lambda: self._core.go_on(size, seconds, address, secret, watched), abandon)
+        )
+        self.close()
+        return world
 
     def close(self) -> None:
         """Ends this rank's part, after its sends and collectives. Unmatched receives are dropped."""
@@ -84,22 +123,23 @@ def init(
     size: int = 0,
     group: str | None = None,
     exchange: Callable[[bytes], bytes] | None = None,
+    address: str | None = None,
+    secret: str | None = None,
 ) -> World:
     """Collective: makes a world of the ranks that the launcher started, or else of one.
 
     `settings`, such as {"backend": "ucx", "timeout": "30s"}, override files and the environment.
     With `rank` and `size`, the ranks are the threads that pass the same `group`, or whoever
     `exchange` reaches: it takes this rank's bytes, and returns all ranks' joined in order.
+    With `address` and `secret`, this process joins the running job that gives them to grow().
     """
     lines = "".join(_line(name, value) for name, value in (settings or {}).items())
     in_own_thread = not gets_signals()
     core = interruptibly(
-        lambda: _core.init(lines, rank, size, group, exchange, in_own_thread),
+        lambda: _core.init(lines, rank, size, group, exchange, address, secret, in_own_thread),
         lambda started: started.add_done_callback(_discard),
     )
-    world = World(core, core, [])
-    _open_worlds[world] = None
-    return world
+    return World(core)
 
 
 def run_threads(size: int, body: Callable[[World], T], settings: Settings | None = None) -> list[T]:

@@ -1,6 +1,9 @@
 """Each of PyTorch's forms of parallelism gives what one process does."""
 
 import copy
+import gc
+import os
+import signal
 
 import pytest
 import torch
@@ -15,6 +18,7 @@ from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, 
 from torch.nn.functional import mse_loss
 from torch.testing import assert_close
 
+import ferry
 from conftest import on_torch
 
 STEPS = 3
@@ -103,3 +107,44 @@ def test_a_checkpoint_of_three_ranks_loads_on_two(transport, tmp_path):
         checkpoint.load(state := model.state_dict(), checkpoint_id=tmp_path)
         model.load_state_dict(state)
         assert_close(weights(model), weights(train(make_model())))
+
+
+def lose(is_victim):
+    """Its store lets the victim wait for the others without a collective that its death could fail."""
+    store = dist.distributed_c10d._get_default_store()
+    key, size = f"ready of {dist.get_world_size()}", dist.get_world_size()
+    store.set(f"{key} {dist.get_rank()}", "")
+    if is_victim:
+        store.wait([f"{key} {rank}" for rank in range(size)])
+        os.kill(os.getpid(), signal.SIGKILL)
+    with pytest.raises(ferry.PeerLostError):
+        dist.barrier()
+
+
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="shrink_group needs PyTorch 2.16")
+@pytest.mark.parametrize("flags", [0, 1], ids=["default", "abort"])
+def test_shrink_group(transport, flags):
+    @on_torch(4, codes=[-9, -9, 0, 0])
+    def _(rank):
+        lose(rank == 0)
+        dist.shrink_group([0], shrink_flags=flags)
+        gc.collect()
+        assert (dist.get_rank(), dist.get_world_size()) == (rank - 1, 3)
+        model = nn.parallel.DistributedDataParallel(make_model(seed=rank - 1))
+        assert_close(weights(train(model, rank - 1, 3)), weights(train(make_model())))
+        lose(rank == 1)
+        dist.shrink_group([0], shrink_flags=flags)
+        dist.all_reduce(total := torch.tensor([rank]))
+        assert (dist.get_rank(), total.item()) == (rank - 2, 5)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="shrink_group needs PyTorch 2.16")
+def test_shrink_a_group_by_a_rank_that_lives():
+    @on_torch(3)
+    def _(rank):
+        group = dist.new_group([0, 1, 2])
+        if rank != 1:
+            total = torch.tensor([rank + 1])
+            dist.all_reduce(total, group=dist.shrink_group([1], group))
+            assert total.item() == 4
+        dist.barrier()

@@ -19,6 +19,8 @@ from ._collectives import Collectives, only
 from ._group import Group
 from ._work import Work
 
+_RELEASE = tuple(int(number) for number in torch.__version__.split(".")[:2])
+
 
 class _Methods(Collectives):
     """Messages, and a group's life."""
@@ -56,12 +58,37 @@ class _Methods(Collectives):
         self._group.abort()
 
 
+def _label_the_shrunk_group() -> None:
+    """shrink_group() is about to label its new group as gloo's, for which DDP would cast the backend
+    to gloo's class, and crash. No method of a backend sees that group, so this wraps the one call."""
+    module: Any = dist.distributed_c10d
+    make = module._create_shrunk_process_group
+
+    def make_and_label(backend: Backend, *arguments: object) -> Any:
+        module._create_shrunk_process_group = make
+        group = make(backend, *arguments)
+        for device in ("cpu", "cuda"):
+            group._register_backend(torch.device(device), group.BackendType.CUSTOM, backend)
+        group._set_default_backend(group.BackendType.CUSTOM)
+        return group
+
+    module._create_shrunk_process_group = make_and_label
+
+
 class Backend(_Methods, c10d.Backend):
-    def __init__(self, options: Any) -> None:
+    def __init__(self, options: Any, founds: bool = False) -> None:
         c10d.Backend.__init__(self, options.group_rank, options.group_size)
         self._options = c10d.Backend.Options("ferry", options.timeout)
-        self._group = Group(options)
+        self._group = Group(options, founds)
         self._monitored = itertools.count()
+
+    def shrink(self, excluded: list[int], flags: int = 0, options: Any = None) -> Backend:
+        """The others found a world through the store. PyTorch names them, so there is no vote."""
+        timeout = (options or self._options)._timeout
+        rest = Backend(self._group.options_without(excluded, timeout), founds=True)
+        rest._group.backend = rest
+        _label_the_shrunk_group()
+        return rest
 
     def monitored_barrier(self, opts: Any, wait_all_ranks: bool = False) -> None:
         """Rank 0 names all ranks that are late. Its giving up fails nothing else."""
@@ -90,7 +117,9 @@ class Backend(_Methods, c10d.Backend):
     def options(self) -> Any:
         return self._options
 
-    supports_coalescing = supports_splitting = supports_shrinking = property(lambda self: False)
+    supports_coalescing = supports_splitting = property(lambda self: False)
+    # PyTorch puts the new Backend into a plain ProcessGroup, which serves it from 2.16 on.
+    supports_shrinking = property(lambda self: _RELEASE >= (2, 16))
 
 
 class ProcessGroup(_Methods, dist.ProcessGroup):
@@ -132,10 +161,9 @@ class ProcessGroup(_Methods, dist.ProcessGroup):
 
 
 def create(options: Any, pg_options: object) -> Backend | ProcessGroup:
-    release = tuple(int(number) for number in torch.__version__.split(".")[:2])
-    if release < (2, 14):
+    if _RELEASE < (2, 14):
         return ProcessGroup(options, None)
     # A ProcessGroup would displace the other backend of "cpu:ferry,cuda:nccl".
-    if release < (2, 16) and options.process_group.name() == "custom":
+    if _RELEASE < (2, 16) and options.process_group.name() == "custom":
         return ProcessGroup(options, Backend(options))
     return Backend(options)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import atexit
 import os
 import zlib
+from datetime import timedelta
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -37,7 +39,9 @@ class Group:
     Where the default group has another backend, so does each group that no founder contains.
     """
 
-    def __init__(self, options: Any) -> None:
+    def __init__(self, options: Any, founds: bool = False) -> None:
+        self._store, self._is_default = options.store, not options.global_ranks_in_group
+        self.backend: object = None  # kept alive here, where PyTorch holds only its C++ part
         self._ranks = list(options.global_ranks_in_group or range(options.group_size))
         founders = [
             group
@@ -45,7 +49,7 @@ class Group:
             if group._communicator is group._world and set(self._ranks) <= set(group._ranks)
         ]
         self._communicator: Communicator
-        if founders:
+        if founders and not founds:
             founder = founders[-1]
             places = {rank: place for place, rank in enumerate(founder._ranks)}
             self._world: _world.World = founder._world
@@ -60,6 +64,19 @@ class Group:
         self._stream: torch.cuda.Stream | None = None
         self.set_timeout(options.timeout.total_seconds())
         _groups.append(self)
+
+    def options_without(self, excluded: list[int], timeout: timedelta) -> Any:
+        """Those of the group of the other ranks. Shrinking the default group renumbers them."""
+        kept = sorted(set(range(len(self._ranks))) - set(excluded))
+        name = f"without {zlib.crc32(repr(excluded).encode())}"
+        return SimpleNamespace(
+            store=dist.PrefixStore(name, self._store),
+            group_id=name,
+            group_rank=kept.index(self.host.rank),
+            group_size=len(kept),
+            global_ranks_in_group=[] if self._is_default else [self._ranks[r] for r in kept],
+            timeout=timeout,
+        )
 
     def set_timeout(self, seconds: float) -> None:
         self._communicator.set_timeout(seconds)
