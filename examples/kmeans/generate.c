@@ -1,4 +1,4 @@
-/* Makes up points in blobs whose centres are known. */
+/* Makes up points in blobs whose centers are known. */
 #include "points.h"
 
 void points_generate(points *share, size_t blobs)
@@ -6,8 +6,8 @@ void points_generate(points *share, size_t blobs)
     double *value = share->values;
     for (size_t i = share->first; i < share->first + share->count; i++) {
         const size_t blob = i % blobs;
-        const size_t centre[GENERATED_DIMENSIONS] = {blob, blob % 2, blob % 3, blob % 5};
+        const size_t center[GENERATED_DIMENSIONS] = {blob, blob % 2, blob % 3, blob % 5};
         for (size_t d = 0; d < GENERATED_DIMENSIONS; d++)
-            *value++ = 20 * (double)centre[d] + 2 * uniform(~d, i) - 1;
+            *value++ = 20 * (double)center[d] + 2 * uniform(~d, i) - 1;
     }
 }

@@ -1,14 +1,17 @@
 /* A data-parallel job: clusters the rows of a CSV file, or generated points. It prints the result
- * on stdout and its time on stderr.
+ * on stdout and its time on stderr. When ranks are lost, the others share the points out again and
+ * reach the same result. The file must then be there for whichever rank is the new rank 0.
  *
- *     ferry run -n 4 kmeans -k 3 flowers.csv */
+ *     ferry run -n 4 --keep-going kmeans -k 3 flowers.csv */
 #include "kmeans.h"
 
 #include <getopt.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+
+/* Under `ferry run --respawn`, how many seconds the survivors wait for replacements. */
+#define REPLACEMENT_WAIT 0.5
 
 typedef struct {
     size_t k, generated;
@@ -51,13 +54,11 @@ static points share_of(size_t total, size_t dimensions, int rank, int size)
     return (points){.total = total, .first = first, .count = end - first, .dimensions = dimensions};
 }
 
-static points generate_share(ferry_comm *comm, const arguments *given)
+static void generate_share(ferry_comm *comm, const arguments *given, points *share)
 {
-    points share =
-        share_of(given->generated, GENERATED_DIMENSIONS, ferry_rank(comm), ferry_size(comm));
-    share.values = allocate(share.count * share.dimensions, sizeof *share.values);
-    points_generate(&share, given->k);
-    return share;
+    *share = share_of(given->generated, GENERATED_DIMENSIONS, ferry_rank(comm), ferry_size(comm));
+    share->values = allocate(share->count * share->dimensions, sizeof *share->values);
+    points_generate(share, given->k);
 }
 
 #ifndef HAVE_LIBCSV
@@ -70,15 +71,11 @@ bool points_read(const char *path, header first_row, points *all)
 }
 #endif
 
-/* Rank 0 reads the file and deals it out. If it cannot, every rank gets a total of 0. */
-static points read_share(ferry_comm *comm, const arguments *given)
+static ferry_status deal(ferry_comm *comm, const points *all, points *share)
 {
     const int rank = ferry_rank(comm), size = ferry_size(comm);
-    points all = {0};
-    if (rank == 0 && !points_read(given->path, given->first_row, &all))
-        all.total = 0;
-    size_t shape[] = {all.total, all.dimensions};
-    check(ferry_bcast(comm, shape, 2, FERRY_TYPE_OF(shape), 0));
+    size_t shape[] = {all->total, all->dimensions};
+    TRY(ferry_bcast(comm, shape, 2, FERRY_TYPE_OF(shape), 0));
 
     size_t *counts = allocate(2 * (size_t)size, sizeof *counts), *offsets = &counts[size];
     for (int r = 0; r < size; r++) {
@@ -86,13 +83,23 @@ static points read_share(ferry_comm *comm, const arguments *given)
         counts[r] = theirs.count * theirs.dimensions;
         offsets[r] = theirs.first * theirs.dimensions;
     }
-    points share = share_of(shape[0], shape[1], rank, size);
-    share.values = allocate(counts[rank], sizeof *share.values);
-    check(ferry_scatterv(comm, all.values, counts, offsets, share.values, counts[rank],
-                         FERRY_FLOAT64, 0));
+    *share = share_of(shape[0], shape[1], rank, size);
+    share->values = allocate(counts[rank], sizeof *share->values);
+    const ferry_status status = ferry_scatterv(comm, all->values, counts, offsets, share->values,
+                                               counts[rank], FERRY_FLOAT64, 0);
     free(counts);
+    return status;
+}
+
+/* Rank 0 reads the file and deals it out. If it cannot, every rank gets a total of 0. */
+static ferry_status read_share(ferry_comm *comm, const arguments *given, points *share)
+{
+    points all = {0};
+    if (ferry_rank(comm) == 0 && !points_read(given->path, given->first_row, &all))
+        all.total = 0;
+    const ferry_status status = deal(comm, &all, share);
     free(all.values);
-    return share;
+    return status;
 }
 
 static double seconds_now(void)
@@ -102,43 +109,94 @@ static double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void print_clusters(const clusters *found, const points *share)
+static void print_result(search *state)
 {
-    printf("%zu points in %zu dimensions; sum of squared distances %.9g\n", share->total,
-           share->dimensions, found->cost);
-    for (size_t c = 0; c < found->k; c++) {
-        printf("%10" PRId64 " points around", found->sizes[c]);
-        for (size_t d = 0; d < share->dimensions; d++)
-            printf(" %12.7g", found->centres[c * share->dimensions + d]);
+    const clusters found = search_best(state);
+    printf("%zu points in %zu dimensions; sum of squared distances %.9g\n", state->total,
+           state->dimensions, *found.cost);
+    for (size_t c = 0; c < state->k; c++) {
+        printf("%10.0f points around", found.sizes[c]);
+        for (size_t d = 0; d < state->dimensions; d++)
+            printf(" %12.7g", found.centers[c * state->dimensions + d]);
         printf("\n");
     }
+    (void)fflush(stdout);
 }
 
-static bool run(ferry_comm *world, const points *share, size_t k)
+/* What a rank keeps from one world to the next. */
+typedef struct {
+    arguments given;
+    points share;
+    search *state; /* NULL until the points have come */
+    double started;
+} rank_memory;
+
+static bool can_search(const rank_memory *own, bool speaks)
+{
+    const points *share = &own->share;
+    const bool has_changed = own->state && (share->total != own->state->total ||
+                                            share->dimensions != own->state->dimensions);
+    if (speaks && share->total > 0 && has_changed)
+        fprintf(stderr, "kmeans: %s has changed since the job began\n", own->given.path);
+    else if (speaks && share->total > 0 && share->total < own->given.k)
+        fprintf(stderr, "kmeans: %zu points cannot form %zu clusters: give a lower -k\n",
+                share->total, own->given.k);
+    return !has_changed && share->total >= own->given.k;
+}
+
+/* Printing is a step too, and no rank leaves before all know of it. So the result comes out at
+ * least once, and twice only if rank 0 dies before it has told anyone. */
+static ferry_status report(ferry_comm *world, const rank_memory *own)
+{
+    if (ferry_rank(world) == 0 && !own->state->is_printed) {
+        fprintf(stderr, "%s, %d rank%s: %.3f s\n", ferry_backend(world), ferry_size(world),
+                ferry_size(world) == 1 ? "" : "s", seconds_now() - own->started);
+        print_result(own->state);
+        own->state->is_printed = true;
+        own->state->steps++;
+    }
+    TRY(search_settle(world, own->state));
+    return ferry_barrier(world);
+}
+
+/* Does all that is left of the job, unless this world fails first. */
+static ferry_status work(ferry_comm *world, rank_memory *own)
 {
     const bool speaks = ferry_rank(world) == 0;
-    if (share->total < k) {
-        if (speaks && share->total > 0)
-            fprintf(stderr, "kmeans: %zu points cannot form %zu clusters: give a lower -k\n",
-                    share->total, k);
-        return false;
+    free(own->share.values);
+    own->share.values = NULL;
+    if (own->given.path)
+        TRY(read_share(world, &own->given, &own->share));
+    else
+        generate_share(world, &own->given, &own->share);
+    if (!can_search(own, speaks))
+        return FERRY_ERR_ARGUMENT;
+    if (!own->state)
+        own->state = search_create(&own->share, own->given.k);
+
+    TRY(search_settle(world, own->state));
+    if (speaks)
+        fprintf(stderr, "kmeans: world %d has %d rank%s, from step %zu on\n",
+                ferry_generation(world), ferry_size(world), ferry_size(world) == 1 ? "" : "s",
+                own->state->steps);
+    if (own->started == 0)
+        own->started = seconds_now();
+    TRY(search_finish(world, &own->share, own->state));
+    return report(world, own);
+}
+
+static void check(ferry_status status)
+{
+    if (status != FERRY_OK) {
+        fprintf(stderr, "kmeans: %s\n", ferry_last_error());
+        exit(EXIT_FAILURE);
     }
-    check(ferry_barrier(world));
-    const double started = seconds_now();
-    clusters found = kmeans(world, share, k);
-    if (speaks) {
-        fprintf(stderr, "%s, %d rank%s: %.3f s\n", ferry_backend(world), ferry_size(world),
-                ferry_size(world) == 1 ? "" : "s", seconds_now() - started);
-        print_clusters(&found, share);
-    }
-    clusters_free(&found);
-    return fflush(stdout) == 0;
 }
 
 int main(int argc, char **argv)
 {
-    arguments given;
-    if (!parse_arguments(argc, argv, &given)) {
+    rank_memory own = {0};
+    if (!parse_arguments(argc, argv, &own.given)) {
         fprintf(stderr,
                 "usage: kmeans [-k CLUSTERS] [--points N | [--header | --no-header] FILE.csv]\n"
                 "CLUSTERS (5) and N (2000000) are whole numbers from 1 to 2^31 - 1.\n");
@@ -146,9 +204,19 @@ int main(int argc, char **argv)
     }
     ferry_comm *world = NULL;
     check(ferry_init(NULL, &world));
-    const points share = given.path ? read_share(world, &given) : generate_share(world, &given);
-    const bool done = run(world, &share, given.k);
-    free(share.values);
+    const int ranks = ferry_size(world);
+    ferry_status status;
+    while ((status = work(world, &own)) == FERRY_ERR_PEER_LOST) {
+        fprintf(stderr, "kmeans: %s\n", ferry_last_error());
+        ferry_comm *next = NULL;
+        check(ferry_grow(world, NULL, ranks, REPLACEMENT_WAIT, &next));
+        check(ferry_finalize(world));
+        world = next;
+    }
+    free(own.share.values);
+    free(own.state);
+    if (status != FERRY_ERR_ARGUMENT) /* for which rank 0 has given the reason */
+        check(status);
     check(ferry_finalize(world));
-    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+    return status == FERRY_OK && !ferror(stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

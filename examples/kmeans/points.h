@@ -15,7 +15,7 @@ typedef struct {
 enum { GENERATED_DIMENSIONS = 4 };
 
 /* Fills in the values. Point i lies within 1 of blob b = i % blobs in each dimension, and the
- * blob's centre is (20 b, 20 (b % 2), 20 (b % 3), 20 (b % 5)). */
+ * blob's center is (20 b, 20 (b % 2), 20 (b % 3), 20 (b % 5)). */
 void points_generate(points *share, size_t blobs);
 
 /* Whether the first row of a file names the columns, where it has numbers in it. */

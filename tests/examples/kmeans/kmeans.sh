@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# kmeans.sh BUILD generated|files: the example finds the right centres, however it is run.
+# kmeans.sh BUILD generated|files: the example finds the right centers, however it is run.
 # shellcheck source=tests/support/harness.sh
 . "$(dirname "$0")/../../support/harness.sh"
 export PATH=$1/bin:$PATH LC_ALL=C
@@ -20,11 +20,11 @@ same_on() {
 generated() {
     local alone found
     alone=$(kmeans -k 4 --points 20002 2>err)
-    # A mean of 5000 points strays from its blob's centre by about 0.008.
+    # A mean of 5000 points strays from its blob's center by about 0.008.
     found=$(awk 'NR > 1 { printf "%d", $1; for (i = 4; i <= NF; i++) printf " %d", ($i + 0.05) * 10
                           print "" }' <<<"$alone" | sort -k 2n | paste -s -d ,)
     [[ $found == "5001 0 0 0 0,5001 200 200 200 200,5000 400 0 400 400,5000 600 200 0 600" ]] ||
-        fail "wrong centres, in tenths: $found"
+        fail "wrong centers, in tenths: $found"
     same_on inmem 2 "$alone" -k 4 --points 20002
     same_on inmem 7 "$alone" -k 4 --points 20002
     same_on socket 3 "$alone" -k 4 --points 20002
