@@ -1,8 +1,10 @@
 /* Whatever fails a world reaches all its ranks with the first cause, and sticks. */
 #include "failure.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -224,11 +226,14 @@ static void pass_on_exchanges(trial *t, int link)
     }
 }
 
-static ferry_status join_second_world(const trial *t, ferry_exchange exchange, void *context,
+static ferry_status join_second_world(trial *t, ferry_exchange exchange, void *context,
                                       ferry_comm **world)
 {
+    /* Warnings of the expected loss would bury a report. */
+    char *settings = trial_allocate(t, strlen(t->settings) + 16, 1);
+    sprintf(settings, "%s\nlog = error", t->settings);
     const ferry_options options = {.size = sizeof options,
-                                   .settings = t->settings,
+                                   .settings = settings,
                                    .rank = t->rank,
                                    .ranks = t->size,
                                    .exchange = exchange,
@@ -236,14 +241,25 @@ static ferry_status join_second_world(const trial *t, ferry_exchange exchange, v
     return ferry_init(&options, world);
 }
 
-static _Noreturn void be_the_victim(const trial *t, int link, uint8_t *data)
+/* The child has all the victim's descriptors, and lives until `lifeline` closes. */
+static bool leave_a_child(int link, int lifeline)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        close(link);
+        _exit((int)TEMP_FAILURE_RETRY(read(lifeline, &(char){0}, 1)));
+    }
+    return child > 0;
+}
+
+static _Noreturn void be_the_victim(trial *t, int link, int lifeline, uint8_t *data)
 {
     int context[2] = {link, t->size};
     ferry_comm *world;
     ferry_request *request;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
         join_second_world(t, exchange_through_parent, context, &world) == FERRY_OK &&
-        ferry_barrier(world) == FERRY_OK &&
+        ferry_barrier(world) == FERRY_OK && (lifeline < 0 || leave_a_child(link, lifeline)) &&
         ferry_iallreduce(world, data, data, t->max_bytes, FERRY_UINT8, FERRY_SUM, &request) ==
             FERRY_OK)
         raise(SIGKILL);
@@ -251,39 +267,70 @@ static _Noreturn void be_the_victim(const trial *t, int link, uint8_t *data)
     _exit(1);
 }
 
-static void host_the_victim(trial *t, uint8_t *data)
+/* The two barriers tell the others that the victim is dead, and this rank that they have noticed.
+ */
+static void host_the_victim(trial *t, bool forks, uint8_t *data)
 {
-    int link[2], status;
+    int link[2], lifeline[2], status;
     EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) == 0);
+    EXPECT(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, lifeline) == 0);
     const pid_t victim = fork();
-    if (victim == 0)
-        be_the_victim(t, link[1], data);
+    if (victim == 0) {
+        close(lifeline[0]);
+        be_the_victim(t, link[1], forks ? lifeline[1] : -1, data);
+    }
     EXPECT(victim > 0);
     close(link[1]);
+    close(lifeline[1]);
     pass_on_exchanges(t, link[0]);
     close(link[0]);
     EXPECT_EQUAL(waitpid(victim, &status, 0), victim);
     EXPECT(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    EXPECT_OK(ferry_barrier(t->host));
+    EXPECT_OK(ferry_barrier(t->host));
+    close(lifeline[0]);
 }
 
-CASE(a_killed_process, .promise = 9, .min_ranks = 2, .processes_only = true, .host_only = true)
+/* It counts polls and not seconds, which load would use up. */
+static void notice_in_spite_of_the_child(trial *t, ferry_comm *world)
 {
-    uint8_t *data = trial_allocate(t, t->max_bytes, 1);
-    if (t->rank == 0) {
-        host_the_victim(t, data);
-        return;
+    enum { POLLS = 2000 };
+    for (int polls = 0; ferry_comm_status(world, NULL) == FERRY_OK; polls++) {
+        if (polls == POLLS)
+            FAIL("rank 0 was killed, and goes unnoticed while a child that it forked holds its "
+                 "descriptors: close them in the child, or use detector_open()");
+        sleep_milliseconds(2);
     }
+}
+
+static void outlive_the_victim(trial *t, bool forks, uint8_t *data)
+{
     ferry_comm *world;
     EXPECT_OK(join_second_world(t, exchange_in_world, t->host, &world));
     /* The first two may or may not end before the death is known. */
     ferry_request *request;
     ferry_barrier(world);
     ferry_iallreduce(world, data, data, t->max_bytes, FERRY_UINT8, FERRY_SUM, &request);
-    ferry_wait(&request, NULL);
+    if (!forks)
+        ferry_wait(&request, NULL);
+    EXPECT_OK(ferry_barrier(t->host));
+    if (forks) {
+        notice_in_spite_of_the_child(t, world);
+        ferry_wait(&request, NULL);
+    }
     EXPECT_STATUS(ferry_barrier(world), FERRY_ERR_PEER_LOST);
     EXPECT_ERROR_SAYS("rank 0");
     expect_failed_world(t, world, FERRY_ERR_PEER_LOST, 0);
     EXPECT_OK(ferry_finalize(world));
+    EXPECT_OK(ferry_barrier(t->host));
+}
+
+/* The second victim leaves a forked child, as a data loader's worker is. */
+CASE(a_killed_process, .promise = 9, .min_ranks = 2, .processes_only = true, .host_only = true)
+{
+    uint8_t *data = trial_allocate(t, t->max_bytes, 1);
+    for (int forks = 0; forks < 2; forks++)
+        (t->rank == 0 ? host_the_victim : outlive_the_victim)(t, forks, data);
 }
 
 CASE(looking_out_for_a_finalized_rank, .promise = 9, .min_ranks = 2, .ends_world = true,

@@ -190,3 +190,75 @@ CASE(a_long_wait_sleeps, .promise = 10, .min_ranks = 2, .host_only = true, .on_r
              "true, while there is nothing to do",
              WAIT_MILLISECONDS, (int)busy);
 }
+
+/* ---- A sender that sleeps at a full connection ---------------------------------------------- */
+
+enum { BURST = 512, SHORT_BYTES = 4 << 10, LONG_BYTES = 256 << 10 };
+
+static void send_a_burst(trial *t, const uint8_t *data, bool sleeps)
+{
+    ferry_request *sends[BURST];
+    EXPECT_OK(ferry_barrier(t->host));
+    for (int i = 0; i < BURST; i++)
+        EXPECT_OK(ferry_isend(t->host, data, i % 2 ? LONG_BYTES : SHORT_BYTES, FERRY_BYTE, 1, 0,
+                              &sends[i]));
+    for (int i = 0; i < BURST && !sleeps; i++)
+        while (!ferry_peek(sends[i]))
+            continue;
+    EXPECT_OK(ferry_waitall(BURST, sends, NULL));
+}
+
+/* It pauses now and then, so that the connection fills. Returns its longest wait for a message. */
+static int64_t receive_a_burst(trial *t, uint8_t *data)
+{
+    ferry_request *receives[BURST];
+    for (int i = 0; i < BURST; data += i++ % 2 ? LONG_BYTES : SHORT_BYTES)
+        EXPECT_OK(ferry_irecv(t->host, data, i % 2 ? LONG_BYTES : SHORT_BYTES, FERRY_BYTE, 0, 0,
+                              &receives[i]));
+    EXPECT_OK(ferry_barrier(t->host));
+    int64_t longest = 0;
+    for (int i = 0; i < BURST; i++) {
+        if (i == 2 || i == 16 || i == 64)
+            sleep_milliseconds(30);
+        const int64_t start = milliseconds_on(CLOCK_MONOTONIC);
+        EXPECT_OK(ferry_wait(&receives[i], NULL));
+        const int64_t waited = milliseconds_on(CLOCK_MONOTONIC) - start;
+        longest = waited > longest ? waited : longest;
+    }
+    return longest;
+}
+
+/* Rank 0 sends rank 1 more than a connection holds. */
+static int64_t longest_stall(trial *t, uint8_t *data, bool sender_sleeps)
+{
+    int64_t milliseconds = 0;
+    if (t->rank == 0)
+        send_a_burst(t, data, sender_sleeps);
+    else if (t->rank == 1)
+        milliseconds = receive_a_burst(t, data);
+    else
+        EXPECT_OK(ferry_barrier(t->host));
+    EXPECT_OK(ferry_allreduce(t->host, &milliseconds, &milliseconds, 1, FERRY_INT64, FERRY_MAX));
+    return milliseconds;
+}
+
+/* The core also wakes by itself, after 250 ms, so the fault shows as a stall and not as a hang. A
+ * sender that polls sets the standard, and since load can stall any sender, one good try acquits.
+ */
+CASE(a_full_connection_wakes_its_sender, .promise = 0, .min_ranks = 2, .host_only = true,
+     .on_request = true, .settings = "spin = 0\nyield = 0")
+{
+    uint8_t *data = trial_allocate(t, t->rank == 1 ? BURST / 2 : 1, SHORT_BYTES + LONG_BYTES);
+    int64_t polling = INT64_MAX, sleeping = 0;
+    for (int tries = 0; tries < 3; tries++) {
+        const int64_t again = longest_stall(t, data, false);
+        polling = again < polling ? again : polling;
+        sleeping = longest_stall(t, data, true);
+        if (sleeping < (2 * polling) + 100)
+            return;
+    }
+    FAIL(
+        "sends stall for %d ms in a wait, and for %d ms when they are polled: wait() must have the "
+        "core woken when a full connection can take data again",
+        (int)sleeping, (int)polling);
+}

@@ -1,9 +1,11 @@
 /* The socket plugin with one fault, chosen by a setting, to show that the suite finds it. */
 #include <ferry/plugin.h>
 
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 /* The socket plugin's descriptor, which the build has renamed. */
@@ -27,7 +29,9 @@ enum {
     LEAK,
     TAKE_SIGNAL,
     SPIN,
-    COMPLETE_TWICE
+    COMPLETE_TWICE,
+    NO_DETECTOR,
+    OVERSLEEP
 };
 
 static const ferry_setting settings[] = {
@@ -37,7 +41,7 @@ static const ferry_setting settings[] = {
      .help = "What it does wrong",
      .choices = "reorder|drop_byte|ignore_tag|ignore_context|overrun|eager_ssend|wrong_sum|"
                 "open_barrier|write_input|crash|hang|crash_at_load|hang_at_load|print|leak|take_"
-                "signal|spin|complete_twice",
+                "signal|spin|complete_twice|no_detector|oversleep",
      .type = FERRY_SETTING_CHOICE},
     {.name = "eager_limit",
      .default_value = "4321",
@@ -145,6 +149,50 @@ static ferry_status broken_available(const ferry_instance *instance)
     return FERRY_OK;
 }
 
+static ferry_status open_no_detector(ferry_view *view, ferry_detector_terms *terms,
+                                     ferry_detector **opened)
+{
+    (void)view;
+    (void)terms;
+    *opened = NULL;
+    return FERRY_OK;
+}
+
+static const ferry_failure *know_no_outcome(ferry_detector *detector, bool awaited)
+{
+    (void)detector;
+    (void)awaited;
+    return NULL;
+}
+
+/* The socket plugin then knows of a death only from its own connections. */
+static void hide_the_detector(ferry_instance *instance)
+{
+    static ferry_services services;
+    services = *instance->core;
+    services.detector_open = open_no_detector;
+    services.detector_outcome = know_no_outcome;
+    instance->core = &services;
+}
+
+/* Oversleeping, it watches the sockets that it reads, and forgets those that it writes. They come
+ * first in the socket plugin's state, after a pointer. */
+static bool broken_wait(ferry_instance *instance, ferry_wakeup *wakeup)
+{
+    static int readable = -1;
+    if (!has(instance, OVERSLEEP)) {
+        wakeup->nanoseconds = 1000000;
+        return true;
+    }
+    const struct pollfd *const from = (const void *)((void **)instance->state + 1);
+    if (readable < 0)
+        readable = epoll_create1(EPOLL_CLOEXEC);
+    for (int peer = 0; peer < instance->peer_count; peer++)
+        epoll_ctl(readable, EPOLL_CTL_ADD, from[peer].fd, &(struct epoll_event){.events = EPOLLIN});
+    wakeup->descriptor = readable;
+    return true;
+}
+
 static ferry_status broken_open(ferry_view *view)
 {
     if (has(view->instance, PRINT))
@@ -153,6 +201,8 @@ static ferry_status broken_open(ferry_view *view)
         return FERRY_ERR_RESOURCE;
     if (has(view->instance, TAKE_SIGNAL))
         signal(SIGUSR2, SIG_IGN);
+    if (has(view->instance, NO_DETECTOR))
+        hide_the_detector(view->instance);
     return sound_plugin.open(view);
 }
 
@@ -186,5 +236,6 @@ const ferry_plugin_descriptor ferry_plugin = {.abi = FERRY_PLUGIN_ABI,
                                               .probe = sound_probe,
                                               .cancel = sound_cancel,
                                               .progress = broken_progress,
+                                              .wait = broken_wait,
                                               .barrier = broken_barrier,
                                               .iallreduce = broken_allreduce};

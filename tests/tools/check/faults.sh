@@ -20,6 +20,8 @@ write_input|messages.every_short_length|the rest|of 77 bytes, has 1 wrong
 print|plugin.prints_nothing_to_stdout|promise 10|hello from the plugin
 leak|plugin.worlds_come_and_go_without_leaks|promise 10|descriptors open
 take_signal|plugin.leaves_signal_handlers_alone|promise 10|User defined signal 2
+no_detector|failure.a_killed_process|promise 9|a child that it forked
+oversleep|plugin.a_full_connection_wakes_its_sender|the rest|a full connection can take data again
 FAULTS
 
 TRICKLE_STUTTERS=1 check 1 -n 2 trickle messages.truncation
