@@ -20,10 +20,7 @@ trap 'rm -rf "$TMPDIR"' EXIT
 
 left=$(find "$TMPDIR" -mindepth 1)
 if [[ ${IS_APART:-} == yes ]]; then
-    left+=$(find /dev/shm -mindepth 1)
-    # A rank that is killed as UCX makes a segment leaves it: with no key, no user and no pages.
-    left+=$(awk -v ucx="${FERRY_BACKEND:-}" '
-        NR > 1 && !(ucx ~ /ucx/ && $1 == 0 && $7 == 0 && $15 == 0 && $16 == 0)' /proc/sysvipc/shm)
+    left+=$("$(dirname "$0")/leftovers.sh")
 fi
 [[ -z $left ]] || {
     printf 'Left behind:\n%s\n' "$left"

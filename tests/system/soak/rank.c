@@ -1,4 +1,5 @@
 /* A rank of the soak: makes random calls, and checks their results, until it dies or one fails. */
+#include "../../support/try.h"
 #include "soak.h"
 
 #include <signal.h>
@@ -6,13 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define TRY(call)                           \
-    do {                                    \
-        const ferry_status status = (call); \
-        if (status != FERRY_OK)             \
-            return status;                  \
-    } while (0)
 
 enum { LONGEST_BITS = 17 };
 
