@@ -1,10 +1,15 @@
 /* Makes windows, which every rank maps, so that a put or a get is a plain copy. A window is one
  * segment, with a part for each rank and then a trailer for each. */
 #include "single_copy.h"
+#include "store_tuner.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define SHORT_BYTES_MAX (2 * KIB)
+
+enum { UNTIMED_PUTS = 8 }; /* the first ones take page faults */
 
 typedef struct {
     alignas(APART) char locks[FERRY_PART_LOCK_BYTES]; /* the core's */
@@ -19,6 +24,7 @@ typedef struct {
     char *here; /* the same bytes in this one; NULL for a peer that has no part */
     trailer *trailer;
     const struct window *listed; /* its window, while it is in the peer's tree */
+    store_tuner stores;          /* of this rank's puts */
 } part;
 
 typedef struct window {
@@ -128,7 +134,8 @@ static ferry_status lay_out(window *made, const ferry_region *region, size_t *of
         made->parts[view->peers[rank]] = (part){.there = addresses[rank],
                                                 .bytes = offsets[rank + 1] - offsets[rank],
                                                 .here = made->segment->base + offsets[rank],
-                                                .trailer = &trailers[rank]};
+                                                .trailer = &trailers[rank],
+                                                .stores.copies = STORES_PERIOD - UNTIMED_PUTS};
         if (!list(made, view->peers[rank]))
             return system_error(view->instance, "describe a window");
     }
@@ -179,23 +186,28 @@ void *inmem_window_part(const ferry_region *region, int rank, void **locks)
     return theirs->here;
 }
 
+/* Each part has a tuner of its own, since the owner may read what is put, or leave it alone. */
 static __attribute__((noinline)) ferry_status move_long(const ferry_access *access, bool puts)
 {
-    const window *const target = access->region->state;
+    window *const target = access->region->state;
+    const inmem *const self = target->inmem;
     const int peer = access->region->view->peers[access->rank];
-    const remote theirs = {peer, target->parts[peer].there + access->offset, access->bytes,
-                           access->bytes > target->inmem->cached_limit};
-    char *const here = target->parts[peer].here + access->offset;
-    return copy_by_pointer(target->inmem, access->buffer, here, theirs, puts) ? FERRY_OK
-                                                                              : FERRY_AGAIN;
+    part *const whole = &target->parts[peer];
+    const size_t tuned = puts ? access->bytes : 0;
+    const remote theirs = {peer, whole->there + access->offset, access->bytes,
+                           stores_begin(&whole->stores, self->core, tuned) ||
+                               access->bytes > self->cached_limit};
+    if (!copy_by_pointer(self, access->buffer, whole->here + access->offset, theirs, puts))
+        return FERRY_AGAIN;
+    stores_end(&whole->stores, self->core, tuned);
+    return FERRY_OK;
 }
 
 /* In a world that is failing it stays pending, so that no fence passes it off as done. */
 static inline __attribute__((always_inline)) ferry_status move(const ferry_access *access,
                                                                bool puts)
 {
-    const bool is_own = access->rank == access->region->view->rank;
-    if (access->bytes > CLAIM_BYTES && !is_own)
+    if (access->bytes > SHORT_BYTES_MAX && access->rank != access->region->view->rank)
         return move_long(access, puts);
     const window *const target = access->region->state;
     const inmem *const self = target->inmem;
@@ -204,10 +216,7 @@ static inline __attribute__((always_inline)) ferry_status move(const ferry_acces
     if (!claim_take_for_window(self, puts ? theirs->there + access->offset : READING_CLAIM))
         return FERRY_AGAIN;
     void *const to = puts ? here : access->buffer, *const from = puts ? access->buffer : here;
-    if (is_own) /* they may overlap */
-        memmove(to, from, access->bytes);
-    else
-        copy_bytes(to, from, access->bytes);
+    memmove(to, from, access->bytes); /* within one rank they may overlap */
     claim_release(self);
     return FERRY_OK;
 }
