@@ -48,10 +48,12 @@ static void combine(const window_access *update, char *place)
 
 static void change(const window_access *access, char *place)
 {
+    if (!access->from)
+        return;
     if (access->kind == ACCESS_COMPARE ? memcmp(place, access->expected, access->bytes) == 0
                                        : access->op == FERRY_REPLACE)
         memmove(place, access->from, access->bytes);
-    else if (access->kind == ACCESS_UPDATE && access->op != FERRY_NO_OP)
+    else if (access->kind == ACCESS_UPDATE)
         combine(access, place);
 }
 

@@ -150,7 +150,7 @@ static ferry_status add_order(ferry_window *window, const window_access *access)
     batch *const self = target->filling;
     char *const data = memset(self->orders + self->length, 0, length);
     *order_at(self, self->length) = entry;
-    if (length > sizeof entry)
+    if (access->from && !order_is_long(&entry))
         memcpy(data + sizeof entry, access->from, entry.bytes);
     if (access->kind == ACCESS_COMPARE)
         memcpy(data + sizeof entry + order_room(&entry), access->expected, entry.bytes);

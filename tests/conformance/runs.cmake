@@ -76,7 +76,7 @@ ferry_add_conformance(hosts.interleaved ${on} --hosts 0,1 --max-bytes 70000 THRE
 ferry_add_conformance(hosts.each_algorithm ${on} --hosts 0,0,1,2,1,1,2 --each-algorithm
                       --max-bytes 20000 collectives.* reductions.* THREADS 7)
 ferry_add_conformance(hosts.one_level ${on} --hosts 0,0,1 collectives.* any_source.* windows.*
-                      THREADS 4 SETTINGS levels=off)
+                      one_sided.* THREADS 4 SETTINGS levels=off)
 ferry_add_conformance(hosts.unchecked_mismatches BACKEND inmem,socket THREADS 3 4 LABELS asan
                       ARGUMENTS --hosts 0,0,1,1 unchecked.* failure.timeout*)
 

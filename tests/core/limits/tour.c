@@ -77,6 +77,18 @@ static ferry_status window(ferry_comm *world, int next, int previous)
     return ferry_window_free(made);
 }
 
+static ferry_status one_sided(ferry_comm *world, int next)
+{
+    ferry_window *made;
+    int32_t old = 0;
+    TRY(ferry_window_expose(world, in, sizeof in, &made));
+    TRY(ferry_get(made, out, sizeof in, next, 0));
+    TRY(ferry_fetch_op(made, NULL, &old, 1, FERRY_INT32, FERRY_NO_OP, next, sizeof *in));
+    TRY(ferry_flush(made, next));
+    CHECK(out[LONG - 1] == next + LONG - 1 && old == next + 1);
+    return ferry_window_free(made);
+}
+
 static ferry_status plan(ferry_comm *world)
 {
     ferry_plan *made;
@@ -97,6 +109,7 @@ ferry_status tour(ferry_comm *world)
     TRY(collectives(world));
     TRY(split(world));
     TRY(window(world, next, previous));
+    TRY(one_sided(world, next));
     TRY(plan(world));
     return ferry_barrier(world);
 }

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-enum { VICTIM = 1, COUNT = 64, READY = 0, DONE };
+enum { VICTIM = 1, COUNT = 64, DONE = 0 };
 
 static int64_t own_memory[COUNT];
 
@@ -95,10 +95,9 @@ static void finalizing_with_an_access_running_is_an_error(int rank)
 
 /* ---- In the middle of an atomic access to shared memory ------------------------------------- */
 
-static void hang(int signal)
+static void stop(int signal)
 {
     (void)signal;
-    job_signal(READY);
     (void)raise(SIGSTOP);
 }
 
@@ -111,11 +110,11 @@ static void meet_a_stuck_access(ferry_comm *world, size_t its_count, size_t own_
     if (ferry_rank(world) == VICTIM) {
         const void *const unreadable =
             mmap(NULL, sizeof own_memory, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        CHECK(signal(SIGSEGV, hang) != SIG_ERR);
+        CHECK(signal(SIGSEGV, stop) != SIG_ERR);
         (void)ferry_accumulate(window, unreadable, its_count, FERRY_INT64, FERRY_SUM, 0, 0);
         FAIL_TEST("the victim went on");
     }
-    job_await(READY, 1);
+    job_await_stop(VICTIM);
     if (kills)
         job_kill(VICTIM);
     else

@@ -73,7 +73,8 @@ foreach(ranks 2 3 4 5 6 7 8 9 16)
 endforeach()
 
 ferry_add_conformance(ucx.shared_memory.threads BACKEND ucx THREADS 2 SETTINGS timeout=100s
-                      ENVIRONMENT ${shared_memory} ARGUMENTS --expect ucx messages.* windows.*)
+                      ENVIRONMENT ${shared_memory}
+                      ARGUMENTS --expect ucx messages.* windows.* one_sided.*)
 
 # The programs of tests/core/limits, where that folder could build them.
 if(TARGET fault-injection)
