@@ -3,6 +3,7 @@
 #include "communicators/communicator.h"
 #include "datatypes/datatype.h"
 #include "messages/generalized.h"
+#include "rma/window.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -133,6 +134,7 @@ SAME_HANDLE(Message, MPI_Message)
 SAME_HANDLE(Op, MPI_Op)
 SAME_HANDLE(Request, MPI_Request)
 SAME_HANDLE(Type, MPI_Datatype)
+SAME_HANDLE(Win, MPI_Win)
 
 SAME_STATUS(Status_c2f, MPI_Status, MPI_Fint)
 SAME_STATUS(Status_f2c, MPI_Fint, MPI_Status)
@@ -152,6 +154,8 @@ int MPII_Comm_set_attr(MPI_Comm comm, int keyval, void *value, value_form form);
 int MPII_Comm_get_attr(MPI_Comm comm, int keyval, void *place, int *flag, value_form form);
 int MPII_Type_set_attr(MPI_Datatype datatype, int keyval, void *value, value_form form);
 int MPII_Type_get_attr(MPI_Datatype datatype, int keyval, void *place, int *flag, value_form form);
+int MPII_Win_set_attr(MPI_Win win, int keyval, void *value, value_form form);
+int MPII_Win_get_attr(MPI_Win win, int keyval, void *place, int *flag, value_form form);
 void MPII_Keyval_set_proxy(int keyval, copy_proxy *copy, delete_proxy *erase);
 void MPII_Grequest_set_lang_f77(MPI_Request request);
 
@@ -188,6 +192,17 @@ int MPII_Type_get_attr(MPI_Datatype datatype, int keyval, void *place, int *flag
     if (code == MPI_SUCCESS)
         code = attribute_get(&type->attributes, HANDLE_DATATYPE, keyval, place, flag, form);
     return finish(MPI_COMM_WORLD, "MPI_Type_get_attr", code);
+}
+
+int MPII_Win_set_attr(MPI_Win win, int keyval, void *value, value_form form)
+{
+    return window_finish(win, "MPI_Win_set_attr", window_set_attribute(win, keyval, value, form));
+}
+
+int MPII_Win_get_attr(MPI_Win win, int keyval, void *place, int *flag, value_form form)
+{
+    return window_finish(win, "MPI_Win_get_attr",
+                         window_get_attribute(win, keyval, place, flag, form));
 }
 
 void MPII_Keyval_set_proxy(int keyval, copy_proxy *copy, delete_proxy *erase)

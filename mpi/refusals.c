@@ -33,7 +33,6 @@ extern int Py_IsInitialized(void) __attribute__((weak));
     }                                                              \
     int name(void) __attribute__((ifunc("resolve_" #name)));
 
-#define ONE_SIDED(name) REFUSAL(MPI_##name, "one-sided calls")
 #define DYNAMIC(name) REFUSAL(MPI_##name, "dynamic processes")
 #define SESSIONS(name) OPTIONAL(MPI_##name, "sessions")
 #define PARTITIONED(name) OPTIONAL(MPI_##name, "partitioned messages")
@@ -43,20 +42,6 @@ extern int Py_IsInitialized(void) __attribute__((weak));
 
 #pragma GCC visibility push(default)
 /* clang-format off */
-
-ONE_SIDED(Accumulate) ONE_SIDED(Compare_and_swap) ONE_SIDED(Fetch_and_op) ONE_SIDED(Get)
-ONE_SIDED(Get_accumulate) ONE_SIDED(Put) ONE_SIDED(Raccumulate) ONE_SIDED(Rget)
-ONE_SIDED(Rget_accumulate) ONE_SIDED(Rput) ONE_SIDED(Win_allocate) ONE_SIDED(Win_allocate_shared)
-ONE_SIDED(Win_attach) ONE_SIDED(Win_call_errhandler) ONE_SIDED(Win_complete) ONE_SIDED(Win_create)
-ONE_SIDED(Win_create_dynamic) ONE_SIDED(Win_create_errhandler) ONE_SIDED(Win_create_keyval)
-ONE_SIDED(Win_delete_attr) ONE_SIDED(Win_detach) ONE_SIDED(Win_fence) ONE_SIDED(Win_flush)
-ONE_SIDED(Win_flush_all) ONE_SIDED(Win_flush_local) ONE_SIDED(Win_flush_local_all)
-ONE_SIDED(Win_free) ONE_SIDED(Win_free_keyval) ONE_SIDED(Win_get_attr) ONE_SIDED(Win_get_errhandler)
-ONE_SIDED(Win_get_group) ONE_SIDED(Win_get_info) ONE_SIDED(Win_get_name) ONE_SIDED(Win_lock)
-ONE_SIDED(Win_lock_all) ONE_SIDED(Win_post) ONE_SIDED(Win_set_attr) ONE_SIDED(Win_set_errhandler)
-ONE_SIDED(Win_set_info) ONE_SIDED(Win_set_name) ONE_SIDED(Win_shared_query) ONE_SIDED(Win_start)
-ONE_SIDED(Win_sync) ONE_SIDED(Win_test) ONE_SIDED(Win_unlock) ONE_SIDED(Win_unlock_all)
-ONE_SIDED(Win_wait)
 
 DYNAMIC(Close_port) DYNAMIC(Comm_accept) DYNAMIC(Comm_connect) DYNAMIC(Comm_disconnect)
 DYNAMIC(Comm_join) DYNAMIC(Comm_spawn) DYNAMIC(Comm_spawn_multiple) DYNAMIC(Lookup_name)

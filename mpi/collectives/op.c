@@ -41,7 +41,7 @@ static const struct {
 
 reduction ops_predefined[ABI_TYPE_NUMBERS][ABI_OP_NUMBERS];
 
-static const char *name_of_predefined(MPI_Op op)
+const char *op_name(MPI_Op op)
 {
     return ABI_OP_NUMBER(op) < ABI_OP_NUMBERS ? ops[ABI_OP_NUMBER(op)].name : NULL;
 }
@@ -69,8 +69,8 @@ int ops_open(void)
 {
     ferry_op kernel_ops[KERNELS];
     for (int i = 0; i < KERNELS; i++)
-        TRY(from_ferry(ferry_op_create(name_of_predefined(kernels[i].op), kernels[i].function, NULL,
-                                       &kernel_ops[i])));
+        TRY(from_ferry(
+            ferry_op_create(op_name(kernels[i].op), kernels[i].function, NULL, &kernel_ops[i])));
     for (unsigned type = 0; type < ABI_TYPE_NUMBERS; type++)
         for (unsigned op = 0; op < ABI_OP_NUMBERS; op++)
             ops_predefined[type][op] = choose(&datatypes_predefined[type], op, kernel_ops);
@@ -228,7 +228,7 @@ static int find_binding(own_op *own, type_info *type, op_binding **found)
 
 static int find_own(MPI_Op op, own_op **own)
 {
-    TRY(REQUIRE(!name_of_predefined(op), MPI_ERR_OP, "%s is predefined", name_of_predefined(op)));
+    TRY(REQUIRE(!op_name(op), MPI_ERR_OP, "%s is predefined", op_name(op)));
     *own = handle_find(HANDLE_OP, op);
     return handle_check(*own, HANDLE_OP, op, MPI_ERR_OP);
 }
@@ -236,8 +236,8 @@ static int find_own(MPI_Op op, own_op **own)
 int op_bind(MPI_Op op, type_info *type, reduction *found, op_binding **binding)
 {
     own_op *own = NULL;
-    TRY(REQUIRE(!name_of_predefined(op), MPI_ERR_OP, "%s is not defined for %s",
-                name_of_predefined(op), type->basic ? type->basic->name : "a derived type"));
+    TRY(REQUIRE(!op_name(op), MPI_ERR_OP, "%s is not defined for %s", op_name(op),
+                type->basic ? type->basic->name : "a derived type"));
     TRY(find_own(op, &own));
     TRY(check_committed(type));
     TRY(REQUIRE(type->size <= INT_MAX, MPI_ERR_TYPE, "a reduction's type has %zu bytes, above %d",
@@ -287,7 +287,7 @@ ENTRY(Op_create_c, MPI_User_function_c *user_fn, int commute, MPI_Op *op)
 ENTRY(Op_commutative, MPI_Op op, int *commute)
 {
     own_op *own = NULL;
-    if (name_of_predefined(op))
+    if (op_name(op))
         return END(GIVE(commute, op != MPI_REPLACE && op != MPI_NO_OP));
     NEED(find_own(op, &own));
     return END(GIVE(commute, own->commutes));

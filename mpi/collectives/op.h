@@ -20,6 +20,8 @@ typedef struct {
 extern reduction ops_predefined[ABI_TYPE_NUMBERS][ABI_OP_NUMBERS];
 
 int ops_open(void);
+/* NULL unless it is predefined. */
+const char *op_name(MPI_Op op);
 
 /* An operation's function with a state. `destroy`, or NULL, is called once nothing uses that. */
 typedef struct {

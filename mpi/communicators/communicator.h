@@ -131,6 +131,10 @@ int communicator_get_attribute(MPI_Comm comm, int keyval, void *place, int *flag
 
 /* ---- Making communicators, in create.c. Each takes its parent's error handler. --------------- */
 
+/* Gives the group's ranks in the parent's local group, in an array that the caller frees. */
+int communicator_find_subgroup(const communicator *parent, MPI_Group group, members *found,
+                               int **ranks);
+
 /* Collective. A color of MPI_UNDEFINED gives MPI_COMM_NULL. */
 int communicator_split(communicator *parent, int color, int key, MPI_Comm *newcomm);
 /* Collective: a copy with the topology, but with no attributes and no handle of its own. */

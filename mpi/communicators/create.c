@@ -145,8 +145,8 @@ ENTRY(Comm_split_type, MPI_Comm comm, int split_type, int key, MPI_Info info, MP
                                            key, newcomm));
 }
 
-/* Gives the group's ranks in the parent's local group, in an array that the caller frees. */
-static int find_subgroup(const communicator *parent, MPI_Group group, members *found, int **ranks)
+int communicator_find_subgroup(const communicator *parent, MPI_Group group, members *found,
+                               int **ranks)
 {
     int *in_parent = NULL;
     TRY(group_find(group, found));
@@ -168,7 +168,7 @@ static int create_of_group(communicator *parent, MPI_Group group, int tag, MPI_C
     members found = {0};
     int *ranks = NULL;
     TRY(GIVE(newcomm, MPI_COMM_NULL));
-    int code = find_subgroup(parent, group, &found, &ranks);
+    int code = communicator_find_subgroup(parent, group, &found, &ranks);
     const int own = members_own_rank(found);
     if (code == MPI_SUCCESS && parent->local)
         code = communicator_split(parent, own == MPI_UNDEFINED ? own : 0, own, newcomm);

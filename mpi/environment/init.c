@@ -3,6 +3,7 @@
 #include "collectives/op.h"
 #include "communicators/communicator.h"
 #include "messages/freed.h"
+#include "rma/window.h"
 
 #include <stdlib.h>
 
@@ -77,6 +78,7 @@ ENTRY(Finalize, void)
     NEED(process_check_running());
     TRY(delete_attributes(MPI_COMM_SELF, CALL));
     TRY(delete_attributes(MPI_COMM_WORLD, CALL));
+    windows_close();
     freed_requests_close();
     staging_close();
     /* ferry_finalize() is silent about an earlier failure. */

@@ -248,7 +248,7 @@ static void each_call_queries_a_generalized_request(void)
 }
 
 /* Prebuilt programs find it, although mpi.h does not declare it. */
-int MPI_Win_fence(int assertion, int window);
+int MPI_Close_port(const char *port_name);
 
 static void refusals(void)
 {
@@ -278,7 +278,7 @@ static void refusals(void)
         CHECK_EQUAL(MPI_Bsend(&i, 1, MPI_INT, rank, 0, WORLD), MPI_SUCCESS);
         MPI_Recv(numbers, 1, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
     }
-    check_refused(MPI_Win_fence(0, 0), MPI_ERR_UNSUPPORTED_OPERATION, "one-sided");
+    check_refused(MPI_Close_port(""), MPI_ERR_UNSUPPORTED_OPERATION, "dynamic processes");
     CHECK_EQUAL(MPI_Error_class(MPI_ERR_LASTCODE, numbers), MPI_SUCCESS);
     for (int code = 80; code <= 81; code++) /* which a newer MPICH has */
         CHECK(MPI_Error_class(code, numbers) == MPI_SUCCESS && numbers[0] == code);

@@ -45,7 +45,7 @@ eval "$(./mpicc -show "$outside/sum.c" -o "$odd_name")"
 
 # What is left out is not declared, but old C that declares nothing still builds.
 expect failure "$bin/ferry-mpicxx" -DUNCOVERED -c sum.cpp
-says err MPI_Win_fence
+says err MPI_Close_port
 echo 'int main() { return MPI_Init(0, 0) || MPI_Finalize(); }' >old.c
 expect 0 ./mpicc -std=gnu89 old.c -o old
 

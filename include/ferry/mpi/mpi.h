@@ -73,6 +73,7 @@ typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 #include "mpi_counted.h" /* NOLINT(readability-duplicate-include) */
 
 #include "mpi_files.h"
+#include "mpi_rma.h"
 
 /* ---- Probes and requests --------------------------------------------------------------------- */
 

@@ -47,6 +47,38 @@ FERRY_MPI_COUNTED_(Get_elements, const MPI_Status *status, MPI_Datatype datatype
 FERRY_MPI_COUNTED_(Status_set_elements, MPI_Status *status, MPI_Datatype datatype,
                    FERRY_COUNT_ count);
 
+/* ---- Windows --------------------------------------------------------------------------------- */
+
+/* Such as MPI_Put and MPI_Rput. */
+#define FERRY_MPI_ONE_SIDED_(plain, with_request, ...)   \
+    FERRY_MPI_COUNTED_(plain, __VA_ARGS__, MPI_Win win); \
+    FERRY_MPI_COUNTED_(with_request, __VA_ARGS__, MPI_Win win, MPI_Request *request)
+
+FERRY_MPI_COUNTED_(Win_create, void *base, MPI_Aint size, FERRY_DISPLACEMENT_ disp_unit,
+                   MPI_Info info, MPI_Comm comm, MPI_Win *win);
+FERRY_MPI_COUNTED_(Win_allocate, MPI_Aint size, FERRY_DISPLACEMENT_ disp_unit, MPI_Info info,
+                   MPI_Comm comm, void *baseptr, MPI_Win *win);
+FERRY_MPI_COUNTED_(Win_allocate_shared, MPI_Aint size, FERRY_DISPLACEMENT_ disp_unit, MPI_Info info,
+                   MPI_Comm comm, void *baseptr, MPI_Win *win);
+FERRY_MPI_COUNTED_(Win_shared_query, MPI_Win win, int rank, MPI_Aint *size,
+                   FERRY_DISPLACEMENT_ *disp_unit, void *baseptr);
+FERRY_MPI_ONE_SIDED_(Put, Rput, const void *origin_addr, FERRY_COUNT_ origin_count,
+                     MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp,
+                     FERRY_COUNT_ target_count, MPI_Datatype target_datatype);
+FERRY_MPI_ONE_SIDED_(Get, Rget, void *origin_addr, FERRY_COUNT_ origin_count,
+                     MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp,
+                     FERRY_COUNT_ target_count, MPI_Datatype target_datatype);
+FERRY_MPI_ONE_SIDED_(Accumulate, Raccumulate, const void *origin_addr, FERRY_COUNT_ origin_count,
+                     MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp,
+                     FERRY_COUNT_ target_count, MPI_Datatype target_datatype, MPI_Op op);
+FERRY_MPI_ONE_SIDED_(Get_accumulate, Rget_accumulate, const void *origin_addr,
+                     FERRY_COUNT_ origin_count, MPI_Datatype origin_datatype, void *result_addr,
+                     FERRY_COUNT_ result_count, MPI_Datatype result_datatype, int target_rank,
+                     MPI_Aint target_disp, FERRY_COUNT_ target_count, MPI_Datatype target_datatype,
+                     MPI_Op op);
+
+#undef FERRY_MPI_ONE_SIDED_
+
 /* ---- Datatypes ------------------------------------------------------------------------------- */
 
 FERRY_MPI_COUNTED_(Type_contiguous, FERRY_COUNT_ count, MPI_Datatype oldtype,

@@ -10,7 +10,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Reduce(&rank, &sum, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
 #ifdef UNCOVERED
-    MPI_Win_fence(0, 0);
+    MPI_Close_port("");
 #endif
     if (rank == 0)
         printf("%d\n", sum);
