@@ -188,7 +188,7 @@ static void time_contenders(player *self)
     double replayed[CONTENDER_COUNT][LENGTHS_MAX];
     for (int i = 0; i < CONTENDER_COUNT; i++) {
         time_row(self, contenders[i].name, &contenders[i], replayed[i]);
-        if (self->rank == 0 && i >= FERRYS && i < FERRYS + PATTERN_COUNT)
+        if (self->rank == 0 && i >= FERRYS && i < FERRYS + REDUCE)
             print_picks(self, &contenders[i]);
     }
     for (size_t i = 0; self->rank == 0 && self->size == 4 && run.gpus == 1 && i < run.length_count;

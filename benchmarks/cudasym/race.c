@@ -61,7 +61,8 @@ static float output_of(const racer *self, const race_call *call, int share)
 {
     const int kind = call->collective, mine = call->deals ? self->rank : 0;
     const bool to_root = kind == FERRY_REDUCE || kind == FERRY_GATHER || kind == FERRY_GATHERV;
-    if (kind == FERRY_BARRIER || (to_root ? self->rank > 0 : kind == FERRY_BCAST && self->rank == 0))
+    if (kind == FERRY_BARRIER ||
+        (to_root ? self->rank > 0 : kind == FERRY_BCAST && self->rank == 0))
         return 0;
     if (!call->sums)
         return input_of(call, kind == SENDRECV ? (self->rank + self->size - 1) % self->size : share,
@@ -96,8 +97,8 @@ static void check_result(const racer *self, const race_call *call, size_t bytes)
         copy_in_stream(&seen, self->out + at, sizeof seen, self->stream);
         CHECK_CUDA(cuStreamSynchronize(self->stream));
         if (seen != right) {
-            fprintf(stderr, "%s gave rank %d %g at byte %zu, not %g\n", call->name, self->rank, seen,
-                    at, right);
+            fprintf(stderr, "%s gave rank %d %g at byte %zu, not %g\n", call->name, self->rank,
+                    seen, at, right);
             _Exit(1);
         }
     }
@@ -126,7 +127,8 @@ static double microseconds(const racer *self, const race_call *call, size_t byte
         CHECK_CUDA(cuStreamSynchronize(self->stream));
         taken[batch] = seconds() - start;
     }
-    must_work(ferry_allreduce(self->world, taken, taken, (size_t)batches, FERRY_FLOAT64, FERRY_MAX));
+    must_work(
+        ferry_allreduce(self->world, taken, taken, (size_t)batches, FERRY_FLOAT64, FERRY_MAX));
     qsort(taken, (size_t)batches, sizeof *taken, by_value);
     return taken[batches / 2] / times * 1e6;
 }

@@ -89,7 +89,7 @@ int main(void)
     if (rank == 0)
         printf("%d ranks average by %s\n", size, choice.algorithm);
 
-    /* Across hosts the data goes through the CPU, which a graph cannot hold. */
+    /* Where the data goes through the CPU, a graph cannot hold the call. */
     CUgraphExec graph =
         ferry_comm_is_direct(gpus) ? capture_average(gpus, stream, gradients) : NULL;
     int wrong = 0;
@@ -103,8 +103,9 @@ int main(void)
         check_cuda(cuMemcpyAsync((uintptr_t)&last, (uintptr_t)&gradients[WEIGHTS - 1], sizeof last,
                                  stream));
         check_cuda(cuStreamSynchronize(stream));
-        check(ferry_comm_status(gpus, NULL)); /* a kernel's failure shows here */
-        wrong += last != (float)(step + size - 1);
+        check(ferry_comm_status(gpus, NULL));                /* a kernel's failure shows here */
+        const float error = last - (float)(step + size - 1); /* NCCL rounds an average */
+        wrong += !(error > -0.01F && error < 0.01F);
         if (rank == 0)
             printf("step %d: the mean gradient is %g\n", step, (double)last);
     }

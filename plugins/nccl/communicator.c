@@ -9,6 +9,7 @@
 #include <time.h>
 
 #define ENDING_PATIENCE INT64_C(2000000000)
+enum { HEAD_START_NANOSECONDS = 100000000 };
 
 static void nap(void)
 {
@@ -82,8 +83,12 @@ static bool flush(nccl_comm *comm)
     return state == NCCL_SUCCESS;
 }
 
+/* An aborted kernel stops waiting for data, and may pass garbage on. The pause lets the news of the
+ * failure reach the peers ahead of that. */
 static void end_now(const ending *self)
 {
+    if (self->abort)
+        (void)nanosleep(&(struct timespec){.tv_nsec = HEAD_START_NANOSECONDS}, NULL);
     WITHIN(self->context);
     if (self->comm)
         (void)(!self->abort && flush(self->comm) ? nccl.ncclCommDestroy(self->comm)
