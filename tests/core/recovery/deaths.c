@@ -16,6 +16,7 @@ static struct {
     bool outlived_the_shrink;
 } * seen;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 __attribute__((visibility("default"))) ssize_t send(int socket, const void *data, size_t bytes,
                                                     int flags)
 {

@@ -54,6 +54,13 @@ files() {
         gives "$alone" kmeans -k 2 form.csv
     done
 
+    # Rank 0 is killed as it reads, and the next one reads the file again.
+    mkfifo slow.csv
+    { exec 3>slow.csv && cp clean.csv whole && mv whole slow.csv && sleep 0.3 && kill -9 "$(<pid0)"; } &
+    # shellcheck disable=SC2016
+    gives "$alone" ferry run -n 3 --keep-going sh -c 'echo $$ >pid$FERRY_RANK; exec kmeans -k 2 slow.csv'
+    says err '^kmeans: world 1 has 2 ranks' 1
+
     # A first row of numbers may name the columns.
     for form in 0,1 2019,2020 'Survey\n1,2'; do
         refused "$form\n$(<clean.csv)" 'may be a header or a point: give --header or --no-header'

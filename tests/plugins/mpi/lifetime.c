@@ -26,6 +26,8 @@ static void two_worlds(void)
 {
     ferry_comm *worlds[2] = {start(NULL), start(NULL)};
     const int other = 1 - ferry_rank(worlds[0]);
+    CHECK_ERROR(ferry_shrink(worlds[0], &(ferry_comm *){NULL}), FERRY_ERR_UNSUPPORTED,
+                "mpi cannot go on with other ranks");
     for (int i = 0; i < 2; i++)
         CHECK_OK(ferry_send(worlds[i], &i, 1, FERRY_INT32, other, 0));
     for (int i = 1; i >= 0; i--) {
