@@ -9,7 +9,8 @@ ferry_strict(race)
 add_library(race-mpi OBJECT ${sources})
 target_link_libraries(race-mpi PRIVATE Ferry::mpi)
 target_compile_definitions(race-mpi PRIVATE RACE_MPI HAS_MPI_Type_create_subarray HAS_MPI_Send_init
-                                            HAS_MPI_Comm_create_group HAS_MPI_Allreduce_init)
+                                            HAS_MPI_Comm_create_group HAS_MPI_Allreduce_init
+                                            HAS_MPI_Win_allocate)
 ferry_strict(race-mpi)
 
 add_custom_target(race-needs)
