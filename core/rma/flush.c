@@ -9,19 +9,21 @@
 #include "runtime/progress.h"
 #include "runtime/sleep.h"
 
-enum { FLUSHES_BETWEEN_POLLS = 64, UNANSWERED_BATCHES_MAX = 64 };
+enum { FLUSHES_BETWEEN_POLLS = 64, FLUSHES_BETWEEN_YIELDS = 1024, UNANSWERED_BATCHES_MAX = 64 };
 
-/* A program that flushes in a loop may be waiting for a rank that needs this one, or has died. */
-static OUT_OF_LINE ferry_status poll(world *w)
+/* A program that flushes in a loop may be waiting for a rank that needs this one, or its core, or
+ * has died. It may as well be at work, so it seldom yields. */
+static OUT_OF_LINE ferry_status poll(const ferry_window *self)
 {
-    if (!progress(w))
+    world *const w = self->comm->world;
+    if (!progress(w) && self->flushes % FLUSHES_BETWEEN_YIELDS == 0)
         sleep_after_vain_poll(w);
     return has_failed(w) ? failure_report(w) : FERRY_OK;
 }
 
 static INLINED ferry_status count_flush(ferry_window *self)
 {
-    return ++self->flushes % FLUSHES_BETWEEN_POLLS == 0 ? poll(self->comm->world) : FERRY_OK;
+    return ++self->flushes % FLUSHES_BETWEEN_POLLS == 0 ? poll(self) : FERRY_OK;
 }
 
 /* Copies of the buffers count too once they pile up, so that their origin is held back. */

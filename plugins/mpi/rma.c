@@ -104,6 +104,9 @@ static ferry_status check_suitable(const ferry_region *region)
     mpi.Comm_size(MPI_COMM_WORLD, &everyone);
     if (view->size < everyone && library_is_open_mpi())
         return core->error(FERRY_DECLINED, "Open MPI's windows are safe only on all ranks");
+    /* MPICH reads the memory model through MPII_Win_get_attr, a name that Ferry's library holds. */
+    if (library_is_beside_ferrys() && !library_is_open_mpi())
+        return core->error(FERRY_DECLINED, "MPICH's windows do not work beside Ferry's own MPI");
     return FERRY_OK;
 }
 

@@ -41,6 +41,7 @@ BOTH_NAMES(Win_free);
 /* MPICH's Fortran bindings need these, and MPICH itself calls them through the dynamic linker. */
 int MPII_Comm_set_attr(void) __attribute__((alias("must_not_be_called")));
 int MPII_Comm_get_attr(void) __attribute__((alias("must_not_be_called")));
+int MPII_Win_get_attr(void) __attribute__((alias("must_not_be_called")));
 
 int MPI_Init(void);
 int MPI_Init(void)
