@@ -108,6 +108,35 @@ contains
         call MPI_File_close(file, error)
         call require(error == MPI_SUCCESS .and. file == MPI_FILE_NULL, 'the closed file')
     end subroutine
+
+    ! Each rank adds to a counter on every rank, and then fetches rank 0's.
+    subroutine use_window(rank, ranks)
+        integer, intent(in) :: rank, ranks
+        integer, volatile :: counter(1), fetched(1)
+        integer :: window, handler, other, error, one(1) = 1
+        integer(MPI_ADDRESS_KIND), parameter :: start = 0, bytes = 4
+        integer(MPI_ADDRESS_KIND) :: value
+        logical :: found
+        counter = 100 * rank
+        call MPI_Win_create(counter, bytes, 4, MPI_INFO_NULL, MPI_COMM_WORLD, window, error)
+        call MPI_Win_fence(0, window, error)
+        do other = 0, ranks - 1
+            call MPI_Accumulate(one, 1, MPI_INTEGER, other, start, 1, MPI_INTEGER, MPI_SUM, window, error)
+        end do
+        call MPI_Win_fence(MPI_MODE_NOSUCCEED, window, error)
+        call MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window, error)
+        call MPI_Get(fetched, 1, MPI_INTEGER, 0, start, 1, MPI_INTEGER, window, error)
+        call MPI_Win_unlock(0, window, error)
+        call require(counter(1) == 100 * rank + ranks .and. fetched(1) == ranks, 'the window')
+        call MPI_Win_get_attr(window, MPI_WIN_SIZE, value, found, error)
+        call require(found .and. value == bytes, "the window's size")
+
+        call MPI_Win_create_errhandler(note_error, handler, error)
+        call MPI_Win_set_errhandler(window, handler, error)
+        call MPI_Win_unlock(0, window, error)
+        call require(all(handled == [window, MPI_ERR_RMA_SYNC]), "the window's error handler")
+        call MPI_Win_free(window, error)
+    end subroutine
 end module
 
 ! A row of an array, through the modern module, which makes a datatype of it.
@@ -170,6 +199,7 @@ program bindings
     call pass_row(rank, ranks)
     call use_callbacks(rank, ranks)
     call use_file(rank, ranks)
+    call use_window(rank, ranks)
     if (rank == 0) print '(i0)', ranks
     call MPI_Finalize(error)
 end program

@@ -19,14 +19,14 @@ passes() (
     mkdir "$scratch"
     expect 0 ferry-mpiexec -n "$1" --bind none python "$here/mpi4py_suite.py" --quiet "${skips[@]}"
     says out "^one of $1 ranks on Ferry" "$1"
-    says err '^Ran 1663 tests in ' "$1"
+    says err '^Ran 2036 tests in ' "$1"
     says err "^OK \(skipped=$2\)$" "$1"
 )
 
 # One rank fills the gaps in which the others wait.
-passes 1 253 &
+passes 1 229 &
 alone=$!
 finish() { wait; }
-passes 2 157
-passes 3 157
+passes 2 133
+passes 3 133
 wait "$alone"
