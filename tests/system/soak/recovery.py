@@ -21,7 +21,11 @@ from pathlib import Path
 
 ARGUMENTS = ["-k", "12", "--points", "40000"]
 HANG_SECONDS = 60
-SHRINK_SECONDS = 0.02  # a kill that follows another so soon is meant for the shrink
+SHRINK_SECONDS = 0.005
+# A kill is timed from a line of output, so that some fall into a shrink, and some into later worlds.
+WORLD_BEGINS = r"kmeans: world (\d+) has"
+SHRINK_BEGINS = "kmeans: .* lost"
+RANK_DIED = r"ferry run: rank (\d+) .* was killed"
 ON_HOSTS = "FERRYTEST_HOSTS" in os.environ
 ON_HOST = Path(__file__).resolve().parent.parent / "hosts/on-host.sh"
 ANNOUNCE = 'echo "pid $$" >&2; exec "$@"'
@@ -34,9 +38,10 @@ class Job:
         self.draw = random.Random(seed)
         self.size = self.draw.randint(2, 6)
         self.respawns = seed % 3 == 0 and not ON_HOSTS
-        self.delays = [self.draw.uniform(0, span)]
-        for _ in range(min(self.draw.randrange(3), self.size - 2)):
-            self.delays.append(self.draw.uniform(0, self.draw.choice([SHRINK_SECONDS, span / 2])))
+        moments = [(WORLD_BEGINS, span / 2), (SHRINK_BEGINS, SHRINK_SECONDS), (RANK_DIED, span)]
+        later = self.draw.choices(moments, k=min(self.draw.randrange(3), self.size - 2))
+        self.plan = [(WORLD_BEGINS, span), *later]
+        self.due = None  # the time of the next kill
         self.command = [folder / "ferry", "run", "-n", str(self.size)]
         self.command += ["--respawn", "3"] if self.respawns else ["--keep-going"]
         self.command += ["sh", "-c", ANNOUNCE, "sh"]
@@ -58,13 +63,16 @@ class Job:
         if found := re.fullmatch(r"pid (\d+)", line):
             with contextlib.suppress(ProcessLookupError):
                 self.processes.append(os.pidfd_open(int(found[1])))
-        elif found := re.match(r"kmeans: world (\d+) has", line):
+        elif found := re.match(WORLD_BEGINS, line):
             self.worlds.append(int(found[1]))
             if self.kills:
                 self.recoveries.append(time.monotonic() - self.kills[-1])
         elif re.match(r" *\d+ points ", line):
             self.result.append(line)
-        self.has_killed_rank_0 |= bool(re.search(r"rank 0 \(pid \d+\) was killed", line))
+        elif found := re.match(RANK_DIED, line):
+            self.has_killed_rank_0 |= found[1] == "0"
+        if self.plan and not self.due and re.match(self.plan[0][0], line):
+            self.due = time.monotonic() + self.draw.uniform(0, self.plan.pop(0)[1])
 
     def kill(self):
         self.kills.append(time.monotonic())
@@ -73,18 +81,16 @@ class Job:
 
     def watch(self, output):
         """Returns whether the job has ended in time."""
-        deadline, due, unfinished = time.monotonic() + HANG_SECONDS, None, b""
+        deadline, unfinished = time.monotonic() + HANG_SECONDS, b""
         while (now := time.monotonic()) < deadline:
-            if due is None and self.worlds and self.delays:
-                due = now + self.delays.pop(0)
-            if select.select([output], [], [], max((due or deadline) - now, 0))[0]:
+            if select.select([output], [], [], max((self.due or deadline) - now, 0))[0]:
                 if not (more := os.read(output, 1 << 16)):
                     return True
                 *lines, unfinished = (unfinished + more).split(b"\n")
                 for line in lines:
                     self.hear(line.decode())
-            elif due:
-                due = None
+            elif self.due:
+                self.due = None
                 if not self.result:
                     self.kill()
         return False
