@@ -42,7 +42,8 @@ static void all_windows_share_one_group(ferry_comm *world)
         sum_in_the_switch(&self, windows[i]);
 }
 
-/* The stand-in ends the program if a kernel reaches memory that a member has unbound. */
+/* A low-latency kernel stores before it has heard from anyone. The stand-in ends the program if
+ * that reaches memory that a member has unbound. */
 static void a_rank_that_leaves_stays_bound(ferry_comm *world)
 {
     const gpu_rank self = attach(world, COUNT);
@@ -74,7 +75,8 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST_JOB(all_windows_share_one_group, .ranks = 3, .settings = SWITCH,
                  .before_init = allow_one_group),
-        TEST_JOB(a_rank_that_leaves_stays_bound, .ranks = 3, .settings = SWITCH),
+        TEST_JOB(a_rank_that_leaves_stays_bound, .ranks = 3,
+                 .settings = FEW_THREADS "cudasym.allreduce = AGxLLMC_R"),
         TEST_JOB(no_kernel_is_launched_at_a_dead_member, .ranks = 3, .settings = SWITCH,
                  .killed = 1 << 1),
     };
