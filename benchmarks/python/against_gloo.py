@@ -7,11 +7,12 @@ import argparse
 from functools import partial
 from typing import Any
 
-import ferry.torch  # noqa: F401  # a build that is not installed has no entry point
 import torch
 import torch.distributed as dist
 from timing import Call, compare, heading, row
 from torch import nn
+
+import ferry.torch  # noqa: F401  # a build that is not installed has no entry point
 
 
 def calls(group: Any, size: int, device: str) -> dict[str, Call]:

@@ -15,8 +15,10 @@
 
 static ferry_status provide_spare(device *self)
 {
-    if (!self->spare && !(self->spare = calloc(1, sizeof *self->spare)))
-        return core->error(FERRY_ERR_RESOURCE, "out of memory for a call on the GPU");
+    if (!self->spare && !(self->spare = calloc(1, sizeof *self->spare))) {
+        (void)core->error(FERRY_ERR_RESOURCE, "out of memory for a call on the GPU");
+        return FERRY_ERR_RESOURCE;
+    }
     if (!self->spare->started)
         TRY(CUDA(cuEventCreate, &self->spare->started, CU_EVENT_DISABLE_TIMING));
     if (!self->spare->ended)

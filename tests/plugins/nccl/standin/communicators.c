@@ -19,7 +19,8 @@ void violation(const char *what)
 
 static bool variable_is(const char *name, const char *value)
 {
-    return getenv(name) && strcmp(getenv(name), value) == 0;
+    const char *const text = getenv(name);
+    return text && strcmp(text, value) == 0;
 }
 
 bool behaves_as(const char *name)
