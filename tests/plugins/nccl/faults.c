@@ -99,6 +99,23 @@ static void lengths_differ_before_the_ranks_connect(ferry_comm *world)
     expect_failure(comm, FERRY_ERR_MISMATCH, "rank 1 called bcast #1 of 0 float32, root 0");
 }
 
+/* Rank 1 has its result before rank 2 makes the call that differs. */
+static void the_status_waits_for_the_comparison(ferry_comm *world)
+{
+    ferry_comm *const comm = open_connected(world);
+    if (rank == 2) {
+        job_await(0, 1);
+        pause_for(0.2);
+    }
+    (void)ferry_bcast(comm, data, 1, rank == 2 ? FERRY_INT32 : FERRY_FLOAT32, 0);
+    CHECK_CUDA(cuStreamSynchronize(stream));
+    if (rank == 0) /* it only sends, and so may run ahead */
+        EVENTUALLY(ferry_comm_status(comm, NULL) != FERRY_OK);
+    if (rank == 1)
+        job_signal(0);
+    expect_failure(comm, FERRY_ERR_MISMATCH, "rank 2 called bcast #3 of 1 int32");
+}
+
 static void one_rank_stages(ferry_comm *world)
 {
     ferry_comm *const comm = open_connected(world);
@@ -322,6 +339,7 @@ int main(int argc, char **argv)
         ON_NCCL(operations_differ),
         ON_TWO_HOSTS(lengths_differ),
         ON_NCCL(lengths_differ_before_the_ranks_connect),
+        ON_NCCL(the_status_waits_for_the_comparison),
         ON_NCCL(one_rank_stages),
         ON_NCCL(shares_differ),
         TEST_JOB(tags_differ, .ranks = 2, .settings = NAMED),
