@@ -56,6 +56,7 @@ foreach(backend IN LISTS backends)
 endforeach()
 
 add_subdirectory(files)
+add_subdirectory(rma)
 
 if(EXISTS ${here}/outside_suites/CMakeLists.txt)
   add_subdirectory(outside_suites)
