@@ -44,12 +44,17 @@ void access_receive(const access_context *access, void *buffer, size_t bytes, in
 
 /* ---- One stripe ----------------------------------------------------------------------------- */
 
+static MPI_Offset offset_of(const aggregator *a, size_t place)
+{
+    return a->stripe * STRIPE_BYTES + (MPI_Offset)place;
+}
+
 static size_t move(aggregator *a, size_t from, size_t to)
 {
     size_t done = 0;
     if (a->cause == 0)
         a->cause = storage_move(a->access->file, a->access->way, a->image + from, to - from,
-                                a->stripe * STRIPE_BYTES + (MPI_Offset)from, &done);
+                                offset_of(a, from), &done);
     return from + done;
 }
 
@@ -89,7 +94,7 @@ static size_t copy_groups(aggregator *a)
 {
     const run_group *const first = a->request->groups;
     const run_group *const last = first + a->request->group_count - 1;
-    const bool writes = a->access->way == PACK;
+    const bool writes = a->request->way == PACK;
     const uintptr_t packed = writes ? (uintptr_t)(last + 1) : (uintptr_t)a->spare;
     size_t done = 0;
     cover(a, first->offset, last->offset + (last->count - 1) * last->stride + last->bytes);
@@ -112,10 +117,35 @@ static size_t find_mark(const aggregator *a, size_t from, int mark)
     return found ? (size_t)(found - a->spare) : a->high;
 }
 
+static bool has_runs(const aggregator *a, size_t first, size_t count)
+{
+    size_t found = 0;
+    for (size_t from = first; from < a->high && found < count; found++)
+        from = find_mark(a, find_mark(a, from, 0), 1);
+    return found == count;
+}
+
 static void write_marked(aggregator *a)
 {
-    for (size_t from = find_mark(a, a->low, 1); from < a->high && a->cause == 0;)
-        from = find_mark(a, move(a, from, find_mark(a, from, 0)), 1);
+    const open_file *const file = a->access->file;
+    const size_t first = find_mark(a, a->low, 1);
+    if (first == a->high || a->cause != 0)
+        return;
+    const size_t last = (size_t)((char *)memrchr(a->spare, 1, a->high) - a->spare);
+    const size_t reach = last + 1 - first;
+    char *const mapped = has_runs(a, first, mapping_least_runs(file, reach))
+                             ? mapping_begin(file, offset_of(a, first), reach, a->image[last])
+                             : NULL;
+    for (size_t from = first; from < a->high && a->cause == 0;) {
+        const size_t to = find_mark(a, from, 0);
+        if (mapped)
+            memcpy(mapped + (from - first), a->image + from, to - from);
+        else
+            (void)move(a, from, to);
+        from = find_mark(a, to, 1);
+    }
+    if (mapped)
+        mapping_end(mapped, reach);
 }
 
 /* ---- The streams ---------------------------------------------------------------------------- */
@@ -159,8 +189,10 @@ static void serve(void *context, const ferry_message *got)
     if (got->status != FERRY_OK)
         return;
     a->next_stripes[a->source] = a->request->next_stripe;
+    if (a->request->way != a->access->way) /* in a first request, and so before any write */
+        a->cause = WAYS_DIFFER;
     const size_t bytes = a->request->group_count > 0 ? copy_groups(a) : 0;
-    if (a->access->way == UNPACK && bytes > 0)
+    if (a->request->way == UNPACK && bytes > 0)
         access_send(a->access, a->spare, bytes, a->source, TAG_REPLY, receive_next, a);
     else
         receive_next(a, got);

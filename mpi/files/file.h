@@ -8,6 +8,7 @@
 typedef struct {
     communicator *comm; /* its own, which has the file's handle and error handler */
     int descriptor, mode;
+    bool may_map; /* stores to a mapping of it are as good as writes */
     file_view view;
     bool is_gathered; /* on all ranks: the views are such that collective calls have two phases */
     bool is_atomic;

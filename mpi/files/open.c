@@ -6,9 +6,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* MPICH takes a prefix such as "lustre:" for the kind of file system, and not for the name. */
@@ -72,20 +74,39 @@ static void destroy(open_file *file)
     free(file);
 }
 
+/* NFS's clients keep stale data, and write back whole pages over what other hosts have put there.
+ * O_DIRECT avoids their caches, and needs no alignment there. A mapping is for local file systems
+ * that overwrite in place, where a page that has room keeps it. */
+static int suit_file_system(open_file *file)
+{
+    struct statfs about;
+    if (fstatfs(file->descriptor, &about) != 0)
+        return errno;
+    file->may_map = about.f_type == EXT4_SUPER_MAGIC || about.f_type == XFS_SUPER_MAGIC ||
+                    about.f_type == TMPFS_MAGIC || about.f_type == OVERLAYFS_SUPER_MAGIC;
+    if (about.f_type == NFS_SUPER_MAGIC && fcntl(file->descriptor, F_SETFL, O_DIRECT) != 0)
+        return errno;
+    return 0;
+}
+
+/* A mapping needs the right to read, so a file for writing gets that too if it can. */
 static int open_descriptor(open_file *file, bool is_first)
 {
     const int mode = file->mode;
-    const int access = mode & MPI_MODE_RDONLY ? O_RDONLY : mode & MPI_MODE_RDWR ? O_RDWR : O_WRONLY;
-    const int making = !(mode & MPI_MODE_CREATE)          ? 0
-                       : is_first && mode & MPI_MODE_EXCL ? O_CREAT | O_EXCL
-                       : is_first                         ? O_CREAT
-                                                          : 0;
+    int flags = O_CLOEXEC;
+    if (is_first && mode & MPI_MODE_CREATE)
+        flags |= mode & MPI_MODE_EXCL ? O_CREAT | O_EXCL : O_CREAT;
+    file->descriptor = open(file->path, flags | (mode & MPI_MODE_RDONLY ? O_RDONLY : O_RDWR), 0666);
+    if (file->descriptor < 0 && mode & MPI_MODE_WRONLY)
+        file->descriptor = open(file->path, flags | O_WRONLY, 0666);
     struct stat about;
-    file->descriptor = open(file->path, access | making | O_CLOEXEC, 0666);
     if (file->descriptor < 0 || fstat(file->descriptor, &about) != 0)
         return file_check_system(errno, "open", file->path);
     file->pointer = mode & MPI_MODE_APPEND ? (size_t)about.st_size : 0;
-    return file_check_system(S_ISDIR(about.st_mode) ? EISDIR : 0, "open", file->path);
+    const int cause = S_ISDIR(about.st_mode)   ? EISDIR
+                      : S_ISREG(about.st_mode) ? suit_file_system(file)
+                                               : 0;
+    return file_check_system(cause, "open", file->path);
 }
 
 /* Rank 0 opens it first, and so alone creates it. */

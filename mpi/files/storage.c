@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 enum {
-    PIECE_BYTES = 1 << 20,   /* of data that is not contiguous in memory */
-    SIEVE_BYTES = 128 << 10, /* which are read at once, for the sake of the short runs in them */
-    NEAR_BYTES = 16 << 10    /* runs that are longer or further apart are read one by one */
+    PIECE_BYTES = 1 << 20, /* of data that is not contiguous in memory */
+    DENSE_BYTES =
+        128 << 10, /* which are read or mapped at once, for the sake of the short runs in them */
+    NEAR_BYTES = 16 << 10 /* runs that are longer or further apart go one by one */
 };
 
 int storage_move(const open_file *file, direction way, void *buffer, size_t bytes,
@@ -51,14 +52,12 @@ static int move_runs(progress *p, shape runs)
     return 0;
 }
 
-static int sieve(progress *p, MPI_Offset first)
+/* Data sieving: one read brings the runs up to the position `to`, and all between them. */
+static int sieve(progress *p, MPI_Offset first, size_t wanted, size_t to)
 {
     const file_view *const view = &p->file->view;
     const size_t from = p->position + p->done;
-    size_t to =
-        view_search(view, first + SIEVE_BYTES, from, from + least(p->bytes - p->done, SIEVE_BYTES));
-    const size_t wanted = (size_t)(view_offset(view, to - 1) + 1 - first);
-    void *const image = staging_take(SIEVE_BYTES);
+    void *const image = staging_take(DENSE_BYTES);
     size_t got = 0;
     const int cause = image ? storage_move(p->file, UNPACK, image, wanted, first, &got) : ENOMEM;
     p->has_ended = got < wanted;
@@ -70,6 +69,35 @@ static int sieve(progress *p, MPI_Offset first)
     return cause;
 }
 
+static int write_dense(progress *p, MPI_Offset first, size_t reach, size_t to)
+{
+    const file_view *const view = &p->file->view;
+    const size_t from = p->position + p->done;
+    const size_t end = to - p->position;
+    char *const mapped = (to - from) / view->mean_run >= mapping_least_runs(p->file, reach)
+                             ? mapping_begin(p->file, first, reach, p->packed[end - 1])
+                             : NULL;
+    if (mapped) {
+        view_copy(UNPACK, view, mapped, first, from, to - from, p->packed + p->done);
+        mapping_end(mapped, reach);
+        p->done = end;
+    }
+    while (p->done < end)
+        TRY(move_runs(p, view_runs(view, p->position + p->done, end - p->done)));
+    return 0;
+}
+
+/* The runs in the file's next DENSE_BYTES, which begin at `first`. */
+static int move_dense(progress *p, MPI_Offset first)
+{
+    const file_view *const view = &p->file->view;
+    const size_t from = p->position + p->done;
+    const size_t to =
+        view_search(view, first + DENSE_BYTES, from, from + least(p->bytes - p->done, DENSE_BYTES));
+    const size_t reach = (size_t)(view_offset(view, to - 1) + 1 - first);
+    return p->way == PACK ? write_dense(p, first, reach, to) : sieve(p, first, reach, to);
+}
+
 static int move_packed(progress *p)
 {
     const file_view *const view = &p->file->view;
@@ -77,7 +105,7 @@ static int move_packed(progress *p)
         const shape runs = view_runs(view, p->position + p->done, p->bytes - p->done);
         const bool is_dense = view->ascends && runs.bytes < least(NEAR_BYTES, p->bytes - p->done) &&
                               (runs.count == 1 || runs.stride < NEAR_BYTES);
-        TRY(is_dense && p->way == UNPACK ? sieve(p, runs.offset) : move_runs(p, runs));
+        TRY(is_dense ? move_dense(p, runs.offset) : move_runs(p, runs));
     }
     return 0;
 }

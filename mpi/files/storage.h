@@ -24,4 +24,13 @@ int storage_move(const open_file *file, direction way, void *buffer, size_t byte
 int storage_transfer(open_file *file, direction way, const span *data, size_t position,
                      size_t *done);
 
+/* ---- Writing through a mapping, in mapping.c ------------------------------------------------ */
+
+/* From how many runs on it pays to map so many bytes. */
+size_t mapping_least_runs(const open_file *file, size_t bytes);
+/* The file's bytes from `offset` on. The caller is to store the last of them as `last`. If it gives
+ * NULL, the caller writes run by run, and so meets any error. */
+char *mapping_begin(const open_file *file, MPI_Offset offset, size_t bytes, char last);
+void mapping_end(char *mapped, size_t bytes);
+
 #endif

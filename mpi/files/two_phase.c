@@ -56,6 +56,7 @@ static void list_runs(stream *s)
         s->stripe = next + (s->index - next % count + count) % count;
     }
     request->next_stripe = s->stripe;
+    request->way = s->access->context.way;
 }
 
 static void copy_data(const stream *s, void *packed)
@@ -168,6 +169,8 @@ int two_phase_end(two_phase *ended, ferry_status status)
 {
     const access_context *const context = &ended->context;
     int code = from_ferry(status);
+    if (code == MPI_SUCCESS && ended->streams[0].cause == WAYS_DIFFER)
+        code = FAIL(MPI_ERR_NOT_SAME, "some ranks read in this collective call, and others write");
     for (int i = 0; i < ended->stream_count && code == MPI_SUCCESS; i++)
         code = file_check_system(ended->streams[i].cause, storage_verb(context->way),
                                  context->file->path);

@@ -28,6 +28,7 @@ enum { TAG_REQUEST, TAG_REPLY, TAG_OUTCOME, TAGS_OF_ACCESS };
 
 #define FIRST_STRIPE (-1) /* of the empty request */
 #define NO_STRIPE INT64_MAX
+#define WAYS_DIFFER (-1) /* in place of an errno */
 
 /* Evenly spaced runs in a stripe. */
 typedef struct {
@@ -36,7 +37,8 @@ typedef struct {
 
 typedef struct {
     int64_t next_stripe;
-    size_t group_count;
+    direction way;
+    uint32_t group_count;
     run_group groups[]; /* which ascend, and are followed by a write's data */
 } stripe_request;
 

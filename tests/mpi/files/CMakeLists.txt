@@ -1,6 +1,6 @@
 # MPI's files.
 
-libmpi_program(files access.c errors.c main.c representations.c)
+libmpi_program(files access.c errors.c file_systems.c main.c representations.c)
 libmpi_program(random_views random_views.c)
 
 set(files $<TARGET_FILE:libmpi-files>)
@@ -14,6 +14,8 @@ endforeach()
 libmpi_test(files.progress_thread COMMAND env FERRY_PROGRESS=thread ${bin}/ferry-mpiexec -n 2 ${files})
 libmpi_test(files.hosts COMMAND ${bin}/ferry-mpiexec -n 4 --backend inmem,socket sh -c
                                 "FERRY_HOST=host$((FERRY_RANK % 2)) exec \"$0\"" ${files})
+libmpi_test(files.file_systems LABELS asan
+            COMMAND ${here}/files/small_disk.sh ${bin}/ferry-mpiexec -n 3 ${files})
 libmpi_test(files.random_views LABELS asan
             COMMAND ${bin}/ferry-mpiexec -n 3 $<TARGET_FILE:libmpi-random_views> 72)
 # Not every rank is an aggregator.

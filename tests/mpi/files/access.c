@@ -14,14 +14,6 @@ static MPI_Offset position_of(MPI_File file, int (*get)(MPI_File, MPI_Offset *))
     return position;
 }
 
-static int *numbers(int count, int first, int step)
-{
-    int *const made = malloc((size_t)count * sizeof *made);
-    for (int i = 0; i < count; i++)
-        made[i] = first + i * step;
-    return made;
-}
-
 /* "file" holds the ints from 0 on. */
 static void check_counting(int count)
 {
@@ -101,15 +93,6 @@ static void the_shared_pointer_gives_each_place_once(void)
     check_counting(total + ranks);
     CHECK_OK(MPI_File_close(&file));
     free(own);
-}
-
-static long writes_so_far(void)
-{
-    char text[256] = "";
-    const int descriptor = open("/proc/self/io", O_RDONLY);
-    CHECK(read(descriptor, text, sizeof text - 1) > 0);
-    close(descriptor);
-    return strtol(strstr(text, "syscw: ") + 7, NULL, 10);
 }
 
 /* The requests run at once, and end in any order. */

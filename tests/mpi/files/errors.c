@@ -75,6 +75,17 @@ static void wrong_calls_change_nothing(void)
     int *const all = contents((size_t)ranks * sizeof *all);
     CHECK(all[0] == 0 && all[1] == 7);
 
+    /* A rank that reads while the others write has nothing written for it. */
+    CHECK_FAILS(rank == 0 ? MPI_File_read_at_all(file, 0, data, 1, MPI_INT, IGNORE)
+                          : MPI_File_write_at_all(file, 0, &(int){8}, 1, MPI_INT, IGNORE),
+                MPI_ERR_NOT_SAME, "some ranks read");
+    CHECK_FAILS(rank == 1 ? MPI_File_read_at_all(file, 0, data, 1, MPI_INT, IGNORE)
+                          : MPI_File_write_at_all(file, 0, &(int){8}, 1, MPI_INT, IGNORE),
+                MPI_ERR_NOT_SAME, "some ranks read");
+    int *const later = contents((size_t)ranks * sizeof *later);
+    CHECK(memcmp(later, all, (size_t)ranks * sizeof *all) == 0);
+    free(later);
+
     CHECK_OK(MPI_File_open(WORLD, "file", MPI_MODE_RDONLY, MPI_INFO_NULL, &other));
     CHECK_FAILS(MPI_File_write(other, data, 1, MPI_INT, IGNORE), MPI_ERR_READ_ONLY, "RDONLY");
     CHECK_FAILS(MPI_File_preallocate(other, 99), MPI_ERR_READ_ONLY, "RDONLY");

@@ -27,9 +27,14 @@ void view_every(MPI_File file, int place, int period);
 /* Collective: reads "file" without MPI, once all have written. The caller frees the result. */
 void *contents(size_t bytes);
 int count_in(const MPI_Status *status, MPI_Datatype type);
+/* From malloc(). */
+int *numbers(int count, int first, int step);
+/* This process's system calls that write. */
+long writes_so_far(void);
 
 void test_access(void);
 void test_errors(void);
+void test_file_systems(const char *small_disk);
 void test_representations(void);
 
 #endif

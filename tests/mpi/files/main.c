@@ -1,4 +1,5 @@
-/* Runs the tests of MPI's files, and checks that they leave nothing behind. */
+/* Runs the tests of MPI's files, and checks that they leave nothing behind. Given a small disk, it
+ * runs those of file systems. */
 #include "files.h"
 
 #include <fcntl.h>
@@ -43,7 +44,24 @@ int count_in(const MPI_Status *status, MPI_Datatype type)
     return count;
 }
 
-int main(void)
+int *numbers(int count, int first, int step)
+{
+    int *const made = malloc((size_t)count * sizeof *made);
+    for (int i = 0; i < count; i++)
+        made[i] = first + i * step;
+    return made;
+}
+
+long writes_so_far(void)
+{
+    char text[256] = "";
+    const int descriptor = open("/proc/self/io", O_RDONLY);
+    CHECK(read(descriptor, text, sizeof text - 1) > 0);
+    close(descriptor);
+    return strtol(strstr(text, "syscw: ") + 7, NULL, 10);
+}
+
+int main(int argc, char **argv)
 {
     char folder[] = "/tmp/ferry-files-XXXXXX";
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
@@ -52,9 +70,13 @@ int main(void)
     CHECK(rank > 0 || mkdtemp(folder));
     MPI_Bcast(folder, sizeof folder, MPI_CHAR, 0, WORLD);
     CHECK_EQUAL(chdir(folder), 0);
-    test_access();
-    test_errors();
-    test_representations();
+    if (argc > 1) {
+        test_file_systems(argv[1]);
+    } else {
+        test_access();
+        test_errors();
+        test_representations();
+    }
     MPI_Barrier(WORLD);
     CHECK(rank > 0 || rmdir(folder) == 0);
     return MPI_Finalize();
