@@ -45,16 +45,11 @@ static bool may_start(const queue *q, const ferry_request *request)
            request->call.sequence - oldest->request->call.sequence < TAG_PERIOD;
 }
 
-/* Programs repeat a few calls, so a queue keeps that many schedules. A call with much scratch
- * memory gains more from finding that in the cache, and so takes the run that was used last. */
+/* Programs repeat a few calls, so a queue keeps that many schedules. Comparisons use one run again,
+ * so that a plan's next one allocates nothing. */
 static run *replaceable_run(queue *q, int spare_count)
 {
-    if (spare_count > 0) {
-        run *const last = CONTAINER_OF(q->spare.previous, run, link);
-        if (q->role->code != 0 || last->scratch_capacity > SMALL_SCRATCH)
-            return last;
-    }
-    if (spare_count >= SCHEDULES_KEPT)
+    if (spare_count >= (q->role->code == 0 ? SCHEDULES_KEPT : 1))
         return CONTAINER_OF(q->spare.next, run, link);
     run *const fresh = run_create();
     if (fresh)
@@ -62,21 +57,46 @@ static run *replaceable_run(queue *q, int spare_count)
     return fresh;
 }
 
-/* Finds a run with the request's schedule, or builds that in one. A spare run stays spare. */
+/* Finds a spare run with the request's schedule, or builds that in one. It stays spare. */
+static run *spare_run(queue *q, const ferry_request *request)
+{
+    int spare_count = 0;
+    for (list *link = q->spare.previous; link != &q->spare; link = link->previous, spare_count++)
+        if (run_fits(CONTAINER_OF(link, run, link), request))
+            return CONTAINER_OF(link, run, link);
+    run *const replaced = replaceable_run(q, spare_count);
+    if (replaced)
+        run_plan(replaced, request, q->role->build);
+    return replaced;
+}
+
+/* Spare runs pass large scratch memory on, so that few hold any, and it stays in the cache. */
+static void take_large_scratch(queue *q, run *r)
+{
+    if (r->plan.scratch_bytes <= SMALL_SCRATCH || r->scratch_capacity > SMALL_SCRATCH)
+        return;
+    LIST_EACH (run, other, &q->spare, link) {
+        if (other->scratch_capacity > SMALL_SCRATCH) {
+            run_swap_scratch(r, other);
+            return;
+        }
+    }
+}
+
+/* Gives a run that has the request's schedule, and the memory for it. */
 static ferry_status plan(queue *q, const ferry_request *request, run **planned)
 {
     if (has_own_run(q, request)) {
-        run *const own = *planned = request->persistent->run;
-        return run_fits(own, request) ? run_reserve(own) : run_plan(own, request, q->role->build);
+        *planned = request->persistent->run;
+        if (!run_fits(*planned, request))
+            run_plan(*planned, request, q->role->build);
+    } else {
+        *planned = spare_run(q, request);
+        if (!*planned)
+            return FERRY_ERR_RESOURCE;
+        take_large_scratch(q, *planned);
     }
-    int spare_count = 0;
-    for (list *link = q->spare.previous; link != &q->spare; link = link->previous, spare_count++) {
-        *planned = CONTAINER_OF(link, run, link);
-        if (run_fits(*planned, request))
-            return run_reserve(*planned);
-    }
-    *planned = replaceable_run(q, spare_count);
-    return *planned ? run_plan(*planned, request, q->role->build) : FERRY_ERR_RESOURCE;
+    return run_reserve(*planned);
 }
 
 ferry_status queue_prepare(queue *q, ferry_request *request)

@@ -74,14 +74,23 @@ bool run_fits(const run *r, const ferry_request *request)
            r->lists == hash_lists(b, comm->size);
 }
 
-ferry_status run_plan(run *r, const ferry_request *request, schedule_builder build)
+void run_plan(run *r, const ferry_request *request, schedule_builder build)
 {
     r->planned = request->call;
     r->lists = hash_lists(&request->call, request->comm->size);
     r->in_place = schedule_is_in_place(&request->call, request->comm->rank);
     build(request->comm, &r->planned, &r->plan);
     r->is_planned = r->plan.status == FERRY_OK;
-    return run_reserve(r);
+}
+
+void run_swap_scratch(run *a, run *b)
+{
+    char *const scratch = a->buffers[BUFFER_SCRATCH];
+    const size_t capacity = a->scratch_capacity;
+    a->buffers[BUFFER_SCRATCH] = b->buffers[BUFFER_SCRATCH];
+    a->scratch_capacity = b->scratch_capacity;
+    b->buffers[BUFFER_SCRATCH] = scratch;
+    b->scratch_capacity = capacity;
 }
 
 void run_trim(run *r)

@@ -45,10 +45,12 @@ typedef void (*schedule_builder)(const ferry_comm *comm, const ferry_call *call,
 
 /* Whether the plan that it has will do for a request. A run serves one communicator and builder. */
 bool run_fits(const run *r, const ferry_request *request);
-/* Builds the plan for a request and reserves it. */
-ferry_status run_plan(run *r, const ferry_request *request, schedule_builder build);
+/* Builds the plan for a request. */
+void run_plan(run *r, const ferry_request *request, schedule_builder build);
 /* Gets the scratch memory that the plan needs, or returns the error that building it met. */
 ferry_status run_reserve(run *r);
+/* For runs that are not running. */
+void run_swap_scratch(run *a, run *b);
 /* Gives back scratch memory that is too large to keep for a later call. */
 void run_trim(run *r);
 

@@ -25,7 +25,14 @@ static bool may_allocate(void)
 WRAP(malloc, (size_t bytes), (bytes))
 WRAP(calloc, (size_t count, size_t bytes), (count, bytes))
 WRAP(reallocarray, (void *array, size_t count, size_t bytes), (array, count, bytes))
-WRAP(aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
+
+static _Thread_local size_t long_scratches;
+void *__real_aligned_alloc(size_t alignment, size_t bytes);
+void *__wrap_aligned_alloc(size_t alignment, size_t bytes)
+{
+    long_scratches += bytes > 1 << 18;
+    return may_allocate() ? __real_aligned_alloc(alignment, bytes) : NULL;
+}
 
 /* ---- Many at once --------------------------------------------------------------------------- */
 
@@ -215,6 +222,34 @@ static void a_repeated_call_allocates_nothing(void)
     job_run((job){.hosts = "aaaaa", .body = repeated, .settings = "check = on", .threads = true});
 }
 
+/* Long calls of three lengths, with two short ones after each. */
+static void long_and_short(ferry_comm *comm)
+{
+    enum { LONG = 1 << 20, ROUNDS = 3 };
+    unsigned char *const data = filled(LONG, 0);
+    size_t scratches = 0, built = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        built = builds;
+        for (size_t shorter = 0; shorter < 3; shorter++) {
+            CHECK_OK(ferry_allreduce(comm, data, data, LONG - shorter, FERRY_UINT8, FERRY_SUM));
+            scratches = scratches ? scratches : long_scratches;
+            CHECK_OK(ferry_allreduce(comm, data, data, 1, FERRY_UINT8, FERRY_SUM));
+            CHECK_OK(ferry_allreduce(comm, data, data, 2, FERRY_UINT8, FERRY_SUM));
+        }
+        CHECK_EQUAL(builds - built, round == 0 ? 5 : 0);
+    }
+    CHECK(scratches > 0 && long_scratches == scratches);
+    free(data);
+}
+
+static void long_calls_share_their_scratch_and_evict_no_schedule(void)
+{
+    job_run((job){.hosts = "aa",
+                  .body = long_and_short,
+                  .settings = "algorithm.allreduce = doubling",
+                  .threads = true});
+}
+
 /* Each call is like the one before but for one thing, so it must not get that one's schedule. */
 static void nearly_repeated(ferry_comm *comm)
 {
@@ -359,6 +394,7 @@ int main(int argc, char **argv)
         TEST(two_levels_round_and_average_once),
         TEST(a_user_operation_keeps_its_order_on_any_hosts),
         TEST(a_repeated_call_allocates_nothing),
+        TEST(long_calls_share_their_scratch_and_evict_no_schedule),
         TEST(a_schedule_is_used_again_only_for_a_like_call),
         TEST(a_plan_allocates_nothing_at_any_count),
         TEST(running_out_of_memory_at_any_allocation_fails_the_world),
