@@ -1,6 +1,6 @@
 # What inmem does beyond the conformance suite: who copies, and what happens in mid-copy.
 
-foreach(part autotune queue)
+foreach(part autotune copy queue)
   ferry_add_test_program(inmem-${part} ${part}.c ${PROJECT_SOURCE_DIR}/plugins/inmem/${part}.c
                                        ${PROJECT_SOURCE_DIR}/plugins/inmem/copy.c)
   target_include_directories(inmem-${part} PRIVATE ${PROJECT_SOURCE_DIR}/plugins)

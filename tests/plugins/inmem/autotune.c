@@ -1,5 +1,6 @@
-/* The choice between routes, on simulated times. */
+/* The choice between routes, and between kinds of store, on simulated times. */
 #include "inmem/autotune.h"
+#include "inmem/store_tuner.h"
 
 #include "harness.h"
 
@@ -79,6 +80,36 @@ static void each_length_is_judged_by_itself(void)
     CHECK_EQUAL(autotune_choose(&self, SIZE_MAX / 2, OPEN), STAGED);
 }
 
+static int64_t simulated_time;
+
+static int64_t read_simulated_time(void)
+{
+    return simulated_time;
+}
+
+/* Makes a period's copies, the first of each kind interrupted. Returns how many were non-temporal.
+ */
+static int store(store_tuner *self, size_t bytes, int64_t plain, int64_t past_cache)
+{
+    static const ferry_services core = {.now = read_simulated_time};
+    int made[2] = {0};
+    for (int i = 0; i < STORES_PERIOD; i++) {
+        const bool nontemporal = stores_begin(self, &core, bytes);
+        simulated_time += (nontemporal ? past_cache : plain) + (made[nontemporal]++ ? 0 : 9000000);
+        stores_end(self, &core, bytes);
+    }
+    return made[true];
+}
+
+static void stores_bypass_the_cache_only_while_that_is_much_faster(void)
+{
+    const int few = HAS_NONTEMPORAL ? STORES_TIMED / 2 : 0;
+    store_tuner self = {0};
+    CHECK_EQUAL(store(&self, BYTES, 3000, 1000), HAS_NONTEMPORAL ? STORES_PERIOD - few : 0);
+    CHECK_EQUAL(store(&self, LINE, 3000, 1000), 0);
+    CHECK_EQUAL(store(&self, BYTES, 1100, 1000), few);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -87,6 +118,7 @@ int main(int argc, char **argv)
         TEST(one_interrupted_call_decides_nothing),
         TEST(a_slow_first_trial_is_soon_repeated),
         TEST(each_length_is_judged_by_itself),
+        TEST(stores_bypass_the_cache_only_while_that_is_much_faster),
     };
     return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -31,8 +31,10 @@ static void *send_all(void *peer)
 {
     char payload[INBOX_PAYLOAD_MAX];
     for (int number = 0; number < MESSAGES; number++) {
-        const cell_header header = {
-            .bytes = length_of(number), .peer = *(int *)peer, .envelope.tag = number};
+        const cell_header header = {.nontemporal = number % 2,
+                                    .bytes = length_of(number),
+                                    .peer = *(int *)peer,
+                                    .envelope.tag = number};
         memset(payload, number + header.peer, header.bytes);
         while (!inbox_put(&box, &header, payload))
             sched_yield();
