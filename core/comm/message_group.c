@@ -149,17 +149,30 @@ static ferry_status start_steps(ferry_request *whole, const message_group *group
     return started ? FERRY_AGAIN : (whole->status = status);
 }
 
-ferry_status message_group_close(ferry_comm *comm, ferry_request *whole)
+static ferry_status start(ferry_request *whole, const message_group *group)
 {
-    message_group *const group = &comm->group;
-    group->open = false;
-    if (!comm->on_device)
-        comm->plain_ranks = comm->size;
-    if (!whole)
-        return FERRY_OK;
+    ferry_comm *const comm = whole->comm;
     const ferry_status status = enqueue(comm, group->entries, group->count);
     if (status == FERRY_DECLINED)
         return start_steps(whole, group);
     request_begin(whole, REQUEST_COMPOUND, NULL);
     return whole->status = status;
+}
+
+/* A device plugin may let other threads in, so the entries are out of their way meanwhile. */
+ferry_status message_group_close(ferry_comm *comm, ferry_request *whole)
+{
+    comm->group.open = false;
+    if (!comm->on_device)
+        comm->plain_ranks = comm->size;
+    if (!whole)
+        return FERRY_OK;
+    const message_group closed = comm->group;
+    comm->group = (message_group){0};
+    const ferry_status status = start(whole, &closed);
+    if (comm->group.open || comm->group.entries)
+        free(closed.entries);
+    else
+        comm->group = closed;
+    return status;
 }

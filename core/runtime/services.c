@@ -16,6 +16,8 @@
 #include "runtime/instance.h"
 #include "trace/describe.h"
 
+#include <sched.h>
+
 static void serve_log(const ferry_instance *face, ferry_log_level level, const char *format, ...)
     FERRY_PRINTF(3);
 
@@ -69,6 +71,15 @@ static bool serve_idle(const ferry_instance *face)
     return !request_any_running(instance_of(face)->world);
 }
 
+static void serve_nap(const ferry_instance *face, int64_t nanoseconds)
+{
+    world_lock *const lock = &instance_of(face)->world->lock;
+    const struct timespec duration = clock_timespec(nanoseconds);
+    const unsigned depth = lock_suspend(lock);
+    (void)(nanoseconds > 0 ? nanosleep(&duration, NULL) : sched_yield());
+    lock_resume(lock, depth);
+}
+
 const ferry_services core_services = {
     .size = sizeof(ferry_services),
     .error = error_set,
@@ -101,4 +112,5 @@ const ferry_services core_services = {
     .detector_open = detector_open,
     .detector_outcome = detector_outcome,
     .detector_close = detector_close,
+    .nap = serve_nap,
 };

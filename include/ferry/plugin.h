@@ -398,6 +398,10 @@ struct ferry_services {
      * `failure` unless that is NULL. A transport that stays may go on to call these two from a
      * thread of its own, after close() has returned. */
     void (*detector_close)(ferry_detector *detector, const ferry_failure *failure);
+
+    /* For a device plugin's slot that has to wait, other than progress(): sleeps, or with 0 only
+     * yields. Meanwhile the world's other threads may call any slot, of this view too. */
+    void (*nap)(const ferry_instance *instance, int64_t nanoseconds);
 };
 
 /* ---- What a plugin does for the core -------------------------------------------------------- */

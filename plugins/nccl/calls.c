@@ -163,7 +163,7 @@ static ferry_status enqueue(launch *job)
     const nccl_result ended = nccl.ncclGroupEnd();
     TRY(added);
     TRY(library_check(ended, "ncclGroupEnd"));
-    TRY(watch_await_launch(job->self));
+    TRY(watch_await_launch(job->self, job->call));
     return copy ? CUDA(cuMemFreeAsync, copy, job->turn.stream) : FERRY_OK;
 }
 
@@ -238,11 +238,18 @@ static ferry_status decline(const launch *job)
     return FERRY_DECLINED;
 }
 
+/* Another thread's call may still be on its way into the stream. */
+static ferry_status take_turn(launch *job)
+{
+    TRY(watch_await_launch(job->self, job->call));
+    return order_begin(&job->self->order, job->self->view->stream, NULL, &job->turn);
+}
+
 ferry_status calls_start(ferry_call *call)
 {
     launch job = {.self = device_of(call->task.view), .call = call};
     WITHIN(job.self->context);
-    TRY(order_begin(&job.self->order, job.self->view->stream, NULL, &job.turn));
+    TRY(take_turn(&job));
     if (!serves(&job))
         return decline(&job);
     if (goes_as_messages(call->collective))
@@ -254,7 +261,7 @@ ferry_status calls_enqueue_group(ferry_view *view, const ferry_group_entry *entr
 {
     launch job = {.self = device_of(view), .entries = (ferry_group_entry *)entries, .count = count};
     WITHIN(job.self->context);
-    TRY(order_begin(&job.self->order, view->stream, NULL, &job.turn));
+    TRY(take_turn(&job));
     return start(&job);
 }
 

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define OUT_OF_ORDER "on the GPU: two ranks must make their groups and collectives in one order"
+
 static int world_rank(const ferry_view *view, int rank)
 {
     return view->instance->world_ranks[view->peers[rank]];
@@ -19,6 +21,12 @@ static ferry_status refuse(const ferry_view *view, int rank)
     (void)snprintf(failure.text, sizeof failure.text, "%s", ferry_last_error());
     core->fail(view->instance, &failure);
     return FERRY_ERR_MISMATCH;
+}
+
+/* An empty message does not go to NCCL, and has no number. */
+static uint64_t take_number(comparer *by, const ferry_group_entry *entry)
+{
+    return entry->bytes > 0 ? ++by->counts[entry->rank][entry->sends] : 0;
 }
 
 /* ---- Collectives ---------------------------------------------------------------------------- */
@@ -37,16 +45,27 @@ static void merge_verdicts(const void *lefts, void *rights, size_t count, ferry_
         verdict left, right; /* an opaque element need not be aligned */
         memcpy(&left, (const char *)lefts + at, sizeof left);
         memcpy(&right, (char *)rights + at, sizeof right);
-        left.balance += right.balance;
+        left.lengths += right.lengths;
+        left.numbers += right.numbers;
         if (!differ(&left.sides[0], &left.sides[1]))
             left.sides[1] = right.sides[differ(&left.sides[0], &right.sides[0]) ? 0 : 1];
         memcpy((char *)rights + at, &left, sizeof left);
     }
 }
 
-ferry_status comparison_create_merge(ferry_op *merge)
+ferry_status comparer_open(comparer *self, int ranks)
 {
-    return ferry_op_create("compare calls", merge_verdicts, NULL, merge);
+    self->counts = calloc((size_t)ranks, sizeof *self->counts);
+    if (!self->counts)
+        return core->error(FERRY_ERR_RESOURCE, "out of memory for a device communicator");
+    return ferry_op_create("compare calls", merge_verdicts, NULL, &self->merge);
+}
+
+void comparer_close(comparer *self)
+{
+    if (self->merge)
+        (void)ferry_op_free(self->merge);
+    free(self->counts);
 }
 
 /* The finaliser of SplitMix64. */
@@ -57,20 +76,16 @@ static uint64_t scramble(uint64_t x)
     return x ^ x >> 31;
 }
 
-/* Only a share's two ends know its length. Where they agree, their terms cancel. */
-static uint64_t balance_of(const ferry_group_entry *entries, size_t count, int rank)
+/* Only a share's two ends know of it. Where they agree on `value`, their terms cancel. */
+static uint64_t term_of(const ferry_group_entry *share, int rank, uint64_t value)
 {
-    uint64_t balance = 0;
-    for (const ferry_group_entry *entry = entries; count > 0; entry++, count--) {
-        const uint64_t from = (uint64_t)(entry->sends ? rank : entry->rank);
-        const uint64_t to = (uint64_t)(entry->sends ? entry->rank : rank);
-        const uint64_t hash = scramble(scramble(from << 32 | to) + entry->bytes);
-        balance += entry->sends ? hash : 0 - hash;
-    }
-    return balance;
+    const uint64_t from = (uint64_t)(share->sends ? rank : share->rank);
+    const uint64_t to = (uint64_t)(share->sends ? share->rank : rank);
+    const uint64_t hash = scramble(scramble(from << 32 | to) + value);
+    return share->sends ? hash : 0 - hash;
 }
 
-ferry_status comparison_start_call(comparison *self, const ferry_call *call, ferry_op merge,
+ferry_status comparison_start_call(comparison *self, comparer *by, const ferry_call *call,
                                    const ferry_group_entry *entries, size_t count, bool captured)
 {
     const ferry_view *const view = call->task.view;
@@ -87,11 +102,15 @@ ferry_status comparison_start_call(comparison *self, const ferry_call *call, fer
                         .captured = captured};
     memcpy(mine->op_name, call->op_name, sizeof mine->op_name);
     self->all.sides[1] = *mine;
-    self->all.balance = balance_of(entries, count, view->rank);
+    self->all.lengths = self->all.numbers = 0;
+    for (size_t i = 0; i < count; i++) {
+        self->all.numbers += term_of(&entries[i], view->rank, take_number(by, &entries[i]));
+        self->all.lengths += term_of(&entries[i], view->rank, entries[i].bytes);
+    }
     self->what = ferry_collective_name(call->collective);
     self->count = self->tested = 0;
     return ferry_iallreduce(view->host, &self->all, &self->all, 1, FERRY_OPAQUE(sizeof(verdict)),
-                            merge, &self->request);
+                            by->merge, &self->request);
 }
 
 enum { SIDE_BYTES = 192 };
@@ -125,18 +144,22 @@ static ferry_status judge_call(const comparison *self, const ferry_view *view)
                           texts[0], texts[1], alike ? ", with other counts or sizes" : "");
         return refuse(view, sides[1].rank);
     }
-    if (self->all.balance == 0)
+    if (self->all.lengths != 0)
+        (void)core->error(FERRY_ERR_MISMATCH,
+                          "the ranks disagree on the GPU about the counts of %s #%" PRIu64
+                          ": some rank sends another number of elements than its receiver expects",
+                          self->what, sides[0].sequence);
+    else if (self->all.numbers != 0)
+        (void)core->error(FERRY_ERR_MISMATCH, "%s #%" PRIu64 " meets a group " OUT_OF_ORDER,
+                          self->what, sides[0].sequence);
+    else
         return FERRY_OK;
-    (void)core->error(FERRY_ERR_MISMATCH,
-                      "the ranks disagree on the GPU about the counts of %s #%" PRIu64
-                      ": some rank sends another number of elements than its receiver expects",
-                      self->what, sides[0].sequence);
     return refuse(view, view->rank);
 }
 
 /* ---- Groups --------------------------------------------------------------------------------- */
 
-ferry_status comparison_start_group(comparison *self, const ferry_view *view,
+ferry_status comparison_start_group(comparison *self, comparer *by, const ferry_view *view,
                                     const ferry_group_entry *entries, size_t count, bool captured)
 {
     self->what = "group";
@@ -152,9 +175,10 @@ ferry_status comparison_start_group(comparison *self, const ferry_view *view,
         if (entry->rank == view->rank)
             continue;
         message_note *const note = &self->messages[self->count++];
-        *note = (message_note){.rank = entry->rank,
-                               .sends = entry->sends,
-                               .mine = {entry->bytes, entry->tag, captured}};
+        *note =
+            (message_note){.rank = entry->rank,
+                           .sends = entry->sends,
+                           .mine = {entry->bytes, take_number(by, entry), entry->tag, captured}};
         TRY(note->sends ? ferry_isend(view->host, &note->mine, sizeof note->mine, FERRY_BYTE,
                                       note->rank, 0, &note->request)
                         : ferry_irecv(view->host, &note->theirs, sizeof note->theirs, FERRY_BYTE,
@@ -167,6 +191,12 @@ static ferry_status judge_message(const message_note *note, const ferry_view *vi
 {
     if (note->sends || memcmp(&note->mine, &note->theirs, sizeof note->mine) == 0)
         return FERRY_OK;
+    if (note->mine.bytes == note->theirs.bytes && note->mine.number != note->theirs.number) {
+        (void)core->error(FERRY_ERR_MISMATCH,
+                          "a message from rank %d to rank %d meets a collective " OUT_OF_ORDER,
+                          world_rank(view, note->rank), world_rank(view, view->rank));
+        return refuse(view, note->rank);
+    }
     (void)core->error(FERRY_ERR_MISMATCH,
                       "the groups disagree on the GPU: rank %d sent %" PRIu64 " bytes with tag "
                       "%d%s, but rank %d receives %" PRIu64 " bytes with tag %d%s",

@@ -17,7 +17,8 @@ typedef struct {
 /* What an allreduce makes of all ranks' collectives. */
 typedef struct {
     call_note sides[2]; /* two that differ, if any do */
-    uint64_t balance;   /* the hashes of all sends, less those of all receives */
+    /* The hashes of all sends, less those of all receives: by length, and by number. */
+    uint64_t lengths, numbers;
 } verdict;
 
 /* One message of a group. Its sender tells its receiver of it. */
@@ -26,7 +27,7 @@ typedef struct {
     int rank;
     bool sends;
     struct {
-        uint64_t bytes;
+        uint64_t bytes, number;
         int32_t tag, captured;
     } mine, theirs;
 } message_note;
@@ -40,13 +41,21 @@ typedef struct {
     size_t count, capacity, tested;
 } comparison;
 
-/* The operation that merges verdicts. */
-ferry_status comparison_create_merge(ferry_op *merge);
+/* What a communicator's comparisons share. NCCL matches a pair's messages by their order alone,
+ * whether they are a group's or a collective's shares. So both ends number them. */
+typedef struct {
+    ferry_op merge;        /* of verdicts */
+    uint64_t (*counts)[2]; /* for each rank, the messages received from it and sent to it */
+} comparer;
+
+/* It starts as zeros, and must be closed even if it fails to open. */
+ferry_status comparer_open(comparer *self, int ranks);
+void comparer_close(comparer *self);
 
 /* `entries` are the collective's shares as messages, or none. */
-ferry_status comparison_start_call(comparison *self, const ferry_call *call, ferry_op merge,
+ferry_status comparison_start_call(comparison *self, comparer *by, const ferry_call *call,
                                    const ferry_group_entry *entries, size_t count, bool captured);
-ferry_status comparison_start_group(comparison *self, const ferry_view *view,
+ferry_status comparison_start_group(comparison *self, comparer *by, const ferry_view *view,
                                     const ferry_group_entry *entries, size_t count, bool captured);
 
 /* FERRY_OK, the world's failure, which a difference is, or FERRY_AGAIN. Then *awaited is the world

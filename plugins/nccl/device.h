@@ -29,7 +29,7 @@ typedef struct {
     ferry_view *view;
     CUcontext context;
     call_order order;
-    ferry_op merge;            /* of comparisons */
+    comparer comparer;
     ferry_group_entry *shares; /* room for a collective as messages: two for each rank */
 
     nccl_comm *comm;   /* NULL once it is ending */
@@ -38,7 +38,7 @@ typedef struct {
 
     watched_call *oldest, *newest, *spare;
     size_t enqueued;      /* how many of those calls are CALL_ENQUEUED */
-    bool is_awaited;      /* the program waits for the queue */
+    int waiters;          /* threads that wait for the queue */
     int64_t stuck_since;  /* when the oldest call was first seen waiting for a peer, or 0 */
     int64_t broken_since; /* when NCCL first reported an error, or 0 */
 } device;
@@ -87,8 +87,9 @@ ferry_status watch_add(device *self, const ferry_call *call, const ferry_group_e
 /* Retires calls, and fails the world on a mismatch, a timeout or an error of NCCL's. */
 bool watch_progress(ferry_instance *instance);
 bool watch_is_capturing(const ferry_view *view);
-/* These three block. The first returns once NCCL has put its last call into the stream. */
-ferry_status watch_await_launch(device *self);
+/* These three block, and let other threads in. The first returns once NCCL has put its last call
+ * into the stream, and takes another. `call` is for the error, as in watch_add(). */
+ferry_status watch_await_launch(device *self, const ferry_call *call);
 void watch_confirm(ferry_view *view);
 /* Waits for all calls, and frees them. Returns false if the world has failed. */
 bool watch_drain(device *self);

@@ -61,8 +61,7 @@ static ferry_status close_instance(ferry_instance *instance, bool failed)
         return FERRY_AGAIN;
     WITHIN(self->context);
     order_close(&self->order);
-    if (self->merge)
-        (void)ferry_op_free(self->merge);
+    comparer_close(&self->comparer);
     free(self->shares);
     free(self);
     return FERRY_OK;
@@ -75,7 +74,7 @@ static ferry_status attach(ferry_view *view)
     call_turn turn;
     TRY(order_begin(&self->order, view->stream, "making of a communicator", &turn));
     TRY(order_open(&self->order));
-    TRY(comparison_create_merge(&self->merge));
+    TRY(comparer_open(&self->comparer, view->size));
     const ferry_status status = communicator_open(self);
     view->direct = status == FERRY_OK;
     if (status == FERRY_OK)

@@ -2,14 +2,13 @@
  * lacks. */
 #include "device.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* A peer that dies or fails breaks NCCL's connections too. Ferry's own news of it says more. */
 #define ERROR_GRACE INT64_C(1000000000)
 #define YIELDING_TIME INT64_C(1000000)
+#define NAP INT64_C(100000)
 
 /* ---- The queue ------------------------------------------------------------------------------ */
 
@@ -36,9 +35,10 @@ ferry_status watch_add(device *self, const ferry_call *call, const ferry_group_e
     next->next = NULL;
     next->state = CALL_OPEN;
     next->delivers = false;
+    comparer *const by = &self->comparer;
     const ferry_status status =
-        call ? comparison_start_call(&next->agreement, call, self->merge, entries, count, captured)
-             : comparison_start_group(&next->agreement, self->view, entries, count, captured);
+        call ? comparison_start_call(&next->agreement, by, call, entries, count, captured)
+             : comparison_start_group(&next->agreement, by, self->view, entries, count, captured);
     *(self->oldest ? &self->newest->next : &self->oldest) = next;
     self->newest = next;
     return status;
@@ -80,7 +80,7 @@ static void fail_world(const device *self, ferry_status status, int rank)
     core->fail(view->instance, &failure);
 }
 
-static ferry_status time_out(const watched_call *call, int awaited, const char *symptom)
+static ferry_status time_out(const char *what, int awaited, const char *symptom)
 {
     char who[32] = "another rank";
     if (awaited >= 0)
@@ -88,15 +88,16 @@ static ferry_status time_out(const watched_call *call, int awaited, const char *
     return core->error(FERRY_ERR_TIMEOUT,
                        "%s: %s %s in time; if it is only late, raise `timeout`, or with that off, "
                        "`nccl.timeout`",
-                       call->agreement.what, who, symptom);
+                       what, who, symptom);
 }
 
 static ferry_status keep_waiting(device *self, int awaited, const char *symptom)
 {
     if (self->stuck_since == 0)
         self->stuck_since = core->now();
-    return device_is_overdue(self, self->stuck_since) ? time_out(self->oldest, awaited, symptom)
-                                                      : FERRY_AGAIN;
+    return device_is_overdue(self, self->stuck_since)
+               ? time_out(self->oldest->agreement.what, awaited, symptom)
+               : FERRY_AGAIN;
 }
 
 static ferry_status query(const device *self, CUevent event)
@@ -111,7 +112,7 @@ static ferry_status test_oldest(device *self, int *awaited)
 {
     watched_call *const call = self->oldest;
     ferry_status status = comparison_test(&call->agreement, self->view, awaited);
-    if (status == FERRY_AGAIN && (self->enqueued > 0 || self->is_awaited))
+    if (status == FERRY_AGAIN && (self->enqueued > 0 || self->waiters > 0))
         return keep_waiting(self, *awaited, "did not make the call");
     TRY(status);
     *awaited = -1;
@@ -127,28 +128,27 @@ static ferry_status test_oldest(device *self, int *awaited)
     return status;
 }
 
-/* Returns whether NCCL is in good health, as far as it says. */
-static bool check_library(device *self)
+static void check_library(device *self)
 {
     const nccl_result state = communicator_state(self->comm);
     if (state == NCCL_SUCCESS || state == NCCL_IN_PROGRESS)
-        return true;
+        return;
     if (self->broken_since == 0)
         self->broken_since = core->now();
     else if (core->now() - self->broken_since > ERROR_GRACE)
         fail_world(self, library_check(state, "a call of NCCL's"), -1);
-    return false;
 }
 
 /* A test of a comparison runs the world's progress, and would so enter every communicator again. */
 static _Thread_local bool is_testing;
 
+/* The comparisons go first, since calls that differ may be what broke NCCL. */
 static bool advance(device *self)
 {
     const bool was_testing = is_testing;
     bool worked = false;
     is_testing = true;
-    while (self->comm && check_library(self) && self->oldest) {
+    while (self->comm && self->oldest) {
         int awaited = -1;
         const ferry_status status = test_oldest(self, &awaited);
         if (status == FERRY_OK)
@@ -160,6 +160,8 @@ static bool advance(device *self)
             break;
     }
     is_testing = was_testing;
+    if (self->comm)
+        check_library(self);
     return worked;
 }
 
@@ -173,20 +175,18 @@ bool watch_progress(ferry_instance *instance)
 /* One turn of a wait that began at `start`. Returns the world's status. */
 static ferry_status idle(device *self, int64_t start)
 {
-    if (core->now() - start < YIELDING_TIME)
-        (void)sched_yield();
-    else
-        (void)nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    core->nap(self->view->instance, core->now() - start < YIELDING_TIME ? 0 : NAP);
     (void)advance(self);
     return ferry_comm_status(self->view->host, NULL);
 }
 
-ferry_status watch_await_launch(device *self)
+ferry_status watch_await_launch(device *self, const ferry_call *call)
 {
+    const char *const what = call ? ferry_collective_name(call->collective) : "group";
     const int64_t start = core->now();
     while (!self->comm || communicator_state(self->comm) != NCCL_SUCCESS) {
         if (device_is_overdue(self, start))
-            fail_world(self, time_out(self->newest, -1, "did not connect"), -1);
+            fail_world(self, time_out(what, -1, "did not connect"), -1);
         TRY(idle(self, start));
     }
     return FERRY_OK;
@@ -217,20 +217,18 @@ void watch_confirm(ferry_view *view)
 {
     device *const self = device_of(view);
     const int64_t start = core->now();
-    const bool was_awaited = self->is_awaited;
-    while (self->broken_since != 0 || has_unconfirmed_result(self)) {
-        self->is_awaited = true;
+    self->waiters++;
+    while (self->broken_since != 0 || has_unconfirmed_result(self))
         if (idle(self, start) != FERRY_OK)
             break;
-    }
-    self->is_awaited = was_awaited;
+    self->waiters--;
 }
 
 bool watch_drain(device *self)
 {
     const int64_t start = core->now();
     ferry_status status = ferry_comm_status(self->view->host, NULL);
-    self->is_awaited = true;
+    self->waiters++;
     while (status == FERRY_OK && self->oldest)
         status = idle(self, start);
     WITHIN(self->context);

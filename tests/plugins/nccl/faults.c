@@ -5,6 +5,7 @@
 #include "harness.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <signal.h>
 
 enum { COUNT = 256, RANKS = 3 };
@@ -141,6 +142,59 @@ static void tags_differ(ferry_comm *world)
     expect_failure(comm, FERRY_ERR_MISMATCH, "4 bytes with tag 1");
 }
 
+static ferry_status pass_to_rank_1(ferry_comm *comm, size_t bytes)
+{
+    (void)ferry_group_start(comm);
+    (void)(rank == 0 ? ferry_send(comm, data, bytes, FERRY_BYTE, 1, 0)
+                     : ferry_recv(comm, more, bytes, FERRY_BYTE, 0, 0, NULL));
+    return ferry_group_end(comm);
+}
+
+/* NCCL carries both as messages, so each gets the other's data. It is rank 1's first call that
+ * must show that. */
+static void a_message_comes_before_a_gather(ferry_comm *world)
+{
+    ferry_comm *const comm = open_connected(world);
+    if (rank == 0)
+        (void)pass_to_rank_1(comm, sizeof *data);
+    (void)ferry_gather(comm, data, more, 1, FERRY_FLOAT32, 1);
+    if (rank == 1)
+        expect_failure(comm, FERRY_ERR_MISMATCH, "gather #3 meets a group");
+    EVENTUALLY(ferry_comm_status(comm, NULL) != FERRY_OK);
+}
+
+static void a_gather_comes_before_a_message(ferry_comm *world)
+{
+    ferry_comm *const comm = open_connected(world);
+    if (rank == 0)
+        (void)ferry_gather(comm, data, more, 1, FERRY_FLOAT32, 1);
+    (void)pass_to_rank_1(comm, sizeof *data);
+    if (rank == 1)
+        expect_failure(comm, FERRY_ERR_MISMATCH, "from rank 0 to rank 1 meets a collective");
+    EVENTUALLY(ferry_comm_status(comm, NULL) != FERRY_OK);
+}
+
+/* Over a network, lengths that differ break NCCL's connection. Rank 1 sees both at one look. */
+static void simulated_error_of_nccl_does_not_hide_its_cause(ferry_comm *world)
+{
+    setenv("STANDIN_NCCL", "", 1);
+    ferry_comm *const comm = open_connected(world);
+    if (rank == 0) {
+        job_await(0, 1);
+        (void)pass_to_rank_1(comm, 4);
+        job_signal(1);
+        EVENTUALLY(ferry_comm_status(comm, NULL) != FERRY_OK);
+        return;
+    }
+    CHECK_OK(pass_to_rank_1(comm, 8));
+    ferry_lock(world);
+    job_signal(0);
+    job_await(1, 1);
+    setenv("STANDIN_NCCL", "breaking", 1);
+    expect_failure(comm, FERRY_ERR_MISMATCH, "rank 0 sent 4 bytes");
+    ferry_unlock(world);
+}
+
 static void one_rank_captures(ferry_comm *world)
 {
     ferry_comm *const comm = open_connected(world);
@@ -248,6 +302,83 @@ static void simulated_error_of_nccl_fails_the_world(ferry_comm *world)
     CHECK(error_says("a remote error"));
 }
 
+/* ---- Threads -------------------------------------------------------------------------------- */
+
+static void *meet_rank_1(void *world)
+{
+    job_await(0, 1);
+    CHECK_OK(ferry_barrier(world));
+    return NULL;
+}
+
+/* Rank 1 connects only after rank 0's second thread has got in. */
+static void a_wait_for_a_connection_lets_other_threads_in(ferry_comm *world)
+{
+    ferry_comm *const comm = open_device(world, "nccl");
+    fill(1);
+    if (rank == 1) {
+        CHECK_OK(ferry_barrier(world));
+        CHECK_OK(sum(comm));
+    } else {
+        pthread_t second;
+        CHECK_EQUAL(pthread_create(&second, NULL, meet_rank_1, world), 0);
+        ferry_lock(world);
+        job_signal(0);
+        CHECK_OK(sum(comm));
+        ferry_unlock(world);
+        pthread_join(second, NULL);
+    }
+    CHECK(read_back(data) == 2);
+}
+
+static void *send_beside_the_sum(void *comm)
+{
+    job_await(0, 1);
+    ferry_lock(comm);
+    job_signal(1);
+    CHECK_OK(pass_to_rank_1(comm, 4));
+    ferry_unlock(comm);
+    return NULL;
+}
+
+static void *copy_beside_the_send(void *comm)
+{
+    job_await(1, 1);
+    ferry_lock(comm);
+    job_signal(2);
+    CHECK_OK(ferry_group_start(comm));
+    CHECK_OK(ferry_send(comm, data, 8, FERRY_BYTE, 0, 0));
+    CHECK_OK(ferry_recv(comm, more, 8, FERRY_BYTE, 0, 0, NULL));
+    CHECK_OK(ferry_group_end(comm));
+    ferry_unlock(comm);
+    return NULL;
+}
+
+/* NCCL refuses a call while another of that communicator is on its way into the stream. Each of
+ * rank 0's threads gets in while the one before it waits. */
+static void threads_take_turns_in_nccl(ferry_comm *world)
+{
+    ferry_comm *const comm = open_device(world, "nccl");
+    fill(1);
+    if (rank == 1) {
+        job_await(2, 1);
+        CHECK_OK(sum(comm));
+        CHECK_OK(pass_to_rank_1(comm, 4));
+        CHECK(read_back(more) == 2);
+        return;
+    }
+    pthread_t second, third;
+    CHECK_EQUAL(pthread_create(&second, NULL, send_beside_the_sum, comm), 0);
+    CHECK_EQUAL(pthread_create(&third, NULL, copy_beside_the_send, comm), 0);
+    ferry_lock(world);
+    job_signal(0);
+    CHECK_OK(sum(comm));
+    ferry_unlock(world);
+    pthread_join(second, NULL);
+    pthread_join(third, NULL);
+    CHECK(read_back(more) == 2);
+}
+
 /* ---- What goes to the last resort ----------------------------------------------------------- */
 
 static const char *plugin_for(ferry_comm *comm, ferry_collective collective, ferry_type type,
@@ -330,6 +461,7 @@ static void simulated_failed_start_is_an_error_if_named(ferry_comm *world)
 
 #define NAMED "backend = nccl\n"
 #define ON_NCCL(test, ...) TEST_JOB(test, .ranks = RANKS, .settings = NAMED, __VA_ARGS__)
+#define ON_A_PAIR(test, ...) TEST_JOB(test, .ranks = 2, .settings = NAMED, __VA_ARGS__)
 #define ON_TWO_HOSTS(test, ...) \
     TEST_JOB(test, .hosts = "aab", .settings = "backend = inmem,socket", __VA_ARGS__)
 
@@ -342,7 +474,10 @@ int main(int argc, char **argv)
         ON_NCCL(the_status_waits_for_the_comparison),
         ON_NCCL(one_rank_stages),
         ON_NCCL(shares_differ),
-        TEST_JOB(tags_differ, .ranks = 2, .settings = NAMED),
+        ON_A_PAIR(tags_differ),
+        ON_A_PAIR(a_message_comes_before_a_gather),
+        ON_A_PAIR(a_gather_comes_before_a_message),
+        ON_A_PAIR(simulated_error_of_nccl_does_not_hide_its_cause),
         ON_NCCL(one_rank_captures),
         TEST_PROGRAM(finalize_reports_a_mismatch, .ranks = 2, .settings = NAMED),
         ON_NCCL(a_killed_rank_ends_the_kernels, .killed = 1 << 1),
@@ -353,10 +488,13 @@ int main(int argc, char **argv)
         TEST_JOB(a_deadlock_of_kernels_times_out, .ranks = 2,
                  .settings = NAMED "nccl.timeout = 2s"),
         ON_NCCL(simulated_error_of_nccl_fails_the_world),
+        ON_A_PAIR(a_wait_for_a_connection_lets_other_threads_in,
+                  .thread_level = FERRY_THREAD_MULTIPLE),
+        ON_A_PAIR(threads_take_turns_in_nccl, .thread_level = FERRY_THREAD_MULTIPLE),
         ON_NCCL(a_nan_wins_the_maximum),
         TEST_JOB(reproducible_keeps_only_the_moves, .ranks = 2,
                  .settings = NAMED "reproducible = on"),
-        TEST_JOB(a_graph_holds_every_kind_of_call, .ranks = 2, .settings = NAMED),
+        ON_A_PAIR(a_graph_holds_every_kind_of_call),
         ON_TWO_HOSTS(simulated_failed_start_leaves_staging, .captured = true),
         ON_TWO_HOSTS(simulated_old_library_leaves_staging),
         ON_NCCL(simulated_failed_start_is_an_error_if_named),
