@@ -130,7 +130,8 @@ def expose(tensor: torch.Tensor, group: dist.ProcessGroup | None = None) -> Wind
         raise ValueError("expose() takes a CUDA tensor, and a group whose backend is Ferry")
     ours.on_stream(torch.cuda.current_stream(tensor.device))
     assert ours._on_device is not None
-    return ours._on_device.expose(tensor.detach() if tensor.requires_grad else tensor)
+    with torch.cuda.device(tensor.device):  # PyTorch exports only the current GPU's tensors
+        return ours._on_device.expose(tensor.detach() if tensor.requires_grad else tensor)
 
 
 @atexit.register
