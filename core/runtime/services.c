@@ -80,6 +80,11 @@ static void serve_nap(const ferry_instance *face, int64_t nanoseconds)
     lock_resume(lock, depth);
 }
 
+static int64_t serve_timeout(const ferry_view *view)
+{
+    return binding_of(view)->comm->timeout;
+}
+
 const ferry_services core_services = {
     .size = sizeof(ferry_services),
     .error = error_set,
@@ -113,4 +118,5 @@ const ferry_services core_services = {
     .detector_outcome = detector_outcome,
     .detector_close = detector_close,
     .nap = serve_nap,
+    .timeout = serve_timeout,
 };

@@ -276,7 +276,7 @@ FERRY_API const char *ferry_switch_name(const ferry_comm *comm, int rank);
 FERRY_API ferry_status ferry_comm_status(ferry_comm *comm, int *lost_rank);
 
 /* Local: the `timeout` of this communicator's waits, and of those made from it later, in place of
- * the setting's; 0 is none. Over mpi and on a GPU, set the setting too: see docs/limits.md. */
+ * the setting's; 0 is none. Over mpi, set the setting too: see docs/limits.md. */
 FERRY_API ferry_status ferry_comm_set_timeout(ferry_comm *comm, double seconds);
 
 /* Collective: ranks of one color (0 or more) form a communicator, ordered by key and then by rank.

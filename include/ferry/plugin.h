@@ -402,6 +402,10 @@ struct ferry_services {
     /* For a device plugin's slot that has to wait, other than progress(): sleeps, or with 0 only
      * yields. Meanwhile the world's other threads may call any slot, of this view too. */
     void (*nap)(const ferry_instance *instance, int64_t nanoseconds);
+
+    /* The nanoseconds that a wait on the view's communicator may last now, or 0. It is the
+     * instance's `timeout`, unless the program has called ferry_comm_set_timeout(). */
+    int64_t (*timeout)(const ferry_view *view);
 };
 
 /* ---- What a plugin does for the core -------------------------------------------------------- */

@@ -1,7 +1,6 @@
 /* Makes the gates, and watches the waits at them. */
 #include "gates.h"
 #include "kernels/mailboxes.h"
-#include "settings.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -35,7 +34,7 @@ struct gates {
     rank_gates *ranks;
     CUdeviceptr on_device;
     host_alarm *alarm;
-    int64_t patience;
+    _Atomic int64_t patience; /* of the latest call */
     bool registered, watching;
     sem_t quit;
     pthread_t watchdog;
@@ -55,13 +54,14 @@ void gates_open(const gates *self, memory_operations *batch, gate_kind kind, uin
             operations_write(batch, on_device(self, &self->ranks[peer].gates[kind][self->rank]), 1);
 }
 
-void gates_pass(const gates *self, memory_operations *batch, gate_kind kind, uint32_t peers,
-                uint64_t signature)
+void gates_pass(gates *self, memory_operations *batch, gate_kind kind, uint32_t peers,
+                const kernel_arguments *launch)
 {
     const rank_gates *const own = &self->ranks[self->rank];
-    const uint32_t call = (uint32_t)signature & SIGNATURE_CALL_MASK;
+    const uint32_t call = (uint32_t)launch->signature & SIGNATURE_CALL_MASK;
     if (peers == 0)
         return;
+    self->patience = (int64_t)launch->patience;
     operations_write(batch, on_device(self, &own->awaited),
                      peers | (uint32_t)kind << KIND_AT | FRESH | call << CALL_AT);
     for (int peer = 0; peer < RANKS_MAX; peer++)
@@ -149,8 +149,7 @@ ferry_status gates_create(gates **made, const device *owner)
     gates *const self = *made = malloc(sizeof *self);
     if (!self)
         return core->vote(view, no_memory());
-    *self = (gates){
-        .rank = view->rank, .alarm = owner->alarm, .patience = settings_wait_limit(view->instance)};
+    *self = (gates){.rank = view->rank, .alarm = owner->alarm};
     (void)sem_init(&self->quit, 0, 0);
 
     int file = view->rank == 0 ? memfd_create("ferry-gates", MFD_CLOEXEC) : -1;

@@ -25,7 +25,7 @@ void gates_destroy(gates *self);
 
 /* `peers` has a bit for each. */
 void gates_open(const gates *self, memory_operations *batch, gate_kind kind, uint32_t peers);
-void gates_pass(const gates *self, memory_operations *batch, gate_kind kind, uint32_t peers,
-                uint64_t signature);
+void gates_pass(gates *self, memory_operations *batch, gate_kind kind, uint32_t peers,
+                const kernel_arguments *launch);
 
 #endif

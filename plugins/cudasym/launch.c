@@ -29,13 +29,14 @@ static kernel_arguments common_arguments(const device *self, int kernel, uint64_
     const ferry_instance *const instance = self->view->instance;
     const uint64_t scratch = (uint64_t)instance->settings[SETTING_SCRATCH].number;
     const uint64_t scratch_unit = 16 * RANKS_MAX;
+    const int64_t timeout = core->timeout(self->view);
     return (kernel_arguments){
         .control = symmetric_at(&self->control, 0),
         .signature = signature,
         .scratch_offset = self->scratch_offset,
         .scratch_bytes = scratch / (uint64_t)blocks / scratch_unit * scratch_unit,
         .alarm = self->alarm_on_device,
-        .patience = (uint64_t)settings_wait_limit(instance),
+        .patience = (uint64_t)(timeout > 0 ? timeout : instance->settings[SETTING_TIMEOUT].number),
         .rank = (uint32_t)self->view->rank,
         .ranks = (uint32_t)self->view->size,
         .kernel = (uint32_t)kernel,
@@ -89,8 +90,15 @@ static ferry_status enqueue_pattern(device *self, const call_turn *turn, const f
     arguments.operation = chosen->operation;
     TRY(locate(self, turn, call->in, pattern == REDUCE_SCATTER ? whole : share, "input",
                shares && pattern != ALLGATHER && pattern != BCAST, &arguments.in));
-    TRY(locate(self, turn, call->out, pattern == ALLGATHER ? whole : share, "output",
-               shares && pattern != REDUCE_SCATTER && call->out, &arguments.out));
+    if (pattern == ALLREDUCE && call->out == call->in) /* which saves asking the driver again */
+        arguments.out = arguments.in;
+    else
+        TRY(locate(self, turn, call->out, pattern == ALLGATHER ? whole : share, "output",
+                   shares && pattern != REDUCE_SCATTER && call->out, &arguments.out));
+    /* A peer's load of a misaligned element would end its context. Scratch is aligned. */
+    for (int rank = 0; call->op && arguments.in.local % call->element_bytes && rank < RANKS_MAX;
+         rank++)
+        arguments.in.seen_by[rank] = UNREACHABLE;
     if (kernels[chosen->kernel].reach == MULTICAST)
         TRY(device_check_members(self, &arguments));
     if (!device_only_copies(self->view))

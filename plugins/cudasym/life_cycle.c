@@ -58,7 +58,7 @@ static void await_accesses(const device *self)
 {
     enum { MILLISECONDS_IN_SILENCE = 1000 };
     const ferry_view *const view = self->view;
-    const int64_t timeout = view->instance->timeout, start = core->now();
+    const int64_t timeout = core->timeout(view), start = core->now();
     int rank = monitor_find_accessor(&self->monitor);
     for (uint64_t waited = 0; rank >= 0; rank = monitor_find_accessor(&self->monitor)) {
         if (timeout > 0 && core->now() - start > timeout)

@@ -119,7 +119,7 @@ static ferry_status enqueue_half(delivery *d, int half, size_t at)
     const size_t wanted = longest / (threads * (size_t)64) + 1, most = (size_t)model->max_blocks;
 
     gates_pass(self->gates, &d->batch, half == POST ? GATE_EMPTY : GATE_FULL, peers,
-               d->arguments.call.signature);
+               &d->arguments.call);
     TRY(operations_enqueue(&d->batch, d->turn->stream));
     TRY(CUDA(cuLaunchKernel, self->functions[half], (unsigned)(wanted < most ? wanted : most), 1, 1,
              threads, 1, 1, 0, d->turn->stream, (void *[]){&d->arguments}, NULL));

@@ -39,12 +39,6 @@ enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF };
 
 extern const ferry_setting declared_settings[SETTING_COUNT];
 
-/* The nanoseconds that one wait for a peer may last. */
-static inline int64_t settings_wait_limit(const ferry_instance *instance)
-{
-    return instance->timeout > 0 ? instance->timeout : instance->settings[SETTING_TIMEOUT].number;
-}
-
 /* Refuses the values that are of the right type but out of range. */
 ferry_status settings_check(const ferry_instance *instance);
 

@@ -91,9 +91,11 @@ DEVICE bool can_use(Call call, const kernel_buffer &own, Address theirs, uint32_
 
 /* Every block of every rank judges the same buffers, and so takes the same route.
  *
- * Nothing here needs a fence, since earlier kernels wrote the buffers. The addresses need only one
- * set of slots, since every call has a barrier after they are read, which also changes their flag.
- */
+ * Earlier kernels wrote the buffers, and their end was the release. The acquire is still needed: a
+ * block may start long before its peer, and its multiprocessor may cache old lines meanwhile.
+ *
+ * The addresses need only one set of slots, since every call has a barrier after they are read,
+ * which also changes their flag. */
 template <kernel_reach Reach> DEVICE Route enter(Call call, const Counters &counters)
 {
     const uint32_t peer = thread_index(), flag = counters.unicast + counters.multicast + 1;
@@ -109,7 +111,7 @@ template <kernel_reach Reach> DEVICE Route enter(Call call, const Counters &coun
     bool well = await_greeting(call, counters, spin), usable = true;
     if (well && peer < call.ranks) {
         uint64_t theirs[2];
-        well = await_words(call, slots.local + peer * 2 * SLOT_BYTES, flag, peer, theirs);
+        well = await_words<ACQUIRE>(call, slots.local + peer * 2 * SLOT_BYTES, flag, peer, theirs);
         block_memory<Buffers>().in[peer] = theirs[0];
         block_memory<Buffers>().out[peer] = theirs[1];
         usable = can_use<Reach>(call, call.in, theirs[0], peer) &&

@@ -87,7 +87,7 @@ DEVICE bool await_sent_bytes(Endpoint &end, uint64_t bytes)
         return true;
     end.counts.swapped += bytes;
     const Address released = end.own + offsetof(channel_head, released);
-    for (Spin spin; int64_t(load_pack_relaxed(released).low - end.counts.swapped) < 0;)
+    for (Spin spin; int64_t(load_pack_acquire(released).low - end.counts.swapped) < 0;)
         if (!spin.again(end.call, end.peer))
             return false;
     return true;
@@ -116,8 +116,8 @@ DEVICE bool send_by_rendezvous(Endpoint &end, const Portion &portion)
     ROLLED
     for (uint64_t at = 0, bytes; at < portion.bytes; at += bytes) {
         uint64_t target[1];
-        const bool clear = await_words(call, end.own + offsetof(channel_head, cts),
-                                       ++end.counts.pieces, end.peer, target);
+        const bool clear = await_words<ACQUIRE>(call, end.own + offsetof(channel_head, cts),
+                                                ++end.counts.pieces, end.peer, target);
         bytes = portion.bytes - at;
         if (target[0] == UNREACHABLE) {
             target[0] = on_rank(call, end.tile_from(call.rank), end.peer);

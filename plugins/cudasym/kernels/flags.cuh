@@ -25,8 +25,11 @@ DEVICE void post_word(Address slot, uint64_t word, uint32_t flag)
     store_pack_relaxed(slot, flagged(word, flag));
 }
 
+/* Words that are data need no order. Those that hand over a buffer do. */
+enum Order { RELAXED, ACQUIRE };
+
 /* Polls neighbouring slots at once, until `peer` has posted all of them. */
-template <uint32_t Count>
+template <Order Ordered = RELAXED, uint32_t Count>
 DEVICE bool await_words(Call call, Address slots, uint32_t flag, uint32_t peer,
                         uint64_t (&words)[Count])
 {
@@ -34,7 +37,9 @@ DEVICE bool await_words(Call call, Address slots, uint32_t flag, uint32_t peer,
         bool all = true;
         UNROLLED
         for (uint32_t i = 0; i < Count; i++) {
-            const Pack slot = load_pack_relaxed(slots + i * SLOT_BYTES);
+            const Address at = slots + i * SLOT_BYTES;
+            const Pack slot = Ordered == ACQUIRE && i == Count - 1 ? load_pack_acquire(at)
+                                                                   : load_pack_relaxed(at);
             words[i] = unflagged(slot);
             all &= has_arrived(slot, flag);
         }

@@ -72,8 +72,8 @@ set(own_cases kernels.* exchanges.* streams.* devices.* faults.*)
 list(TRANSFORM own_cases PREPEND --skip= OUTPUT_VARIABLE not_own_cases)
 
 foreach(ranks 2 3 4 8)
-  add_simulated_test(kernels.${ranks} ENVIRONMENT STANDIN_SEED=${ranks}
-    COMMAND gpu-conformance ${small} --threads ${ranks} kernels.*_[ALRS]*)
+  add_simulated_test(kernels.${ranks} ENVIRONMENT STANDIN_SEED=${ranks} STANDIN_CACHES=stale
+    COMMAND gpu-conformance ${small} --threads ${ranks} kernels.*_[ALRS]* kernels.survive_*)
   add_simulated_test(exchanges.${ranks} ENVIRONMENT STANDIN_SEED=${ranks}
     COMMAND gpu-conformance ${small} --threads ${ranks} exchanges.*)
 endforeach()
@@ -124,11 +124,11 @@ add_simulated_test(paced ENVIRONMENT GPU_TEST_SHARE=on STANDIN_CONNECTIONS=32
           collectives.* groups.*)
 add_simulated_test(mailboxes LABELS asan
   COMMAND gpu-conformance ${small} --set=cudasym.mailboxes=on --threads 3,8 --sample 8
-          collectives.* reductions.*)
+          collectives.* reductions.* exchanges.alltoallv*)
 add_simulated_test(mailboxes.faults
   COMMAND gpu-conformance ${modest} --set=cudasym.mailboxes=on --threads 3 streams.*
-          faults.timeout_in_low_latency faults.mismatch_in_* faults.mismatch_with_* faults.abort_*
-          faults.a_freed* faults.host_memory*)
+          faults.timeout_in_low_latency faults.timeout_of_* faults.mismatch_in_*
+          faults.mismatch_with_* faults.abort_* faults.a_freed* faults.host_memory*)
 add_simulated_test(faults LABELS asan COMMAND gpu-conformance ${modest} --threads 3 faults.*)
 foreach(kernel RSxLD_AGxST RSxLDMC_AGxSTMC)
   set(forced FERRY_CUDASYM_ALLREDUCE=${kernel} FERRY_CUDASYM_BLOCKS=1 FERRY_CUDASYM_WARPS=1)

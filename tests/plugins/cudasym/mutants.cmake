@@ -1,11 +1,25 @@
-# Each mutant is one kernel with one safeguard taken out. Its test passes only if the suite then
-# fails in the way that the safeguard prevents, which shows both that the safeguard is needed and
-# that the simulation would notice such a fault.
+# Each mutant is one kernel, or the gates, with one safeguard taken out. Its test passes only if
+# the suite then fails in the way that the safeguard prevents, which shows both that the safeguard
+# is needed and that the simulation would notice such a fault.
 
 file(READ ${kernels}/protocol.h protocol)
 set(wrong "of [0-9]+ bytes, has [0-9]+ wrong")
 set(stray "is misaligned|is out of bounds|has not been given access")
 set(stuck "did not arrive in time")
+
+# Writes the plugin's `file` to `folder`, changed.
+function(mutate file text replacement folder)
+  set(source ${PROJECT_SOURCE_DIR}/plugins/cudasym/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} original)
+  string(REPLACE "${text}" "${replacement}" mutated "${original}")
+  if(mutated STREQUAL original)
+    message(FATAL_ERROR "A mutant is out of date: ${file} has no '${text}'")
+  endif()
+  get_filename_component(name ${file} NAME)
+  file(WRITE ${folder}/mutated "${mutated}")
+  configure_file(${folder}/mutated ${folder}/${name} COPYONLY)
+endfunction()
 
 # add_mutant(NAME FILE "text" "replacement" CASE [SHOWS regex] [ENVIRONMENT ...])
 # CASE is the suite's, or with no dot a test of stalls.c. The kernel is the one that a case of
@@ -22,15 +36,7 @@ function(add_mutant name file text replacement case)
   foreach(source IN LISTS sources)
     configure_file(${source} ${folder}/ COPYONLY)
   endforeach()
-
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels}/${file})
-  file(READ ${kernels}/${file} original)
-  string(REPLACE "${text}" "${replacement}" mutated "${original}")
-  if(mutated STREQUAL original)
-    message(FATAL_ERROR "The mutant ${name} is out of date: ${file} has no '${text}'")
-  endif()
-  file(WRITE ${folder}/mutated "${mutated}")
-  configure_file(${folder}/mutated ${folder}/${file} COPYONLY)
+  mutate(kernels/${file} "${text}" "${replacement}" ${folder})
 
   set(entry DEFINE_EXCHANGE)
   if(case MATCHES "^kernels.([a-z_]+)_([A-Z].*)")
@@ -41,7 +47,8 @@ function(add_mutant name file text replacement case)
 
   set(program gpu-stalls)
   if(case MATCHES "\\.")
-    set(program gpu-conformance ${small} --set=cudasym.timeout=1s --limit 15 --threads 4,3,2)
+    set(program gpu-conformance ${small} --set=cudasym.timeout=200ms --limit 35 --threads 4,3,2)
+    list(APPEND arg_ENVIRONMENT STANDIN_CLOCK=engine) # so that a busy machine is not "stuck"
   endif()
   add_simulated_kernels(mutant-${name} -O0 ${folder}/mutant.cu)
   add_simulated_test(mutant.${name}
@@ -61,6 +68,8 @@ add_mutant(no_reset_of_low_latency_slots flags.cuh
 # ---- The barrier kernels ----
 
 add_mutant(no_release barrier.cuh "store_release(" "store_relaxed(" kernels.allreduce_RSxLD_AGxST)
+add_mutant(no_acquire_on_entering bulk.cuh "await_words<ACQUIRE>(" "await_words("
+  kernels.reduce_scatter_LD SHOWS "before any acquire" ENVIRONMENT STANDIN_CACHES=stale)
 # This barrier comes early instead. With none, the addresses would keep their flag.
 add_mutant(no_exit_barrier bulk.cuh "run<Pattern, Reach>(call, whole);"
   "barrier<Reach>(call, counters); run<Pattern, Reach>(call, whole); return true;" kernels.bcast_ST)
@@ -126,3 +135,26 @@ add_mutant(no_comparing_of_envelopes exchange.cuh
   SHOWS "${stuck}")
 add_mutant(no_stay_for_a_sender exchange.cuh "if (target != UNREACHABLE)" "if (false)" sender_resumes
   SHOWS "later.i. == values.i." ENVIRONMENT ${forced})
+
+# ---- The mailboxes' gates, which the host enqueues ----
+
+function(add_gate_mutant name text replacement)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/mutants/${name})
+  mutate(gates.c "${text}" "${replacement}" ${folder})
+  add_library(mutant-${name} MODULE ${folder}/gates.c
+              "$<FILTER:$<TARGET_OBJECTS:ferry-cudasym>,EXCLUDE,/gates[.]c>")
+  add_dependencies(mutant-${name} ferry-cudasym)
+  set_target_properties(mutant-${name} PROPERTIES OUTPUT_NAME ferry-cudasym
+                                                  LIBRARY_OUTPUT_DIRECTORY ${folder})
+  target_include_directories(mutant-${name} PRIVATE ${kernels}/.. ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(mutant-${name} PRIVATE ferry Threads::Threads ${CMAKE_DL_LIBS} m)
+  add_simulated_test(mutant.${name} ENVIRONMENT FERRY_PLUGIN_PATH=${folder}
+    COMMAND gpu-conformance ${small} --set=cudasym.mailboxes=on --threads 4,3,2 exchanges.alltoallv)
+  set_tests_properties(cudasym.mutant.${name} PROPERTIES
+                       PASS_REGULAR_EXPRESSION "${wrong}|kernels disagree")
+endfunction()
+
+add_gate_mutant(no_wait_for_a_full_mailbox "if (peers == 0)" "if (peers == 0 || kind == GATE_FULL)")
+add_gate_mutant(no_wait_for_an_empty_mailbox "if (peers == 0)"
+  "if (peers == 0 || kind == GATE_EMPTY)")
+add_gate_mutant(no_closing_of_gates "[kind][peer]), 0)" "[kind][peer]), 1)")

@@ -120,6 +120,16 @@ DEVICE Pack load_pack_relaxed(Address at)
     return pack;
 }
 
+DEVICE Pack load_pack_acquire(Address at)
+{
+    Pack pack;
+    asm volatile("ld.acquire.sys.global.v2.b64 {%0, %1}, [%2];"
+                 : "=l"(pack.low), "=l"(pack.high)
+                 : "l"(at)
+                 : "memory");
+    return pack;
+}
+
 DEVICE void store_pack_relaxed(Address at, Pack pack)
 {
     asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};" ::"l"(at), "l"(pack.low),

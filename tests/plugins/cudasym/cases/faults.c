@@ -48,6 +48,26 @@ FAULT_CASE(timeout_in_low_latency, LOW_LATENCY "cudasym.timeout = 500ms", one_ra
 FAULT_CASE(timeout_at_a_barrier, BARRIERS "cudasym.timeout = 500ms", one_rank_never_calls)
 FAULT_CASE(timeout_at_a_barrier_MC, SWITCH "cudasym.timeout = 500ms", one_rank_never_calls)
 
+static void set_a_timeout_for_an_absent_rank(trial *t)
+{
+    EXPECT_OK(ferry_comm_set_timeout(t->comm, 0.5));
+    one_rank_never_calls(t);
+}
+
+FAULT_CASE(timeout_of_the_communicator, "", set_a_timeout_for_an_absent_rank)
+
+CASE(timeout_of_the_communicator_may_be_longer, .min_ranks = 2,
+     .settings = "cudasym.timeout = 10ms")
+{
+    buffer *const b = floats_create(t, 64, 1);
+    EXPECT_OK(ferry_comm_set_timeout(t->comm, 1e30));
+    if (t->rank == 0)
+        sleep_milliseconds(200);
+    EXPECT_OK(sum(t, b, 64));
+    floats_model(b, (float)t->size);
+    EXPECT_BUFFER(b);
+}
+
 static void counts_differ(trial *t)
 {
     sum_and_wait(t, floats_create(t, 64, 1), t->rank == 1 ? 63 : 64);

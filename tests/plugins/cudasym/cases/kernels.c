@@ -220,6 +220,22 @@ KERNEL_CASE(reduce, FERRY_REDUCE, LD)
 KERNEL_CASE(bcast, FERRY_BCAST, LL)
 KERNEL_CASE(bcast, FERRY_BCAST, ST)
 
+/* The header forbids it, but it must not cost the GPU. */
+CASE(survive_misaligned_elements, .min_ranks = 2, .settings = "cudasym.allreduce = RSxLD_AGxST")
+{
+    enum { COUNT = 50 };
+    buffer *const b = floats_create(t, COUNT, 1);
+    ferry_window *window = NULL;
+    EXPECT_OK(ferry_window_create(t->comm, b->bytes + 1, &window));
+    char *const odd = (char *)ferry_window_base(window) + 1;
+    copy_in_stream(odd, b->data, b->bytes, stream_of(t));
+    EXPECT_OK(ferry_allreduce(t->comm, odd, odd, COUNT, FERRY_FLOAT32, FERRY_SUM));
+    copy_in_stream(b->data, odd, b->bytes, stream_of(t));
+    floats_model(b, (float)t->size);
+    EXPECT_BUFFER(b);
+    EXPECT_OK(ferry_window_free(window));
+}
+
 /* Every pair of 8-bit floats, so every way of rounding them, against the host's very bits. */
 CASE(round_as_the_host_does, .promise = 7, .settings = "reproducible = on")
 {

@@ -102,6 +102,14 @@ void simulated_load(uint64_t at, void *to, uint32_t bytes)
 {
     begin_access(at, bytes);
     read_now(to, memory_reach(running_gpu(), at, bytes), bytes);
+    if (running_stores()->needs_acquire && range_overlapping(at, 1, false)->home != running_gpu())
+        violation("a block loads %#llx from another GPU before any acquire",
+                  (unsigned long long)at);
+}
+
+void simulated_acquire(void)
+{
+    running_stores()->needs_acquire = false;
 }
 
 void simulated_store(uint64_t at, const void *from, uint32_t bytes)

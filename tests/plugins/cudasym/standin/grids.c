@@ -154,7 +154,8 @@ void *simulated_block_memory(void)
 uint64_t simulated_nanoseconds(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(
+        variable_is("STANDIN_CLOCK", "engine") ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
@@ -174,6 +175,7 @@ static void start_block(block *b, const operation *launch, uint32_t index)
 {
     if (variable_is("STANDIN_LAPS", "on") && launch->argument_bytes == sizeof(kernel_arguments))
         skip_a_lap(launch, index);
+    b->stores.needs_acquire = variable_is("STANDIN_CACHES", "stale");
     for (uint32_t thread = 0; thread < launch->threads; thread++)
         b->fibers[thread] = fiber_take();
 }

@@ -53,11 +53,20 @@ template <typename Word> DEVICE void store(Address at, Word word)
     simulated_store(at, &word, sizeof word);
 }
 
-/* Only stores are reordered here, so the kinds of load are all one, and aliases need no fence. */
+template <typename Word> DEVICE Word load_and_acquire(Address at)
+{
+    const Word word = load<Word>(at);
+    simulated_acquire();
+    return word;
+}
+
+/* Only stores are reordered here, so a relaxed load is an ordinary one, and aliases need no fence.
+ */
 #define load_pack load<Pack>
 #define load_pack_relaxed load<Pack>
 #define load_relaxed load<uint32_t>
-#define load_acquire load<uint32_t>
+#define load_pack_acquire load_and_acquire<Pack>
+#define load_acquire load_and_acquire<uint32_t>
 #define store_pack store<Pack>
 #define store_pack_relaxed store<Pack>
 #define store_relaxed store<uint32_t>

@@ -28,6 +28,7 @@ uint64_t simulated_nanoseconds(void);
 
 /* Of 1, 2, 4, 8 or 16 bytes. Any of them may let other threads run first. */
 void simulated_load(uint64_t at, void *to, uint32_t bytes);
+void simulated_acquire(void); /* after the load of a flag */
 void simulated_store(uint64_t at, const void *from, uint32_t bytes);
 void simulated_fence(void);
 

@@ -15,6 +15,8 @@
  *   STANDIN_SLICES=FILE      processes that name this file take turns on a GPU; see queues.c
  *   STANDIN_MPS=on           the GPUs say that processes run on them at once
  *   STANDIN_LAPS=on          skips nearly 2^32 low-latency epochs whenever they have wrapped
+ *   STANDIN_CACHES=stale     a block must acquire before it loads from another GPU's memory
+ *   STANDIN_CLOCK=engine     kernels' time is the engine's CPU time, which load does not stretch
  *
  * One lock covers all of it. One thread, the engine, does all the work that streams hold. */
 #ifndef STANDIN_H
@@ -265,6 +267,7 @@ bool grid_advance(operation *launch, CUcontext context, bool *finished);
 typedef struct {
     struct delayed_store *stores;
     size_t count, capacity;
+    bool needs_acquire; /* before it loads from another GPU */
 } store_buffer;
 
 /* Delivers some, in any order, or all. */
