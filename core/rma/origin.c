@@ -162,8 +162,8 @@ static ferry_status add_order(ferry_window *window, const window_access *access)
 
 ferry_status origin_queue(ferry_window *window, const window_access *access)
 {
-    /* Three of these fill a batch. */
-    enum { PIECE_BYTES = BATCH_BYTES / 3 - 2 * sizeof(order) };
+    /* Three of these fill a batch. A round length keeps the halves of a complex number together. */
+    enum { PIECE_BYTES = 5 << 10 };
     const world *const w = window->comm->world;
     const size_t step = access_is_atomic(access) ? PIECE_BYTES - PIECE_BYTES % access->element_bytes
                                                  : access->bytes;

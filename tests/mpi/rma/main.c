@@ -117,6 +117,7 @@ int main(int argc, char **argv)
     for (int flavor = MPI_WIN_FLAVOR_CREATE; flavor < MPI_WIN_FLAVOR_SHARED + shares; flavor++) {
         test_accesses(flavor);
         test_epochs(flavor);
+        test_progress(flavor);
     }
     test_errors();
     leave_a_window_open();

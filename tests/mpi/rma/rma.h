@@ -25,6 +25,7 @@ void fixture_close(fixture *f);
 
 void test_accesses(int flavor);
 void test_epochs(int flavor);
+void test_progress(int flavor);
 void test_errors(void);
 
 #endif
