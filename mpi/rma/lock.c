@@ -4,11 +4,16 @@
  * A rank that must wait receives a message from the rank that hands the lock over. So it sleeps,
  * times out and learns of a lost rank as in any other wait, and a rank that locks in a loop cannot
  * starve it. Writers wait in the queue of Mellor-Crummey and Scott, whose head alone is named in
- * the lock. Readers pass writers that wait, since a program may count on all its readers getting
- * in. */
+ * the lock.
+ *
+ * A reader gives way to a writer that waits, or readers that poll would keep it out for ever. It
+ * does so only for a while, since those inside may be waiting for this reader. */
 #include "rma/lock.h"
 
+#include <sched.h>
 #include <stddef.h>
+
+#define GIVE_WAY_SECONDS 0.1
 
 /* Ranks are stored plus 1, so that 0 is none. */
 typedef struct {
@@ -126,10 +131,37 @@ static int admit_head(rma_lock lock, uint64_t state, bool *did)
                : MPI_SUCCESS;
 }
 
+static int release(rma_lock lock, bool is_writer)
+{
+    uint64_t state = 0;
+    bool did = false;
+    TRY(add_to_state(lock, -(is_writer ? in_field(WRITER, own_name(lock)) : in_field(READERS, 1)),
+                     &state));
+    for (int waiting = is_writer ? field_of(state, READERS) : 0; waiting > 0; waiting--)
+        TRY(wake_one(lock, READER_WAITS));
+    TRY(admit_head(lock, state, &did));
+    return did ? tell(lock, field_of(state, HEAD) - 1, GO_ON) : MPI_SUCCESS;
+}
+
+/* The caller has been counted as a reader, and is again afterwards. Gives the new state. */
+static int give_way(rma_lock lock, uint64_t *state)
+{
+    const int head = field_of(*state, HEAD);
+    TRY(release(lock, false));
+    const double until = PMPI_Wtime() + GIVE_WAY_SECONDS;
+    while (field_of(*state, HEAD) == head && PMPI_Wtime() < until) {
+        (void)sched_yield();
+        TRY(update(lock, offsetof(lock_words, state), FERRY_NO_OP, 0, state));
+    }
+    return add_to_state(lock, in_field(READERS, 1), state);
+}
+
 static int acquire_to_read(rma_lock lock)
 {
     uint64_t state = 0;
     TRY(add_to_state(lock, in_field(READERS, 1), &state));
+    if (field_of(state, WRITER) == 0 && field_of(state, HEAD) != 0)
+        TRY(give_way(lock, &state));
     const int writer = field_of(state, WRITER);
     return writer == 0 ? MPI_SUCCESS : wait_behind(lock, writer, READER_WAITS);
 }
@@ -153,18 +185,6 @@ static int acquire_to_write(rma_lock lock)
 
     TRY(replace(lock, offsetof(lock_words, tail), (uint64_t)name, 0, &did));
     return did ? MPI_SUCCESS : wake_one(lock, WRITER_WAITS);
-}
-
-static int release(rma_lock lock, bool is_writer)
-{
-    uint64_t state = 0;
-    bool did = false;
-    TRY(add_to_state(lock, -(is_writer ? in_field(WRITER, own_name(lock)) : in_field(READERS, 1)),
-                     &state));
-    for (int waiting = is_writer ? field_of(state, READERS) : 0; waiting > 0; waiting--)
-        TRY(wake_one(lock, READER_WAITS));
-    TRY(admit_head(lock, state, &did));
-    return did ? tell(lock, field_of(state, HEAD) - 1, GO_ON) : MPI_SUCCESS;
 }
 
 /* ---- Epochs --------------------------------------------------------------------------------- */

@@ -79,8 +79,37 @@ static void readers_pass_a_waiting_writer(int flavor)
     fixture_close(&f);
 }
 
-/* Each rank puts to the next and to itself. A put that came before its post would be overwritten.
- */
+/* Ranks 0 and 2 look for rank 1's flag. Each gives the other time to lock before it unlocks. */
+static void overlapping_readers_let_a_writer_in(int flavor)
+{
+    fixture f = fixture_open(flavor);
+    MPI_Request turn = MPI_REQUEST_NULL;
+    int flag = false;
+    if (rank == 2)
+        MPI_Recv(&flag, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) {
+        pause_for(0.01);
+        CHECK_OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, f.win));
+        CHECK_OK(MPI_Put(&rank, 1, MPI_INT, 0, f.at[0], 1, MPI_INT, f.win));
+        CHECK_OK(MPI_Win_unlock(0, f.win));
+    }
+    while ((rank == 0 || rank == 2) && !flag) {
+        CHECK_OK(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, f.win));
+        CHECK_OK(MPI_Get(&flag, 1, MPI_INT, 0, f.at[0], 1, MPI_INT, f.win));
+        CHECK_OK(MPI_Win_flush(0, f.win));
+        MPI_Send(&flag, 1, MPI_INT, 2 - rank, 0, WORLD);
+        if (!flag)
+            MPI_Irecv(&flag, 1, MPI_INT, 2 - rank, 0, WORLD, &turn);
+        const double until = MPI_Wtime() + 0.05;
+        for (int has_locked = false; !has_locked && MPI_Wtime() < until;)
+            MPI_Test(&turn, &has_locked, MPI_STATUS_IGNORE);
+        CHECK_OK(MPI_Win_unlock(0, f.win));
+        MPI_Wait(&turn, MPI_STATUS_IGNORE);
+    }
+    fixture_close(&f);
+}
+
+/* Each rank puts to the next and to itself. Its post follows the stores that would undo a put. */
 static void puts_lie_between_post_and_wait(int flavor)
 {
     fixture f = fixture_open(flavor);
@@ -114,6 +143,9 @@ void test_epochs(int flavor)
 {
     locks_exclude(flavor);
     a_polling_rank_starves_nobody(flavor);
-    readers_pass_a_waiting_writer(flavor);
     puts_lie_between_post_and_wait(flavor);
+    if (flavor == MPI_WIN_FLAVOR_CREATE) { /* they are slow, and all kinds have the same locks */
+        readers_pass_a_waiting_writer(flavor);
+        overlapping_readers_let_a_writer_in(flavor);
+    }
 }
