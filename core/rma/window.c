@@ -203,10 +203,11 @@ static ferry_status establish(ferry_window *self, void *base, size_t bytes)
     self->memory.identity = comm->sequence;
     TRY(self->flavor <= WINDOW_ALLOCATED ? allocate(self, bytes) : expose(self, base, bytes));
     TRY(choose_routes(self));
+    const uint64_t earlier = comm->windows++;
     if (self->all_mapped || comm->on_device)
         return FERRY_OK;
-    self->number = (int)(self->memory.identity % WINDOW_NUMBERS);
-    for (int tried = 1; is_in_use(comm, self->number); tried++) {
+    self->number = (int)(earlier % WINDOW_NUMBERS);
+    for (int tried = 1; earlier >= WINDOW_NUMBERS && is_in_use(comm, self->number); tried++) {
         if (tried == WINDOW_NUMBERS)
             return error_set(FERRY_ERR_RESOURCE, "it has %d windows already", tried);
         self->number = (self->number + 1) % WINDOW_NUMBERS;

@@ -108,6 +108,7 @@ struct ferry_comm {
 
     char name[NAME_BYTES]; /* for messages: "world", "world/2" */
     int64_t timeout;       /* of its waits, in nanoseconds, or 0 */
+    uint64_t windows;      /* how many it has made */
     unsigned splits;
     unsigned references; /* the program's, and one for each request, window and plan */
     void (*destroy)(ferry_comm *comm);

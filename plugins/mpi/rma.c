@@ -15,7 +15,7 @@ enum { ALIGNMENT = 64 };
 typedef struct window {
     MPI_Win handle; /* MPI_WIN_NULL until it is made, and in the list */
     const mpi_instance *owner;
-    struct window *next;
+    struct window *next, **link; /* `link` is what points to it */
     char *alias; /* a second mapping of an attached window's pages; or NULL */
     size_t alias_bytes;
     int flushed;   /* by the flush that is running: a rank, or FERRY_ALL_RANKS */
@@ -27,15 +27,26 @@ typedef struct window {
 /* ---- The list of windows, in the order made, which is the same on all ranks ----------------- */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static window *oldest;
+static window *oldest, **end = &oldest;
 
-/* Makes the list point at `replacement` where it points at `wanted`, which is NULL for its end. */
-static void relink(const window *wanted, window *replacement)
+static void enlist(window *w)
 {
-    window **at = &oldest;
-    while (*at != wanted)
-        at = &(*at)->next;
-    *at = replacement;
+    pthread_mutex_lock(&lock);
+    w->link = end;
+    *end = w;
+    end = &w->next;
+    pthread_mutex_unlock(&lock);
+}
+
+static void unlist(const window *w)
+{
+    pthread_mutex_lock(&lock);
+    *w->link = w->next;
+    if (w->next)
+        w->next->link = w->link;
+    else
+        end = w->link;
+    pthread_mutex_unlock(&lock);
 }
 
 static void release(window *w)
@@ -48,9 +59,7 @@ static void release(window *w)
 /* Collective, and blocks. */
 static void destroy(window *w)
 {
-    pthread_mutex_lock(&lock);
-    relink(w, w->next);
-    pthread_mutex_unlock(&lock);
+    unlist(w);
     mpi.Win_unlock_all(w->handle);
     mpi.Win_free(&w->handle);
     release(w);
@@ -139,9 +148,7 @@ static ferry_status open_in_mpi(window *w, const ferry_region *region, MPI_Comm 
         return FERRY_DECLINED;
     }
     w->handle = handle;
-    pthread_mutex_lock(&lock);
-    relink(NULL, w);
-    pthread_mutex_unlock(&lock);
+    enlist(w);
     mpi.Win_set_errhandler(handle, MPI_ERRORS_RETURN);
     mpi.Win_lock_all(MPI_MODE_NOCHECK, handle);
     if (*memory)
