@@ -2,6 +2,8 @@
  * alike on a real one and on the stand-in. These variables say how:
  *
  *   GPU_TEST_SHARE=on       all ranks use GPU 0, and not one each as far as there are enough
+ *   GPU_TEST_APART=on       NCCL takes each process for a host: it uses sockets, and any release
+ *                           lets them share a GPU
  *   GPU_TEST_MEMORY=window  the suite's buffers lie in a window, and not in plain device memory;
  *                           with `exposed`, in a window over plain memory
  *   GPU_TEST_MIB=8          how much memory there is for them */
@@ -55,6 +57,11 @@ static inline CUstream use_gpu(int rank)
     CUdevice gpu = 0;
     CUcontext context = NULL;
     CUstream stream = NULL;
+    if (variable_is("GPU_TEST_APART", "on")) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", rank);
+        setenv("NCCL_HOSTID", name, 0);
+    }
     CHECK_CUDA(cuInit(0));
     CHECK_CUDA(cuDeviceGetCount(&count));
     CHECK_CUDA(cuDeviceGet(&gpu, variable_is("GPU_TEST_SHARE", "on") ? 0 : rank % count));

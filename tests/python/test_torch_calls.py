@@ -78,6 +78,8 @@ def test_every_collective_on_a_gpu():
     @on_torch(3)
     def _(rank):
         torch.cuda.set_device(rank % torch.cuda.device_count())
+        if torch.cuda.device_count() < 3:  # NCCL lets ranks share a GPU if their hosts differ
+            os.environ["NCCL_HOSTID"] = str(rank)
         for stream in (torch.cuda.current_stream(), torch.cuda.Stream()):
             with torch.cuda.stream(stream):
                 for dtype in (torch.float32, torch.bfloat16, torch.bool):

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # script_survives.sh BUILD: scripts/test-gpu goes on past a call that crashes and a program that is
-# missing, and its race works out ratios and targets rightly.
+# missing, runs the nccl plugin on one GPU with an NCCL that cannot share it, and works out the
+# race's ratios and targets rightly.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/../../..")
 build=$1
@@ -19,6 +20,7 @@ ln -s "$build/benchmarks/gpu-bench" "$copy/benchmarks"
 cat >"$copy/benchmarks/gpu-race" <<END
 #!/bin/bash
 case "\$*" in
+--nccl) echo "\$RELEASE" ;;
 --calls) printf '%s\n' allreduce gather sendrecv ;;
 *'ferry window'*' gather sendrecv') "$build/benchmarks/gpu-race" "\${@:1:\$#-2}"; kill -SEGV \$\$ ;;
 *) exec "$build/benchmarks/gpu-race" "\$@" ;;
@@ -26,13 +28,24 @@ esac
 END
 chmod +x "$copy/benchmarks/gpu-race"
 
-status=0
-STANDIN_GPUS=1 "$root/scripts/test-gpu" --simulated --built "$copy" nccl race >"$copy/table" || status=$?
-echo "status $status" >>"$copy/table"
-expect '^nccl: two processes +passed'
+# run RELEASE PART
+run() {
+    local status=0
+    RELEASE=$1 STANDIN_GPUS=1 "$root/scripts/test-gpu" --simulated --built "$copy" "$2" >"$copy/table" 2>&1 ||
+        status=$?
+    echo "status $status" >>"$copy/table"
+}
+
+run 22809 nccl
+expect '^nccl: two hosts +passed'
 expect '^nccl: a killed rank ends a replay +FAILED'
-expect '^timing Ferry, 4 ranks on 1 GPU.*window +FAILED.*\(in gather\)'
+expect '^    .*nccl-faults.*No such file'
+expect '^nccl: groups and graphs on 1 thread.* passed'
 expect '^4 failed'
+
+run 23000 race
+expect '^timing Ferry, 4 ranks on 1 GPU.*window +FAILED.*\(in gather\)'
+expect '^1 failed'
 expect '^status 1'
 [[ $(cut -d ' ' -f 1 "$copy/gpu-logs/race-4-1-ferry-window" | xargs) == "allreduce sendrecv" ]]
 [[ $(wc -l <"$copy/gpu-logs/race-4-1-plugin") == 3 ]]

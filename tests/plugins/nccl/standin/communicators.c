@@ -114,7 +114,8 @@ nccl_result ncclCommInitRankConfig(nccl_comm **made, int size, nccl_id id, int r
     CUdevice gpu = 0;
     if (cuCtxGetCurrent(&comm->context) || cuCtxGetDevice(&gpu) || cuMemAlloc(&comm->memory, 1))
         violation("a communicator is made with no current GPU");
-    comm->shared->gpus[rank] = gpu;
+    const char *const host = getenv("NCCL_HOSTID");
+    comm->shared->gpus[rank] = (host ? strtol(host, NULL, 10) << 16 : 0) + gpu;
     comm->shared->joined++;
     return begin_work(comm);
 }

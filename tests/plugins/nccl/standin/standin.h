@@ -14,7 +14,8 @@
  *   STANDIN_NCCL=breaking   rank 1's kernels give up, and it reports a remote error
  *   STANDIN_NCCL=clinging   a communicator that a graph has used never ends, as if that lived on
  *   STANDIN_NCCL=old        it is release 2.17
- *   NCCL_MULTI_RANK_GPU_ENABLE=1   ranks may share a GPU */
+ *   NCCL_MULTI_RANK_GPU_ENABLE=1   ranks may share a GPU
+ *   NCCL_HOSTID=1           so may ranks whose numbers here differ */
 #ifndef NCCL_STANDIN_H
 #define NCCL_STANDIN_H
 
@@ -42,7 +43,7 @@ typedef struct {
 /* What a communicator's ranks share. */
 typedef struct {
     atomic_int joined;
-    atomic_int gpus[RANKS_MAX];
+    atomic_long gpus[RANKS_MAX]; /* with their hosts */
     byte_pipe pipes[LANES][RANKS_MAX][RANKS_MAX];
 } network;
 
