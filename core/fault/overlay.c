@@ -106,10 +106,10 @@ void overlay_close_socket(overlay_socket *socket)
     replace_socket(socket, NULL);
 }
 
-static void set_option(const overlay_socket *socket, int level, int name, int64_t value)
+static void set_option(int socket, int level, int name, int64_t value)
 {
     const int clamped = value < INT_MAX ? (int)value : INT_MAX;
-    (void)setsockopt(socket->descriptor, level, name, &clamped, sizeof clamped);
+    (void)setsockopt(socket, level, name, &clamped, sizeof clamped);
 }
 
 /* ---- Greetings. These return false with errno set. ------------------------------------------ */
@@ -162,8 +162,8 @@ static int32_t bind_to(overlay_socket *bound, socket_address address, bool is_sh
     if (!overlay_open_socket(bound, address.any.sa_family, SOCK_STREAM))
         return 0;
     if (address.any.sa_family == AF_INET6)
-        set_option(bound, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    set_option(bound, SOL_SOCKET, SO_REUSEADDR, is_shared);
+        set_option(bound->descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    set_option(bound->descriptor, SOL_SOCKET, SO_REUSEADDR, is_shared);
     if (bind(bound->descriptor, &address.any, sizeof address) == 0 &&
         getsockname(bound->descriptor, &address.any, &(socklen_t){sizeof address}) == 0)
         return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
@@ -195,7 +195,7 @@ static ferry_status open_port(builder *b)
         mine.reserved_port = take_port(&b->made->reservation, false, true);
     /* A caller who says nothing stays out of the queue, and holds nobody up. */
     if (mine.port)
-        set_option(&b->listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, LONG_TRY / 1000);
+        set_option(b->listener.descriptor, IPPROTO_TCP, TCP_DEFER_ACCEPT, LONG_TRY / 1000);
     if (!mine.port || (!local && !mine.reserved_port) ||
         listen(b->listener.descriptor, SOMAXCONN) != 0 ||
         getrandom(&mine.secret, sizeof mine.secret, 0) != sizeof mine.secret)
@@ -296,17 +296,23 @@ static ferry_status connect_links(builder *b)
 }
 
 /* The kernel answers keepalives, so a rank that computes or is stopped is never taken for lost. */
-static void tune(const builder *b, int link)
+void overlay_keep_alive(const overlay *net, int socket)
 {
-    const overlay_socket *const socket = &b->made->links[link].socket;
-    const int64_t timeout = b->terms->link_timeout;
-    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    if (timeout == 0 || interfaces_are_same(&b->own, &b->addresses[neighbor_at(b, link)]))
+    const int64_t timeout = net->link_timeout;
+    if (timeout == 0)
         return;
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 1 + timeout / (4 * SECOND));
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
     set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 1 + timeout / MILLISECOND);
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+static void tune(const builder *b, int link)
+{
+    const int socket = b->made->links[link].socket.descriptor;
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (!interfaces_are_same(&b->own, &b->addresses[neighbor_at(b, link)]))
+        overlay_keep_alive(b->made, socket);
 }
 
 static ferry_status build(builder *b)

@@ -49,6 +49,8 @@ typedef struct {
 /* Collective, and fills in terms->usable. `made` is zeroed; close it whatever this returns. */
 ferry_status overlay_connect(ferry_view *view, ferry_detector_terms *terms, overlay *made);
 void overlay_close(overlay *made);
+/* Makes a TCP connection end, as a link does, once its other host is silent for link_timeout. */
+void overlay_keep_alive(const overlay *net, int socket);
 /* Returns false with errno set. */
 bool overlay_open_socket(overlay_socket *opened, int family, int type);
 /* Again does no harm. It keeps errno. */

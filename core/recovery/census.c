@@ -12,6 +12,8 @@
 #include <stdio.h>
 
 #define DIAL_PATIENCE (500 * MILLISECOND)
+/* A leader answers nobody while it dials. So silent hosts take turns, however many they are. */
+#define REDIAL_INTERVAL (2 * SECOND)
 
 census census_of(world *w)
 {
@@ -109,24 +111,35 @@ address census_own_port(const census *self)
     return door;
 }
 
-int census_dial(const census *self, int rank, bool *unreachable)
+int census_dial(census *self, int rank)
 {
     int connection = -1;
-    *unreachable = false;
     if (census_is_near(self, rank)) {
         const address door = census_local_door(self, rank);
         (void)address_connect(&door, deadline_after(DIAL_PATIENCE), &connection);
         return connection;
     }
+    int64_t *const redial = &self->redials[self->world->members[rank].host];
+    if (clock_now() < *redial)
+        return -1;
     interface_address chosen[ADDRESSES_MAX];
     const address_list *const all = self->net->addresses;
     const int count = interfaces_choose(&all[self->world->rank], &all[rank], chosen);
-    *unreachable = true;
-    for (int i = 0; i < count && connection < 0; i++) {
+    bool is_silent = true;
+    for (int i = 0; i < count; i++) {
         address door = {.port = self->net->contacts[rank].reserved_port};
         interfaces_write_ip(&chosen[i], door.name);
-        (void)address_connect(&door, deadline_after(DIAL_PATIENCE), &connection);
-        *unreachable &= connection < 0 && errno != ECONNREFUSED;
+        if (address_connect(&door, deadline_after(DIAL_PATIENCE), &connection) == FERRY_OK) {
+            overlay_keep_alive(self->net, connection);
+            return connection;
+        }
+        is_silent &= errno != ECONNREFUSED;
     }
-    return connection;
+    if (is_silent) {
+        const int64_t now = clock_now();
+        self->latest_redial =
+            REDIAL_INTERVAL + (now > self->latest_redial ? now : self->latest_redial);
+        *redial = self->latest_redial;
+    }
+    return -1;
 }

@@ -13,10 +13,12 @@ typedef struct {
     uint64_t successor;       /* the identity of the world that a farewell has named, or 0 */
     uint64_t ignored;         /* that of a world which this rank has helped to overrule */
     int64_t since;
+    /* For each host, at its lowest rank: when to dial it again after it gave no answer. */
+    int64_t *redials, latest_redial;
     bool abandoned;
 } census;
 
-/* With the world entered. It leaves `fates` NULL. */
+/* With the world entered. It leaves `fates` and `redials` NULL. */
 census census_of(world *w);
 
 /* Looks at the ranks that this one can watch. Returns false once there is a farewell, or the
@@ -34,7 +36,7 @@ bool census_is_near(const census *self, int rank);
 /* Where a rank is called while it leads a meeting: locally, and from other network stacks. */
 address census_local_door(const census *self, int rank);
 address census_own_port(const census *self);
-/* Calls there once, and returns the connection or -1. Sets *unreachable if no answer came. */
-int census_dial(const census *self, int rank, bool *unreachable);
+/* Calls there once, and returns the connection or -1. */
+int census_dial(census *self, int rank);
 
 #endif

@@ -23,17 +23,11 @@ static int greet(int connection, uint64_t secret, int rank, int64_t deadline)
                : 0;
 }
 
-int follower_find_leader(const census *known)
+int follower_find_leader(census *known)
 {
     const world *const w = known->world;
-    int unreachable_host = -1;
     for (int rank = 0; rank < w->rank; rank++) {
-        if (known->fates[rank] == FATE_GONE || w->members[rank].host == unreachable_host)
-            continue;
-        bool unreachable = false;
-        const int connection = census_dial(known, rank, &unreachable);
-        if (unreachable)
-            unreachable_host = w->members[rank].host;
+        const int connection = known->fates[rank] == FATE_GONE ? -1 : census_dial(known, rank);
         if (connection < 0)
             continue;
         if (greet(connection, meeting_secret(known), w->rank, deadline_after(WELCOME_PATIENCE)) ==
@@ -83,8 +77,7 @@ static bool is_readable(int connection, int64_t deadline)
     return deadline_poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, deadline) > 0;
 }
 
-/* Reports may cross the verdict. So the follower ends them with an empty message, once it has that.
- */
+/* Reports may cross the verdict, so an empty message ends them once that has come. */
 static void report_news(const census *known, int connection, unsigned char *told, int64_t deadline)
 {
     for (int rank = 0; rank < known->world->size; rank++) {
@@ -95,19 +88,16 @@ static void report_news(const census *known, int connection, unsigned char *told
     }
 }
 
-/* The leader may have begun a moment ago, and itself waits for `patience` and for newcomers. */
+/* The leader may have begun a moment ago, and itself waits for `patience` and for newcomers. One
+ * that takes longer still has been stopped, and is passed over. */
 static ferry_status await_verdict(meeting *self, int connection, unsigned char *told)
 {
     const int64_t since = clock_now();
     const int64_t longest = self->patience ? 2 * self->patience + self->invited.wait : 0;
     const int64_t deadline = deadline_after(longest);
     do {
-        if (!census_update(self->known))
+        if (!census_update(self->known) || clock_now() > deadline)
             return FERRY_AGAIN;
-        if (clock_now() > deadline)
-            return error_set(FERRY_ERR_TIMEOUT,
-                             "the rank that leads the survivors has not answered for %g s",
-                             deadline_seconds(longest));
         report_news(self->known, connection, told, deadline);
     } while (!is_readable(connection, meeting_next_look(since)));
     (void)socket_send(connection, &(message){0}, sizeof(message), deadline);

@@ -22,6 +22,7 @@ typedef enum { DOOR_LOCAL, DOOR_PORT, DOOR_NEWCOMERS, DOORS } door;
 typedef struct {
     message incoming;
     size_t got;
+    door came_by; /* of the pending */
 } inbox;
 
 /* The slots are: survivors by their old ranks, newcomers, the pending, and the doors. */
@@ -52,11 +53,12 @@ static bool is_open(const leader *self, int slot)
 
 /* ---- Callers -------------------------------------------------------------------------------- */
 
-/* Where a caller belongs, or -1. A second call from a rank means that it gave up the first. */
-static int seat_for(const leader *self, const message *hello)
+/* Where a caller belongs, or -1. A second call from a rank means that it gave up the first. Within
+ * one host the survivors' secret is a weak one, and it is their door that keeps other users out. */
+static int seat_for(const leader *self, const message *hello, door came_by)
 {
     if (hello->rank != NEWCOMER)
-        return hello->secret == meeting_secret(self->known) &&
+        return came_by != DOOR_NEWCOMERS && hello->secret == meeting_secret(self->known) &&
                        hello->rank > self->known->world->rank && hello->rank < self->old_size
                    ? hello->rank
                    : -1;
@@ -68,7 +70,8 @@ static int seat_for(const leader *self, const message *hello)
 
 static void admit(leader *self, int slot, const message *hello)
 {
-    const int seat = hello->kind == SAID_HELLO ? seat_for(self, hello) : -1;
+    const int seat =
+        hello->kind == SAID_HELLO ? seat_for(self, hello, self->inboxes[slot].came_by) : -1;
     const message answer = {.kind = seat >= 0 ? SAID_WELCOME : SAID_REFUSAL};
     if (seat >= 0 || (hello->rank == NEWCOMER && hello->secret != self->held->invited.secret))
         (void)socket_send(self->sockets[slot].fd, &answer, sizeof answer, AT_ONCE);
@@ -115,6 +118,9 @@ static ferry_status answer_door(leader *self, door which)
     const int slot = self->first_pending + (int)(self->accepted++ % PENDING);
     drop(self, slot);
     self->sockets[slot].fd = connection;
+    self->inboxes[slot].came_by = which;
+    if (self->known->net && self->doors[which].port != 0)
+        overlay_keep_alive(self->known->net, connection);
     hear(self, slot);
     return FERRY_OK;
 }
@@ -198,7 +204,8 @@ static ferry_status gather(leader *self, int *to_lower)
         if (ready == 0)
             ready = deadline_poll(self->sockets, slots, next_look);
         if (ready < 0)
-            return error_system(FERRY_ERR_RESOURCE, "cannot watch %zu connections", slots);
+            return error_set(FERRY_ERR_RESOURCE, "cannot watch %zu connections; raise ulimit -n",
+                             slots);
         for (int slot = 0; slot < self->first_door; slot++)
             if (self->sockets[slot].revents)
                 hear(self, slot);
@@ -216,9 +223,7 @@ static ferry_status gather(leader *self, int *to_lower)
     }
 }
 
-/* Survivors keep their order, and newcomers follow. Whoever is lost from here on fails the
- * start-up.
- */
+/* Survivors keep their order, and newcomers follow. A loss from here on fails the start-up. */
 static ferry_status pronounce(leader *self)
 {
     meeting *const held = self->held;
@@ -262,10 +267,17 @@ static ferry_status pronounce(leader *self)
     return FERRY_OK;
 }
 
+/* poll() takes no more slots than the process may have descriptors, even empty ones. */
+static int count_newcomers_slots(int wanted, int old_size)
+{
+    const long room = sysconf(_SC_OPEN_MAX) - old_size - PENDING - DOORS;
+    return room < 0 ? 0 : room < wanted ? (int)room : wanted;
+}
+
 static ferry_status lead(meeting *held, int *to_lower)
 {
     const int old_size = held->known->world->size;
-    const int first_pending = old_size + held->invited.ranks;
+    const int first_pending = old_size + count_newcomers_slots(held->invited.ranks, old_size);
     const int slots = first_pending + PENDING + DOORS;
     leader self = {.held = held,
                    .known = held->known,

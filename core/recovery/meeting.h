@@ -69,7 +69,7 @@ ferry_status meeting_attend(meeting *self);
 /* ---- follower.c ---- */
 
 /* Returns a connection to the lowest rank below this one that leads, or -1. */
-int follower_find_leader(const census *known);
+int follower_find_leader(census *known);
 /* Takes over the connection. */
 ferry_status follower_run(meeting *self, int connection);
 /* Calls the invitation's address until a leader has given its verdict, or the deadline has come. */

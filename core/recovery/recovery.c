@@ -193,7 +193,8 @@ static ferry_status build(recovery *self)
     return FERRY_OK;
 }
 
-/* A rank that died is in no later verdict. So if the same ranks fail twice, the cause will stay. */
+/* A rank that died is in no later verdict. So if the same survivors fail twice with no newcomer to
+ * blame, the cause will stay. */
 static ferry_status attempt(recovery *self)
 {
     /* Those that the verdict takes for gone may have said farewell first. */
@@ -201,12 +202,13 @@ static ferry_status attempt(recovery *self)
         return FERRY_AGAIN;
     TRY(check_verdict(self));
     const int size = self->met.decided.size;
+    const bool has_newcomers = size > count_survivors(&self->met);
     const ferry_status status = build(self);
-    if (status == FERRY_OK || size == self->failed_size)
+    if (status == FERRY_OK || (size == self->failed_size && !has_newcomers))
         return status;
     log_write(&self->met.known->world->log, FERRY_LOG_INFO, "trying again for the next world: %s",
               ferry_last_error());
-    self->failed_size = size == count_survivors(&self->met) ? size : 0;
+    self->failed_size = has_newcomers ? 0 : size;
     return FERRY_AGAIN;
 }
 
@@ -251,7 +253,8 @@ static ferry_status begin(world *old, recovery *self, census *known)
                          "this rank has left this world already, or was lost to it: finalize it");
     TRY(boot_patience(old->settings, &self->met.patience));
     known->fates = calloc((size_t)old->size, 1);
-    if (!known->fates)
+    known->redials = calloc((size_t)old->size, sizeof *known->redials);
+    if (!known->fates || !known->redials)
         return error_memory("the list of survivors");
     self->options = (ferry_options){.size = sizeof self->options,
                                     .settings = old->lineage->settings,
@@ -289,12 +292,13 @@ ferry_status recovery_go_on(world *old, const ferry_options *options, int ranks,
     TRY(world_enter_anyway(old));
     first_error_add(&outcome, begin(old, &self, &known));
     (void)world_leave(old, FERRY_OK);
-    TRY(first_error_return(&outcome));
-
-    first_error_add(&outcome, agree(&self));
-    if (outcome.status != FERRY_OK)
-        give_up(old, &self, outcome.status);
+    if (outcome.status == FERRY_OK) {
+        first_error_add(&outcome, agree(&self));
+        if (outcome.status != FERRY_OK)
+            give_up(old, &self, outcome.status);
+    }
     free(known.fates);
+    free(known.redials);
     return hand_over(&self, first_error_return(&outcome), next);
 }
 

@@ -231,7 +231,7 @@ FERRY_API ferry_status ferry_launcher_ranks(int *rank, int *size, int *local_ran
  * another rank already. The old world stays until ferry_finalize().
  *
  * It waits for a rank that may be alive for boot.timeout. If that rank has timed out or cannot be
- * reached, it waits a second, on another host after the transport's link timeout. It is
+ * reached, it waits a second, or up to the transport's link timeout for another host. It is
  * FERRY_ERR_PEER_LOST on a rank that was given up, and on ranks that are no majority of those not
  * known to be dead; the lowest rank breaks a tie. ferry_abort() ends the wait. Under mpi it is
  * FERRY_ERR_UNSUPPORTED. Each world allows one try. */

@@ -123,11 +123,13 @@ static void go_on_without(supervisor *self, int rank, int ending, int status, co
     if (!is_running_from(self, 0)) { /* replacements have nobody left to join */
         self->stage = self->running > 0 ? TERMINATING : self->stage;
         self->deadline = now();
-    } else if (have_survivors_ended(self)) {
-        begin_grace(self);
-    } else if (status != 0 && self->stage == RUNNING) {
-        replace(self, rank, text);
+        return;
     }
+    /* Even if none seems left: the others may be about to tell of the world that this rank had. */
+    if (status != 0 && self->stage == RUNNING)
+        replace(self, rank, text);
+    if (have_survivors_ended(self))
+        begin_grace(self);
 }
 
 /* ---- Watching ------------------------------------------------------------------------------- */

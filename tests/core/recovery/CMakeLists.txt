@@ -4,7 +4,7 @@ ferry_add_test_program(recovery-quorum INTERNAL quorum.c)
 ferry_add_test(recovery.quorum LABELS asan COMMAND recovery-quorum)
 
 ferry_add_test_program(recovery-shrink shrink.c)
-ferry_add_test_program(recovery-grow grow.c)
+ferry_add_test_program(recovery-grow INTERNAL grow.c)
 ferry_add_test(recovery.shrink.inmem LABELS asan tsan ENVIRONMENT FERRY_LOG=error
                COMMAND recovery-shrink)
 ferry_add_test(recovery.grow LABELS asan ENVIRONMENT FERRY_LOG=error COMMAND recovery-grow)

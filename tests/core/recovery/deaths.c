@@ -10,7 +10,7 @@
 
 enum { RANKS = 4 };
 
-static int victim, fatal_send, sends_left;
+static int victim, fatal_send, sends_left, fatal_signal = SIGKILL;
 static struct {
     char history[RANKS][64];
     bool outlived_the_shrink;
@@ -21,7 +21,7 @@ __attribute__((visibility("default"))) ssize_t send(int socket, const void *data
                                                     int flags)
 {
     if (sends_left > 0 && --sends_left == 0)
-        raise(SIGKILL);
+        raise(fatal_signal);
     return syscall(SYS_sendto, socket, data, bytes, flags, NULL, 0);
 }
 
@@ -78,8 +78,52 @@ static void a_follower_dies(void)
     sweep(2, " 1:013", " 1:0123 2:013");
 }
 
+/* Two attempts fail with three ranks each: one for a death, and one for the newcomer's settings. */
+static void a_death_and_then_an_unfit_newcomer(int rank)
+{
+    char address[32];
+    snprintf(address, sizeof address, "@ferry-test-%d", getppid());
+    ferry_options options = {.size = sizeof options, .address = address, .secret = "s"};
+    ferry_comm *world = job_join(NULL), *next = NULL;
+    job_meet();
+    if (rank == 3) {
+        CHECK_OK(ferry_abort(world, NULL));
+        CHECK_OK(ferry_finalize(world));
+        options.settings = "check = on";
+        CHECK_ERROR(ferry_init(&options, &next), FERRY_ERR_MISMATCH, "check");
+        options.settings = NULL;
+        CHECK_OK(ferry_init(&options, &next));
+    } else {
+        sends_left = rank == 2 ? 10 : 0;
+        CHECK_OK(ferry_grow(world, &options, 3, 1000, &next));
+        CHECK_OK(ferry_finalize(world));
+    }
+    CHECK_EQUAL(ferry_generation(next), 1);
+    CHECK_EQUAL(ferry_old_rank(next, 2), -1);
+    CHECK_OK(ferry_finalize(next));
+}
+
+/* Its follower then holds a meeting of its own, which here loses the tie. */
+static void the_leader_is_stopped(int rank)
+{
+    ferry_comm *world = job_join(rank == 1 ? "boot.timeout = 200ms" : NULL), *next = NULL;
+    job_meet();
+    if (rank == 0) {
+        fatal_signal = SIGSTOP;
+        sends_left = 2; /* a welcome, and the verdict */
+        (void)ferry_shrink(world, &next);
+        pause();
+    }
+    CHECK_ERROR(ferry_shrink(world, &next), FERRY_ERR_PEER_LOST, "are no majority");
+    job_kill(0);
+    CHECK_OK(ferry_finalize(world));
+}
+
 int main(int argc, char **argv)
 {
-    const test_case tests[] = {TEST(the_leader_dies), TEST(a_follower_dies)};
+    const test_case tests[] = {
+        TEST(the_leader_dies), TEST(a_follower_dies),
+        TEST_PROGRAM(a_death_and_then_an_unfit_newcomer, .ranks = 4, .killed = 1 << 2),
+        TEST_PROGRAM(the_leader_is_stopped, .ranks = 2, .killed = 1)};
     return test_main(tests, LENGTH(tests), argc, argv);
 }

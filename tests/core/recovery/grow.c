@@ -1,22 +1,25 @@
 /* Newcomers join the next world, with the secret and while they are asked for. The first two ranks
  * of each job make the old world. */
+#include "recovery/meeting.h"
+#include "runtime/comm.h"
 #include "survivors.h"
 
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum { GROWN };
 
-static char address[64];
+static char door[64];
 static struct sockaddr_in port = {.sin_family = AF_INET};
 
-static ferry_options invitation(const char *secret, const char *settings)
+static ferry_options options_with(const char *secret, const char *settings)
 {
     return (ferry_options){
-        .size = sizeof(ferry_options), .address = address, .secret = secret, .settings = settings};
+        .size = sizeof(ferry_options), .address = door, .secret = secret, .settings = settings};
 }
 
 /* Returns NULL on the later ranks. */
@@ -34,7 +37,7 @@ static ferry_comm *old_world(int rank)
 
 static ferry_comm *grow_to(ferry_comm *world, int ranks, double seconds, const char *old_ranks)
 {
-    const ferry_options options = invitation("open sesame", NULL);
+    const ferry_options options = options_with("open sesame", NULL);
     ferry_comm *next = NULL;
     CHECK_OK(world ? ferry_grow(world, &options, ranks, seconds, &next)
                    : ferry_init(&options, &next));
@@ -80,12 +83,37 @@ static void unfit_newcomers_leave_the_job_unharmed(int rank)
     ferry_comm *const world = old_world(rank);
     if (!world) {
         ferry_comm *joined = NULL;
-        ferry_options options = invitation("open barley", NULL);
+        ferry_options options = options_with("open barley", NULL);
         CHECK_ERROR(ferry_init(&options, &joined), FERRY_ERR_CONFIG, "has another secret");
-        options = invitation("open sesame", "check = on");
+        options = options_with("open sesame", "check = on");
         CHECK_ERROR(ferry_init(&options, &joined), FERRY_ERR_MISMATCH, "check");
     }
     CHECK_OK(ferry_finalize(grow_to(world, 3, 1000, "01+")));
+}
+
+static void the_newcomers_port_seats_no_survivor(int rank)
+{
+    ferry_comm *world = job_join(NULL), *next = NULL;
+    const ferry_options options = options_with("open sesame", NULL);
+    const census known = census_of(world->world);
+    message said = {.kind = SAID_HELLO, .rank = 1, .secret = meeting_secret(&known)};
+    job_meet();
+    if (rank == 0) {
+        CHECK_OK(ferry_grow(world, &options, 2, 1000, &next));
+        CHECK_OK(ferry_finalize(world));
+    } else {
+        CHECK_OK(ferry_abort(world, NULL));
+        CHECK_OK(ferry_finalize(world));
+        EVENTUALLY(is_port_open());
+        const int caller = socket(AF_INET, SOCK_STREAM, 0);
+        CHECK(connect(caller, (const void *)&port, sizeof port) == 0);
+        CHECK_EQUAL(send(caller, &said, sizeof said, 0), sizeof said);
+        CHECK_EQUAL(recv(caller, &said, sizeof said, 0), 0);
+        close(caller);
+        CHECK_OK(ferry_init(&options, &next));
+    }
+    check_members(next, "0+");
+    CHECK_OK(ferry_finalize(next));
 }
 
 static void nobody_comes_in_time(int rank)
@@ -97,8 +125,15 @@ static void nobody_comes_in_time(int rank)
         return;
     }
     job_await(GROWN, 2);
-    const ferry_options options = invitation("open sesame", "boot.timeout = 50ms");
+    const ferry_options options = options_with("open sesame", "boot.timeout = 50ms");
     CHECK_ERROR(ferry_init(&options, &world), FERRY_ERR_TIMEOUT, "no job has called ferry_grow()");
+}
+
+static void more_are_asked_for_than_there_are_descriptors(int rank)
+{
+    ferry_comm *const world = old_world(rank);
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, 256}) == 0);
+    CHECK_OK(ferry_finalize(grow_to(world, 1 << 20, 0.05, "01")));
 }
 
 static void an_address_in_use_can_be_done_without(int rank)
@@ -107,7 +142,7 @@ static void an_address_in_use_can_be_done_without(int rank)
     const int other = socket(AF_INET, SOCK_STREAM, 0);
     CHECK(setsockopt(other, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0);
     CHECK(rank != 1 || (bind(other, (const void *)&port, sizeof port) == 0 && !listen(other, 1)));
-    const ferry_options options = invitation("open sesame", NULL);
+    const ferry_options options = options_with("open sesame", NULL);
     CHECK_ERROR(ferry_grow(world, &options, 3, 1000, &next), FERRY_ERR_CONFIG, "cannot listen");
     CHECK_OK(ferry_finalize(shrink_to(world, "01")));
 }
@@ -120,12 +155,15 @@ int main(int argc, char **argv)
     CHECK(setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0);
     CHECK(bind(holder, (const void *)&port, sizeof port) == 0);
     CHECK(getsockname(holder, (void *)&port, &(socklen_t){sizeof port}) == 0);
-    snprintf(address, sizeof address, "127.0.0.1:%d", ntohs(port.sin_port));
+    snprintf(door, sizeof door, "127.0.0.1:%d", ntohs(port.sin_port));
 
-    const test_case tests[] = {TEST_PROGRAM(a_sound_world_grows, .ranks = 4, .killed = 3),
-                               TEST_PROGRAM(a_lost_rank_0_is_replaced, .ranks = 3, .killed = 1),
-                               TEST_PROGRAM(unfit_newcomers_leave_the_job_unharmed, .ranks = 3),
-                               TEST_PROGRAM(nobody_comes_in_time, .ranks = 3),
-                               TEST_PROGRAM(an_address_in_use_can_be_done_without, .ranks = 2)};
+    const test_case tests[] = {
+        TEST_PROGRAM(a_sound_world_grows, .ranks = 4, .killed = 3),
+        TEST_PROGRAM(a_lost_rank_0_is_replaced, .ranks = 3, .killed = 1),
+        TEST_PROGRAM(unfit_newcomers_leave_the_job_unharmed, .ranks = 3),
+        TEST_PROGRAM(the_newcomers_port_seats_no_survivor, .ranks = 2),
+        TEST_PROGRAM(nobody_comes_in_time, .ranks = 3),
+        TEST_PROGRAM(more_are_asked_for_than_there_are_descriptors, .ranks = 2),
+        TEST_PROGRAM(an_address_in_use_can_be_done_without, .ranks = 2)};
     return test_main(tests, LENGTH(tests), argc, argv);
 }

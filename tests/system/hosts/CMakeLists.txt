@@ -22,7 +22,7 @@ add_hosts_test(socket ENVIRONMENT FERRY_BACKEND=inmem,socket CHECK layout rendez
 foreach(check scattered_layout misleading_addresses errors_name_the_interfaces traffic killed_rank
               killed_lone_rank killed_in_an_outage cut_link cut_watched_network
               cut_before_connecting cut_unused_network firewall a_majority_goes_on
-              a_tie_and_a_cut_that_heals a_newcomer_from_another_host)
+              a_tie_and_a_cut_that_heals the_leaders_host_fails a_newcomer_from_another_host)
   add_hosts_test(${check} CHECK ${check})
 endforeach()
 foreach(check killed_lone_rank cut_link)

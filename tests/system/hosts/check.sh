@@ -188,6 +188,20 @@ n2 is refused with FERRY_ERR_PEER_LOST
 END
 }
 
+unplug_n1_soon() {
+    sleep 0.3
+    ip link set v1 nomaster
+}
+
+# No connection to the leader is closed.
+the_leaders_host_fails() {
+    export FERRY_UCX_LINK_TIMEOUT=1s FERRY_BOOT_TIMEOUT=off
+    compare "$(after_ready n1,n2,n3 lose_the_leader unplug_n1_soon)" <<END
+n2 goes on with 1@n2 2@n3
+n3 goes on with 1@n2 2@n3
+END
+}
+
 a_newcomer_from_another_host() {
     compare "$(after_ready n1,n2,n3,n1 rejoin true)" <<END
 n2 goes on with 1@n2 2@n3 -1@n1

@@ -204,6 +204,19 @@ static void rejoin(ferry_comm *world)
     report_next(status, next, ferry_host_name(world, rank));
 }
 
+/* Rank 0 holds the meeting open for a newcomer, until it dies a second later. */
+static void lose_the_leader(ferry_comm *world)
+{
+    const ferry_options options = {.size = sizeof options, .address = "n1:7000", .secret = "s"};
+    const int rank = ferry_rank(world);
+    ferry_comm *next = NULL;
+    (void)start(world);
+    alarm(rank == 0);
+    const ferry_status status =
+        rank == 0 ? ferry_grow(world, &options, RANKS_MAX, 60, &next) : ferry_shrink(world, &next);
+    report_next(status, next, ferry_host_name(world, rank));
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -220,6 +233,7 @@ int main(int argc, char **argv)
         {"die_later", die_later},
         {"go_on", go_on},
         {"rejoin", rejoin},
+        {"lose_the_leader", lose_the_leader},
     };
     void (*play)(ferry_comm *) = NULL;
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)

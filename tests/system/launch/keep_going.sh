@@ -35,6 +35,11 @@ expect 0 "$ferry" run -n 2 --respawn 5 sh -c '[ -n "$FERRY_RUN_REPLACES" ] && ec
     [ $FERRY_RANK = 0 ] && kill -9 $$
     until grep -q here "$1"; do sleep 0.02; done' "$survivor" "$scratch/out"
 says err 'starting replacement' 1
+# A rank is replaced that fails in a new world, before the others have told the launcher of that.
+expect 5 "$ferry" run -n 2 --respawn 1 sh -c '[ -n "$FERRY_RUN_REPLACES" ] && exec echo here
+    [ $FERRY_RANK = 0 ] && printf "\1\0\0\0" 1<>"$FERRY_RUN_GENERATIONS" && exit 5
+    until grep -q here "$0"; do sleep 0.02; done' "$scratch/out"
+says err 'starting replacement' 1
 
 expect 2 "$ferry" run -n 2 --respawn 1001 true
 says err 'from 0 to 1000' 1
