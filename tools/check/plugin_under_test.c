@@ -75,6 +75,7 @@ static void show_slots(const plugin_under_test *s, const char *label, bool fille
     }
     /* clang-format off */
     const struct { const char *name; bool filled; } slots[] = {
+        SLOT(redirect),
         SLOT(available), SLOT(boot), SLOT(accepts), SLOT(open), SLOT(close), SLOT(attach),
         SLOT(detach), SLOT(announce), SLOT(abort), SLOT(isend), SLOT(irecv), SLOT(probe),
         SLOT(cancel), SLOT(progress), SLOT(wait), SLOT(barrier), SLOT(bcast), SLOT(iallreduce),
@@ -83,7 +84,9 @@ static void show_slots(const plugin_under_test *s, const char *label, bool fille
         SLOT(scatterv), SLOT(alltoall), SLOT(alltoallv), SLOT(awaits), SLOT(explain),
         SLOT(window_create), SLOT(window_free), SLOT(put), SLOT(get), SLOT(flush),
         SLOT(register_memory), SLOT(deregister_memory), SLOT(set_stream), SLOT(download),
-        SLOT(upload)};
+        SLOT(upload), SLOT(bypassed), SLOT(window_attach), SLOT(memory_allocate), SLOT(memory_free),
+        SLOT(enqueue_group), SLOT(is_capturing), SLOT(confirm), SLOT(flush_to), SLOT(window_part),
+        SLOT(fetch_op), SLOT(compare_swap)};
     /* clang-format on */
 #undef SLOT
     int column = printf("%-*s", LABEL_WIDTH, label);

@@ -146,6 +146,9 @@ int promises_check(const check *c)
     show_tally(&total);
     if (c->memory)
         (void)puts("Cases that need host memory were not run: -v names them.");
+    else if (total.left_out && !total.failed)
+        (void)puts("The cases that were not run do not apply to this plugin or these ranks: -v "
+                   "names them.");
     if (c->sample > 1)
         (void)printf("Sweeps tried one combination in %ld, which can miss a fault: check without "
                      "--sample too.\n",

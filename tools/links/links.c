@@ -10,9 +10,9 @@
 
 static const char help[] =
     "Usage: LAUNCHER ferry links [--bytes N] [--slow FACTOR]\n\n"
-    "Times the link between every two ranks, prints the matrices and the medians within hosts,\n"
-    "within switches and across switches, and names the slow links. Start it as you would a\n"
-    "program: ferry run -n 4 ferry links, or srun ferry links.\n\n"
+    "Times the link between every two ranks, prints the matrices and the medians within hosts and\n"
+    "between them, by switch where those are known, and names the slow links. Start it as you\n"
+    "would a program: ferry run -n 4 ferry links, or srun ferry links.\n\n"
     "  --bytes N      the length of the messages that measure bandwidth (1M)\n"
     "  --slow FACTOR  a link is slow if it is this many times worse than the median of its\n"
     "                 kind, in bandwidth or in latency (3)\n"
@@ -22,9 +22,6 @@ static const char help[] =
 #define MICROSECOND 1e-6
 
 typedef enum { WITHIN_HOST, WITHIN_SWITCH, ACROSS_SWITCHES, REACHES } reach;
-
-static const char *const reach_names[REACHES] = {"within hosts", "within switches",
-                                                 "across switches"};
 
 typedef struct {
     ferry_comm *world;
@@ -50,6 +47,16 @@ static reach reach_of(const survey *self, int from, int to)
     return strcmp(ferry_switch_name(self->world, from), ferry_switch_name(self->world, to)) == 0
                ? WITHIN_SWITCH
                : ACROSS_SWITCHES;
+}
+
+static const char *reach_name(const survey *self, reach kind)
+{
+    if (kind != WITHIN_SWITCH)
+        return kind == WITHIN_HOST ? "within hosts" : "across switches";
+    for (int rank = 0; rank < self->size; rank++)
+        if (*ferry_switch_name(self->world, rank))
+            return "within switches";
+    return "between hosts";
 }
 
 static void show_ranks(const survey *self)
@@ -125,7 +132,7 @@ static void show_slow_links(const survey *self, const medians *usual, double fac
             any = true;
             (void)printf("  rank %d (%s) to rank %d (%s), %s: %.2f MB/s, %.2f us\n", from,
                          ferry_host_name(self->world, from), to, ferry_host_name(self->world, to),
-                         reach_names[kind], bandwidth / MEGABYTE, latency / MICROSECOND);
+                         reach_name(self, kind), bandwidth / MEGABYTE, latency / MICROSECOND);
         }
     }
     if (!any)
@@ -143,7 +150,7 @@ static void show(const survey *self, double factor)
     for (reach kind = 0; kind < REACHES; kind++) {
         usual[kind] = find_medians(self, kind);
         if (usual[kind].links > 0)
-            (void)printf("  %s, %zu links: %.2f MB/s, %.2f us\n", reach_names[kind],
+            (void)printf("  %s, %zu links: %.2f MB/s, %.2f us\n", reach_name(self, kind),
                          usual[kind].links, usual[kind].bandwidth / MEGABYTE,
                          usual[kind].latency / MICROSECOND);
     }

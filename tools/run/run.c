@@ -13,9 +13,11 @@ static const char help[] =
     "Usage: ferry run -n N [OPTION...] PROGRAM [ARGUMENT...]\n\n"
     "Starts N ranks of PROGRAM on this host. Rank 0 reads the standard input, output comes in\n"
     "whole lines, and signals are passed on. When a rank fails, the others get a few seconds to\n"
-    "report and are then ended. The exit status is that of the first rank to fail.\n\n"
+    "report and are then ended. The exit status is that of the first rank to fail.\n"
+    "For several hosts use srun or mpirun, and for a program built for MPICH, ferry-mpiexec.\n\n"
     "  -n, --ranks N     how many ranks, from 1 to 16384\n"
-    "  --backend LIST    the plugins to use, such as inmem or ucx; with mpi, MPI's own launcher\n"
+    "  -b, --backend LIST\n"
+    "                    the plugins to use, such as inmem or ucx; with mpi, MPI's own launcher\n"
     "                    runs the job\n"
     "  --bind auto|none  auto (the default) gives each rank its own cores if there are enough\n"
     "  --grace SECONDS   how long ranks get after a failure or a signal (default 3)\n"
@@ -80,11 +82,18 @@ static int read_own_option(int letter, const char *value, job *wanted)
     return GO_ON;
 }
 
+/* As -host, --hosts and -hostfile do for other launchers. */
+static bool names_hosts(const char *word)
+{
+    return *word == '-' && strncmp(word + strspn(word, "-"), "host", strlen("host")) == 0;
+}
+
 int command_run(int argc, char **argv)
 {
     static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
                                           {"np", required_argument, NULL, 'n'},
                                           {"backend", required_argument, NULL, 'b'},
+                                          {"b", required_argument, NULL, 'b'},
                                           {"bind", required_argument, NULL, 'c'},
                                           {"grace", required_argument, NULL, 'g'},
                                           {"keep-going", no_argument, NULL, 'k'},
@@ -96,6 +105,10 @@ int command_run(int argc, char **argv)
     for (int option; (option = getopt_long_only(argc, argv, "+:n:", known, NULL)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
+        if (option == '?' && names_hosts(argv[optind - 1]))
+            return command_misuse("there is no option %s: ranks start only on this host. For "
+                                  "several hosts, start the program with srun or mpirun",
+                                  argv[optind - 1]);
         if (option == ':' || option == '?')
             return command_bad_option(option, argv);
         const int status = option == 'n' ? run_read_ranks("-n", optarg, &only.ranks)

@@ -43,6 +43,10 @@ says err '-n needs a value'
 expect 2 "$ferry" run -n 2 --bind sockets true
 expect 2 "$ferry" run -n 2 --grace nan true
 expect 2 "$ferry" run -n 2 --backend '' true
+expect 2 "$ferry" run -n 2 --hosts a,b true
+says err 'only on this host.* srun or mpirun'
+expect 0 "$ferry" run -n 1 -b socket printenv FERRY_BACKEND
+says out '^socket$' 1
 
 expect 0 env FERRY_TIMEOUT=7s "$ferry" info
 says out '^  socket +transport +ready +/.*libferry-socket.so$' 1

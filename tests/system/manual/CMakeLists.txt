@@ -30,7 +30,7 @@ file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOUR
 foreach(page IN LISTS pages)
   get_filename_component(name ${page} NAME_WE)
   file(STRINGS ${page} marked REGEX "^ *```[a-z]+ [a-z]+=")
-  if(marked OR NOT name MATCHES "^(gpu|cudasym|nccl|recovery|performance)$")
+  if(marked OR NOT name STREQUAL "performance")
     add_manual_test(${name} ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/run_page.py ${page})
   endif()
 endforeach()

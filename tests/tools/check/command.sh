@@ -12,7 +12,7 @@ cp "$(dirname "$ferry")/../lib/ferry/libferry-socket.so" "$odd"
 cd "$odd"
 check 0 -v ./libferry-socket.so plugin.serves_some_call
 reports '^Native slots: +open close isend irecv probe cancel progress$' '^Empty slots: .* wait ' \
-    'run -n 2 ' 'run -n 3 ' 'run -n 5 '
+    ' compare_swap$' 'run -n 2 ' 'run -n 3 ' 'run -n 5 '
 
 check 0 -v --launcher "UNUSED=1 '$ferry' run -n 4" socket plugin.serves_some_call messages.truncation
 reports '^socket passes: 2 passed$'

@@ -47,6 +47,10 @@ Slow links, 3 times worse than their median:
 END
 [[ $(known --slow 6.5) == *$'median:\n  none' ]] || fail "--slow 6.5 still finds slow links"
 
+# shellcheck disable=SC2016 # each rank expands it
+expect 0 "$ferry" run -n 2 sh -c 'FERRY_HOST=host$FERRY_RANK exec "$0" links --bytes 8' "$ferry"
+says out '^  between hosts, 2 links: ' 1
+
 expect 0 "$ferry" run -n 3 env LD_PRELOAD="$slow_sender" "$ferry" links --bytes 7777
 says out '^  rank 2 \(.*\) to rank [01] ' 2
 
