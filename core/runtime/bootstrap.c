@@ -81,13 +81,6 @@ ferry_status bootstrap_allgather(bootstrap_group *all, const void *mine, void *e
                      : allgather_by_messages(all, mine, everyones, bytes);
 }
 
-ferry_status bootstrap_barrier(bootstrap_group *all)
-{
-    for (int distance = 1; distance < all->size; distance *= 2)
-        TRY(shift(all, NULL, NULL, 0, distance));
-    return FERRY_OK;
-}
-
 /* A rank that runs out of something drops what it was doing, and other errors follow from that. */
 static int weight(int32_t status)
 {

@@ -37,9 +37,6 @@ static inline bootstrap_group bootstrap_group_of(ferry_comm *comm)
 ferry_status bootstrap_allgather(bootstrap_group *all, const void *mine, void *everyones,
                                  size_t bytes);
 
-/* For a group that talks by messages. */
-ferry_status bootstrap_barrier(bootstrap_group *all);
-
 /* FERRY_OK if every rank's status is. Else the first lack of resources, error or FERRY_DECLINED,
  * in that order, with that rank's ferry_last_error(). */
 ferry_status bootstrap_vote(bootstrap_group *all, ferry_status status, uint64_t token);

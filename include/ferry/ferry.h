@@ -111,8 +111,8 @@ typedef struct { double value; int32_t index; } ferry_float64_index;
  * as float32 and rounded once, to nearest even. */
 enum {
     FERRY_SUM = 0x200, /* integers and floats */
-    FERRY_AVG,         /* integers and floats: the sum over the number of ranks in it; the integers'
-                          wrapped sum is divided towards zero */
+    FERRY_AVG,         /* integers and floats: the sum divided by the number of ranks in it; the
+                          integers' wrapped sum is divided towards zero */
     FERRY_PROD,        /* integers and floats */
     FERRY_MIN,         /* integers and floats */
     FERRY_MAX,         /* integers and floats */
