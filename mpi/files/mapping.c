@@ -21,7 +21,7 @@ size_t mapping_least_runs(const open_file *file, size_t bytes)
  * the last byte is written first, and all pages are claimed by a call that can fail. */
 char *mapping_begin(const open_file *file, MPI_Offset offset, size_t bytes, char last)
 {
-    if (storage_move(file, PACK, &last, 1, offset + (MPI_Offset)bytes - 1, &(size_t){0}) != 0)
+    if (pwrite(file->descriptor, &last, 1, offset + (MPI_Offset)bytes - 1) != 1)
         return NULL;
     const size_t before = (size_t)offset % (size_t)getpagesize();
     char *const pages = mmap(NULL, before + bytes, PROT_READ | PROT_WRITE, MAP_SHARED,

@@ -26,11 +26,13 @@ static int find_basic(const type_info *type, const type_info **basic)
 {
     if (type->size == 0)
         return MPI_SUCCESS;
-    for (size_t i = 0; !type->basic && i < type->component_count; i++)
-        if (type->components[i].count > 0)
-            TRY(find_basic(type->components[i].type, basic));
-    const type_info *const first = *basic ? *basic : type->basic;
-    const type_info *const next = type->basic ? type->basic : first;
+    if (!type->basic) {
+        for (size_t i = 0; i < type->component_count; i++)
+            if (type->components[i].count > 0)
+                TRY(find_basic(type->components[i].type, basic));
+        return MPI_SUCCESS;
+    }
+    const type_info *const next = type->basic, *const first = *basic ? *basic : next;
     *basic = first;
     /* MPI_LONG and MPI_INT64_T, say, are one type under two names. */
     return REQUIRE(next->size == first->size && next->family == first->family &&
@@ -216,7 +218,7 @@ static int update_by_swaps(rma_walk *walk, const rma_update *update, size_t end)
 static int update_until(rma_walk *walk, MPI_Op op, const type_info *basic, size_t end)
 {
     rma_update update;
-    if (walk->target.byte >= end)
+    if (!basic || walk->target.byte >= end)
         return MPI_SUCCESS;
     TRY(update_find(op, basic, &update));
     return (is_native(&update) ? update_runs : update_by_swaps)(walk, &update, end);

@@ -16,7 +16,7 @@ typedef struct window {
     MPI_Win handle; /* MPI_WIN_NULL until it is made, and in the list */
     const mpi_instance *owner;
     struct window *next, **link; /* `link` is what points to it */
-    char *alias; /* a second mapping of an attached window's pages; or NULL */
+    char *alias;                 /* a second mapping of an attached window's pages; or NULL */
     size_t alias_bytes;
     int flushed;   /* by the flush that is running: a rank, or FERRY_ALL_RANKS */
     bool *written; /* for each rank: whether it has had a put since the last flush */

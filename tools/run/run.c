@@ -90,16 +90,12 @@ static bool names_hosts(const char *word)
 
 int command_run(int argc, char **argv)
 {
-    static const struct option known[] = {{"ranks", required_argument, NULL, 'n'},
-                                          {"np", required_argument, NULL, 'n'},
-                                          {"backend", required_argument, NULL, 'b'},
-                                          {"b", required_argument, NULL, 'b'},
-                                          {"bind", required_argument, NULL, 'c'},
-                                          {"grace", required_argument, NULL, 'g'},
-                                          {"keep-going", no_argument, NULL, 'k'},
-                                          {"respawn", required_argument, NULL, 'r'},
-                                          {"mpirun", required_argument, NULL, 'm'},
-                                          COMMAND_HELP_OPTIONS};
+    static const struct option known[] = {
+        {"ranks", required_argument, NULL, 'n'},   {"np", required_argument, NULL, 'n'},
+        {"backend", required_argument, NULL, 'b'}, {"b", required_argument, NULL, 'b'},
+        {"bind", required_argument, NULL, 'c'},    {"grace", required_argument, NULL, 'g'},
+        {"keep-going", no_argument, NULL, 'k'},    {"respawn", required_argument, NULL, 'r'},
+        {"mpirun", required_argument, NULL, 'm'},  COMMAND_HELP_OPTIONS};
     job_part only = {0};
     job wanted = JOB_DEFAULTS;
     for (int option; (option = getopt_long_only(argc, argv, "+:n:", known, NULL)) != -1;) {

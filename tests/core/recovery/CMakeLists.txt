@@ -7,7 +7,8 @@ ferry_add_test_program(recovery-shrink shrink.c)
 ferry_add_test_program(recovery-grow INTERNAL grow.c)
 ferry_add_test(recovery.shrink.inmem LABELS asan tsan ENVIRONMENT FERRY_LOG=error
                COMMAND recovery-shrink)
-ferry_add_test(recovery.grow LABELS asan ENVIRONMENT FERRY_LOG=error COMMAND recovery-grow)
+ferry_add_test(recovery.grow LABELS asan COMMAND recovery-grow
+               ENVIRONMENT FERRY_LOG=error FERRY_PLUGIN_PATH=$<TARGET_FILE_DIR:ferry-inmem>)
 
 set(some several_die_and_rank_0_among_them a_stopped_rank_is_given_up)
 if(TARGET ferry-socket)

@@ -113,7 +113,9 @@ add_mutant(no_sync_after_reset exchange.cuh
 add_mutant(no_wait_for_cts exchange.cuh "const bool clear ="
   "target[0] = UNREACHABLE; const bool clear = at > 0 ? (++end.counts.pieces, true) :"
   exchanges.alltoallv)
-add_mutant(no_sync_before_fin exchange.cuh "!end.agrees(clear)" "!clear" exchanges.alltoallv)
+# A slow warp either stores its bytes late, or misses its CTS, which the next one has replaced.
+add_mutant(no_sync_before_fin exchange.cuh "!end.agrees(clear)" "!clear" exchanges.alltoallv
+  SHOWS "${wrong}|${stuck}")
 add_mutant(no_release_of_fin exchange.cuh "store_release(" "store_relaxed(" exchanges.alltoallv)
 add_mutant(no_wait_for_fin exchange.cuh
   "await_epoch(end.call, fin, end.counts.pieces, end.peer)"

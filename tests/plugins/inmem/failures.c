@@ -70,7 +70,8 @@ static void stop_in_sum(const void *left, void *right, size_t count, ferry_type 
 static void a_peer_that_stops_while_it_combines_holds_nobody(int rank)
 {
     enum { SHARE = 1 << 16 }; /* one chunk */
-    ferry_comm *const world = join(rank == 0 ? "inmem.single_copy = on\ntimeout = 1s" : "inmem.single_copy = on");
+    ferry_comm *const world =
+        join(rank == 0 ? "inmem.single_copy = on\ntimeout = 1s" : "inmem.single_copy = on");
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_create(world, 3 * SHARE, &window));
     unsigned char *const base = ferry_window_base(window);

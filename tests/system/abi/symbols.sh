@@ -2,7 +2,8 @@
 # symbols.sh BUILD_FOLDER checks what the library and the plugins export, and where they search.
 set -euo pipefail
 build=$1 library=$1/lib/libferry.so
-headers=$(dirname "$0")/../../../include/ferry
+source=$(dirname "$0")/../../..
+headers=$source/include/ferry
 
 fail() {
     echo "$*" >&2
@@ -19,12 +20,17 @@ declared=$(sed -nE 's/^FERRY_API [^(]*\b(ferry_\w+)\(.*/\1/p' "$headers"/{ferry,
 diff <(echo "$declared") <(exports "$library" | sed 's/@.*//' | sort) ||
     fail "what ferry.h and binding.h declare (<) is not what libferry exports (>)"
 
-# The MPI library has no versions, as MPICH's has none. Each call that it serves has two names.
+# The MPI library has no versions, as MPICH's has none. Each call has two names, also those
+# that it has only so that prebuilt binaries load.
 mpi=$build/lib/ferry-mpi/libmpi.so
 [[ $(readelf --dynamic "$mpi") == *'soname: [libmpi.so.12]'* ]] || fail "the soname has changed"
-declared=$(cc -E -P "$headers/mpi/mpi.h" | grep -oE '\bPMPI_\w+' | sort)
+declared=$({
+    cc -E -P -include "$headers/mpi/mpi.h" - </dev/null | grep -oE '\bPMPI_\w+'
+    grep -oE '\bPMPI_\w+' "$source/mpi/extensions.c"
+    grep -oE '\b(DYNAMIC|SESSIONS|PARTITIONED|NEWER)\([A-Z]\w+' "$source/mpi/refusals.c" | sed 's/.*(/PMPI_/'
+} | sort)
 diff <(echo "$declared") <(exports "$mpi" | grep ^PMPI_) ||
-    fail "what mpi.h declares (<) is not what libmpi exports (>)"
+    fail "what the MPI library declares (<) is not what libmpi exports (>)"
 ! comm -23 <(echo "${declared//PMPI_/MPI_}") <(exports "$mpi") | grep . || fail "libmpi lacks those"
 [[ $(exports "$mpi" | grep -vE '^P?MPI[IRX]?_') == ferry_mpi_library ]] ||
     fail "libmpi exports names that are not MPI's, or lacks ferry_mpi_library"
