@@ -180,8 +180,8 @@ static ferry_status choose_routes(ferry_window *self)
     /* A network's atomics are not atomic with a processor's. */
     region *const farthest = self->remote.by ? &self->remote : &self->memory;
     if (farthest->by && farthest->by->comm == comm && farthest->by->slots->fetch_op &&
-        !comm->on_device && !self->shared.comm && !comm->within_host &&
-        self->flavor != WINDOW_EXPOSED)
+        farthest->face.has_atomics && !comm->on_device && !self->shared.comm &&
+        !comm->within_host && self->flavor != WINDOW_EXPOSED)
         self->atomics_through = farthest;
     return FERRY_OK;
 }

@@ -194,6 +194,8 @@ typedef struct {
     size_t bytes;
     void *base;  /* set by window_create() */
     void *state; /* the plugin's */
+    /* Set while the window is made, on all ranks or none, if fetch_op() and compare_swap() work. */
+    bool has_atomics;
 } ferry_region;
 
 /* A put or a get, within bounds and not empty; an atomic access; a download or an upload; or a
@@ -601,7 +603,8 @@ typedef struct {
     /* Both or neither. They change an aligned integer of 4 or 8 bytes atomically, and are complete
      * once `buffer` has its old value. The first applies `op` to `operand`: FERRY_SUM, _BAND, _BOR,
      * _BXOR or _REPLACE. The second stores `operand` if it finds `expected`. The core uses them for
-     * all such integers of a window, this rank's own too, unless ranks share its memory. */
+     * all such integers of a window that `has_atomics`, this rank's own too, unless ranks share its
+     * memory. */
     ferry_status (*fetch_op)(ferry_access *access);
     ferry_status (*compare_swap)(ferry_access *access);
 } ferry_plugin_descriptor;

@@ -155,6 +155,16 @@ static ucs_status_t configure(const transport *t, const context_plan *plan, ucp_
     return status == UCS_OK ? restrict_transports(t, plan, config) : status;
 }
 
+/* UCX's newer protocols, the default since 1.16, have no atomics for an endpoint that survives its
+ * peer's death. With them an atomic access fails or never ends. */
+static bool has_older_protocols(ucp_config_t *config)
+{
+    char *const text = printed(print_config, config);
+    const bool has = text && strstr(text, "\nUCX_PROTO_ENABLE=n");
+    free(text);
+    return has;
+}
+
 static ucs_status_t make_context(transport *t, const context_plan *plan)
 {
     const ucp_params_t wanted = {
@@ -167,6 +177,7 @@ static ucs_status_t make_context(transport *t, const context_plan *plan)
     ucs_status_t status = ucp_config_read(NULL, NULL, &config);
     if (status != UCS_OK)
         return status;
+    t->has_atomics = has_older_protocols(config);
     status = configure(t, plan, config);
     if (status == UCS_OK)
         status = ucp_init(&wanted, config, &t->context);

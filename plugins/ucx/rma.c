@@ -13,10 +13,15 @@ typedef struct {
     operation flush;
 } target;
 
+/* What each rank tells the others. */
+typedef struct {
+    uint64_t base, has_atomics;
+} part;
+
 typedef struct window {
     struct window *next;
     ucp_mem_h handle;
-    uint64_t *bases;
+    part *parts;
     records keys;
     int *written; /* the ranks whose target says so */
     int written_count;
@@ -50,7 +55,7 @@ static void destroy(transport *t, window *w)
     forget_keys(w);
     if (w->handle)
         ucp_mem_unmap(t->context, w->handle);
-    free(w->bases);
+    free(w->parts);
     free(w->keys.all);
     free(w->written);
     free(w);
@@ -89,8 +94,8 @@ static ferry_status publish(transport *t, window *w, const ferry_region *region)
         return error_from_ucx(t, "make a window's key", packed, "");
     const ferry_status status = records_exchange(region->view, key, key_bytes, &w->keys);
     ucp_rkey_buffer_release(key);
-    const uint64_t base = (uintptr_t)region->base;
-    return status == FERRY_OK ? t->core->allgather(region->view, &base, w->bases, sizeof base)
+    const part mine = {(uintptr_t)region->base, t->has_atomics};
+    return status == FERRY_OK ? t->core->allgather(region->view, &mine, w->parts, sizeof mine)
                               : status;
 }
 
@@ -113,15 +118,19 @@ ferry_status rma_attach(ferry_region *region)
     w->next = t->windows;
     t->windows = w;
     w->size = region->view->size;
-    w->bases = calloc(size, sizeof *w->bases);
+    w->parts = calloc(size, sizeof *w->parts);
     w->written = calloc(size, sizeof *w->written);
 
-    status = w->bases && w->written ? publish(t, w, region) : error_memory(t->instance, "a window");
-    if (status == FERRY_OK)
-        region->state = w;
-    else
+    status = w->parts && w->written ? publish(t, w, region) : error_memory(t->instance, "a window");
+    if (status != FERRY_OK) {
         destroy(t, w);
-    return status;
+        return status;
+    }
+    region->state = w;
+    region->has_atomics = true;
+    for (size_t rank = 0; rank < size; rank++)
+        region->has_atomics &= w->parts[rank].has_atomics != 0;
+    return FERRY_OK;
 }
 
 void rma_free(ferry_region *region, bool failed)
@@ -174,7 +183,7 @@ static ferry_status start_access(ferry_access *access, bool is_put)
     operation *const accessing = access->task.room;
     ucp_request_param_t parameters;
     operation_prepare(accessing, &access->task, peer, access->buffer, access->bytes, &parameters);
-    const uint64_t address = w->bases[access->rank] + access->offset;
+    const uint64_t address = w->parts[access->rank].base + access->offset;
     return operation_started(accessing, is_put
                                             ? ucp_put_nbx(endpoint, access->buffer, access->bytes,
                                                           address, remote->key, &parameters)
@@ -208,9 +217,10 @@ static ferry_status start_atomic(ferry_access *access, ucp_atomic_op_t op, const
     parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
     parameters.datatype = ucp_dt_make_contig(access->bytes);
     parameters.reply_buffer = access->buffer;
-    return operation_started(
-        changing, ucp_atomic_op_nbx(endpoint, op, value, 1, w->bases[access->rank] + access->offset,
-                                    w->targets[access->rank].key, &parameters));
+    return operation_started(changing,
+                             ucp_atomic_op_nbx(endpoint, op, value, 1,
+                                               w->parts[access->rank].base + access->offset,
+                                               w->targets[access->rank].key, &parameters));
 }
 
 ferry_status rma_fetch_op(ferry_access *access)

@@ -49,6 +49,7 @@ typedef struct {
     unsigned refused_sleeps;
     size_t eager_bytes; /* UCX makes no rendezvous for a message up to this long */
     char devices[256];  /* those that UCX may use, for errors */
+    bool has_atomics;
 
     records addresses;
     peer_state *peers;

@@ -57,8 +57,7 @@ static void puts_between_hosts_are_remote_accesses(ferry_comm *world)
     free(all);
 }
 
-/* An adapter's atomics must not meet those of a processor, which the ranks of one host use. */
-static void atomics_are_ucxs_only_where_no_memory_is_shared(ferry_comm *world)
+static void check_accumulate(ferry_comm *world, bool is_ucxs)
 {
     const int size = ferry_size(world);
     ferry_window *window = NULL;
@@ -66,8 +65,20 @@ static void atomics_are_ucxs_only_where_no_memory_is_shared(ferry_comm *world)
     CHECK_OK(ferry_accumulate(window, &size, 1, FERRY_INT32, FERRY_SUM, 0, 0));
     CHECK_OK(ferry_fence(window));
     CHECK(ferry_rank(world) != 0 || *(int *)ferry_window_base(window) == size * size);
-    CHECK_EQUAL(remote_atomics, ferry_host_count(world) == size);
+    CHECK_EQUAL(remote_atomics, is_ucxs);
     CHECK_OK(ferry_window_free(window));
+}
+
+/* An adapter's atomics must not meet those of a processor, which the ranks of one host use. */
+static void atomics_are_ucxs_only_where_no_memory_is_shared(ferry_comm *world)
+{
+    __typeof__(ucp_get_version) *get_version;
+    *(void **)&get_version =
+        dlsym(dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD), "ucp_get_version");
+    unsigned major, minor, release;
+    get_version(&major, &minor, &release);
+    const bool ucx_has_atomics = major == 1 && minor < 16;
+    check_accumulate(world, ucx_has_atomics && ferry_host_count(world) == ferry_size(world));
 }
 
 int main(int argc, char **argv)

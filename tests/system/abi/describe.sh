@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # describe.sh LIBRARY INCLUDE_FOLDER prints the interface of libferry or libmpi in libabigail's
-# format: the type of each function that it exports, and every type and constant of its headers.
+# format: the type of each function that programs can call, and every type and constant of its headers.
 #
 # The library itself would not do: its debug information has no constants and no descriptor, but all
 # the private structs. So a small library is made that has a variable of each type.
@@ -30,7 +30,8 @@ of_ferry() {
 
 of_mpi() {
     echo '#include <ferry/mpi/mpi.h>'
-    nm --dynamic --defined-only "$library" | sed -nE 's/.* T P(MPI_\w*)$/__typeof__(\1) *function_\1;/p'
+    cc -E -P -include "$include/ferry/mpi/mpi.h" - </dev/null | grep -oE '\bPMPI_\w+' | sort |
+        sed -E 's/P(.*)/__typeof__(\1) *function_\1;/'
     echo 'MPI_Offset *type_MPI_Offset; MPI_Count *type_MPI_Count;'
     sed -nE '/_FN /!s/^#define (MPI_\w+) .*/\1/p' "$include"/ferry/mpi/*.h | constants
 }
