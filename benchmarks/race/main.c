@@ -181,7 +181,7 @@ static void run_cell(layer_comm on, const char *cell, const setup *given)
     release(&now, given->memory);
 }
 
-/* A library connects, and touches its queues' pages, during its first thousands of messages. */
+/* A library connects, and touches its queues' pages, during its first thousands of calls. */
 static void warm_up(layer_comm on, const setup *given)
 {
     setup warming = *given;
@@ -190,6 +190,7 @@ static void warm_up(layer_comm on, const setup *given)
     run_cell(on, "messages/waitany:100", &warming);
     run_cell(on, "messages/waitany:3000", &warming);
     run_cell(on, "messages/waitany:30000", &warming);
+    run_cell(on, "collectives/allgather:30000", &warming);
 }
 
 static void run_cells(layer_comm on, const setup *given)

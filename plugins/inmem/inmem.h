@@ -137,6 +137,7 @@ typedef struct {
 typedef struct {
     segment *segment; /* NULL if it has no parts */
     size_t ranks, parts;
+    size_t room; /* for a part's stages */
 } collective_pool;
 
 /* Long receives that have ended while others were under way, and when the first began. */

@@ -17,7 +17,7 @@ static bool fits_cell(uint32_t bytes)
 static uint32_t payload_start(uint64_t position, uint32_t bytes)
 {
     const uint32_t start = (uint32_t)position;
-    const uint32_t room = INBOX_BYTES - start % INBOX_BYTES;
+    const uint32_t room = RING_BYTES - start % RING_BYTES;
     return bytes <= room ? start : start + room;
 }
 
@@ -86,7 +86,7 @@ bool inbox_put(inbox *to, const cell_header *header, const void *payload)
         fill_cell(mine, payload, header->bytes);
     else
         copy_as(header->nontemporal,
-                &to->bytes[payload_start(position, header->bytes) % INBOX_BYTES], payload,
+                &to->bytes[payload_start(position, header->bytes) % RING_BYTES], payload,
                 header->bytes);
     mine->header = *header;
     atomic_store_explicit(&mine->stamp, cells_at(position) + 1, memory_order_release);
@@ -95,7 +95,7 @@ bool inbox_put(inbox *to, const cell_header *header, const void *payload)
                       cell_is_long(header->bytes) ? sizeof(cell) : 1);
     if (!fits_cell(header->bytes) && !header->nontemporal) {
         const uint32_t next = payload_start(position_after(position, header->bytes), header->bytes);
-        prefetch_to_write(&to->bytes[next % INBOX_BYTES], header->bytes);
+        prefetch_to_write(&to->bytes[next % RING_BYTES], header->bytes);
     }
     return true;
 }
@@ -105,7 +105,7 @@ const void *inbox_payload(const inbox *own, const cell *first)
     if (fits_cell(first->header.bytes))
         return first->payload;
     const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
-    return &own->bytes[payload_start(head, first->header.bytes) % INBOX_BYTES];
+    return &own->bytes[payload_start(head, first->header.bytes) % RING_BYTES];
 }
 
 void inbox_drop(inbox *own, const cell *first)

@@ -15,7 +15,7 @@
 #include "common.h"
 
 #define INBOX_CELLS 512U
-#define INBOX_BYTES (256U * 1024U)
+#define INBOX_BYTES (256U * 1024U) /* the most of its ring that is in use at once */
 #define INBOX_PAYLOAD_MAX (32 * KIB)
 
 /* What a cell says of its payload. */
@@ -38,7 +38,7 @@ typedef struct {
     _Atomic uint64_t head_seen;
     alignas(APART) _Atomic uint64_t head;
     cell cells[INBOX_CELLS];
-    char bytes[INBOX_BYTES];
+    char bytes[RING_BYTES];
 } inbox;
 
 /* Returns false if there is no room now. */

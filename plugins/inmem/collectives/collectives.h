@@ -126,13 +126,14 @@ struct collective_state {
     uint32_t rounds; /* in which this rank has published in the running call */
 
     /* This rank's stages. */
-    unsigned stage;         /* which it wrote last */
-    size_t stage_used;      /* of that one */
-    size_t reserved;        /* for the running call's first round */
-    store_tuner stores;     /* of first rounds */
-    size_t slot_bytes;      /* about how much of their `data` that round's slots use */
-    uint32_t next_at;       /* where the next slot's data goes */
-    uint64_t stage_call[2]; /* the number of the last call whose data each holds */
+    bool rotates;   /* each begins where the last has ended; else they have fixed places */
+    unsigned stage; /* which it wrote last */
+    size_t stage_start, stage_used; /* of that one */
+    size_t reserved;                /* for the running call's first round */
+    store_tuner stores;             /* of first rounds */
+    size_t slot_bytes;              /* about how much of their `data` that round's slots use */
+    uint32_t next_at;               /* where the next slot's data goes */
+    uint64_t stage_call[2];         /* the number of the last call whose data each holds */
 
     /* What it waits for: this stamp in that slot of the ranks from `heard` to below `until`. */
     uint64_t stamp;

@@ -20,7 +20,8 @@
 #define CHUNK_MIN (32 * KIB)
 
 /* The most that an instance's pool has: parts for each rank, and bytes of address space. */
-enum { POOLED_PARTS = 32, POOLED_BYTES = 1 << 30 };
+#define POOLED_PARTS 32
+#define POOLED_BYTES (4 * KIB * KIB * KIB)
 
 /* What a rank tells the others of a new view. */
 typedef struct {
@@ -33,17 +34,23 @@ static size_t stage_bytes_for(size_t ranks)
     return larger(STAGE_MIN, ranks * LANE_MIN);
 }
 
-static size_t bytes_a_part_each(size_t ranks)
+static collective_pool pool_for(const ferry_view *view, size_t least_room)
 {
-    return ranks * (sizeof(slot_ring) + 2 * stage_bytes_for(ranks));
+    const size_t ranks = (size_t)view->size;
+    return (collective_pool){
+        .ranks = ranks, .parts = 1, .room = larger(least_room, 2 * stage_bytes_for(ranks))};
 }
 
-static ferry_status share_pool(ferry_view *view, size_t parts, collective_pool *pool)
+static size_t bytes_a_part_each(const collective_pool *pool)
 {
-    *pool = (collective_pool){.ranks = (size_t)view->size, .parts = parts};
-    if (parts == 0)
+    return pool->ranks * (sizeof(slot_ring) + pool->room);
+}
+
+static ferry_status share_pool(ferry_view *view, collective_pool *pool)
+{
+    if (pool->parts == 0)
         return FERRY_OK;
-    TRY(segment_share(view, parts * bytes_a_part_each(pool->ranks) + GAP_BEFORE_STAGES,
+    TRY(segment_share(view, pool->parts * bytes_a_part_each(pool) + GAP_BEFORE_STAGES,
                       &pool->segment, NULL));
     (void)madvise(pool->segment->base, pool->segment->bytes, MADV_DONTDUMP);
     return FERRY_OK;
@@ -54,8 +61,9 @@ ferry_status pool_open(inmem *self, ferry_view *view)
     size_t bytes = POOLED_BYTES;
     for (int peer = 0; peer < view->size; peer++)
         bytes = smaller(bytes, mailbox_of(self, peer)->memory_limit / 16);
-    return share_pool(view, smaller(POOLED_PARTS, bytes / bytes_a_part_each((size_t)view->size)),
-                      &self->pool);
+    self->pool = pool_for(view, RING_BYTES);
+    self->pool.parts = smaller(POOLED_PARTS, bytes / bytes_a_part_each(&self->pool));
+    return share_pool(view, &self->pool);
 }
 
 static member part_in(const collective_pool *pool, size_t index, int owner)
@@ -63,7 +71,7 @@ static member part_in(const collective_pool *pool, size_t index, int owner)
     slot_ring *const rings = (slot_ring *)pool->segment->base;
     char *const stages = (char *)(rings + pool->parts * pool->ranks) + GAP_BEFORE_STAGES;
     const size_t at = index * pool->ranks + (size_t)owner;
-    return (member){.ring = &rings[at], .stages = stages + at * 2 * stage_bytes_for(pool->ranks)};
+    return (member){.ring = &rings[at], .stages = stages + at * pool->room};
 }
 
 /* The lowest that is free, since its pages are the likeliest to be there already. */
@@ -95,8 +103,11 @@ static ferry_status find_parts(collective_state *self, ferry_view *view, taken_p
     if (!pooled) {
         if (mine.index < pool->parts)
             atomic_store(&part_in(pool, mine.index, peer).ring->users, 0);
-        TRY(share_pool(view, 1, &self->own_pool));
+        self->own_pool = pool_for(view, 0);
+        TRY(share_pool(view, &self->own_pool));
     }
+    /* With room for four stages, the one at the ring's start never meets the one at its end. */
+    self->rotates = pooled && !self->inmem->cores_shared && 4 * self->stage_bytes <= RING_BYTES;
     for (int rank = 0; rank < view->size; rank++)
         self->members[rank] = pooled ? part_in(pool, all[rank].index, view->peers[rank])
                                      : part_in(&self->own_pool, 0, rank);

@@ -12,8 +12,24 @@ static void await(collective_state *self, wait_kind kind, int from, int until, s
     self->next = next;
 }
 
-/* The ring is checked twice a lap. A stage is filled with the data of many calls while ranks are
- * behind, and else the two are used in turn from their starts, which stay in the cache. */
+/* Where the other stage begins, if this rank turns to it now. */
+static size_t next_stage_start(const collective_state *self)
+{
+    const size_t end = self->stage_start + self->stage_used;
+    if (!self->rotates)
+        return !self->stage * self->stage_bytes;
+    return end + self->stage_bytes <= RING_BYTES ? end : 0;
+}
+
+static void turn_stage(collective_state *self)
+{
+    self->stage_start = next_stage_start(self);
+    self->stage = !self->stage;
+    self->stage_used = 0;
+}
+
+/* The ring of slots is checked twice a lap. A stage is filled with the data of many calls while
+ * ranks are behind, and else the two are used in turn. */
 ferry_status round_reserve(collective_state *self, size_t bytes)
 {
     enum { HALF = RING_SLOTS / 2 };
@@ -33,11 +49,9 @@ ferry_status round_reserve(collective_state *self, size_t bytes)
         await(self, FOR_ROOM, 0, self->size, NULL);
         return FERRY_AGAIN;
     }
-    if (turns) {
-        self->stage = !self->stage;
-        self->stage_used = 0;
-    }
-    self->next_at = (uint32_t)(self->stage * self->stage_bytes + self->stage_used);
+    if (turns)
+        turn_stage(self);
+    self->next_at = (uint32_t)(self->stage_start + self->stage_used);
     self->stage_used += spaced(bytes);
     self->reserved = bytes;
     if (bytes > 0)
@@ -51,8 +65,8 @@ static void prefetch_next_call(const collective_state *self)
 {
     const member *const own = &self->members[self->rank];
     const size_t at = self->stage_call[!self->stage] < self->entered
-                          ? !self->stage * self->stage_bytes
-                          : self->stage * self->stage_bytes + self->stage_used;
+                          ? next_stage_start(self)
+                          : self->stage_start + self->stage_used;
     if (!stores_bypass_cache(&self->stores, self->reserved))
         prefetch_to_write(own->stages + at, self->reserved);
     prefetch_to_write((const char *)slot_next(self), LINE + self->slot_bytes);
@@ -136,12 +150,12 @@ static collective_slot *publish(collective_state *self, const ferry_call *call)
         atomic_store_explicit(&mine->stamp, self->stamp, memory_order_release);
         /* Once this round has ended, nobody reads the other stage. */
         self->stage_call[self->stage] = 0;
-        self->stage = !self->stage;
+        turn_stage(self);
         self->stage_call[self->stage] = self->number;
         self->stage_used = self->stage_bytes;
     }
     self->rounds++;
-    self->next_at = (uint32_t)(!self->stage * self->stage_bytes);
+    self->next_at = (uint32_t)next_stage_start(self);
     wake_waiters(self->inmem);
     return mine;
 }
