@@ -95,7 +95,8 @@ def peer(course: Course, key: str, memory: str, open_mpi_5: Path | None) -> Cont
         name = "Open MPI 5, UCC" if key == "ucc" else "Open MPI 5"
         compiler = str(open_mpi_5 / "bin" / "mpicc")
         launcher = [str(open_mpi_5 / "bin" / "mpirun"), *open_mpi]
-        launcher += mca(UCC) if key == "ucc" else []
+        if key == "ucc":  # whose warnings would break into the lines of times
+            launcher += [*mca(UCC), "-x", "UCC_LOG_FILE=stderr", "-x", "UCX_LOG_FILE=stderr"]
     else:
         return None
     if not shutil.which(compiler):

@@ -126,8 +126,9 @@ struct collective_state {
     uint32_t rounds; /* in which this rank has published in the running call */
 
     /* This rank's stages. */
-    bool rotates;   /* each begins where the last has ended; else they have fixed places */
-    unsigned stage; /* which it wrote last */
+    bool may_rotate; /* each then begins where the last has ended, and else has a fixed place */
+    size_t staged;   /* all that they have held */
+    unsigned stage;  /* which it wrote last */
     size_t stage_start, stage_used; /* of that one */
     size_t reserved;                /* for the running call's first round */
     store_tuner stores;             /* of first rounds */

@@ -107,7 +107,7 @@ static ferry_status find_parts(collective_state *self, ferry_view *view, taken_p
         TRY(share_pool(view, &self->own_pool));
     }
     /* With room for four stages, the one at the ring's start never meets the one at its end. */
-    self->rotates = pooled && !self->inmem->cores_shared && 4 * self->stage_bytes <= RING_BYTES;
+    self->may_rotate = pooled && !self->inmem->cores_shared && 4 * self->stage_bytes <= RING_BYTES;
     for (int rank = 0; rank < view->size; rank++)
         self->members[rank] = pooled ? part_in(pool, all[rank].index, view->peers[rank])
                                      : part_in(&self->own_pool, 0, rank);

@@ -15,21 +15,36 @@ static size_t input_bytes(const collective_state *self, const ferry_call *call)
     return (last.start + last.count) * call->element_bytes;
 }
 
-/* The room that an input asks for. Only a stage suits an alignment above 16. */
-static size_t room_of(const collective_state *self, const ferry_call *call)
+/* The bytes of its input that a rank alone needs, and so leaves out of its slot. */
+static range kept_by(const collective_state *self, const ferry_call *call, int rank)
 {
-    return call->element_bytes < 32 ? self->length : larger(self->length, SLOT_BYTES + 1);
+    const range own = scatters(call) ? slice_of(self, call, rank) : (range){0};
+    return (range){own.start * call->element_bytes, own.count * call->element_bytes};
+}
+
+/* The room that the rest asks for. Only a stage suits an alignment above 16. */
+static size_t room_of(const collective_state *self, const ferry_call *call, range kept)
+{
+    const size_t bytes = self->length - kept.count;
+    return call->element_bytes < 32 ? bytes : larger(bytes, SLOT_BYTES + 1);
+}
+
+static const char *input_from(const collective_state *self, const ferry_call *call, int rank,
+                              size_t offset)
+{
+    if (rank == self->rank)
+        return (const char *)call->in + offset;
+    const range kept = kept_by(self, call, rank);
+    return data_read(self, rank, room_of(self, call, kept)) + offset -
+           (rank < self->rank ? kept.count : 0);
 }
 
 static ferry_status combine_slots(collective_state *self, const ferry_call *call)
 {
-    const size_t bytes = call->element_bytes;
-    const size_t skipped = scatters(call) ? slice_of(self, call, self->rank).start * bytes : 0;
-    const size_t room = room_of(self, call);
+    const size_t offset = kept_by(self, call, self->rank).start;
     const int n = call->count > 0 ? inputs_of(self, call, self->rank) : 0;
     for (int rank = 0; rank < n; rank++)
-        self->inputs[rank] =
-            (rank == self->rank ? (const char *)call->in : data_read(self, rank, room)) + skipped;
+        self->inputs[rank] = input_from(self, call, rank, offset);
     return combine(self, call, n, call->out, call->count);
 }
 
@@ -43,11 +58,15 @@ static ferry_status publish_input(collective_state *self, const ferry_call *call
     const bool to_root = call->collective == FERRY_REDUCE;
     const bool is_read =
         to_root ? self->rank != call->root : !scans(call) || self->rank < self->size - 1;
-    const size_t room = room_of(self, call);
+    const range kept = kept_by(self, call, self->rank);
+    const size_t room = room_of(self, call, kept), rest = kept.start + kept.count;
     TRY(round_reserve(self, is_read ? room : 0));
     round_expect(self, room);
-    if (is_read)
-        data_write(self, data_next(self, room), call->in, self->length);
+    if (is_read && self->length > 0) {
+        char *const data = data_next(self, room);
+        data_write(self, data, call->in, kept.start);
+        data_write(self, data + kept.start, (const char *)call->in + rest, self->length - rest);
+    }
     return runs_ahead(call)
                ? round_publish_for(self, call, 0, inputs_of(self, call, self->rank), combine_slots)
                : round_publish(self, call, combine_slots);

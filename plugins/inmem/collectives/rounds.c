@@ -12,11 +12,15 @@ static void await(collective_state *self, wait_kind kind, int from, int until, s
     self->next = next;
 }
 
+/* A view's stages go round the ring once so much has passed through them. That much pays for the
+ * first touch of its pages, and a view that is seldom used stays small. */
+#define ROTATES_AFTER (16 * (size_t)RING_BYTES)
+
 /* Where the other stage begins, if this rank turns to it now. */
 static size_t next_stage_start(const collective_state *self)
 {
     const size_t end = self->stage_start + self->stage_used;
-    if (!self->rotates)
+    if (!self->may_rotate || self->staged < ROTATES_AFTER)
         return !self->stage * self->stage_bytes;
     return end + self->stage_bytes <= RING_BYTES ? end : 0;
 }
@@ -24,6 +28,7 @@ static size_t next_stage_start(const collective_state *self)
 static void turn_stage(collective_state *self)
 {
     self->stage_start = next_stage_start(self);
+    self->staged += self->stage_used;
     self->stage = !self->stage;
     self->stage_used = 0;
 }
