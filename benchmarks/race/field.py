@@ -95,8 +95,8 @@ def peer(course: Course, key: str, memory: str, open_mpi_5: Path | None) -> Cont
         name = "Open MPI 5, UCC" if key == "ucc" else "Open MPI 5"
         compiler = str(open_mpi_5 / "bin" / "mpicc")
         launcher = [str(open_mpi_5 / "bin" / "mpirun"), *open_mpi]
-        if key == "ucc":  # whose warnings would break into the lines of times
-            launcher += [*mca(UCC), "-x", "UCC_LOG_FILE=stderr", "-x", "UCX_LOG_FILE=stderr"]
+        if key == "ucc":  # it would log an error in each call that it leaves to Open MPI
+            launcher += [*mca(UCC), "-x", "UCC_LOG_LEVEL=fatal", "-x", "UCC_TL_LOG_LEVEL=fatal"]
     else:
         return None
     if not shutil.which(compiler):
