@@ -127,7 +127,7 @@ struct collective_state {
 
     /* This rank's stages. */
     bool may_rotate; /* each then begins where the last has ended, and else has a fixed place */
-    size_t staged;   /* all that they have held */
+    size_t staged;   /* the sum of stage_used over the earlier ones */
     unsigned stage;  /* which it wrote last */
     size_t stage_start, stage_used; /* of that one */
     size_t reserved;                /* for the running call's first round */

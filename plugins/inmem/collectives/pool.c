@@ -21,7 +21,7 @@
 
 /* The most that an instance's pool has: parts for each rank, and bytes of address space. */
 #define POOLED_PARTS 32
-#define POOLED_BYTES (4 * KIB * KIB * KIB)
+#define POOLED_BYTES (3 * KIB * KIB * KIB)
 
 /* What a rank tells the others of a new view. */
 typedef struct {

@@ -1,5 +1,5 @@
-/* Starts the collectives that reduce. For short data every rank publishes its input, and combines
- * all the slots itself, in one round. Longer data goes by slices.
+/* Starts the collectives that reduce. For short data every rank publishes what the others need of
+ * its input, and combines all the slots itself, in one round. Longer data goes by slices.
  *
  * Every element is combined from all its inputs at once, so all ways give the reproducible bits. */
 #include "slices.h"
@@ -35,8 +35,8 @@ static const char *input_from(const collective_state *self, const ferry_call *ca
     if (rank == self->rank)
         return (const char *)call->in + offset;
     const range kept = kept_by(self, call, rank);
-    return data_read(self, rank, room_of(self, call, kept)) + offset -
-           (rank < self->rank ? kept.count : 0);
+    return data_read(self, rank, room_of(self, call, kept)) +
+           (offset - (rank < self->rank ? kept.count : 0));
 }
 
 static ferry_status combine_slots(collective_state *self, const ferry_call *call)

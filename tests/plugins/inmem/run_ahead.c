@@ -1,5 +1,5 @@
 /* In a short collective, no rank waits for ranks whose data it does not need. */
-#include "harness.h"
+#include "usage.h"
 
 #include <stdlib.h>
 
@@ -140,6 +140,28 @@ static void short_unequal_shares_take_one_round(ferry_comm *world)
     }
 }
 
+static void stage(ferry_comm *comm, int mebibytes)
+{
+    char *const data = calloc(1, 1 << 15);
+    for (int call = 0; call < mebibytes << 5; call++)
+        CHECK_OK(ferry_allreduce(comm, data, data, 1 << 15, FERRY_UINT8, FERRY_BOR));
+    free(data);
+}
+
+static size_t shared_memory(void)
+{
+    return status_bytes("/proc/self/status", "RssShmem:");
+}
+
+static void only_busy_stages_go_round_their_ring(ferry_comm *world)
+{
+    const size_t before = shared_memory();
+    stage(world, 16);
+    CHECK(shared_memory() < before + (1 << 20));
+    stage(world, 32);
+    CHECK(shared_memory() > before + (3 << 20)); /* most of both ranks' rings */
+}
+
 /* Long runs of one call fill the rings and the stages, while one rank after another is late. The
  * communicators in between use the same parts of the pool again. */
 static void runs_of_any_calls_lose_nothing(ferry_comm *world)
@@ -150,6 +172,8 @@ static void runs_of_any_calls_lose_nothing(ferry_comm *world)
         ferry_comm *comm = world;
         if (run % 3 == 0)
             CHECK_OK(ferry_comm_split(world, 0, run % 2 * -ferry_rank(world), &comm));
+        if (run % 9 < 2 && (run < 2 || comm != world))
+            stage(comm, 31 + run % 2); /* so that its stages soon begin to go round */
         const kind which = (kind)(rand_r(&seed) % KINDS);
         const size_t most = longest[(size_t)rand_r(&seed) % LENGTH(longest)];
         const int root = rand_r(&seed) % RANKS;
@@ -173,6 +197,7 @@ int main(int argc, char **argv)
         TEST_JOB(a_short_share_of_a_long_gatherv_waits_for_nobody, .ranks = RANKS,
                  .settings = "inmem.single_copy = off"),
         TEST_JOB(short_unequal_shares_take_one_round, .ranks = RANKS),
+        TEST_JOB(only_busy_stages_go_round_their_ring, .ranks = 2),
         TEST_JOB(runs_of_any_calls_lose_nothing, .ranks = RANKS,
                  .settings = "spin = off\nyield = off"),
         TEST_JOB(runs_of_any_calls_lose_nothing, .ranks = RANKS, .threads = true),
