@@ -9,8 +9,8 @@
 #define MADV_POPULATE_WRITE 23 /* since Linux 5.14 */
 #endif
 
-/* A mapping costs as much as a few writes, and so does each of its pages. */
-enum { WRITES_PER_MAPPING = 16, BYTES_PER_WRITE = 2048 };
+/* A mapping costs as much as a few writes, and each of its pages as one more. */
+enum { WRITES_PER_MAPPING = 16, BYTES_PER_WRITE = 4096 };
 
 size_t mapping_least_runs(const open_file *file, size_t bytes)
 {
