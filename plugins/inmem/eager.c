@@ -72,7 +72,8 @@ ferry_status inmem_irecv(ferry_transfer *receive)
     const bool in_inbox = message == self->uncopied;
     const bool ended =
         deliver(self, receive, &message->header,
-                in_inbox ? inbox_payload(self->inbox, inbox_first(self->inbox)) : message->payload);
+                in_inbox ? inbox_payload(self->inbox, self->ring, inbox_first(self->inbox))
+                         : message->payload);
     if (in_inbox)
         drop_uncopied(self);
     set_unexpected_bytes(self, self->unexpected_bytes - MESSAGE_BYTES - message->header.bytes);
@@ -144,7 +145,7 @@ void eager_progress(inmem *self)
     const bool may_pause = !self->uncopied;
     for (unsigned i = 0; i < INBOX_CELLS && !self->halted; i++) {
         if (self->uncopied) {
-            copy_bytes(self->uncopied->payload, inbox_payload(own, inbox_first(own)),
+            copy_bytes(self->uncopied->payload, inbox_payload(own, self->ring, inbox_first(own)),
                        self->uncopied->header.bytes);
             drop_uncopied(self);
         }
@@ -152,7 +153,7 @@ void eager_progress(inmem *self)
         if (!first)
             break;
         self->long_cells = cell_is_long(first->header.bytes);
-        const bool enough = act_on(self, &first->header, inbox_payload(own, first));
+        const bool enough = act_on(self, &first->header, inbox_payload(own, self->ring, first));
         if (!self->uncopied)
             inbox_drop(own, first);
         if (enough || (self->uncopied && may_pause && i == 0))

@@ -130,7 +130,7 @@ typedef struct {
     alignas(APART) _Atomic uint32_t events;
     ferry_failure failure;
     alignas(APART) _Atomic uint32_t checks; /* how often anyone has looked for dead peers */
-    mailbox mailboxes[];                    /* and after those, the inboxes */
+    mailbox mailboxes[];                    /* and after those, the inboxes and their rings */
 } control_block;
 
 /* See collectives/pool.c. */
@@ -173,7 +173,8 @@ typedef struct {
     const ferry_services *core;
     control_block *shared;
     mailbox *own;
-    inbox *inboxes, *inbox; /* all, and this rank's */
+    inbox *inboxes, *inbox;  /* all, and this rank's */
+    byte_ring *rings, *ring; /* of those */
     peer_record *peers;
     bool halted; /* the world is about to fail: nothing more is done */
 

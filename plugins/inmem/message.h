@@ -104,7 +104,7 @@ static inline bool outbox_try(const inmem *self, int peer, cell_header header, c
     store_tuner *const stores = &self->peers[peer].stores;
     const size_t tuned = header.kind == FRAGMENT ? 0 : header.bytes; /* their route has decided */
     header.nontemporal |= stores_begin(stores, self->core, tuned);
-    if (!inbox_put(&self->inboxes[peer], &header, payload))
+    if (!inbox_put(&self->inboxes[peer], &self->rings[peer], &header, payload))
         return false;
     stores_end(stores, self->core, tuned);
     wake_peer(self, peer);

@@ -89,9 +89,9 @@ static ferry_status join(inmem *self, ferry_view *view)
     if (!self->peers)
         return system_error(self->instance, "list the ranks");
     int descriptor = -1;
-    TRY(segment_share(
-        view, sizeof(control_block) + (size_t)view->size * (sizeof(mailbox) + sizeof(inbox)),
-        &self->segment, &descriptor));
+    const size_t each = sizeof(mailbox) + sizeof(inbox) + sizeof(byte_ring);
+    TRY(segment_share(view, sizeof(control_block) + (size_t)view->size * each, &self->segment,
+                      &descriptor));
     segment_keep(self->segment, descriptor);
     self->shared = (control_block *)self->segment->base;
     self->own = mailbox_of(self, view->rank);
@@ -100,6 +100,8 @@ static ferry_status join(inmem *self, ferry_view *view)
     self->own->memory_limit = smaller(segment_limit(RLIMIT_FSIZE), segment_limit(RLIMIT_AS));
     self->inboxes = (inbox *)mailbox_of(self, view->size);
     self->inbox = &self->inboxes[view->rank];
+    self->rings = (byte_ring *)(self->inboxes + view->size);
+    self->ring = &self->rings[view->rank];
     self->doorbell = doorbell_open(&self->own->doorbell);
     if (self->doorbell < 0)
         return system_error(self->instance, "open a local socket");

@@ -76,7 +76,7 @@ static void fill_cell(cell *mine, const char *payload, uint32_t bytes)
     memcpy(mine->payload, payload, FIRST);
 }
 
-bool inbox_put(inbox *to, const cell_header *header, const void *payload)
+bool inbox_put(inbox *to, byte_ring *ring, const cell_header *header, const void *payload)
 {
     uint64_t position = 0;
     if (!reserve(to, header->bytes, &position))
@@ -86,7 +86,7 @@ bool inbox_put(inbox *to, const cell_header *header, const void *payload)
         fill_cell(mine, payload, header->bytes);
     else
         copy_as(header->nontemporal,
-                &to->bytes[payload_start(position, header->bytes) % RING_BYTES], payload,
+                &ring->bytes[payload_start(position, header->bytes) % RING_BYTES], payload,
                 header->bytes);
     mine->header = *header;
     atomic_store_explicit(&mine->stamp, cells_at(position) + 1, memory_order_release);
@@ -95,17 +95,17 @@ bool inbox_put(inbox *to, const cell_header *header, const void *payload)
                       cell_is_long(header->bytes) ? sizeof(cell) : 1);
     if (!fits_cell(header->bytes) && !header->nontemporal) {
         const uint32_t next = payload_start(position_after(position, header->bytes), header->bytes);
-        prefetch_to_write(&to->bytes[next % RING_BYTES], header->bytes);
+        prefetch_to_write(&ring->bytes[next % RING_BYTES], header->bytes);
     }
     return true;
 }
 
-const void *inbox_payload(const inbox *own, const cell *first)
+const void *inbox_payload(const inbox *own, const byte_ring *ring, const cell *first)
 {
     if (fits_cell(first->header.bytes))
         return first->payload;
     const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
-    return &own->bytes[payload_start(head, first->header.bytes) % RING_BYTES];
+    return &ring->bytes[payload_start(head, first->header.bytes) % RING_BYTES];
 }
 
 void inbox_drop(inbox *own, const cell *first)

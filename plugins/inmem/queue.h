@@ -38,11 +38,15 @@ typedef struct {
     _Atomic uint64_t head_seen;
     alignas(APART) _Atomic uint64_t head;
     cell cells[INBOX_CELLS];
-    char bytes[RING_BYTES];
 } inbox;
 
+/* It lies apart, so that short messages to many ranks need few page tables. */
+typedef struct {
+    char bytes[RING_BYTES];
+} byte_ring;
+
 /* Returns false if there is no room now. */
-bool inbox_put(inbox *to, const cell_header *header, const void *payload);
+bool inbox_put(inbox *to, byte_ring *ring, const cell_header *header, const void *payload);
 
 /* The owner's side: the oldest cell or NULL, where its payload is, and being done with it. */
 static inline const cell *inbox_first(const inbox *own)
@@ -51,7 +55,7 @@ static inline const cell *inbox_first(const inbox *own)
     const cell *const first = &own->cells[at % INBOX_CELLS];
     return atomic_load_explicit(&first->stamp, memory_order_acquire) == at + 1 ? first : NULL;
 }
-const void *inbox_payload(const inbox *own, const cell *first);
+const void *inbox_payload(const inbox *own, const byte_ring *ring, const cell *first);
 void inbox_drop(inbox *own, const cell *first);
 /* Fetches the second line of the cell that is to come, so that it arrives together with the stamp.
  */

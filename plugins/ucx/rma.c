@@ -81,7 +81,7 @@ static ferry_status check_path(transport *t, const ferry_view *view)
 }
 
 /* The world may fail in any exchange, and the worker is then gone; the context stays. */
-static ferry_status publish(transport *t, window *w, const ferry_region *region)
+static ferry_status publish(transport *t, window *w, ferry_region *region)
 {
     /* The program's memory may be of a kind that cannot be pinned. An empty part is never read. */
     if (memory_map(t, region->bytes > 0 ? region->base : w, region->bytes > 0 ? region->bytes : 1,
@@ -92,11 +92,15 @@ static ferry_status publish(transport *t, window *w, const ferry_region *region)
     const ucs_status_t packed = ucp_rkey_pack(t->context, w->handle, &key, &key_bytes);
     if (packed != UCS_OK)
         return error_from_ucx(t, "make a window's key", packed, "");
-    const ferry_status status = records_exchange(region->view, key, key_bytes, &w->keys);
+    ferry_status status = records_exchange(region->view, key, key_bytes, &w->keys);
     ucp_rkey_buffer_release(key);
     const part mine = {(uintptr_t)region->base, t->has_atomics};
-    return status == FERRY_OK ? t->core->allgather(region->view, &mine, w->parts, sizeof mine)
-                              : status;
+    if (status == FERRY_OK)
+        status = t->core->allgather(region->view, &mine, w->parts, sizeof mine);
+    region->has_atomics = true;
+    for (int rank = 0; rank < w->size; rank++)
+        region->has_atomics &= w->parts[rank].has_atomics != 0;
+    return status;
 }
 
 ferry_status rma_create(ferry_region *region)
@@ -122,15 +126,11 @@ ferry_status rma_attach(ferry_region *region)
     w->written = calloc(size, sizeof *w->written);
 
     status = w->parts && w->written ? publish(t, w, region) : error_memory(t->instance, "a window");
-    if (status != FERRY_OK) {
+    if (status == FERRY_OK)
+        region->state = w;
+    else
         destroy(t, w);
-        return status;
-    }
-    region->state = w;
-    region->has_atomics = true;
-    for (size_t rank = 0; rank < size; rank++)
-        region->has_atomics &= w->parts[rank].has_atomics != 0;
-    return FERRY_OK;
+    return status;
 }
 
 void rma_free(ferry_region *region, bool failed)

@@ -97,6 +97,7 @@ static void collectives_pass_the_last_tag_and_32_bits(void)
 
 static void an_inbox_passes_2_to_the_32_messages_and_bytes(void)
 {
+    static byte_ring ring;
     inbox *const box = aligned_alloc(alignof(inbox), sizeof *box);
     memset(box, 0, sizeof *box);
     const uint32_t first = UINT32_MAX - 2 * INBOX_CELLS;
@@ -106,12 +107,13 @@ static void an_inbox_passes_2_to_the_32_messages_and_bytes(void)
 
     uint32_t payload[300] = {0}, sent = 0, taken = 0;
     while (taken < 8 * INBOX_CELLS || (uint32_t)box->head > INT32_MAX) {
-        for (payload[0] = sent; inbox_put(box, &(cell_header){.bytes = 4 + sent % 1000}, payload);)
+        for (payload[0] = sent;
+             inbox_put(box, &ring, &(cell_header){.bytes = 4 + sent % 1000}, payload);)
             payload[0] = ++sent;
         const uint32_t mark = inbox_mark(box);
         CHECK(!inbox_has_passed(box, mark));
         for (const cell *next; (next = inbox_first(box)); inbox_drop(box, next))
-            CHECK_EQUAL(*(const uint32_t *)inbox_payload(box, next), taken++);
+            CHECK_EQUAL(*(const uint32_t *)inbox_payload(box, &ring, next), taken++);
         CHECK_EQUAL(taken, sent);
         CHECK(inbox_has_passed(box, mark));
     }

@@ -69,6 +69,7 @@ static void a_target_that_computes_times_out(ferry_comm *world)
     job_meet();
     if (ferry_rank(world) == VICTIM) {
         job_await(DONE, 1);
+        CHECK_ERROR(ferry_barrier(world), FERRY_ERR_TIMEOUT, "rank 1");
         return;
     }
     CHECK_OK(ferry_comm_set_timeout(world, 0.05));

@@ -10,6 +10,7 @@
 enum { SENDERS = 3, MESSAGES = 4000 };
 
 static inbox box;
+static byte_ring ring;
 
 /* As it would be after nearly 2^32 cells and bytes. */
 static void start_near_the_wrap(void)
@@ -36,7 +37,7 @@ static void *send_all(void *peer)
                                     .peer = *(int *)peer,
                                     .envelope.tag = number};
         memset(payload, number + header.peer, header.bytes);
-        while (!inbox_put(&box, &header, payload))
+        while (!inbox_put(&box, &ring, &header, payload))
             sched_yield();
     }
     return NULL;
@@ -60,7 +61,7 @@ static void every_message_arrives_whole_and_in_order(void)
         CHECK_EQUAL(first->header.envelope.tag, number);
         CHECK_EQUAL(first->header.bytes, length_of(number));
         memset(expected, number + first->header.peer, first->header.bytes);
-        CHECK(memcmp(inbox_payload(&box, first), expected, first->header.bytes) == 0);
+        CHECK(memcmp(inbox_payload(&box, &ring, first), expected, first->header.bytes) == 0);
         inbox_drop(&box, first);
     }
     for (int i = 0; i < SENDERS; i++)
@@ -75,8 +76,8 @@ static void a_full_inbox_refuses_until_it_is_read(void)
     const cell_header header = {0};
     for (int turn = 0; turn < 3; turn++) {
         for (unsigned i = 0; i < INBOX_CELLS; i++)
-            CHECK(inbox_put(&box, &header, NULL));
-        CHECK(!inbox_put(&box, &header, NULL));
+            CHECK(inbox_put(&box, &ring, &header, NULL));
+        CHECK(!inbox_put(&box, &ring, &header, NULL));
         const uint32_t mark = inbox_mark(&box);
         for (unsigned i = 0; i < INBOX_CELLS; i++) {
             CHECK(!inbox_has_passed(&box, mark));
