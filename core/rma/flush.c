@@ -21,9 +21,10 @@ static OUT_OF_LINE ferry_status poll(const ferry_window *self)
     return has_failed(w) ? failure_report(w) : FERRY_OK;
 }
 
+/* Where the others' accesses come as messages, each flush serves them. */
 static INLINED ferry_status count_flush(ferry_window *self)
 {
-    return ++self->flushes % FLUSHES_BETWEEN_POLLS == 0 ? poll(self) : FERRY_OK;
+    return ++self->flushes % FLUSHES_BETWEEN_POLLS == 0 || self->server ? poll(self) : FERRY_OK;
 }
 
 /* Copies of the buffers count too once they pile up, so that their origin is held back. */

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* Beyond this an atomic access waits, since a long one is copied whole. */
+/* Beyond this an access waits for its target, which bounds the origin's memory. */
 enum { BATCHES_IN_FLIGHT_MAX = 256 };
 
 typedef struct batch {
@@ -137,10 +137,11 @@ static ferry_status add_order(ferry_window *window, const window_access *access)
     const order entry = {access->offset, access->bytes, access->kind,
                          access->type,   access->op,    access->to};
     const size_t length = order_length(&entry), answer_length = order_answer_length(&entry);
-    if (target->filling && (target->filling->length + length > BATCH_BYTES ||
-                            target->filling->answer_length + answer_length > BATCH_BYTES)) {
+    if (target->filling ? target->filling->length + length > BATCH_BYTES ||
+                              target->filling->answer_length + answer_length > BATCH_BYTES
+                        : target->batches > BATCHES_IN_FLIGHT_MAX) {
         (void)progress(window->comm->world); /* sends it, and frees those that have been answered */
-        if (access_is_atomic(access) && target->batches > BATCHES_IN_FLIGHT_MAX)
+        if (target->batches > BATCHES_IN_FLIGHT_MAX)
             TRY(backlog_wait(&target->unfinished, window->comm));
         origin_send_all(window); /* another thread's, after that wait */
     }

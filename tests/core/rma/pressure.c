@@ -56,6 +56,63 @@ static void many_puts_and_gets_cross(ferry_comm *world)
     free(own);
 }
 
+/* The target is away until it has signalled. Dynamic windows go as messages on every backend. */
+static void put_much(ferry_comm *world, size_t count)
+{
+    int64_t *const own = counting();
+    uint64_t address = (uintptr_t)own;
+    ferry_window *window;
+    CHECK_OK(ferry_window_create_dynamic(world, &window));
+    CHECK_OK(ferry_window_attach(window, own, COUNT * sizeof *own));
+    CHECK_OK(ferry_bcast(world, &address, 1, FERRY_UINT64, 1));
+    job_meet();
+    if (ferry_rank(world) == 1) {
+        pause_for(0.3);
+        job_signal(0);
+    } else {
+        for (size_t at = 0; at + count <= COUNT / 4; at += count)
+            CHECK_OK(ferry_put(window, own + at + 1, count * sizeof *own, 1,
+                               address + at * sizeof *own));
+        CHECK(job_has_happened(0));
+    }
+    CHECK_OK(ferry_window_free(window));
+    CHECK_EQUAL(own[COUNT / 8], COUNT / 8 + ferry_rank(world));
+    free(own);
+}
+
+static void short_puts_are_held_back(ferry_comm *world)
+{
+    put_much(world, 1);
+}
+
+static void long_puts_are_held_back(ferry_comm *world)
+{
+    put_much(world, 600);
+}
+
+static void a_target_that_seldom_flushes_serves(ferry_comm *world)
+{
+    int32_t own = 0;
+    ferry_window *window;
+    CHECK_OK(ferry_window_expose(world, &own, sizeof own, &window));
+    job_meet();
+    if (ferry_rank(world) == 1) {
+        ferry_request *sent = NULL;
+        CHECK_OK(ferry_accumulate(window, &(int32_t){1}, 1, FERRY_INT32, FERRY_SUM, 0, 0));
+        CHECK_OK(ferry_iflush_local(window, 0, &sent));
+        job_signal(0);
+        CHECK_OK(ferry_wait(&sent, NULL));
+    } else {
+        job_await(0, 1);
+        for (int flushes = 0; own == 0 && flushes < 50; flushes++) {
+            CHECK_OK(ferry_flush(window, 0));
+            pause_for(0.02);
+        }
+        CHECK_EQUAL(own, 1);
+    }
+    CHECK_OK(ferry_window_free(window));
+}
+
 static void many_windows_keep_apart(ferry_comm *world)
 {
     int32_t own[WINDOWS] = {0}, numbers[WINDOWS];
@@ -77,6 +134,9 @@ int main(int argc, char **argv)
         TEST_JOB(long_updates_cross, .ranks = 2, .settings = "early_limit = 64K"),
         TEST_JOB(many_puts_and_gets_cross, .ranks = 2),
         TEST_JOB(many_puts_and_gets_cross, .ranks = 2, .settings = "early_limit = 64K"),
+        TEST_JOB(short_puts_are_held_back, .ranks = 2),
+        TEST_JOB(long_puts_are_held_back, .ranks = 2),
+        TEST_JOB(a_target_that_seldom_flushes_serves, .ranks = 2),
         TEST_JOB(many_windows_keep_apart, .ranks = 2)};
     return test_main(tests, LENGTH(tests), argc, argv);
 }
