@@ -67,11 +67,13 @@ ferry_status message_group_add(ferry_comm *comm, const ferry_group_entry *entry)
 {
     message_group *const group = &comm->group;
     if (!group->open) {
-        (void)error_set(FERRY_DECLINED,
-                        "a message on %s needs the host, so it cannot be captured "
-                        "in a graph: make the call outside the capture",
-                        comm->name);
-        return enqueue(comm, entry, 1);
+        const ferry_status status = enqueue(comm, entry, 1);
+        if (status != FERRY_DECLINED)
+            return status;
+        return error_set(FERRY_ERR_UNSUPPORTED,
+                         "a message on %s needs the host, so it cannot be captured in a graph: "
+                         "make the call outside the capture",
+                         comm->name);
     }
     if (group->count == group->capacity) {
         const size_t capacity = group->capacity ? 2 * group->capacity : 16;

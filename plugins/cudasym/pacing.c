@@ -3,8 +3,8 @@
  * CUDA spreads a context's streams over a few queues, each of which starts its work in order. Where
  * two ranks' streams have the same one, work that waits for one rank's kernel holds up the other
  * rank's kernel, for which the first is spinning. The streams are the program's, and so is some of
- * that work. So such ranks are paced: a call ends only once its kernel has, and nothing is ever
- * queued behind a kernel that waits. */
+ * that work. So such ranks are paced: a call ends only once its kernel has, and its communicator
+ * queues only events behind a kernel that waits. An event is taken not to hold up its queue. */
 #include "memory_operations.h"
 #include "settings.h"
 #include "staging.h"

@@ -51,9 +51,9 @@ static inline device *device_of(const ferry_view *view)
 /* Whether a wait for other ranks that began at `start` has lasted too long. */
 static inline bool device_is_overdue(const device *self, int64_t start)
 {
-    const ferry_instance *const instance = self->view->instance;
+    const int64_t timeout = core->timeout(self->view);
     const int64_t limit =
-        instance->timeout > 0 ? instance->timeout : instance->settings[SETTING_TIMEOUT].number;
+        timeout > 0 ? timeout : self->view->instance->settings[SETTING_TIMEOUT].number;
     return limit > 0 && core->now() - start > limit;
 }
 

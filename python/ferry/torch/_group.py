@@ -98,9 +98,10 @@ class Group:
         return self._on_device._core
 
     def synchronize(self) -> None:
-        """Waits for the collectives that this rank has enqueued on its GPU."""
-        if self._stream is not None:
+        """Waits for the collectives that this rank has enqueued, and raises their failure."""
+        if self._on_device is not None and self._stream is not None:
             self._stream.synchronize()
+            self._on_device.check()
 
     def abort(self) -> None:
         self._world.abort("the process group was aborted")

@@ -268,9 +268,8 @@ static void a_finalized_rank_is_lost(ferry_comm *world)
     expect_failure(comm, FERRY_ERR_PEER_LOST, "rank 1");
 }
 
-static void a_late_rank_times_out(ferry_comm *world)
+static void await_a_late_rank(ferry_comm *comm)
 {
-    ferry_comm *const comm = open_connected(world);
     if (rank == 0) {
         CHECK_OK(ferry_group_start(comm));
         CHECK_OK(ferry_recv(comm, data, 4, FERRY_BYTE, 1, 0, NULL));
@@ -278,6 +277,18 @@ static void a_late_rank_times_out(ferry_comm *world)
         expect_failure(comm, FERRY_ERR_TIMEOUT, "group: rank 1 did not make the call in time");
     }
     job_meet();
+}
+
+static void a_late_rank_times_out(ferry_comm *world)
+{
+    await_a_late_rank(open_connected(world));
+}
+
+static void the_communicators_own_timeout_holds(ferry_comm *world)
+{
+    ferry_comm *const comm = open_connected(world);
+    CHECK_OK(ferry_comm_set_timeout(comm, 1));
+    await_a_late_rank(comm);
 }
 
 /* Both ranks make both calls, but in one stream and in opposite orders. */
@@ -485,6 +496,8 @@ int main(int argc, char **argv)
         ON_TWO_HOSTS(a_killed_rank_ends_the_wait_for_a_connection, .killed = 1 << 1),
         ON_NCCL(a_finalized_rank_is_lost),
         TEST_JOB(a_late_rank_times_out, .ranks = 2, .settings = NAMED "nccl.timeout = 2s"),
+        TEST_JOB(the_communicators_own_timeout_holds, .ranks = 2,
+                 .settings = NAMED "nccl.timeout = 600s"),
         TEST_JOB(a_deadlock_of_kernels_times_out, .ranks = 2,
                  .settings = NAMED "nccl.timeout = 2s"),
         ON_NCCL(simulated_error_of_nccl_fails_the_world),
