@@ -112,7 +112,8 @@ static void replace(supervisor *self, int rank, const char *text)
 
 static void go_on_without(supervisor *self, int rank, int ending, int status, const char *text)
 {
-    const int outcome = !WIFEXITED(ending) ? WAS_KILLED : status == 0 ? SUCCEEDED : FAILED;
+    const bool was_lost = !WIFEXITED(ending) && !self->was_signalled;
+    const int outcome = was_lost ? WAS_KILLED : status == 0 ? SUCCEEDED : FAILED;
     const int weight = generation_of(self, rank) * OUTCOMES + outcome;
     if (weight >= 0 && weight > self->weight) {
         self->weight = weight;
@@ -121,6 +122,8 @@ static void go_on_without(supervisor *self, int rank, int ending, int status, co
             self->status = status;
     }
     if (!is_running_from(self, 0)) { /* replacements have nobody left to join */
+        if (status != 0 && strcmp(text, self->first_failure) != 0)
+            output_say(self->lines, "%s, and was the last to end", text);
         self->stage = self->running > 0 ? TERMINATING : self->stage;
         self->deadline = now();
         return;

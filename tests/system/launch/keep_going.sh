@@ -16,8 +16,14 @@ says err 'rank 1 .* was killed by signal 9 .*; the others go on$' 1
 after_rank_1 7 'kill -9 $$' 'exit 7'
 # No world was made without it, so it counts as a survivor.
 after_rank_1 5 'exit 5' true
+expect 0 "$ferry" run -n 2 --keep-going sh -c '[ $FERRY_RANK = 1 ] && exit
+    until [ -n "$(cat "$FERRY_RUN")" ]; do sleep 0.02; done; kill -9 $$'
+says err 'rank 0 .* was killed by signal 9 .*, and was the last to end$' 1
 expect 137 "$ferry" run -n 2 --keep-going sh -c 'kill -9 $$'
 expect 143 "$ferry" run -n 2 --keep-going sh -c 'kill $PPID; exec sleep 50'
+# A job that is cancelled has not succeeded, although one of its ranks has.
+expect 143 "$ferry" run -n 2 --keep-going sh -c '[ $FERRY_RANK = 1 ] && exit
+    until [ -n "$(cat "$FERRY_RUN")" ]; do sleep 0.02; done; kill $PPID; exec sleep 50'
 
 expect 0 "$ferry" run -n 3 --keep-going "$survivor" exits
 says out '^generation 1: 1 2$' 2
