@@ -27,7 +27,7 @@ class World(Communicator):
     """The communicator of all ranks, from init(). It is closed at exit, if not before.
 
     An exception that leaves its `with` block, or ends the program, aborts it: the other ranks raise
-    AbortedError with that exception's text.
+    AbortedError with that exception's text. The block also covers the worlds that follow this one.
 
     `generation` counts the job's earlier worlds, and `old_ranks` has each rank's number in the one
     before, or None.
@@ -37,6 +37,7 @@ class World(Communicator):
         super().__init__(core, core, [])
         self.generation, old_ranks = core.lineage()
         self.old_ranks = [rank if rank >= 0 else None for rank in old_ranks]
+        self._next: World | None = None
         _open_worlds[self] = None
 
     def shrink(self) -> "World":
@@ -63,11 +64,11 @@ class World(Communicator):
             started.add_done_callback(_discard)
 
         watched = not gets_signals()
-        world = World(
+        self._next = World(
             interruptibly(lambda: self._core.go_on(size, seconds, address, secret, watched), abandon)
         )
         self.close()
-        return world
+        return self._next
 
     def close(self) -> None:
         """Ends this rank's part, after its sends and collectives. Unmatched receives are dropped."""
@@ -78,13 +79,19 @@ class World(Communicator):
         interruptibly(self._core.close)
         self._worlds_windows.clear()
 
+    def _latest(self) -> "World":
+        world = self
+        while world._next is not None:
+            world = world._next
+        return world
+
     def _abort_for(self, error: BaseException | None) -> None:
         if error is not None and not (isinstance(error, SystemExit) and not error.code):
-            self.abort(f"{type(error).__name__}: {error}".removesuffix(": "))
+            self._latest().abort(f"{type(error).__name__}: {error}".removesuffix(": "))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._abort_for(error)
-        self.close()
+        self._latest().close()
 
 
 def abort_if_crashed() -> None:

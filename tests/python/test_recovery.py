@@ -69,6 +69,18 @@ def test_threads_go_on_after_an_abort():
     assert ferry.run_threads(3, body) == [2, None, 2]
 
 
+def test_an_exception_aborts_the_next_world_too():
+    def body(world):
+        rest = world.shrink()
+        if rest.rank == 0:
+            raise KeyError("late")
+        with pytest.raises(ferry.AbortedError, match="late"):
+            rest.barrier()
+
+    with pytest.raises(KeyError, match="late"):
+        ferry.run_threads(2, body, {"timeout": "20s"})
+
+
 def test_ctrl_c_ends_the_wait_for_newcomers():
     with ferry.init() as world:
         threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()

@@ -70,6 +70,7 @@ def _label_the_shrunk_group() -> None:
         for device in ("cpu", "cuda"):
             group._register_backend(torch.device(device), group.BackendType.CUSTOM, backend)
         group._set_default_backend(group.BackendType.CUSTOM)
+        backend._group._name = group.group_name  # for expose()
         return group
 
     module._create_shrunk_process_group = make_and_label
