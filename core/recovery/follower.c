@@ -133,12 +133,14 @@ ferry_status follower_run_as_newcomer(meeting *self, int64_t deadline)
                                  "the job at %s has another secret; give this process the one "
                                  "that the job gave to ferry_grow()",
                                  at->shown);
-            (void)error_set(FERRY_AGAIN, "it has not admitted this process");
+            (void)error_set(FERRY_AGAIN, "%s",
+                            answer == SAID_WELCOME ? "it is still waiting for other newcomers"
+                                                   : "it has not admitted this process");
         }
         (void)deadline_poll(NULL, 0, meeting_next_look(since));
     }
     return error_set(FERRY_ERR_TIMEOUT,
-                     "no job has called ferry_grow() at %s within %g s (%s); raise boot.timeout to "
-                     "wait longer",
+                     "no job has finished a ferry_grow() at %s within %g s (%s); raise "
+                     "boot.timeout to wait longer",
                      at->shown, deadline_seconds(self->patience), ferry_last_error());
 }

@@ -228,7 +228,8 @@ FERRY_API ferry_status ferry_launcher_ranks(int *rank, int *size, int *local_ran
 
 /* Collective over the ranks of a world that are left, whether or not it has failed yet: they agree
  * on who they are, and get a new world with the same options, in their old order. It may have lost
- * another rank already. The old world stays until ferry_finalize().
+ * another rank already. The old world stays until ferry_finalize(). A rank that leaves on purpose
+ * calls ferry_abort() first, or other hosts wait for it.
  *
  * It waits for a rank that may be alive for boot.timeout. If that rank has timed out or cannot be
  * reached, it waits a second, or up to the transport's link timeout for another host. It is
@@ -239,8 +240,9 @@ FERRY_API ferry_status ferry_shrink(ferry_comm *world, ferry_comm **next);
 
 /* The same, and the lowest survivor then admits newcomers until the next world has `ranks` ranks or
  * `seconds` have passed. They follow the survivors. It listens at the options' address for that
- * time alone; no other field counts. Without an address it takes that of `ferry run --respawn`, or
- * else nobody can come. If it cannot listen, that is FERRY_ERR_CONFIG, and the ranks may try again.
+ * time alone; set no field but that and the secret. Without an address it takes that of `ferry run
+ * --respawn`, or else nobody can come. If it cannot listen, that is FERRY_ERR_CONFIG, and the ranks
+ * may try again.
  */
 FERRY_API ferry_status ferry_grow(ferry_comm *world, const ferry_options *options, int ranks,
                                   double seconds, ferry_comm **next);
@@ -362,7 +364,7 @@ FERRY_API ferry_status ferry_iprobe(ferry_comm *comm, int source, int tag, ferry
  * captured, a message outside a group is a group by itself. */
 FERRY_API ferry_status ferry_group_start(ferry_comm *comm);
 FERRY_API ferry_status ferry_group_end(ferry_comm *comm);
-/* The same end, but it never blocks. */
+/* The same end, but it does not block, except between threads that cudasym paces. */
 FERRY_API ferry_status ferry_igroup_end(ferry_comm *comm, ferry_request **request);
 
 /* ---- Requests ------------------------------------------------------------------------------- */
@@ -582,7 +584,8 @@ typedef struct {
 /* Accesses take effect at some time before the next flush or fence returns, and own their buffers
  * until then. Meanwhile, bytes that one put writes must not be touched in any other way, nor bytes
  * that a get reads be written. Offsets are in bytes. An access out of bounds is FERRY_ERR_ARGUMENT;
- * a batch with one starts none. */
+ * a batch with one starts none. Where accesses go as messages, one waits for its target once a few
+ * MB are under way. */
 FERRY_API ferry_status ferry_put(ferry_window *window, const void *from, size_t bytes, int rank,
                                  size_t offset);
 FERRY_API ferry_status ferry_put_batch(ferry_window *window, size_t n, const ferry_put_entry *puts);

@@ -126,7 +126,8 @@ static void nobody_comes_in_time(int rank)
     }
     job_await(GROWN, 2);
     const ferry_options options = options_with("open sesame", "boot.timeout = 50ms");
-    CHECK_ERROR(ferry_init(&options, &world), FERRY_ERR_TIMEOUT, "no job has called ferry_grow()");
+    CHECK_ERROR(ferry_init(&options, &world), FERRY_ERR_TIMEOUT,
+                "no job has finished a ferry_grow()");
 }
 
 static void more_are_asked_for_than_there_are_descriptors(int rank)
