@@ -21,6 +21,7 @@ ferry_status inmem_isend(ferry_transfer *send)
         send->bytes <= self->eager_limit && !send->synchronous && !outbox_holds_back(self, send);
     const cell_header header = {
         .kind = EAGER, .bytes = (uint32_t)send->bytes, .envelope = send->envelope};
+    self->read_since_send = 0;
     if (eager && !self->peers[send->peer].first &&
         outbox_try(self, send->peer, header, send->buffer))
         return FERRY_OK;
@@ -137,6 +138,17 @@ static bool act_on(inmem *self, const cell_header *header, const void *payload)
     return false;
 }
 
+/* The next payload is probably as long as this one. In a burst, to fetch it early would only take
+ * its lines from a sender that is busy writing them. */
+static void expect_another(inmem *self, uint32_t bytes)
+{
+    enum { BURST_FROM = 4, PREFETCHED_BYTES_MAX = 8 * LINE };
+    const bool in_burst = ++self->read_since_send > BURST_FROM;
+    const bool pays = cell_is_long(bytes) || (!in_burst && bytes > sizeof((cell *)0)->payload &&
+                                              bytes <= PREFETCHED_BYTES_MAX);
+    self->likely_bytes = pays ? bytes : 0;
+}
+
 /* A first cell that is unexpected may be what a probe waits for, and a look at the next would cost
  * a cache miss. So that gives the program its turn too, but never twice running. */
 void eager_progress(inmem *self)
@@ -152,7 +164,7 @@ void eager_progress(inmem *self)
         const cell *const first = inbox_first(own);
         if (!first)
             break;
-        self->long_cells = cell_is_long(first->header.bytes);
+        expect_another(self, first->header.bytes);
         const bool enough = act_on(self, &first->header, inbox_payload(own, self->ring, first));
         if (!self->uncopied)
             inbox_drop(own, first);

@@ -185,7 +185,8 @@ typedef struct {
     size_t eager_limit, staged_limit, cached_limit, early_limit;
 
     uint32_t events_seen, checks_seen;
-    bool long_cells; /* the last that it read took two cache lines, and so may the next */
+    uint64_t read_since_send; /* cells */
+    uint32_t likely_bytes;    /* of the last payload, if the next is worth prefetching; else 0 */
     int64_t next_check;
 
     peer_record *backed_up;          /* the peers for which something waits */

@@ -157,8 +157,8 @@ static bool inmem_progress(ferry_instance *instance)
 {
     inmem *const self = instance->state;
     bool worked = self->busy && collective_progress(self);
-    if (self->long_cells)
-        inbox_prefetch(self->inbox);
+    if (self->likely_bytes > 0)
+        inbox_prefetch(self->inbox, self->ring, self->likely_bytes);
     if (inbox_first(self->inbox) && !self->halted) {
         eager_progress(self);
         worked = true;

@@ -115,10 +115,13 @@ void inbox_drop(inbox *own, const cell *first)
                           memory_order_release);
 }
 
-void inbox_prefetch(const inbox *own)
+void inbox_prefetch(const inbox *own, const byte_ring *ring, uint32_t bytes)
 {
     const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
-    prefetch_to_read((const char *)&own->cells[cells_at(head) % INBOX_CELLS] + LINE, 1);
+    if (fits_cell(bytes))
+        prefetch_to_read((const char *)&own->cells[cells_at(head) % INBOX_CELLS] + LINE, 1);
+    else
+        prefetch_to_read(&ring->bytes[payload_start(head, bytes) % RING_BYTES], bytes);
 }
 
 uint32_t inbox_mark(const inbox *own)

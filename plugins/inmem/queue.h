@@ -57,9 +57,9 @@ static inline const cell *inbox_first(const inbox *own)
 }
 const void *inbox_payload(const inbox *own, const byte_ring *ring, const cell *first);
 void inbox_drop(inbox *own, const cell *first);
-/* Fetches the second line of the cell that is to come, so that it arrives together with the stamp.
- */
-void inbox_prefetch(const inbox *own);
+/* Fetches the payload that is to come, if it has so many bytes, so that it arrives together with
+ * the stamp. */
+void inbox_prefetch(const inbox *own, const byte_ring *ring, uint32_t bytes);
 
 static inline bool cell_is_long(uint32_t bytes)
 {
