@@ -156,6 +156,7 @@ ferry_status inmem_attach(ferry_view *view)
         return status;
     }
     self->entered = self->number;
+    self->staged = self->members[self->rank].ring->staged;
     view->state = self;
     return FERRY_OK;
 }
@@ -164,6 +165,7 @@ void inmem_detach(ferry_view *view)
 {
     collective_state *const self = view->state;
     self->members[self->rank].ring->last_number = self->number;
+    self->members[self->rank].ring->staged = self->staged;
     for (int rank = 0; !self->own_pool.segment && rank < self->size; rank++)
         atomic_fetch_sub_explicit(&self->members[rank].ring->users, 1, memory_order_release);
     segment_release(self->own_pool.segment);

@@ -26,9 +26,20 @@ static size_t next_stage_start(const collective_state *self)
     return end + self->stage_bytes <= RING_BYTES ? end : 0;
 }
 
+/* All at once, since the peers can then map many pages in one fault. */
+static __attribute__((cold)) void touch_ring(const collective_state *self)
+{
+    const volatile char *const ring = self->members[self->rank].stages;
+    for (size_t at = 0; at < RING_BYTES; at += 4 * KIB)
+        (void)ring[at];
+}
+
 static void turn_stage(collective_state *self)
 {
     self->stage_start = next_stage_start(self);
+    if (self->may_rotate && self->staged < ROTATES_AFTER &&
+        self->staged + self->stage_used >= ROTATES_AFTER)
+        touch_ring(self);
     self->staged += self->stage_used;
     self->stage = !self->stage;
     self->stage_used = 0;
