@@ -19,11 +19,11 @@ ferry_status inmem_isend(ferry_transfer *send)
     inmem *const self = inmem_of(&send->task);
     const bool eager =
         send->bytes <= self->eager_limit && !send->synchronous && !outbox_holds_back(self, send);
-    const cell_header header = {
-        .kind = EAGER, .bytes = (uint32_t)send->bytes, .envelope = send->envelope};
+    cell_header header = {.kind = EAGER, .bytes = (uint32_t)send->bytes};
+    envelope_copy(&header.envelope, &send->envelope);
     self->read_since_send = 0;
     if (eager && !self->peers[send->peer].first &&
-        outbox_try(self, send->peer, header, send->buffer))
+        outbox_try(self, send->peer, &header, send->buffer))
         return FERRY_OK;
 
     outgoing *const out = &state_of(send)->out;

@@ -97,14 +97,14 @@ void rendezvous_end_send(const inmem *self, ferry_transfer *send);
  * or the FRAGMENTs for a CTS that is not revocable) the transfer is then completed. */
 void outbox_send(inmem *self, outgoing *out);
 
-/* Sends one cell now, ahead of any that wait, or returns false. */
-static inline bool outbox_try(const inmem *self, int peer, cell_header header, const void *payload)
+/* Completes the header, and sends one cell now, ahead of any that wait, or returns false. */
+static inline bool outbox_try(const inmem *self, int peer, cell_header *header, const void *payload)
 {
-    header.peer = self->instance->peer;
+    header->peer = self->instance->peer;
     store_tuner *const stores = &self->peers[peer].stores;
-    const size_t tuned = header.kind == FRAGMENT ? 0 : header.bytes; /* their route has decided */
-    header.nontemporal |= stores_begin(stores, self->core, tuned);
-    if (!inbox_put(&self->inboxes[peer], &self->rings[peer], &header, payload))
+    const size_t tuned = header->kind == FRAGMENT ? 0 : header->bytes; /* their route has decided */
+    header->nontemporal |= stores_begin(stores, self->core, tuned);
+    if (!inbox_put(&self->inboxes[peer], &self->rings[peer], header, payload))
         return false;
     stores_end(stores, self->core, tuned);
     wake_peer(self, peer);

@@ -28,7 +28,7 @@ static bool send_fragments(const inmem *self, outgoing *out)
     while (out->moved < send->bytes && !is_revoked(self, out)) {
         header.bytes = (uint32_t)smaller(header.nontemporal ? NONTEMPORAL_PIECE : INBOX_PAYLOAD_MAX,
                                          send->bytes - out->moved);
-        if (!outbox_try(self, out->peer, header, (const char *)send->buffer + out->moved))
+        if (!outbox_try(self, out->peer, &header, (const char *)send->buffer + out->moved))
             return false;
         out->moved += header.bytes;
     }
@@ -41,10 +41,10 @@ static bool send_rts_with_data(const inmem *self, const outgoing *out)
     char payload[sizeof out->control + RTS_DATA_MAX];
     memcpy(payload, &out->control, sizeof out->control);
     copy_bytes(payload + sizeof out->control, send->buffer, send->bytes);
-    const cell_header header = {.kind = RTS,
-                                .bytes = (uint32_t)(sizeof out->control + send->bytes),
-                                .envelope = send->envelope};
-    return outbox_try(self, out->peer, header, payload);
+    cell_header header = {.kind = RTS,
+                          .bytes = (uint32_t)(sizeof out->control + send->bytes),
+                          .envelope = send->envelope};
+    return outbox_try(self, out->peer, &header, payload);
 }
 
 static bool send_all(const inmem *self, outgoing *out)
@@ -58,10 +58,10 @@ static bool send_all(const inmem *self, outgoing *out)
         !outbox_holds_back(self, transfer))
         return send_rts_with_data(self, out);
     const bool eager = out->kind == EAGER;
-    const cell_header header = {.kind = (uint16_t)out->kind,
-                                .bytes = (uint32_t)(eager ? transfer->bytes : sizeof out->control),
-                                .envelope = transfer->envelope};
-    return outbox_try(self, out->peer, header, eager ? transfer->buffer : &out->control);
+    cell_header header = {.kind = (uint16_t)out->kind,
+                          .bytes = (uint32_t)(eager ? transfer->bytes : sizeof out->control),
+                          .envelope = transfer->envelope};
+    return outbox_try(self, out->peer, &header, eager ? transfer->buffer : &out->control);
 }
 
 static void finish(const inmem *self, const outgoing *out)

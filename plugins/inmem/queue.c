@@ -88,7 +88,11 @@ bool inbox_put(inbox *to, byte_ring *ring, const cell_header *header, const void
         copy_as(header->nontemporal,
                 &ring->bytes[payload_start(position, header->bytes) % RING_BYTES], payload,
                 header->bytes);
-    mine->header = *header;
+    mine->header.kind = header->kind;
+    mine->header.nontemporal = header->nontemporal;
+    mine->header.bytes = header->bytes;
+    mine->header.peer = header->peer;
+    envelope_copy(&mine->header.envelope, &header->envelope);
     atomic_store_explicit(&mine->stamp, cells_at(position) + 1, memory_order_release);
     /* The next compare-and-swap waits for these stores, so later ones had better not miss. */
     prefetch_to_write((const char *)&to->cells[(cells_at(position) + 2) % INBOX_CELLS],

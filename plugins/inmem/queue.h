@@ -27,6 +27,15 @@ typedef struct {
     ferry_envelope envelope;
 } cell_header;
 
+/* A header is copied field by field. One load that spans several fresh stores waits until all
+ * earlier stores have landed, and those to a cell miss the cache. */
+static inline void envelope_copy(ferry_envelope *to, const ferry_envelope *from)
+{
+    to->context = from->context;
+    to->source = from->source;
+    to->tag = from->tag;
+}
+
 typedef struct {
     alignas(APART) _Atomic uint32_t stamp; /* the cell's own position, plus 1 */
     cell_header header;

@@ -81,14 +81,14 @@ static void ask_for_help(inmem *self, request_state *receive)
     atomic_store_explicit(&shared->helped, 0, memory_order_relaxed);
     atomic_store_explicit(&shared->taken, (uint64_t)generation << 32, memory_order_relaxed);
     /* A HELP has no envelope, and names the copy in that place. */
-    const cell_header header = {.kind = HELP,
-                                .bytes = sizeof(rendezvous_header),
-                                .envelope = {.context = generation, .tag = free_copy}};
+    cell_header header = {.kind = HELP,
+                          .bytes = sizeof(rendezvous_header),
+                          .envelope = {.context = generation, .tag = free_copy}};
     const rendezvous_header control = {.send = receive->out.control.send,
                                        .address = (uintptr_t)first_missing(receive),
                                        .length = remaining(receive),
                                        .nontemporal = receive->out.control.nontemporal};
-    if (outbox_try(self, receive->out.peer, header, &control)) {
+    if (outbox_try(self, receive->out.peer, &header, &control)) {
         receive->copy = free_copy;
         self->copies_in_use |= 1U << free_copy;
     }
@@ -234,10 +234,10 @@ bool rendezvous_progress(inmem *self)
 
 static void ask_revocably(inmem *self, request_state *receive)
 {
-    const cell_header header = {.kind = CTS, .bytes = sizeof(rendezvous_header)};
+    cell_header header = {.kind = CTS, .bytes = sizeof(rendezvous_header)};
     rendezvous_header control = receive->out.control;
     control.epoch = epoch_of(self->own);
-    if (!outbox_try(self, receive->out.peer, header, &control)) {
+    if (!outbox_try(self, receive->out.peer, &header, &control)) {
         start_copy(self, receive);
         return;
     }
