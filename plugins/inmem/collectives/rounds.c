@@ -12,8 +12,8 @@ static void await(collective_state *self, wait_kind kind, int from, int until, s
     self->next = next;
 }
 
-/* A view's stages go round the ring once so much has passed through them. That much pays for the
- * first touch of its pages, and a view that is seldom used stays small. A call's later rounds count
+/* A part's stages go round the ring once so much has passed through them. That much pays for the
+ * first touch of its pages, and a part that is seldom used stays small. A call's later rounds count
  * as a whole stage each. */
 #define ROTATES_AFTER (16 * (size_t)RING_BYTES)
 

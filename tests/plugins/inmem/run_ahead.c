@@ -162,6 +162,19 @@ static void only_busy_stages_go_round_their_ring(ferry_comm *world)
     CHECK(shared_memory() > before + (3 << 20)); /* most of both ranks' rings */
 }
 
+static void communicators_in_one_part_count_together(ferry_comm *world)
+{
+    const size_t before = shared_memory();
+    for (int turn = 0; turn < 3; turn++) {
+        ferry_comm *copy = NULL;
+        CHECK_OK(ferry_comm_dup(world, &copy));
+        stage(copy, 16);
+        CHECK_OK(ferry_comm_free(copy));
+        CHECK_OK(ferry_barrier(world));
+    }
+    CHECK(shared_memory() > before + (3 << 20));
+}
+
 /* Long runs of one call fill the rings and the stages, while one rank after another is late. The
  * communicators in between use the same parts of the pool again. */
 static void runs_of_any_calls_lose_nothing(ferry_comm *world)
@@ -198,6 +211,7 @@ int main(int argc, char **argv)
                  .settings = "inmem.single_copy = off"),
         TEST_JOB(short_unequal_shares_take_one_round, .ranks = RANKS),
         TEST_JOB(only_busy_stages_go_round_their_ring, .ranks = 2),
+        TEST_JOB(communicators_in_one_part_count_together, .ranks = 2),
         TEST_JOB(runs_of_any_calls_lose_nothing, .ranks = RANKS,
                  .settings = "spin = off\nyield = off"),
         TEST_JOB(runs_of_any_calls_lose_nothing, .ranks = RANKS, .threads = true),
