@@ -121,9 +121,11 @@ static void go_on_without(supervisor *self, int rank, int ending, int status, co
         if (status != 0 || !self->was_signalled)
             self->status = status;
     }
-    if (!is_running_from(self, 0)) { /* replacements have nobody left to join */
-        if (status != 0 && strcmp(text, self->first_failure) != 0)
-            output_say(self->lines, "%s, and was the last to end", text);
+    const bool is_last = !is_running_from(self, 0);
+    if (status != 0 && (is_last || self->stage != RUNNING) &&
+        strcmp(text, self->first_failure) != 0)
+        output_say(self->lines, "%s%s", text, is_last ? ", and was the last to end" : "");
+    if (is_last) { /* replacements have nobody left to join */
         self->stage = self->running > 0 ? TERMINATING : self->stage;
         self->deadline = now();
         return;
