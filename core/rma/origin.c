@@ -3,13 +3,15 @@
 #include "rma/emulated.h"
 
 #include "base/error.h"
+#include "fault/timeout.h"
 #include "runtime/failure.h"
 #include "runtime/progress.h"
 
 #include <stdlib.h>
 
-/* Beyond this an access waits for its target, which bounds the origin's memory. */
-enum { BATCHES_IN_FLIGHT_MAX = 256 };
+/* An access waits for a target that has yet to answer so many batches, which bounds the origin's
+ * memory. The first holds once a batch is full. The second is for those that leave nearly empty. */
+enum { FULL_BATCHES_MAX = 256, BATCHES_MAX = 4096 };
 
 typedef struct batch {
     ferry_request send, receive; /* steps of its target's backlog, from the batch's beginning */
@@ -139,9 +141,10 @@ static ferry_status add_order(ferry_window *window, const window_access *access)
     const size_t length = order_length(&entry), answer_length = order_answer_length(&entry);
     if (target->filling ? target->filling->length + length > BATCH_BYTES ||
                               target->filling->answer_length + answer_length > BATCH_BYTES
-                        : target->batches > BATCHES_IN_FLIGHT_MAX) {
+                        : target->batches > BATCHES_MAX) {
+        WAITING_IN("an access");
         (void)progress(window->comm->world); /* sends it, and frees those that have been answered */
-        if (target->batches > BATCHES_IN_FLIGHT_MAX)
+        if (target->batches > FULL_BATCHES_MAX)
             TRY(backlog_wait(&target->unfinished, window->comm));
         origin_send_all(window); /* another thread's, after that wait */
     }

@@ -584,8 +584,8 @@ typedef struct {
 /* Accesses take effect at some time before the next flush or fence returns, and own their buffers
  * until then. Meanwhile, bytes that one put writes must not be touched in any other way, nor bytes
  * that a get reads be written. Offsets are in bytes. An access out of bounds is FERRY_ERR_ARGUMENT;
- * a batch with one starts none. Where accesses go as messages, one waits for its target once a few
- * MB are under way. */
+ * a batch with one starts none. Where accesses go as messages, one waits for its target once
+ * 4 MB of short ones are under way, or 4,096 that left one by one. */
 FERRY_API ferry_status ferry_put(ferry_window *window, const void *from, size_t bytes, int rank,
                                  size_t offset);
 FERRY_API ferry_status ferry_put_batch(ferry_window *window, size_t n, const ferry_put_entry *puts);

@@ -56,9 +56,11 @@ static void many_puts_and_gets_cross(ferry_comm *world)
     free(own);
 }
 
-/* The target is away until it has signalled. Dynamic windows go as messages on every backend. */
-static void put_much(ferry_comm *world, size_t count)
+/* The target is away for the first 1,000 accesses, and for a while longer. Dynamic windows go as
+ * messages on every backend. */
+static void access_much(ferry_comm *world, int accesses, bool puts, bool one_by_one)
 {
+    enum { ORIGIN_HAS_BEGUN, TARGET_IS_BACK };
     int64_t *const own = counting();
     uint64_t address = (uintptr_t)own;
     ferry_window *window;
@@ -66,28 +68,41 @@ static void put_much(ferry_comm *world, size_t count)
     CHECK_OK(ferry_window_attach(window, own, COUNT * sizeof *own));
     CHECK_OK(ferry_bcast(world, &address, 1, FERRY_UINT64, 1));
     job_meet();
-    if (ferry_rank(world) == 1) {
-        pause_for(0.3);
-        job_signal(0);
-    } else {
-        for (size_t at = 0; at + count <= COUNT / 4; at += count)
-            CHECK_OK(ferry_put(window, own + at + 1, count * sizeof *own, 1,
-                               address + at * sizeof *own));
-        CHECK(job_has_happened(0));
+    const bool is_target = ferry_rank(world) == 1;
+    if (is_target) {
+        job_await(ORIGIN_HAS_BEGUN, 1);
+        pause_for(0.5);
+        job_signal(TARGET_IS_BACK);
     }
+    for (size_t i = 0; !is_target && i < (size_t)accesses; i++) {
+        CHECK_OK(puts
+                     ? ferry_put(window, own + i + 1, sizeof *own, 1, address + i * sizeof *own)
+                     : ferry_get(window, own + i, sizeof *own, 1, address + (i + 1) * sizeof *own));
+        if (one_by_one)
+            CHECK_OK(ferry_comm_status(world, NULL));
+        if (i == 1000)
+            job_signal(ORIGIN_HAS_BEGUN);
+    }
+    CHECK(job_has_happened(TARGET_IS_BACK));
     CHECK_OK(ferry_window_free(window));
-    CHECK_EQUAL(own[COUNT / 8], COUNT / 8 + ferry_rank(world));
+    for (int i = 0; i < accesses; i++)
+        CHECK_EQUAL(own[i], i + (is_target == puts));
     free(own);
 }
 
-static void short_puts_are_held_back(ferry_comm *world)
+static void many_puts_are_held_back(ferry_comm *world)
 {
-    put_much(world, 1);
+    access_much(world, 150000, true, false);
 }
 
-static void long_puts_are_held_back(ferry_comm *world)
+static void many_gets_are_held_back(ferry_comm *world)
 {
-    put_much(world, 600);
+    access_much(world, 150000, false, false);
+}
+
+static void puts_that_leave_one_by_one_are_held_back(ferry_comm *world)
+{
+    access_much(world, 5000, true, true);
 }
 
 static void a_target_that_seldom_flushes_serves(ferry_comm *world)
@@ -134,8 +149,9 @@ int main(int argc, char **argv)
         TEST_JOB(long_updates_cross, .ranks = 2, .settings = "early_limit = 64K"),
         TEST_JOB(many_puts_and_gets_cross, .ranks = 2),
         TEST_JOB(many_puts_and_gets_cross, .ranks = 2, .settings = "early_limit = 64K"),
-        TEST_JOB(short_puts_are_held_back, .ranks = 2),
-        TEST_JOB(long_puts_are_held_back, .ranks = 2),
+        TEST_JOB(many_puts_are_held_back, .ranks = 2),
+        TEST_JOB(many_gets_are_held_back, .ranks = 2),
+        TEST_JOB(puts_that_leave_one_by_one_are_held_back, .ranks = 2),
         TEST_JOB(a_target_that_seldom_flushes_serves, .ranks = 2),
         TEST_JOB(many_windows_keep_apart, .ranks = 2)};
     return test_main(tests, LENGTH(tests), argc, argv);
