@@ -108,6 +108,7 @@ static ferry_status find_parts(collective_state *self, ferry_view *view, taken_p
     }
     /* With room for four stages, the one at the ring's start never meets the one at its end. */
     self->may_rotate = pooled && !self->inmem->cores_shared && 4 * self->stage_bytes <= RING_BYTES;
+    self->staged = pooled ? part_in(pool, mine.index, peer).ring->staged : 0;
     for (int rank = 0; rank < view->size; rank++)
         self->members[rank] = pooled ? part_in(pool, all[rank].index, view->peers[rank])
                                      : part_in(&self->own_pool, 0, rank);
@@ -156,7 +157,6 @@ ferry_status inmem_attach(ferry_view *view)
         return status;
     }
     self->entered = self->number;
-    self->staged = self->members[self->rank].ring->staged;
     view->state = self;
     return FERRY_OK;
 }
