@@ -70,15 +70,19 @@ def test_threads_go_on_after_an_abort():
 
 
 def test_an_exception_aborts_the_next_world_too():
+    heard = []
+
     def body(world):
         rest = world.shrink()
         if rest.rank == 0:
             raise KeyError("late")
         with pytest.raises(ferry.AbortedError, match="late"):
             rest.barrier()
+        heard.append(rest.rank)
 
     with pytest.raises(KeyError, match="late"):
         ferry.run_threads(2, body, {"timeout": "20s"})
+    assert heard == [1]  # run_threads() raises only rank 0's exception
 
 
 def test_ctrl_c_ends_the_wait_for_newcomers():
