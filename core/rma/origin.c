@@ -9,9 +9,12 @@
 
 #include <stdlib.h>
 
-/* An access waits for a target that has yet to answer so many batches, which bounds the origin's
- * memory. The first holds once a batch is full. The second is for those that leave nearly empty. */
-enum { FULL_BATCHES_MAX = 256, BATCHES_MAX = 4096 };
+/* An access waits for a target that has yet to answer this many batches, which bounds the origin's
+ * memory. */
+enum {
+    FULL_BATCHES_MAX = 256, /* if the access finds its batch full */
+    BATCHES_MAX = 4096      /* if batches leave before they are full */
+};
 
 typedef struct batch {
     ferry_request send, receive; /* steps of its target's backlog, from the batch's beginning */
@@ -133,15 +136,19 @@ static ferry_status start_long(ferry_window *window, const window_access *access
     return FERRY_OK;
 }
 
+static bool has_room(const batch *self, const order *entry)
+{
+    return self->length + order_length(entry) <= BATCH_BYTES &&
+           self->answer_length + order_answer_length(entry) <= BATCH_BYTES;
+}
+
 static ferry_status add_order(ferry_window *window, const window_access *access)
 {
     window_target *const target = &window->targets[access->rank];
     const order entry = {access->offset, access->bytes, access->kind,
                          access->type,   access->op,    access->to};
     const size_t length = order_length(&entry), answer_length = order_answer_length(&entry);
-    if (target->filling ? target->filling->length + length > BATCH_BYTES ||
-                              target->filling->answer_length + answer_length > BATCH_BYTES
-                        : target->batches > BATCHES_MAX) {
+    if (target->filling ? !has_room(target->filling, &entry) : target->batches > BATCHES_MAX) {
         WAITING_IN("an access");
         (void)progress(window->comm->world); /* sends it, and frees those that have been answered */
         if (target->batches > FULL_BATCHES_MAX)

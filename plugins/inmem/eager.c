@@ -138,14 +138,14 @@ static bool act_on(inmem *self, const cell_header *header, const void *payload)
     return false;
 }
 
-/* The next payload is probably as long as this one. In a burst, to fetch it early would only take
- * its lines from a sender that is busy writing them. */
+/* The next payload is probably as long as this one. One in the ring is not prefetched in a
+ * burst, since that would take its lines from a sender that is busy writing them. */
 static void expect_another(inmem *self, uint32_t bytes)
 {
     enum { BURST_FROM = 4, PREFETCHED_BYTES_MAX = 8 * LINE };
     const bool in_burst = ++self->read_since_send > BURST_FROM;
-    const bool pays = cell_is_long(bytes) || (!in_burst && bytes > sizeof((cell *)0)->payload &&
-                                              bytes <= PREFETCHED_BYTES_MAX);
+    const bool pays =
+        fits_cell(bytes) ? cell_is_long(bytes) : !in_burst && bytes <= PREFETCHED_BYTES_MAX;
     self->likely_bytes = pays ? bytes : 0;
 }
 

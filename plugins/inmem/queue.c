@@ -8,11 +8,6 @@ static uint32_t cells_at(uint64_t position)
     return (uint32_t)(position >> 32);
 }
 
-static bool fits_cell(uint32_t bytes)
-{
-    return bytes <= sizeof((cell *)0)->payload;
-}
-
 /* A payload is never split: one that would pass the ring's end starts at its beginning. */
 static uint32_t payload_start(uint64_t position, uint32_t bytes)
 {

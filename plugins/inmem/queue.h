@@ -70,10 +70,14 @@ void inbox_drop(inbox *own, const cell *first);
  * the stamp. */
 void inbox_prefetch(const inbox *own, const byte_ring *ring, uint32_t bytes);
 
+static inline bool fits_cell(uint32_t bytes)
+{
+    return bytes <= sizeof((cell *)0)->payload;
+}
+
 static inline bool cell_is_long(uint32_t bytes)
 {
-    return offsetof(cell, payload) + bytes > LINE &&
-           offsetof(cell, payload) + bytes <= sizeof(cell);
+    return offsetof(cell, payload) + bytes > LINE && fits_cell(bytes);
 }
 
 /* A mark after all that has been put so far, and whether the owner has dropped all that. */

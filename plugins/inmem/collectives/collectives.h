@@ -65,7 +65,7 @@ typedef struct {
      * and at 0 (acquire) the owner may use the part for another. */
     alignas(APART) atomic_int users;
     uint64_t last_number; /* the owner's alone: of the last call of the last view */
-    size_t staged;        /* the same: that view's `staged`, since its pages stay touched */
+    size_t staged;        /* the owner's alone: the bytes that all earlier views staged here */
     alignas(APART) bypassed_calls bypassed;
     collective_slot slots[RING_SLOTS + 2]; /* the last two are for later rounds */
 } slot_ring;
