@@ -240,10 +240,9 @@ FERRY_API ferry_status ferry_shrink(ferry_comm *world, ferry_comm **next);
 
 /* The same, and the lowest survivor then admits newcomers until the next world has `ranks` ranks or
  * `seconds` have passed. They follow the survivors. It listens at the options' address for that
- * time alone; set no field but that and the secret. Without an address it takes that of `ferry run
- * --respawn`, or else nobody can come. If it cannot listen, that is FERRY_ERR_CONFIG, and the ranks
- * may try again.
- */
+ * time alone; set only `address` and `secret`. Without an address it takes that of
+ * `ferry run --respawn`, or else nobody can come. If it cannot listen, that is FERRY_ERR_CONFIG,
+ * and the ranks may try again. */
 FERRY_API ferry_status ferry_grow(ferry_comm *world, const ferry_options *options, int ranks,
                                   double seconds, ferry_comm **next);
 
@@ -584,8 +583,8 @@ typedef struct {
 /* Accesses take effect at some time before the next flush or fence returns, and own their buffers
  * until then. Meanwhile, bytes that one put writes must not be touched in any other way, nor bytes
  * that a get reads be written. Offsets are in bytes. An access out of bounds is FERRY_ERR_ARGUMENT;
- * a batch with one starts none. Where accesses go as messages, one waits for its target once
- * 4 MB of short ones are under way, or 4,096 that left one by one. */
+ * a batch with one starts none. An access that goes as messages waits for its target once about
+ * 4 MB of short accesses, or 4,096 messages, are unanswered. */
 FERRY_API ferry_status ferry_put(ferry_window *window, const void *from, size_t bytes, int rank,
                                  size_t offset);
 FERRY_API ferry_status ferry_put_batch(ferry_window *window, size_t n, const ferry_put_entry *puts);
