@@ -129,7 +129,7 @@ static INLINED ferry_status measure(ferry_request *request, buffer_shape shape, 
     if (__builtin_mul_overflow(elements, call->element_bytes, &buffer->bytes) ||
         buffer->bytes > PTRDIFF_MAX)
         return refuse_reach(call);
-    if (!buffer->base && buffer->bytes > 0)
+    if (UNLIKELY(!buffer->base) && buffer->bytes > 0)
         return check_buffer(NAME(call), NULL, buffer->bytes, half ? "the output" : "the input");
     return FERRY_OK;
 }
@@ -160,23 +160,20 @@ static INLINED ferry_status check_buffers(ferry_request *request, const call_sha
     if (in.counts && out.counts && in.counts[me] != out.counts[me])
         return REFUSE(NAME(call), "this rank sends itself %zu elements, but expects %zu",
                       in.counts[me], out.counts[me]);
-
-    if (out.counts || layouts_meet(&in, &out)) {
-        const bool in_place = is_in_place(request, shape, &in, &out);
-        if (out.counts || !in_place)
-            TRY(overlap_check(call, request->comm->size, in_place ? NULL : &in, &out));
-        if (call->collective == FERRY_ALLTOALLV && in.base == out.base && !in_place &&
-            in.bytes > 0 && out.bytes > 0)
-            return REFUSE(NAME(call), "%s",
-                          "in == out means in place, which needs the same counts and offsets on "
-                          "both sides");
-    }
     call->in = in.base;
     call->in_counts = in.counts;
     call->in_offsets = in.offsets;
     call->out = (void *)out.base;
     call->out_counts = out.counts;
     call->out_offsets = out.offsets;
+
+    const bool meet = layouts_meet(&in, &out) && !is_in_place(request, shape, &in, &out);
+    if (UNLIKELY(meet || (out.counts && !out.in_order)))
+        TRY(overlap_check(call, request->comm->size, meet ? in.bytes : 0, out.bytes));
+    if (meet && in.counts && out.counts && in.base == out.base)
+        return REFUSE(NAME(call), "%s",
+                      "in == out means in place, which needs the same counts and offsets on both "
+                      "sides");
     return FERRY_OK;
 }
 

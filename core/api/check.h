@@ -49,8 +49,9 @@ static inline ferry_status refuse_reach(const ferry_call *call)
 static inline ferry_status check_buffer(const char *call, const void *buffer, size_t bytes,
                                         const char *what)
 {
-    return buffer || bytes == 0 ? FERRY_OK
-                                : REFUSE(call, "%s is NULL, but must hold %zu bytes", what, bytes);
+    return LIKELY(buffer) || bytes == 0
+               ? FERRY_OK
+               : REFUSE(call, "%s is NULL, but must hold %zu bytes", what, bytes);
 }
 
 static inline ferry_status check_on_host(const char *call, const ferry_comm *comm)

@@ -25,7 +25,7 @@ typedef struct {
 } arguments;
 
 /* The other ranks cannot know that this one had no memory to take part. */
-static INLINED ferry_status escalate(world *w, ferry_status status)
+static inline ferry_status escalate(world *w, ferry_status status)
 {
     if (status != FERRY_ERR_RESOURCE)
         return status;
@@ -52,6 +52,14 @@ static INLINED void describe(ferry_call *call, arguments given, ferry_form form)
     memset(call->op_name, 0, sizeof call->op_name);
 }
 
+static INLINED ferry_status start(ferry_request *request, ferry_collective collective,
+                                  const ferry_call32 *narrow)
+{
+    const ferry_status checked = call_check(request, collective, narrow);
+    return UNLIKELY(checked != FERRY_OK) ? escalate(request->comm->world, checked)
+                                         : collective_start_as(request, collective);
+}
+
 static INLINED ferry_status run_with(ferry_comm *comm, arguments call, const ferry_call32 *narrow)
 {
     if (!comm)
@@ -61,9 +69,7 @@ static INLINED ferry_status run_with(ferry_comm *comm, arguments call, const fer
     ferry_request request;
     request_init(&request, comm_retain(comm));
     describe(&request.call, call, FERRY_BLOCKING);
-    ferry_status status = escalate(w, call_check(&request, call.collective, narrow));
-    if (status == FERRY_OK)
-        status = collective_start(&request);
+    ferry_status status = start(&request, call.collective, narrow);
     if (status == FERRY_AGAIN)
         status = wait_for(&request);
     request_give_arrays_back(&request);
@@ -85,9 +91,7 @@ static INLINED ferry_status launch_with(ferry_comm *comm, arguments call,
     if (!request)
         return world_leave(w, escalate(w, FERRY_ERR_RESOURCE));
     describe(&request->call, call, FERRY_NONBLOCKING);
-    ferry_status status = escalate(w, call_check(request, call.collective, narrow));
-    if (status == FERRY_OK)
-        status = collective_start(request);
+    const ferry_status status = start(request, call.collective, narrow);
     return world_leave(w, outcome_hand_over(request, status, handle));
 }
 

@@ -4,6 +4,7 @@
 #include "api/outcome.h"
 #include "comm/device.h"
 #include "comm/message_group.h"
+#include "reduce/reduce.h"
 #include "runtime/wait.h"
 
 typedef enum { SEND, SYNCHRONOUS_SEND, RECEIVE } verb;
@@ -41,7 +42,7 @@ static INLINED bool is_plain(const ferry_comm *comm, const arguments *given)
 
 static INLINED ferry_status check_data(arguments *given)
 {
-    const size_t element_bytes = ferry_type_size(given->type);
+    const size_t element_bytes = reduce_type_bytes(given->type);
     if (element_bytes == 0)
         return REFUSE(given->call, "%#x is not a ferry_type", given->type);
     TRY(check_size(given->call, given->count, element_bytes, &given->bytes));
@@ -139,7 +140,7 @@ static OUT_OF_LINE ferry_status launch_the_long_way(ferry_comm *comm, const argu
 /* The long way gets a copy, so that the short way's arguments stay in registers. */
 static INLINED ferry_status run(ferry_comm *comm, arguments given, ferry_message *got)
 {
-    if (__builtin_expect(is_plain(comm, &given), true))
+    if (LIKELY(is_plain(comm, &given)))
         return run_as(true, comm, given, got);
     const arguments copy = given;
     return run_the_long_way(comm, &copy, got);
@@ -147,7 +148,7 @@ static INLINED ferry_status run(ferry_comm *comm, arguments given, ferry_message
 
 static INLINED ferry_status launch(ferry_comm *comm, arguments given, ferry_request **handle)
 {
-    if (__builtin_expect(is_plain(comm, &given), true))
+    if (LIKELY(is_plain(comm, &given)))
         return launch_as(true, comm, given, handle);
     const arguments copy = given;
     return launch_the_long_way(comm, &copy, handle);

@@ -5,8 +5,8 @@
 #include "runtime/request.h"
 
 /* Fills `got`, which may be NULL, and returns `status`. `request` is NULL if none started. */
-static inline ferry_status outcome_tell(const ferry_request *request, ferry_status status,
-                                        ferry_message *got)
+static INLINED ferry_status outcome_tell(const ferry_request *request, ferry_status status,
+                                         ferry_message *got)
 {
     if (!got)
         return status;
@@ -26,18 +26,21 @@ static INLINED void outcome_report(ferry_request *request, ferry_status status, 
     ferry_attachment *const attached = &request->attachment;
     void (*const function)(ferry_attachment *, ferry_message *) =
         status == FERRY_OK ? attached->on_success : attached->on_failure;
+    if (LIKELY(!function)) {
+        (void)outcome_tell(request, status, got);
+        return;
+    }
     ferry_message unread;
-    ferry_message *const told = function && !got ? &unread : got;
+    ferry_message *const told = got ? got : &unread;
     (void)outcome_tell(request, status, told);
-    if (function)
-        function(attached, told);
+    function(attached, told);
 }
 
 /* After the start of a pooled request: gives it to the program, or frees it if it did not start. */
-static inline ferry_status outcome_hand_over(ferry_request *request, ferry_status started,
-                                             ferry_request **handle)
+static INLINED ferry_status outcome_hand_over(ferry_request *request, ferry_status started,
+                                              ferry_request **handle)
 {
-    if (started == FERRY_OK || started == FERRY_AGAIN || started == FERRY_ERR_TRUNCATED) {
+    if (LIKELY(started == FERRY_OK || started == FERRY_AGAIN) || started == FERRY_ERR_TRUNCATED) {
         request->attachment.on_success = request->attachment.on_failure = NULL;
         *handle = request;
         return FERRY_OK;

@@ -93,16 +93,18 @@ static const char *sweep(span *spans, size_t n)
     return NULL;
 }
 
-ferry_status overlap_check(const ferry_call *call, int ranks, const layout *in, const layout *out)
+ferry_status overlap_check(const ferry_call *call, int ranks, size_t in_bytes, size_t out_bytes)
 {
-    if ((out->in_order || is_ascending(out, ranks)) && !(in && layouts_meet(in, out)))
+    const layout in = {call->in, in_bytes, .counts = call->in_counts, call->in_offsets};
+    const layout out = {call->out, out_bytes, .counts = call->out_counts, call->out_offsets};
+    if (is_ascending(&out, ranks) && !layouts_meet(&in, &out))
         return FERRY_OK;
     span *const spans = calloc(2 * (size_t)ranks, sizeof *spans);
     if (!spans)
         return error_memory("checking a collective's buffers");
-    size_t n = list_spans(out, call->element_bytes, ranks, true, spans);
-    if (in)
-        n += list_spans(in, call->element_bytes, ranks, false, spans + n);
+    size_t n = list_spans(&out, call->element_bytes, ranks, true, spans);
+    if (in_bytes > 0)
+        n += list_spans(&in, call->element_bytes, ranks, false, spans + n);
     const char *const fault = sweep(spans, n);
     free(spans);
     return fault ? REFUSE(ferry_collective_name(call->collective), "%s", fault) : FERRY_OK;

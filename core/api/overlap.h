@@ -23,7 +23,8 @@ static inline bool layouts_meet(const layout *a, const layout *b)
            (uintptr_t)b->base < (uintptr_t)a->base + a->bytes;
 }
 
-/* `in` is NULL for a call in place. The shares of the input may overlap each other. */
-ferry_status overlap_check(const ferry_call *call, int ranks, const layout *in, const layout *out);
+/* Each buffer has so many bytes to the end of its last share; the input of a call in place has 0.
+ * The shares of the input may overlap each other. */
+ferry_status overlap_check(const ferry_call *call, int ranks, size_t in_bytes, size_t out_bytes);
 
 #endif

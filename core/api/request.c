@@ -12,7 +12,7 @@ ferry_attachment *ferry_request_attachment(ferry_request *request)
     return request ? &request->attachment : NULL;
 }
 
-static ferry_status retire(ferry_request **handle, ferry_status status, ferry_message *got)
+static INLINED ferry_status retire(ferry_request **handle, ferry_status status, ferry_message *got)
 {
     outcome_report(*handle, status, got);
     request_destroy(*handle);
@@ -20,10 +20,10 @@ static ferry_status retire(ferry_request **handle, ferry_status status, ferry_me
     return status;
 }
 
-static inline ferry_status finish(const char *call, ferry_request **handle,
-                                  ferry_status (*look)(ferry_request *), ferry_message *got)
+static INLINED ferry_status finish(const char *call, ferry_request **handle,
+                                   ferry_status (*look)(ferry_request *), ferry_message *got)
 {
-    if (!handle || !*handle)
+    if (UNLIKELY(!handle || !*handle))
         return outcome_tell(NULL, check_given(call, handle, "the request's address"), got);
     world *const w = (*handle)->comm->world;
     const ferry_status entered = world_enter_anyway(w);
@@ -41,13 +41,13 @@ ferry_status ferry_wait(ferry_request **request, ferry_message *got)
 
 ferry_status ferry_test(ferry_request **request, ferry_message *got)
 {
-    if (!request || !*request || !(*request)->comm->hidden)
-        return finish("test", request, wait_poll, got);
     /* What a plugin learns in its progress, the program has yet to be told. */
-    world *const w = (*request)->comm->world;
-    const bool reported = w->reported;
+    world *const w =
+        request && *request && (*request)->comm->hidden ? (*request)->comm->world : NULL;
+    const bool reported = w && w->reported;
     const ferry_status status = finish("test", request, wait_poll, got);
-    w->reported = reported;
+    if (w)
+        w->reported = reported;
     return status;
 }
 

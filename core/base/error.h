@@ -35,7 +35,7 @@ static inline ferry_status error_memory(const char *what)
 #define TRY(expression)                           \
     do {                                          \
         const ferry_status tried_ = (expression); \
-        if (tried_ != FERRY_OK)                   \
+        if (UNLIKELY(tried_ != FERRY_OK))         \
             return tried_;                        \
     } while (0)
 

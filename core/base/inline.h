@@ -16,4 +16,8 @@
 /* The same, and the way to it is moved aside: for errors. */
 #define RARE __attribute__((cold, noinline))
 
+/* Which way a short call usually goes. That way then has no jump. */
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #endif

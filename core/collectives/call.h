@@ -3,6 +3,7 @@
 #define COLLECTIVES_CALL_H
 
 #include "base/hash.h"
+#include "base/inline.h"
 
 #include <ferry/plugin.h>
 
@@ -51,14 +52,14 @@ static inline bool collective_runs_ahead(ferry_collective collective)
 }
 
 /* A user operation has a different value on each rank, so its name stands for it. */
-static inline uint64_t call_signature(const ferry_call *call, int ranks)
+static INLINED uint64_t call_signature(const ferry_call *call, int ranks)
 {
     enum { FORM_AT = 4, OP_AT = 6, OP_MASK = 31, ROOT_AT = 11, TYPE_AT = 32 };
     _Static_assert(ROOT_AT + FERRY_RANK_BITS <= TYPE_AT, "the fields must not overlap");
 
     uint64_t op = call->op & OP_MASK;
     uint64_t hash = 0;
-    if (call->function) {
+    if (UNLIKELY(call->function)) {
         op = OP_MASK;
         hash = hash_text(0, call->op_name);
     }

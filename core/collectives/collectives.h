@@ -18,6 +18,8 @@ void collectives_detach(ferry_comm *comm);
  * device. Any error fails the world, but for FERRY_ERR_UNSUPPORTED and FERRY_ERR_ARGUMENT from a
  * device, which start nothing. */
 ferry_status collective_start(ferry_request *request);
+/* The same, inlined, for an entry point that has the call's collective as a constant. */
+ferry_status collective_start_as(ferry_request *request, ferry_collective collective);
 
 /* If the communicator needs one, starts its closing: a barrier that compares the ranks' last calls,
  * so that one that ran ahead learns of a mismatch. It keeps the communicator alive until its end.

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static ferry_collective_slot slot_of(const binding *by, ferry_collective collective)
+static INLINED ferry_collective_slot slot_of(const binding *by, ferry_collective collective)
 {
 #define OFFSET(constant, name, slot) [constant] = offsetof(ferry_plugin_descriptor, slot),
     static const uint16_t offsets[COLLECTIVES] = {EACH_COLLECTIVE(OFFSET)};
@@ -36,7 +36,7 @@ static int bindings_asked(const ferry_comm *comm, const ferry_call *call)
 
 /* The same, for a call that is starting. A rank may have run ahead in a call that the transport did
  * not see, so one that it compares stands for the earlier ones too. */
-static OUT_OF_LINE int ask_bindings(ferry_request *request)
+static int ask_bindings(ferry_request *request)
 {
     const ferry_comm *const comm = request->comm;
     const int asked = bindings_asked(comm, &request->call);
@@ -45,7 +45,7 @@ static OUT_OF_LINE int ask_bindings(ferry_request *request)
     return asked;
 }
 
-static OUT_OF_LINE void bypass_transport(const ferry_request *request)
+static void bypass_transport(const ferry_request *request)
 {
     binding *const transport = request->comm->transport;
     if (transport->slots->bypassed)
@@ -53,7 +53,7 @@ static OUT_OF_LINE void bypass_transport(const ferry_request *request)
 }
 
 /* Answers as the slot that took the call did, or declines. */
-static INLINED ferry_status offer_to_plugins(ferry_request *request)
+static ferry_status offer_to_plugins(ferry_request *request)
 {
     const ferry_comm *comm = request->comm;
     const int asked = comm->engine->withholds ? ask_bindings(request) : comm->binding_count;
@@ -77,24 +77,23 @@ static INLINED ferry_status offer_to_plugins(ferry_request *request)
 
 /* A schedule's messages match only if all earlier calls did, so a call in which every rank hears
  * from every other confirms them all. */
-static OUT_OF_LINE void start_schedule(ferry_request *request)
+static OUT_OF_LINE ferry_status start_schedule(ferry_request *request)
 {
     ferry_comm *const comm = request->comm;
+    request->task.view = NULL;
     comm->needs_closing = collective_runs_ahead(request->call.collective) && !request->parent &&
                           !comm->engine->checked && comm->size > 1;
     if (comm->needs_closing)
         comm->unconfirmed = mismatch_describe(request);
     queue_add(&comm->engine->work, request);
+    return FERRY_AGAIN;
 }
 
 /* Answers as a slot does, and never declines. */
-static INLINED ferry_status hand_on(ferry_request *request)
+static ferry_status hand_on(ferry_request *request)
 {
     const ferry_status answer = offer_to_plugins(request);
-    if (answer != FERRY_DECLINED)
-        return answer;
-    start_schedule(request);
-    return FERRY_AGAIN;
+    return answer == FERRY_DECLINED ? start_schedule(request) : answer;
 }
 
 static INLINED void begin(ferry_request *request)
@@ -123,7 +122,7 @@ static void forget_last_error(void)
 }
 
 /* A call that is declined, or whose arguments the plugin refuses, is as if it had not been made. */
-static OUT_OF_LINE ferry_status start_on_device(ferry_request *request)
+static ferry_status start_on_device(ferry_request *request)
 {
     forget_last_error();
     const ferry_status answer = offer_to_plugins(request);
@@ -138,7 +137,7 @@ static OUT_OF_LINE ferry_status start_on_device(ferry_request *request)
 
 /* A call must reach the stream before its start returns, or it would lose its place there, or miss
  * its capture. So only a blocking one is compared first, and any other while it runs. */
-static OUT_OF_LINE ferry_status start_checked_on_device(ferry_request *request)
+static ferry_status start_checked_on_device(ferry_request *request)
 {
     engine *e = request->comm->engine;
     world *const w = request->comm->world;
@@ -159,19 +158,44 @@ static OUT_OF_LINE ferry_status start_checked_on_device(ferry_request *request)
     return status;
 }
 
-ferry_status collective_start(ferry_request *request)
+static INLINED void add_to_history(ferry_comm *comm, ferry_collective collective,
+                                   uint64_t signature)
+{
+    comm->calls = hash_word(comm->calls, signature);
+    if (comm->engine->runs_ahead)
+        comm->needs_closing = collective_runs_ahead(collective);
+}
+
+static OUT_OF_LINE ferry_status start_indirectly(ferry_request *request)
 {
     ferry_comm *const comm = request->comm;
     begin(request);
     if (comm->on_device)
         return comm->engine->checked ? start_checked_on_device(request) : start_on_device(request);
-    comm->calls = hash_word(comm->calls, request->call.signature);
-    if (comm->engine->runs_ahead)
-        comm->needs_closing = collective_runs_ahead(request->call.collective);
+    add_to_history(comm, request->call.collective, request->call.signature);
     if (!comm->engine->checked)
         return request_started(request, hand_on(request));
     queue_add(&comm->engine->checks, request);
     return request_started(request, FERRY_AGAIN);
+}
+
+INLINED ferry_status collective_start_as(ferry_request *request, ferry_collective collective)
+{
+    ferry_comm *const comm = request->comm;
+    if (UNLIKELY(!comm->engine->is_direct))
+        return start_indirectly(request);
+    request->call.collective = collective; /* so that the compiler knows it again */
+    begin(request);
+    add_to_history(comm, collective, request->call.signature);
+    request->task.view = &comm->transport->view;
+    const ferry_collective_slot slot = slot_of(comm->transport, collective);
+    const ferry_status answer = slot ? slot(&request->call) : FERRY_DECLINED;
+    return request_started(request, answer == FERRY_DECLINED ? start_schedule(request) : answer);
+}
+
+ferry_status collective_start(ferry_request *request)
+{
+    return collective_start_as(request, request->call.collective);
 }
 
 /* A plugin that compares the phases' signatures so compares the whole calls, and the earlier. */
@@ -284,6 +308,7 @@ ferry_status collectives_attach(ferry_comm *comm)
     e->forced = table_forced(comm->world->algorithms);
     e->prefers_levels = comm->domains && comm->host_count == 1;
     e->withholds = e->prefers_levels || e->forced;
+    e->is_direct = comm->binding_count == 1 && !e->withholds && !e->checked;
     return comm->domains ? domain_map_init(&e->map, comm->size, comm->domains) : FERRY_OK;
 }
 

@@ -58,7 +58,7 @@ const op_row reduce_ops[OP_COUNT] = {
 /* All zero for what is no type. */
 static inline type_row describe(ferry_type type)
 {
-    if (TYPE_INDEX(type) < TYPE_COUNT)
+    if (LIKELY(TYPE_INDEX(type) < TYPE_COUNT))
         return reduce_types[TYPE_INDEX(type)];
     if (type == FERRY_BOOL)
         return (type_row){"bool", 1, KIND_INTEGER};
@@ -67,9 +67,14 @@ static inline type_row describe(ferry_type type)
     return (type_row){0};
 }
 
-size_t ferry_type_size(ferry_type type)
+INLINED size_t reduce_type_bytes(ferry_type type)
 {
     return describe(type).bytes;
+}
+
+size_t ferry_type_size(ferry_type type)
+{
+    return reduce_type_bytes(type);
 }
 
 const char *ferry_type_name(ferry_type type)
@@ -131,7 +136,7 @@ __attribute__((cold)) static ferry_status resolve_bool(ferry_call *call)
 
 INLINED ferry_status reduce_resolve_type(ferry_call *call)
 {
-    if (call->type == FERRY_BOOL)
+    if (UNLIKELY(call->type == FERRY_BOOL))
         return resolve_bool(call);
     call->element_bytes = describe(call->type).bytes;
     return call->element_bytes ? FERRY_OK : refuse_type(call->type);
@@ -140,7 +145,7 @@ INLINED ferry_status reduce_resolve_type(ferry_call *call)
 INLINED ferry_status reduce_resolve_op(ferry_call *call)
 {
     unsigned kinds = 0;
-    if (OP_INDEX(call->op) < OP_COUNT)
+    if (LIKELY(OP_INDEX(call->op) < OP_COUNT))
         kinds = reduce_ops[OP_INDEX(call->op)].kinds;
     else if (user_op_resolve(call))
         kinds = KINDS_ALL;

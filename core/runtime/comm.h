@@ -128,7 +128,7 @@ static inline ferry_comm *comm_retain(ferry_comm *comm)
 
 static inline void comm_release(ferry_comm *comm)
 {
-    if (--comm->references == 0)
+    if (UNLIKELY(--comm->references == 0))
         comm->destroy(comm);
 }
 

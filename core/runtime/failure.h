@@ -16,7 +16,7 @@ RARE ferry_status failure_report(const world *w);
 
 static inline bool has_failed(const world *w)
 {
-    return w->failure.status != FERRY_OK;
+    return UNLIKELY(w->failure.status != FERRY_OK);
 }
 
 #endif

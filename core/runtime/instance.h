@@ -40,7 +40,7 @@ static inline bool instance_is_transport(const instance *self)
 
 static inline bool instance_progress(instance *self)
 {
-    if (self->busy || !self->plugin->slots.progress)
+    if (UNLIKELY(self->busy || !self->plugin->slots.progress))
         return false;
     self->busy = true;
     const bool worked = self->plugin->slots.progress(&self->face);

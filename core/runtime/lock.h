@@ -2,6 +2,8 @@
 #ifndef RUNTIME_LOCK_H
 #define RUNTIME_LOCK_H
 
+#include "base/inline.h"
+
 #include <ferry/ferry.h>
 
 #include <pthread.h>
@@ -31,7 +33,7 @@ void lock_kick(world_lock *lock);
 /* Says that something has changed which the sleeping threads may care about. */
 static inline void lock_wake(world_lock *lock)
 {
-    if (lock->watched && !lock->kicked)
+    if (UNLIKELY(lock->watched) && !lock->kicked)
         lock_kick(lock);
 }
 

@@ -130,7 +130,7 @@ static OUT_OF_LINE ferry_early *oldest_message(match_queue *queue, const ferry_e
 
 static INLINED ferry_early *find_message(match_queue *queue, ferry_transfer *wanted)
 {
-    if (queue->messages[0].count == 0 && list_is_empty(&queue->new_messages))
+    if (LIKELY(queue->messages[0].count == 0 && list_is_empty(&queue->new_messages)))
         return NULL;
     ferry_early *const early = oldest_message(queue, &wanted->envelope);
     if (early) {
@@ -186,7 +186,7 @@ static INLINED bool remove_receive(posted_receive *place)
 {
     if (!place->waits)
         return false;
-    if (place->table)
+    if (UNLIKELY(place->table))
         place->table->count--;
     list_remove(&place->entry.link);
     place->waits = false;
@@ -215,14 +215,14 @@ static OUT_OF_LINE posted_receive *oldest_indexed(const match_queue *queue,
 static INLINED posted_receive *oldest_receive(match_queue *queue, const ferry_envelope *envelope)
 {
     const bool wild = queue->wildcard_kinds >> envelope->context % FERRY_TRAFFIC_KINDS & 1;
-    if (wild || queue->receives[0].count > 0) {
+    if (UNLIKELY(wild || queue->receives[0].count > 0)) {
         posted_receive *const indexed = oldest_indexed(queue, envelope, wild ? MATCH_PATTERNS : 1);
         if (indexed)
             return indexed;
     }
     while (!list_is_empty(&queue->new_receives)) {
         posted_receive *const place = place_of(first_in(&queue->new_receives));
-        if (place->entry.key == key_of(envelope, place->pattern))
+        if (LIKELY(place->entry.key == key_of(envelope, place->pattern)))
             return place;
         index_receive(queue, place);
     }
@@ -244,7 +244,7 @@ ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelo
     for (posted_receive *place; (place = oldest_receive(queue, envelope));) {
         ferry_request *const request = place->entry.item;
         (void)remove_receive(place);
-        if (place == &request->shadow && !claim_from_far(request))
+        if (UNLIKELY(place == &request->shadow) && !claim_from_far(request))
             continue;
         request->transfer.envelope = *envelope;
         request->transfer.length = length;

@@ -7,7 +7,7 @@
 
 static INLINED route route_of(const ferry_comm *comm, traffic kind, int rank)
 {
-    if (rank == FERRY_ANY_SOURCE)
+    if (UNLIKELY(rank == FERRY_ANY_SOURCE))
         return (route){comm->transport, rank};
     /* Each instance has notices of its own, on the communicator that it was opened for. */
     return kind == TRAFFIC_NOTICE ? (route){comm->transport, comm->transport->view.peers[rank]}
@@ -62,7 +62,7 @@ static INLINED bool is_refused(ferry_request *request, traffic kind)
 
 static INLINED bool spans_transports(const ferry_request *request)
 {
-    return request->comm->near && request->transfer.rank == FERRY_ANY_SOURCE &&
+    return UNLIKELY(request->comm->near) && request->transfer.rank == FERRY_ANY_SOURCE &&
            request_traffic(request) != TRAFFIC_NOTICE;
 }
 
@@ -111,7 +111,8 @@ INLINED ferry_status message_send(ferry_request *request, traffic kind, const vo
     ferry_transfer *const send = begin(request, REQUEST_SEND, kind, dest, tag);
     send->buffer = (void *)buffer;
     send->bytes = bytes;
-    send->synchronous = synchronous || (request->flow && request->flow->peers[send->peer].crowded);
+    send->synchronous =
+        synchronous || (UNLIKELY(request->flow) && request->flow->peers[send->peer].crowded);
     if (is_refused(request, kind))
         return request->status;
     if (kind == TRAFFIC_USER)

@@ -27,20 +27,20 @@ INLINED bool progress(world *w)
     if (!has_failed(w))
         LIST_EACH (instance, each, &w->instances, link)
             worked |= instance_progress(each);
-    if (!list_is_empty(&w->ready)) {
+    if (UNLIKELY(!list_is_empty(&w->ready))) {
         continue_all(&w->ready);
         worked = true;
     }
-    if (w->flow_due)
+    if (UNLIKELY(w->flow_due))
         flow_progress(w);
-    if (w->losses)
+    if (UNLIKELY(w->losses))
         departure_confirm_losses(w);
     if (has_failed(w) && !w->settled) {
         teardown_settle(w);
         continue_all(&w->ready);
         worked = true;
     }
-    if (!list_is_empty(&w->callbacks) && !w->callbacks_held) {
+    if (UNLIKELY(!list_is_empty(&w->callbacks)) && !w->callbacks_held) {
         run_callbacks(w);
         worked = true;
     }

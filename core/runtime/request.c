@@ -21,8 +21,10 @@ static RARE bool pool_grow(world *w)
         return false;
     block->next = w->blocks;
     w->blocks = block;
-    for (int i = 0; i < BLOCK_REQUESTS; i++)
-        list_append(&w->spare, &block->requests[i].link);
+    for (int i = 0; i < BLOCK_REQUESTS; i++) {
+        block->requests[i].next_spare = w->spare;
+        w->spare = &block->requests[i];
+    }
     return true;
 }
 
@@ -42,13 +44,13 @@ void request_pool_free(world *w)
 INLINED ferry_request *request_create(ferry_comm *comm)
 {
     world *const w = comm->world;
-    if (list_is_empty(&w->spare) && !pool_grow(w)) {
+    if (!w->spare && !pool_grow(w)) {
         (void)error_memory("a request");
         return NULL;
     }
     /* The one freed last is the likeliest to be in the cache. */
-    ferry_request *const request = CONTAINER_OF(w->spare.previous, ferry_request, link);
-    list_remove(&request->link);
+    ferry_request *const request = w->spare;
+    w->spare = request->next_spare;
     request_init(request, comm_retain(comm));
     request->polled.number = UINT64_MAX;
     return request;
@@ -69,7 +71,7 @@ INLINED ferry_status request_take_arrays(ferry_request *request)
 
 INLINED void request_give_arrays_back(ferry_request *request)
 {
-    if (!request->arrays)
+    if (LIKELY(!request->arrays))
         return;
     if (request->comm->spare_arrays)
         free(request->arrays);
@@ -82,8 +84,10 @@ INLINED void request_destroy(ferry_request *request)
 {
     ferry_comm *const comm = request->comm;
     request_give_arrays_back(request);
-    list_remove(&request->link);
-    list_append(&comm->world->spare, &request->link);
+    if (UNLIKELY(!list_is_empty(&request->link)))
+        list_remove(&request->link);
+    request->next_spare = comm->world->spare;
+    comm->world->spare = request;
     comm_release(comm);
 }
 
@@ -101,13 +105,13 @@ static ferry_status succeed(const ferry_request *request)
 {
     const bool truncated =
         request->kind == REQUEST_RECEIVE && request->transfer.length > request->transfer.bytes;
-    return truncated ? FERRY_ERR_TRUNCATED : FERRY_OK;
+    return UNLIKELY(truncated) ? FERRY_ERR_TRUNCATED : FERRY_OK;
 }
 
 /* For a request that has ended well. */
 static INLINED void count_transfer(const ferry_request *request)
 {
-    if (!request->flow)
+    if (LIKELY(!request->flow))
         return;
     if (request->kind == REQUEST_SEND)
         flow_count_send(request->flow, request->transfer.peer, request->transfer.bytes);
@@ -129,9 +133,9 @@ INLINED ferry_status request_started(ferry_request *request, ferry_status answer
     if (answer == FERRY_OK) {
         request->status = succeed(request);
         count_transfer(request);
-    } else if (answer != FERRY_AGAIN) {
+    } else if (UNLIKELY(answer != FERRY_AGAIN)) {
         request->status = is_harmless(request, answer) ? answer : fail_world(request, answer);
-    } else if (request->status == FERRY_AGAIN) {
+    } else if (LIKELY(request->status == FERRY_AGAIN)) {
         list_append(&request->comm->world->pending, &request->link);
     }
     if (request->status != FERRY_AGAIN)
@@ -141,12 +145,12 @@ INLINED ferry_status request_started(ferry_request *request, ferry_status answer
 
 void request_complete(ferry_request *request, ferry_status status)
 {
-    const bool fine = status == FERRY_OK ||
+    const bool fine = LIKELY(status == FERRY_OK) ||
                       (status == FERRY_ERR_TRUNCATED && succeed(request) == FERRY_ERR_TRUNCATED);
     request->status = fine ? succeed(request) : fail_world(request, status);
     if (fine)
         count_transfer(request);
-    if (request->shadow.waits)
+    if (UNLIKELY(request->shadow.waits))
         match_drop_shadow(request);
     request_record_end(request, false);
     if (list_is_empty(&request->link))

@@ -63,6 +63,7 @@ struct ferry_request {
     void *callback_context;
 
     list link;                     /* in the world's pending or ready list */
+    ferry_request *next_spare;     /* in the world's pool */
     posted_receive posted, shadow; /* the matching queues' */
     flow *flow;                    /* where a transfer's end is counted, or NULL */
     uint64_t earlier_calls;        /* of a call: its communicator's `calls` before it */
@@ -135,7 +136,7 @@ static INLINED void request_record_start(ferry_request *request)
 {
     const ferry_comm *const comm = request->comm;
     world *const w = comm->world;
-    if (request->parent || comm->hidden)
+    if (UNLIKELY(request->parent || comm->hidden))
         return;
     const bool is_call = request->kind == REQUEST_CALL;
     recorded_call *const entry = recorder_add(&w->recorder, comm, (uint8_t)request->kind);
@@ -148,25 +149,25 @@ static INLINED void request_record_start(ferry_request *request)
         entry->type = request->call.type;
         entry->op = request->call.op;
         entry->rank = request->call.root;
-        if (request->call.function)
+        if (UNLIKELY(request->call.function))
             memcpy(entry->op_name, request->call.op_name, sizeof entry->op_name);
     } else {
         entry->count = request->transfer.bytes;
         entry->rank = request->transfer.rank;
         entry->tag = request->transfer.envelope.tag;
     }
-    if (w->trace)
+    if (UNLIKELY(w->trace))
         trace_begin(request);
 }
 
 static INLINED void request_record_end(ferry_request *request, bool cancelled)
 {
-    if (!request->number)
+    if (UNLIKELY(!request->number))
         return;
     world *const w = request->comm->world;
     recorder_end(&w->recorder, request->number,
                  cancelled ? RECORDER_CANCELLED : (uint8_t)request->status);
-    if (w->trace)
+    if (UNLIKELY(w->trace))
         trace_end(request, cancelled);
     request->number = 0;
 }

@@ -11,7 +11,7 @@ typedef struct {
 
 static inline bool route_is_near(const ferry_comm *comm, int rank)
 {
-    return comm->near && comm->hosts[rank] == comm->hosts[comm->rank];
+    return UNLIKELY(comm->near) && comm->hosts[rank] == comm->hosts[comm->rank];
 }
 
 static inline route route_to(const ferry_comm *comm, int rank)

@@ -12,7 +12,6 @@
 #define SEARCH_STEP (10 * MILLISECOND)  /* of the search for a late rank */
 #define HOGGED_SPIN (100 * MICROSECOND) /* enough for a sleeping peer to wake and answer */
 
-/* Most waits end within this many polls, and never read the clock. */
 enum { POLLS_BETWEEN_CLOCKS = 64 };
 
 typedef struct {
@@ -27,10 +26,19 @@ typedef struct {
     bool warned, expired;
 } waiting;
 
-static bool has_ended(ferry_request *request)
+static INLINED bool has_ended(ferry_request *request)
 {
-    return request->status != FERRY_AGAIN ||
-           (request->kind == REQUEST_PROBE && message_probe_again(request) != FERRY_AGAIN);
+    return request->status != FERRY_AGAIN || (UNLIKELY(request->kind == REQUEST_PROBE) &&
+                                              message_probe_again(request) != FERRY_AGAIN);
+}
+
+/* Or `n`, if none has. */
+static INLINED size_t first_ended(size_t n, ferry_request *const *requests)
+{
+    size_t i = 0;
+    while (i < n && !(requests[i] && has_ended(requests[i])))
+        i++;
+    return i;
 }
 
 /* The first of the requests with the longest timeout, where none is the longest. */
@@ -83,13 +91,13 @@ static int64_t check_deadlines(waiting *wait, int64_t now)
 }
 
 /* Another thread needs this core, or the lock. */
-static bool must_give_way(const world *w)
+static INLINED bool must_give_way(const world *w)
 {
     return w->crowding > 0 || atomic_load_explicit(&w->lock.contenders, memory_order_relaxed) > 0;
 }
 
 /* Returns whether the wait is still spinning. */
-static OUT_OF_LINE bool be_patient(waiting *wait, bool idle)
+static bool be_patient(waiting *wait, bool idle)
 {
     world *const w = wait->world;
     const int64_t now = clock_now();
@@ -122,16 +130,14 @@ static OUT_OF_LINE bool be_patient(waiting *wait, bool idle)
 }
 
 /* Returns the index of a request that has ended, or `n` once the wait has expired. */
-static INLINED size_t keep_waiting(waiting *wait)
+static size_t keep_waiting(waiting *wait)
 {
     world *const w = wait->world;
     bool spinning = !must_give_way(w);
     bool worked = true; /* so that the first turn only looks and polls */
     w->waiters++;
     for (unsigned polls = 1;; polls++) {
-        size_t i = 0;
-        while (i < wait->n && !(wait->requests[i] && has_ended(wait->requests[i])))
-            i++;
+        const size_t i = first_ended(wait->n, wait->requests);
         if (i < wait->n || wait->expired) {
             w->waiters--;
             if (wait->next_round != 0 && i < wait->n)
@@ -146,10 +152,24 @@ static INLINED size_t keep_waiting(waiting *wait)
     }
 }
 
-INLINED size_t wait_any(world *w, size_t n, ferry_request *const *requests)
+static OUT_OF_LINE size_t wait_long(world *w, size_t n, ferry_request *const *requests)
 {
     waiting wait = {.world = w, .n = n, .requests = requests};
     return keep_waiting(&wait);
+}
+
+/* Most waits end in this loop, which keeps no record and never reads the clock. */
+INLINED size_t wait_any(world *w, size_t n, ferry_request *const *requests)
+{
+    for (unsigned polls = 0; polls < POLLS_BETWEEN_CLOCKS; polls++) {
+        const size_t ended = first_ended(n, requests);
+        if (ended < n)
+            return ended;
+        if (UNLIKELY(must_give_way(w)))
+            break;
+        (void)progress(w);
+    }
+    return wait_long(w, n, requests);
 }
 
 /* It goes on as if the earlier waits for this request had been its beginning. */
@@ -178,7 +198,7 @@ bool wait_briefly(ferry_request *request, int64_t nanoseconds)
 static OUT_OF_LINE ferry_status wait_for_running(ferry_request *request)
 {
     world *const w = request->comm->world;
-    if (w->trace && request->number)
+    if (UNLIKELY(w->trace) && request->number)
         trace_wait(request);
     (void)wait_any(w, 1, &request);
     return request->status;
@@ -188,7 +208,7 @@ INLINED ferry_status wait_for(ferry_request *request)
 {
     const ferry_status status =
         request->status == FERRY_AGAIN ? wait_for_running(request) : request->status;
-    return status == FERRY_OK ? status : request_outcome(request);
+    return LIKELY(status == FERRY_OK) ? status : request_outcome(request);
 }
 
 size_t wait_for_any(world *w, size_t n, ferry_request *const *requests)

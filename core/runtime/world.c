@@ -38,9 +38,8 @@ world *world_create(void)
     w->forks = forks;
     w->failure.rank = -1;
     w->log = (logger){.level = FERRY_LOG_WARNING, .rank = -1};
-    list *const lists[] = {&w->instances, &w->pending,   &w->ready,     &w->callbacks,
-                           &w->spare,     &w->comms,     &w->resources, &w->registrations,
-                           &w->claims,    &w->watch.link};
+    list *const lists[] = {&w->instances, &w->pending,       &w->ready,  &w->callbacks, &w->comms,
+                           &w->resources, &w->registrations, &w->claims, &w->watch.link};
     for (size_t i = 0; i < sizeof lists / sizeof(list *); i++)
         list_init(lists[i]);
     return w;
@@ -82,7 +81,7 @@ static OUT_OF_LINE ferry_status enter_as_other_thread(world *w)
 
 INLINED ferry_status world_enter_anyway(world *w)
 {
-    if (__builtin_expect(w->owner != thread_token(), false))
+    if (UNLIKELY(w->owner != thread_token()))
         TRY(enter_as_other_thread(w));
     atomic_store_explicit(&w->entries, atomic_load_explicit(&w->entries, memory_order_relaxed) + 1,
                           memory_order_relaxed);
@@ -131,7 +130,7 @@ static OUT_OF_LINE ferry_status tidy_up(world *w, ferry_status status)
 
 INLINED ferry_status world_leave(world *w, ferry_status status)
 {
-    return has_failed(w) || w->lock.needed || w->flow_due ? tidy_up(w, status) : status;
+    return UNLIKELY(has_failed(w) || w->lock.needed || w->flow_due) ? tidy_up(w, status) : status;
 }
 
 ferry_status world_lose_thread(world *w, const char *cure)

@@ -71,7 +71,7 @@ typedef struct world {
     list ready;          /* requests that have ended, whose `then` has yet to be called */
     list callbacks;      /* the same for steps of compounds, whose `then` runs the program's code */
     bool callbacks_held; /* the program is in a call that must not run those */
-    list spare;          /* requests that are free for use */
+    struct ferry_request *spare; /* the first of the requests that are free for use */
     struct request_block *blocks;
     unsigned crowding;    /* above 0 while other threads seem to need this core */
     bool oversubscribed;  /* its own ranks on this machine outnumber their cores */

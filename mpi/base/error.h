@@ -6,11 +6,15 @@
 
 #include <ferry/ferry.h>
 
-#define TRY(attempt)                   \
-    do {                               \
-        const int failure = (attempt); \
-        if (failure != MPI_SUCCESS)    \
-            return failure;            \
+/* Which way a short call usually goes. That way then has no jump. */
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+#define TRY(attempt)                          \
+    do {                                      \
+        const int failure = (attempt);        \
+        if (UNLIKELY(failure != MPI_SUCCESS)) \
+            return failure;                   \
     } while (0)
 
 /* Sets this thread's sentence, and is `class`. */

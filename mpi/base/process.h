@@ -35,7 +35,7 @@ INLINE bool process_is_main_thread(void)
 
 INLINE bool process_is_threaded(void)
 {
-    return process.level == MPI_THREAD_MULTIPLE;
+    return UNLIKELY(process.level == MPI_THREAD_MULTIPLE);
 }
 
 /* Ferry's own lock guards requests, and what they hold. It nests, and a wait lets go of it. No

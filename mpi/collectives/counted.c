@@ -7,14 +7,14 @@
     DEFINE(blocking, __VA_ARGS__)                                                        \
     {                                                                                    \
         const ferry_status status = direct_blocking(described, comm);                    \
-        return END_ON(comm, status == NOT_DIRECT                                         \
+        return END_ON(comm, UNLIKELY(status == NOT_DIRECT)                               \
                                 ? collective_make(described, comm, BLOCKING, NULL)       \
                                 : from_ferry(status));                                   \
     }                                                                                    \
     DEFINE(starting, __VA_ARGS__, MPI_Request *request)                                  \
     {                                                                                    \
         const ferry_status status = direct_start(described, comm, request);              \
-        return END_ON(comm, status == NOT_DIRECT                                         \
+        return END_ON(comm, UNLIKELY(status == NOT_DIRECT)                               \
                                 ? collective_make(described, comm, NONBLOCKING, request) \
                                 : from_ferry(status));                                   \
     }                                                                                    \

@@ -59,7 +59,7 @@ int communicators_open(void);
 /* NULL if it is none. */
 INLINE communicator *communicator_of(MPI_Comm handle)
 {
-    if (handle == MPI_COMM_WORLD)
+    if (LIKELY(handle == MPI_COMM_WORLD))
         return &communicators_predefined[0];
     if (handle == MPI_COMM_SELF)
         return &communicators_predefined[1];
@@ -119,7 +119,7 @@ void communicator_destroy(communicator *comm);
 /* The caller has requests_lock(). */
 INLINE void communicator_drop(communicator *comm)
 {
-    if (--comm->holders == 0)
+    if (UNLIKELY(--comm->holders == 0))
         communicator_destroy(comm);
 }
 

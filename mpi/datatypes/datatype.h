@@ -79,7 +79,7 @@ __extension__ typedef __float128 quadruple;
 INLINE int datatype_find(MPI_Datatype handle, type_info **found)
 {
     *found = &datatypes_predefined[ABI_TYPE_NUMBER(handle)];
-    if (__builtin_expect((*found)->handle == handle && handle != 0, true))
+    if (LIKELY((*found)->handle == handle && handle != 0))
         return MPI_SUCCESS;
     *found = handle_find(HANDLE_DATATYPE, handle);
     return handle_check(*found, HANDLE_DATATYPE, handle, MPI_ERR_TYPE);

@@ -42,7 +42,7 @@ INLINE int span_measure(uintptr_t address, MPI_Count count, type_info *type, spa
 {
     *found = (span){.address = address};
     TRY(measure_elements(count, type->size, &found->bytes));
-    if (__builtin_expect(type->is_plain, true))
+    if (LIKELY(type->is_plain))
         return MPI_SUCCESS;
     TRY(check_committed(type));
     if (found->bytes == 0 ||
@@ -58,7 +58,8 @@ INLINE int span_measure(uintptr_t address, MPI_Count count, type_info *type, spa
 /* NULL is MPI_BOTTOM too, so it is right where the type holds addresses. */
 INLINE int span_check(span data)
 {
-    const bool is_null = data.address == 0 && (!data.type || data.type->true_lower_bound == 0);
+    const bool is_null =
+        UNLIKELY(data.address == 0) && (!data.type || data.type->true_lower_bound == 0);
     return REQUIRE(!is_null || data.bytes == 0, MPI_ERR_BUFFER,
                    "a buffer is NULL, but is to hold %zu bytes", data.bytes);
 }
@@ -67,7 +68,9 @@ INLINE int span_check(span data)
 INLINE int span_find(const void *buffer, MPI_Count count, MPI_Datatype handle, span *found)
 {
     type_info *type = NULL;
-    TRY(datatype_find(handle == MPI_DATATYPE_NULL && count == 0 ? MPI_BYTE : handle, &type));
+    if (UNLIKELY(count == 0) && handle == MPI_DATATYPE_NULL)
+        handle = MPI_BYTE;
+    TRY(datatype_find(handle, &type));
     TRY(span_measure((uintptr_t)buffer, count, type, found));
     TRY(span_check(*found));
     return check_not_in_place(buffer);

@@ -73,7 +73,7 @@ INLINE int retire(completion *all, request_record *ended, MPI_Request *handle,
                   const ferry_message *got, MPI_Status *status)
 {
     int code = MPI_SUCCESS;
-    if (ended->is_plain && !ended->is_settled && got->status == FERRY_OK)
+    if (LIKELY(ended->is_plain && !ended->is_settled && got->status == FERRY_OK))
         status_fill(status, ended->transfer.comm, got);
     else
         code = retire_with_methods(all, ended, got, status);
@@ -115,7 +115,7 @@ INLINE int wait_for(completion *all, MPI_Request *handle, MPI_Status *status, bo
 {
     request_record *active = NULL;
     TRY(find_active(*handle, &active));
-    if (!active) {
+    if (UNLIKELY(!active)) {
         set_empty(status);
         return MPI_SUCCESS;
     }

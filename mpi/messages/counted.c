@@ -6,14 +6,14 @@
 
 INLINE int send_now(const transfer *t)
 {
-    if (transfer_is_plain(t))
+    if (LIKELY(transfer_is_plain(t)))
         return transfer_send_plain(t);
     return (t->mode == BUFFERED_MODE ? buffered_send : transfer_send)(transfer_copy(t));
 }
 
 INLINE int end_receive(const transfer *t, const ferry_message *got, MPI_Status *status)
 {
-    if (got->status != FERRY_OK || got->bytes == FIRST_PIECE_BYTES) {
+    if (UNLIKELY(got->status != FERRY_OK || got->bytes == FIRST_PIECE_BYTES)) {
         transfer copy = transfer_copy(t);
         return transfer_end(&copy, *got, status);
     }
@@ -27,7 +27,7 @@ COUNTED(Recv, void *buf, count_type count, MPI_Datatype datatype, int source, in
     transfer t;
     NEED_ON(comm, transfer_find(RECEIVE_MODE, buf, count, datatype, source, tag, comm, &t));
     /* With one thread, no receive can be posted between this one and the rest of its pipeline. */
-    if (t.data.type || (process_is_threaded() && !transfer_is_plain(&t)))
+    if (UNLIKELY(t.data.type) || (process_is_threaded() && !transfer_is_plain(&t)))
         return END_ON(comm, transfer_receive(transfer_copy(&t), status));
     ferry_message got;
     (void)ferry_recv(t.comm->ferry, (void *)t.data.address, t.data.bytes, FERRY_BYTE, t.peer, t.tag,
@@ -37,7 +37,7 @@ COUNTED(Recv, void *buf, count_type count, MPI_Datatype datatype, int source, in
 
 INLINE int exchange(const transfer *out, const transfer *in, MPI_Status *status)
 {
-    if (!transfer_is_plain(out) || !transfer_is_plain(in))
+    if (UNLIKELY(!transfer_is_plain(out) || !transfer_is_plain(in)))
         return transfer_exchange(transfer_copy(out), transfer_copy(in), status);
     ferry_request *receive = NULL;
     TRY(transfer_start_plain(in, &receive));
@@ -102,7 +102,7 @@ INLINE int make_request(transfer_mode mode, bool is_persistent, const void *buff
     transfer t;
     TRY(GIVE(request, MPI_REQUEST_NULL));
     TRY(transfer_find(mode, buffer, count, type, rank, tag, comm, &t));
-    if (is_persistent || !transfer_is_plain(&t))
+    if (is_persistent || UNLIKELY(!transfer_is_plain(&t)))
         return message_request(transfer_copy(&t), is_persistent, request);
     requests_lock();
     const int code = start_plain(&t, request);

@@ -27,7 +27,7 @@ INLINE int transfer_find(transfer_mode mode, const void *buffer, MPI_Count count
     *t = (transfer){mode, .tag = tag};
     TRY(communicator_find(comm, &t->comm));
     t->turn = receives ? atomic_load_explicit(&t->comm->turns, memory_order_relaxed) : 0;
-    if (rank == MPI_PROC_NULL) { /* at a grid's edge, programs give it a count but no buffer */
+    if (UNLIKELY(rank == MPI_PROC_NULL)) { /* at a grid's edge, it has a count but no buffer */
         TRY(span_find("", count, type, &t->data));
         t->data = (span){0};
         t->peer = FERRY_NO_RANK;

@@ -18,10 +18,22 @@
  * before it is written again. Under a shared L3 cache, that doubles the speed. */
 #define RING_BYTES (2048U * 1024U)
 
+/* A short call is bound by its instructions, so the compiler is told which way it goes. Each caller
+ * of an INLINED function gets its own copy, with what is constant there folded in. */
+#ifdef __clang__ /* which warns where an `inline` function that is not static calls one that is */
+#define INLINED __attribute__((always_inline, unused))
+#else
+#define INLINED inline __attribute__((always_inline))
+#endif
+#define OUT_OF_LINE __attribute__((noinline))
+#define RARE __attribute__((cold, noinline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #define TRY(expression)                           \
     do {                                          \
         const ferry_status tried_ = (expression); \
-        if (tried_ != FERRY_OK)                   \
+        if (UNLIKELY(tried_ != FERRY_OK))         \
             return tried_;                        \
     } while (0)
 
@@ -47,11 +59,12 @@ static inline size_t round_up(size_t value, size_t unit)
 void copy_by_lines(void *to, const void *from, size_t bytes);
 
 /* A buffer may be NULL where it is empty, which memcpy() does not allow. */
-static inline void copy_bytes(void *to, const void *from, size_t bytes)
+static INLINED void copy_bytes(void *to, const void *from, size_t bytes)
 {
-    if (bytes > VECTOR_COPY_MAX && ((uintptr_t)to - (uintptr_t)from - 1) % (4 * KIB) < 255)
+    if (UNLIKELY(bytes > VECTOR_COPY_MAX) &&
+        ((uintptr_t)to - (uintptr_t)from - 1) % (4 * KIB) < 255)
         copy_by_lines(to, from, bytes);
-    else if (bytes > 0 && to != from)
+    else if (LIKELY(bytes > 0 && to != from))
         memcpy(to, from, bytes);
 }
 

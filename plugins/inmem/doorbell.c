@@ -61,3 +61,9 @@ void doorbell_silence(int own)
     for (int i = 0; i < 16 && recv(own, &ring, 1, 0) >= 0; i++) {
     }
 }
+
+void wake_all(const inmem *self)
+{
+    for (int peer = 0; peer < self->instance->peer_count; peer++)
+        wake_peer(self, peer);
+}

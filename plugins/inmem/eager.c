@@ -14,22 +14,17 @@ typedef struct unexpected_message {
     alignas(rendezvous_header) char payload[];
 } unexpected_message;
 
-ferry_status inmem_isend(ferry_transfer *send)
+static INLINED bool is_eager(const inmem *self, const ferry_transfer *send)
 {
-    inmem *const self = inmem_of(&send->task);
-    const bool eager =
-        send->bytes <= self->eager_limit && !send->synchronous && !outbox_holds_back(self, send);
-    cell_header header = {.kind = EAGER, .bytes = (uint32_t)send->bytes};
-    envelope_copy(&header.envelope, &send->envelope);
-    self->read_since_send = 0;
-    if (eager && !self->peers[send->peer].first &&
-        outbox_try(self, send->peer, &header, send->buffer))
-        return FERRY_OK;
+    return send->bytes <= self->eager_limit && !send->synchronous && !outbox_holds_back(self, send);
+}
 
+static OUT_OF_LINE ferry_status send_by_outbox(inmem *self, ferry_transfer *send)
+{
     outgoing *const out = &state_of(send)->out;
     *out = (outgoing){
         .transfer = send,
-        .kind = eager ? EAGER : RTS,
+        .kind = is_eager(self, send) ? EAGER : RTS,
         .peer = send->peer,
         .control = {send, (uintptr_t)send->buffer, send->bytes, .awaited = send->awaited}};
     if (send->bytes > self->eager_limit)
@@ -38,15 +33,30 @@ ferry_status inmem_isend(ferry_transfer *send)
     return FERRY_AGAIN;
 }
 
-/* Gives a receive the EAGER or RTS that it has matched, and returns whether that ends it. */
-static bool deliver(inmem *self, ferry_transfer *receive, const cell_header *header,
-                    const void *payload)
+ferry_status inmem_isend(ferry_transfer *send)
 {
-    if (header->kind == RTS)
+    inmem *const self = inmem_of(&send->task);
+    self->read_since_send = 0;
+    if (UNLIKELY(stores_are_tuned(send->bytes) || !is_eager(self, send) ||
+                 self->peers[send->peer].first))
+        return send_by_outbox(self, send);
+    cell_header header = {.kind = EAGER, .bytes = (uint32_t)send->bytes};
+    envelope_copy(&header.envelope, &send->envelope);
+    return outbox_put(self, send->peer, &header, send->buffer) ? FERRY_OK
+                                                               : send_by_outbox(self, send);
+}
+
+/* Gives a receive the EAGER or RTS that it has matched, and returns whether that ends it. */
+static INLINED bool deliver(inmem *self, ferry_transfer *receive, const cell_header *header,
+                            const void *payload)
+{
+    if (UNLIKELY(header->kind == RTS)) {
         rendezvous_answer(self, receive, header, payload);
-    else if (receive->length <= receive->bytes)
+        return false;
+    }
+    if (LIKELY(receive->length <= receive->bytes))
         copy_bytes(receive->buffer, payload, receive->length);
-    return header->kind == EAGER;
+    return true;
 }
 
 static void set_unexpected_bytes(inmem *self, size_t bytes)
@@ -64,12 +74,9 @@ static void drop_uncopied(inmem *self)
     wake_waiters(self);
 }
 
-ferry_status inmem_irecv(ferry_transfer *receive)
+static OUT_OF_LINE ferry_status receive_unexpected(inmem *self, ferry_transfer *receive,
+                                                   unexpected_message *message)
 {
-    inmem *const self = inmem_of(&receive->task);
-    unexpected_message *const message = (unexpected_message *)self->core->post(receive);
-    if (!message)
-        return FERRY_AGAIN;
     const bool in_inbox = message == self->uncopied;
     const bool ended =
         deliver(self, receive, &message->header,
@@ -82,7 +89,31 @@ ferry_status inmem_irecv(ferry_transfer *receive)
     return ended ? FERRY_OK : FERRY_AGAIN;
 }
 
-static void keep(inmem *self, const cell_header *header, size_t length)
+ferry_status inmem_irecv(ferry_transfer *receive)
+{
+    inmem *const self = inmem_of(&receive->task);
+    unexpected_message *const message = (unexpected_message *)self->core->post(receive);
+    if (message)
+        return receive_unexpected(self, receive, message);
+    self->expected += is_limited(&receive->envelope);
+    return FERRY_AGAIN;
+}
+
+static INLINED void expect_one_less(inmem *self, const ferry_transfer *receive)
+{
+    self->expected -= self->expected > 0 && is_limited(&receive->envelope);
+}
+
+bool inmem_cancel(ferry_transfer *receive)
+{
+    inmem *const self = inmem_of(&receive->task);
+    if (!self->core->withdraw(receive))
+        return false;
+    expect_one_less(self, receive);
+    return true;
+}
+
+static OUT_OF_LINE void keep(inmem *self, const cell_header *header, size_t length)
 {
     unexpected_message *const message = malloc(sizeof *message + header->bytes);
     if (!message) {
@@ -100,42 +131,40 @@ static void keep(inmem *self, const cell_header *header, size_t length)
     self->core->keep(self->instance, &message->early);
 }
 
-/* Returns whether a receive was waiting for it. */
-static bool arrive(inmem *self, const cell_header *header, const void *payload)
+/* Returns whether the program should now get its turn, since it may be about to post the receive
+ * for the next cell, which would otherwise be copied twice. While other receives wait, that cell is
+ * likely to be theirs. */
+static INLINED bool arrive(inmem *self, const cell_header *header, const void *payload)
 {
-    const size_t length =
-        header->kind == RTS ? ((const rendezvous_header *)payload)->length : header->bytes;
+    const size_t length = UNLIKELY(header->kind == RTS)
+                              ? ((const rendezvous_header *)payload)->length
+                              : header->bytes;
     ferry_transfer *const receive = self->core->match(self->instance, &header->envelope, length);
-    if (!receive)
+    if (UNLIKELY(!receive)) {
         keep(self, header, length);
-    else if (deliver(self, receive, header, payload))
-        self->core->complete(&receive->task, FERRY_OK);
-    return receive != NULL;
-}
-
-/* Returns whether the program may now have something to do. It then gets its turn, since it may be
- * about to post the receive for the next cell, which would otherwise be copied twice. */
-static bool act_on(inmem *self, const cell_header *header, const void *payload)
-{
-    const rendezvous_header *const control = payload;
-    switch ((cell_kind)header->kind) {
-    case EAGER:
-    case RTS:
-        return arrive(self, header, payload);
-    case HELP:
-        rendezvous_help(self, header, control);
-        return false;
-    case FIN:
-        rendezvous_end_send(self, control->send);
-        return true;
-    case CTS:
-        rendezvous_send_fragments(self, control);
-        return false;
-    case FRAGMENT:
-        rendezvous_take_fragment(self, header, payload);
         return false;
     }
-    return false;
+    expect_one_less(self, receive);
+    if (!deliver(self, receive, header, payload))
+        return true;
+    self->core->complete(&receive->task, FERRY_OK);
+    return self->expected == 0;
+}
+
+/* Returns as that does. */
+static OUT_OF_LINE bool go_on_with_rendezvous(inmem *self, const cell_header *header,
+                                              const void *payload)
+{
+    const rendezvous_header *const control = payload;
+    if (header->kind == FRAGMENT)
+        rendezvous_take_fragment(self, header, payload);
+    else if (header->kind == CTS)
+        rendezvous_send_fragments(self, control);
+    else if (header->kind == HELP)
+        rendezvous_help(self, header, control);
+    else
+        rendezvous_end_send(self, control->send);
+    return header->kind == FIN;
 }
 
 /* The next payload is probably as long as this one. One in the ring is not prefetched in a
@@ -149,26 +178,36 @@ static void expect_another(inmem *self, uint32_t bytes)
     self->likely_bytes = pays ? bytes : 0;
 }
 
-/* A first cell that is unexpected may be what a probe waits for, and a look at the next would cost
- * a cache miss. So that gives the program its turn too, but never twice running. */
-void eager_progress(inmem *self)
+static OUT_OF_LINE void copy_uncopied(inmem *self)
+{
+    copy_bytes(self->uncopied->payload,
+               inbox_payload(self->inbox, self->ring, inbox_first(self->inbox)),
+               self->uncopied->header.bytes);
+    drop_uncopied(self);
+}
+
+/* An unexpected cell may be what a probe waits for, or what the program receives next, and a look
+ * at the one after would cost a cache miss. So that gives the program its turn too, but never twice
+ * running. */
+OUT_OF_LINE void eager_progress(inmem *self)
 {
     inbox *const own = self->inbox;
     const bool may_pause = !self->uncopied;
     for (unsigned i = 0; i < INBOX_CELLS && !self->halted; i++) {
-        if (self->uncopied) {
-            copy_bytes(self->uncopied->payload, inbox_payload(own, self->ring, inbox_first(own)),
-                       self->uncopied->header.bytes);
-            drop_uncopied(self);
-        }
+        if (UNLIKELY(self->uncopied))
+            copy_uncopied(self);
         const cell *const first = inbox_first(own);
         if (!first)
             break;
-        expect_another(self, first->header.bytes);
-        const bool enough = act_on(self, &first->header, inbox_payload(own, self->ring, first));
-        if (!self->uncopied)
+        const cell_header *const header = &first->header;
+        const void *const payload = inbox_payload(own, self->ring, first);
+        expect_another(self, header->bytes);
+        const bool enough = LIKELY(header->kind <= RTS)
+                                ? arrive(self, header, payload)
+                                : go_on_with_rendezvous(self, header, payload);
+        if (LIKELY(!self->uncopied))
             inbox_drop(own, first);
-        if (enough || (self->uncopied && may_pause && i == 0))
+        if (enough || (self->uncopied && may_pause))
             break;
     }
     wake_waiters(self);

@@ -153,6 +153,8 @@ typedef enum { PRESENT, LEAVING, LEFT } peer_state;
 
 /* What a rank keeps about a peer. */
 typedef struct peer_record {
+    inbox *inbox;
+    byte_ring *ring;
     pid_t pid; /* as this process sees it; 0 if it cannot */
     bool same_process;
     peer_state state;
@@ -173,8 +175,8 @@ typedef struct {
     const ferry_services *core;
     control_block *shared;
     mailbox *own;
-    inbox *inboxes, *inbox;  /* all, and this rank's */
-    byte_ring *rings, *ring; /* of those */
+    inbox *inbox;
+    byte_ring *ring;
     peer_record *peers;
     bool halted; /* the world is about to fail: nothing more is done */
 
@@ -186,6 +188,7 @@ typedef struct {
 
     uint32_t events_seen, checks_seen;
     uint64_t read_since_send; /* cells */
+    size_t expected;          /* about how many receives await messages: see arrive() */
     uint32_t likely_bytes;    /* of the last payload, if the next is worth prefetching; else 0 */
     int64_t next_check;
 
@@ -239,15 +242,11 @@ static inline bool world_is_failing(const inmem *self)
 static inline void wake_peer(const inmem *self, int peer)
 {
     mailbox *const theirs = mailbox_of(self, peer);
-    if (peer_is_asleep(self, peer) && atomic_exchange(&theirs->asleep, false))
+    if (UNLIKELY(peer_is_asleep(self, peer)) && atomic_exchange(&theirs->asleep, false))
         doorbell_ring(self->doorbell, &theirs->doorbell);
 }
 
-static inline void wake_all(const inmem *self)
-{
-    for (int peer = 0; peer < self->instance->peer_count; peer++)
-        wake_peer(self, peer);
-}
+RARE void wake_all(const inmem *self);
 
 /* For a task that has begun to wait for something that only inmem_wait() arranges. Another thread
  * may be asleep on the doorbell already, and the core would not call that again before it wakes. */
@@ -265,7 +264,7 @@ static inline bool ask_to_be_woken(const inmem *self, int peer)
 
 static inline void wake_waiters(const inmem *self)
 {
-    if (atomic_load_explicit(&self->own->awaited, memory_order_relaxed) &&
+    if (UNLIKELY(atomic_load_explicit(&self->own->awaited, memory_order_relaxed)) &&
         atomic_exchange(&self->own->awaited, false))
         wake_all(self);
 }

@@ -73,6 +73,7 @@ static inline uint32_t epoch_of(const mailbox *receiver)
 
 ferry_status inmem_isend(ferry_transfer *send);
 ferry_status inmem_irecv(ferry_transfer *receive);
+bool inmem_cancel(ferry_transfer *receive);
 
 /* Reads the inbox, which is not empty. */
 void eager_progress(inmem *self);
@@ -98,18 +99,17 @@ void rendezvous_end_send(const inmem *self, ferry_transfer *send);
 void outbox_send(inmem *self, outgoing *out);
 
 /* Completes the header, and sends one cell now, ahead of any that wait, or returns false. */
-static inline bool outbox_try(const inmem *self, int peer, cell_header *header, const void *payload)
+static INLINED bool outbox_put(const inmem *self, int peer, cell_header *header,
+                               const void *payload)
 {
     header->peer = self->instance->peer;
-    store_tuner *const stores = &self->peers[peer].stores;
-    const size_t tuned = header->kind == FRAGMENT ? 0 : header->bytes; /* their route has decided */
-    header->nontemporal |= stores_begin(stores, self->core, tuned);
-    if (!inbox_put(&self->inboxes[peer], &self->rings[peer], header, payload))
+    if (UNLIKELY(!inbox_put(self->peers[peer].inbox, self->peers[peer].ring, header, payload)))
         return false;
-    stores_end(stores, self->core, tuned);
     wake_peer(self, peer);
     return true;
 }
+/* The same, for a payload that may be long enough to be better written past the cache. */
+bool outbox_try(const inmem *self, int peer, cell_header *header, const void *payload);
 
 /* Sends what waits and now has room, and returns whether that was anything. */
 bool outbox_progress(inmem *self);
@@ -121,12 +121,18 @@ bool outbox_arm(const inmem *self);
  * its CTS as the tag. */
 ferry_transfer *outbox_receive_of(const cell_header *piece);
 
+/* Of the program's messages or its collectives, and not one of the core's notices. */
+static inline bool is_limited(const ferry_envelope *envelope)
+{
+    return envelope->context % FERRY_TRAFFIC_KINDS < FERRY_UNLIMITED_KINDS;
+}
+
 /* A receiver that holds too much gets messages by rendezvous, which holds the sender back and
  * cannot deadlock as a closed inbox would. */
 static inline bool outbox_holds_back(const inmem *self, const ferry_transfer *send)
 {
-    return send->envelope.context % FERRY_TRAFFIC_KINDS < FERRY_UNLIMITED_KINDS &&
-           atomic_load_explicit(&mailbox_of(self, send->peer)->over_limit, memory_order_relaxed);
+    return atomic_load_explicit(&mailbox_of(self, send->peer)->over_limit, memory_order_relaxed) &&
+           is_limited(&send->envelope);
 }
 
 #endif

@@ -12,6 +12,17 @@ ferry_transfer *outbox_receive_of(const cell_header *piece)
     return receive;
 }
 
+bool outbox_try(const inmem *self, int peer, cell_header *header, const void *payload)
+{
+    store_tuner *const stores = &self->peers[peer].stores;
+    const size_t tuned = header->kind == FRAGMENT ? 0 : header->bytes; /* their route has decided */
+    header->nontemporal |= stores_begin(stores, self->core, tuned);
+    if (!outbox_put(self, peer, header, payload))
+        return false;
+    stores_end(stores, self->core, tuned);
+    return true;
+}
+
 /* Its receiver would only drop the FRAGMENTs, and if that is away, they would fill its inbox. */
 static bool is_revoked(const inmem *self, const outgoing *out)
 {
@@ -105,7 +116,7 @@ static bool advance(const inmem *self, peer_record *queue)
     return worked;
 }
 
-bool outbox_progress(inmem *self)
+OUT_OF_LINE bool outbox_progress(inmem *self)
 {
     bool worked = false;
     for (peer_record **link = &self->backed_up; *link;) {

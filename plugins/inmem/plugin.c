@@ -98,10 +98,13 @@ static ferry_status join(inmem *self, ferry_view *view)
     self->own->self = self->own;
     self->own->epoch = 1;
     self->own->memory_limit = smaller(segment_limit(RLIMIT_FSIZE), segment_limit(RLIMIT_AS));
-    self->inboxes = (inbox *)mailbox_of(self, view->size);
-    self->inbox = &self->inboxes[view->rank];
-    self->rings = (byte_ring *)(self->inboxes + view->size);
-    self->ring = &self->rings[view->rank];
+    inbox *const inboxes = (inbox *)mailbox_of(self, view->size);
+    for (int peer = 0; peer < view->size; peer++) {
+        self->peers[peer].inbox = &inboxes[peer];
+        self->peers[peer].ring = (byte_ring *)(inboxes + view->size) + peer;
+    }
+    self->inbox = self->peers[view->rank].inbox;
+    self->ring = self->peers[view->rank].ring;
     self->doorbell = doorbell_open(&self->own->doorbell);
     if (self->doorbell < 0)
         return system_error(self->instance, "open a local socket");
@@ -148,11 +151,6 @@ static bool inmem_probe(ferry_transfer *probe)
     return inmem_of(&probe->task)->core->peek(probe);
 }
 
-static bool inmem_cancel(ferry_transfer *receive)
-{
-    return inmem_of(&receive->task)->core->withdraw(receive);
-}
-
 static bool inmem_progress(ferry_instance *instance)
 {
     inmem *const self = instance->state;
@@ -163,12 +161,13 @@ static bool inmem_progress(ferry_instance *instance)
         eager_progress(self);
         worked = true;
     }
-    if (self->copying || self->revocable)
+    if (UNLIKELY(self->copying || self->revocable))
         worked |= rendezvous_progress(self);
-    if (self->backed_up && !self->halted)
+    if (UNLIKELY(self->backed_up) && !self->halted)
         worked |= outbox_progress(self);
 
-    if (atomic_load_explicit(&self->shared->events, memory_order_relaxed) != self->events_seen)
+    const uint32_t events = atomic_load_explicit(&self->shared->events, memory_order_relaxed);
+    if (UNLIKELY(events != self->events_seen))
         liveness_read_events(self);
     if (!worked)
         liveness_check(self);

@@ -16,7 +16,7 @@ static uint32_t payload_start(uint64_t position, uint32_t bytes)
     return bytes <= room ? start : start + room;
 }
 
-static uint64_t position_after(uint64_t position, uint32_t bytes)
+static INLINED uint64_t position_after(uint64_t position, uint32_t bytes)
 {
     const uint32_t end = fits_cell(bytes)
                              ? (uint32_t)position
@@ -30,10 +30,10 @@ static bool fits_before(uint64_t end, uint64_t head)
            (uint32_t)end - (uint32_t)head <= INBOX_BYTES;
 }
 
-static bool has_room(inbox *to, uint64_t end)
+static INLINED bool has_room(inbox *to, uint64_t end)
 {
     uint64_t seen = atomic_load_explicit(&to->head_seen, memory_order_acquire);
-    if (fits_before(end, seen))
+    if (LIKELY(fits_before(end, seen)))
         return true;
     const uint64_t head = atomic_load_explicit(&to->head, memory_order_acquire);
     if (head != seen)
@@ -41,14 +41,14 @@ static bool has_room(inbox *to, uint64_t end)
     return fits_before(end, head);
 }
 
-static bool reserve(inbox *to, uint32_t bytes, uint64_t *position)
+static INLINED bool reserve(inbox *to, uint32_t bytes, uint64_t *position)
 {
     uint64_t tail = atomic_load_explicit(&to->tail, memory_order_relaxed);
     for (;;) {
         const uint64_t end = position_after(tail, bytes);
         *position = tail;
         if (has_room(to, end)) {
-            if (atomic_compare_exchange_weak(&to->tail, &tail, end))
+            if (LIKELY(atomic_compare_exchange_weak(&to->tail, &tail, end)))
                 return true;
         } else {
             /* It also seems full if the owner has passed a tail that is out of date. */
@@ -60,7 +60,7 @@ static bool reserve(inbox *to, uint32_t bytes, uint64_t *position)
 }
 
 /* The owner polls both lines, and a store that spanned them would have to win both at once. */
-static void fill_cell(cell *mine, const char *payload, uint32_t bytes)
+static INLINED void fill_cell(cell *mine, const char *payload, uint32_t bytes)
 {
     enum { FIRST = LINE - offsetof(cell, payload) };
     if (bytes <= FIRST) {
@@ -71,7 +71,7 @@ static void fill_cell(cell *mine, const char *payload, uint32_t bytes)
     memcpy(mine->payload, payload, FIRST);
 }
 
-bool inbox_put(inbox *to, byte_ring *ring, const cell_header *header, const void *payload)
+INLINED bool inbox_put(inbox *to, byte_ring *ring, const cell_header *header, const void *payload)
 {
     uint64_t position = 0;
     if (!reserve(to, header->bytes, &position))

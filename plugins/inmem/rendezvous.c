@@ -209,7 +209,7 @@ static void revoke_if_silent(inmem *self)
     }
 }
 
-bool rendezvous_progress(inmem *self)
+OUT_OF_LINE bool rendezvous_progress(inmem *self)
 {
     if (self->revocable && !inbox_first(self->inbox))
         revoke_if_silent(self);

@@ -9,115 +9,143 @@ typedef struct {
     size_t bytes;
 } block;
 
-static inline bool is_one_of(const ferry_call *call, ferry_collective even, ferry_collective uneven)
+static INLINED bool gathers(role me)
 {
-    return call->collective == even || call->collective == uneven;
+    return me.kind == FERRY_GATHER || me.kind == FERRY_GATHERV;
 }
 
-static inline bool gathers(const ferry_call *call)
+static INLINED bool gathers_for_all(role me)
 {
-    return is_one_of(call, FERRY_GATHER, FERRY_GATHERV);
+    return me.kind == FERRY_ALLGATHER || me.kind == FERRY_ALLGATHERV;
 }
 
-static inline bool gathers_for_all(const ferry_call *call)
+static INLINED bool scatters(role me)
 {
-    return is_one_of(call, FERRY_ALLGATHER, FERRY_ALLGATHERV);
+    return me.kind == FERRY_SCATTER || me.kind == FERRY_SCATTERV;
 }
 
-static inline bool scatters(const ferry_call *call)
+static INLINED bool root_sends(role me)
 {
-    return is_one_of(call, FERRY_SCATTER, FERRY_SCATTERV);
+    return me.kind == FERRY_BCAST || scatters(me);
 }
 
-static inline bool root_sends(const ferry_call *call)
+static INLINED bool is_rooted(role me)
 {
-    return call->collective == FERRY_BCAST || scatters(call);
+    return root_sends(me) || gathers(me);
 }
 
-static inline bool transposes(const ferry_call *call)
+static INLINED bool transposes(role me)
 {
-    return is_one_of(call, FERRY_ALLTOALL, FERRY_ALLTOALLV);
+    return me.kind == FERRY_ALLTOALL || me.kind == FERRY_ALLTOALLV;
 }
 
-static inline bool shares_differ(const ferry_call *call)
+static INLINED bool shares_differ(role me)
 {
-    return is_one_of(call, FERRY_GATHERV, FERRY_ALLGATHERV) ||
-           is_one_of(call, FERRY_SCATTERV, FERRY_ALLTOALLV);
+    return me.kind == FERRY_GATHERV || me.kind == FERRY_ALLGATHERV || me.kind == FERRY_SCATTERV ||
+           me.kind == FERRY_ALLTOALLV;
 }
 
 /* Whether a sender has another block for each receiver, and so needs a lane for each. */
-static inline bool is_personal(const ferry_call *call)
+static INLINED bool is_personal(role me)
 {
-    return scatters(call) || transposes(call);
+    return scatters(me) || transposes(me);
 }
 
-static inline bool flows(const ferry_call *call, int from, int to)
+/* A sender has none for itself. */
+static INLINED size_t lane_count(role me)
 {
-    if (root_sends(call))
-        return from == call->root;
-    return !gathers(call) || to == call->root;
+    return is_personal(me) ? (size_t)me.size - 1 : 1;
 }
 
-static inline block share(const ferry_call *call, const void *buffer, const size_t *counts,
-                          const size_t *offsets, int rank)
+static INLINED size_t lane_of(role me, int from, int to)
 {
-    const size_t count = counts ? counts[rank] : call->count;
-    const size_t offset = counts ? offsets[rank] : (size_t)rank * count;
-    if (count == 0)
+    return is_personal(me) ? (size_t)(to - (to > from)) : 0;
+}
+
+static INLINED bool flows(role me, int from, int to)
+{
+    return root_sends(me) ? from == me.root : !gathers(me) || to == me.root;
+}
+
+/* A buffer is NULL only if all its blocks are empty, and nobody looks at where those start. */
+static INLINED block elements(role me, const void *buffer, size_t offset, size_t count)
+{
+    return (block){(char *)((uintptr_t)buffer + offset * me.call->element_bytes),
+                   count * me.call->element_bytes};
+}
+
+static INLINED block sent(role me, int to)
+{
+    const ferry_call *const call = me.call;
+    if (!flows(me, me.rank, to))
         return (block){0};
-    return (block){(char *)buffer + offset * call->element_bytes, count * call->element_bytes};
+    if (!is_personal(me))
+        return elements(me, call->in, 0, call->count);
+    return shares_differ(me) ? elements(me, call->in, call->in_offsets[to], call->in_counts[to])
+                             : elements(me, call->in, (size_t)to * call->count, call->count);
 }
 
-static inline block sent(const collective_state *self, const ferry_call *call, int to)
+static INLINED block received(role me, int from)
 {
-    if (!flows(call, self->rank, to))
+    const ferry_call *const call = me.call;
+    if (!flows(me, from, me.rank))
         return (block){0};
-    return share(call, call->in, call->in_counts, call->in_offsets, is_personal(call) ? to : 0);
-}
-
-static inline block received(const collective_state *self, const ferry_call *call, int from)
-{
-    if (!flows(call, from, self->rank))
-        return (block){0};
-    return share(call, call->out, call->out_counts, call->out_offsets, root_sends(call) ? 0 : from);
-}
-
-/* This rank receives from the ranks from the first of these to below the second. */
-static inline int first_sender(const ferry_call *call)
-{
-    return root_sends(call) ? call->root : 0;
-}
-
-static inline int senders_end(const collective_state *self, const ferry_call *call)
-{
-    if (root_sends(call))
-        return call->root + 1;
-    return gathers(call) && self->rank != call->root ? 0 : self->size;
+    if (root_sends(me))
+        return elements(me, call->out, 0, call->count);
+    return shares_differ(me)
+               ? elements(me, call->out, call->out_offsets[from], call->out_counts[from])
+               : elements(me, call->out, (size_t)from * call->count, call->count);
 }
 
 /* Whether any other rank receives from this one. */
-static inline bool has_receivers(const collective_state *self, const ferry_call *call)
+static INLINED bool has_receivers(role me)
 {
-    return root_sends(call) ? self->rank == call->root : !gathers(call) || self->rank != call->root;
+    return root_sends(me) ? me.rank == me.root : !gathers(me) || me.rank != me.root;
+}
+
+/* This rank receives from the ranks from the first of these to below the second. */
+static INLINED int first_sender(role me)
+{
+    return root_sends(me) ? me.root : 0;
+}
+
+static INLINED int senders_end(role me)
+{
+    if (root_sends(me))
+        return me.root + (me.rank != me.root);
+    return gathers(me) && me.rank != me.root ? 0 : me.size;
+}
+
+static INLINED size_t room_a_round(const collective_state *self, role me)
+{
+    return is_personal(me) ? self->lane_bytes : self->stage_bytes;
+}
+
+/* Whether blocks of that length are staged without a look at the other ranks' buffers. */
+static INLINED bool is_staged(const collective_state *self, role me, size_t bytes)
+{
+    return bytes <= self->inmem->staged_limit ||
+           (bytes <= room_a_round(self, me) &&
+            bytes * lane_count(me) <= one_round_bytes(self, me.call));
 }
 
 /* Starts the only round of a short call, in which a rank waits for its senders alone. */
-static inline ferry_status publish_short(collective_state *self, const ferry_call *call, step next)
+static INLINED void publish_blocks(collective_state *self, role me, step next)
 {
-    return root_sends(call) || gathers(call)
-               ? round_publish_for(self, call, first_sender(call), senders_end(self, call), next)
-               : round_publish(self, call, next);
+    if (is_rooted(me))
+        round_publish_for_some(self, me.call, first_sender(me), senders_end(me), next);
+    else
+        round_publish_for_all(self, me.call, next);
 }
 
-/* ---- move.c ---- */
+/* ---- move_long.c ---- */
 
-/* Whether blocks of that length are staged without a look at the other ranks' buffers. */
-bool move_is_short(const collective_state *self, const ferry_call *call, size_t bytes);
-ferry_status move_equal_shares(collective_state *self, const ferry_call *call);
-/* The first step of the protocol for long blocks. */
+/* The first steps. The first takes equal blocks in pieces, and the second chooses a protocol. */
+ferry_status move_staged(collective_state *self, const ferry_call *call);
 ferry_status move_long(collective_state *self, const ferry_call *call);
-/* Fails the world unless the sender gives as many bytes as the receiver wants. */
-ferry_status move_compare(const collective_state *self, const ferry_call *call, int from, int to,
-                          size_t given, size_t wanted);
+
+/* Fails the world, since the sender gives more or fewer bytes than the receiver wants. */
+RARE ferry_status move_refuse_counts(const collective_state *self, const ferry_call *call, int from,
+                                     int to, size_t given, size_t wanted);
 
 #endif

@@ -74,6 +74,7 @@ typedef struct {
 typedef struct {
     slot_ring *ring;
     char *stages;
+    const mailbox *mailbox;
     bool absent; /* from the later rounds of this call: its share of a gatherv was short */
 } member;
 
@@ -107,12 +108,20 @@ typedef enum {
     FOR_ROOM  /* until all ranks have entered an earlier call */
 } wait_kind;
 
+/* A call, and this rank's place in it. It is passed by value, so that a constant kind folds. */
+typedef struct {
+    const ferry_call *call;
+    ferry_collective kind;
+    int rank, size, root;
+} role;
+
 typedef struct collective_state collective_state;
 
 /* A protocol is a chain of steps. A step reads the round that has ended, if there is one. Then it
  * returns FERRY_OK, or fills its next slot, publishes it and returns FERRY_AGAIN. It
  * returns WORLD_FAILING if the world is, or any other error from the core's error(). */
-typedef ferry_status (*step)(collective_state *self, const ferry_call *call);
+typedef ferry_status step_function(collective_state *self, const ferry_call *call);
+typedef step_function *step;
 
 struct collective_state {
     inmem *inmem;
@@ -124,17 +133,18 @@ struct collective_state {
     uint64_t number;  /* of the last call in which this rank has published */
     uint64_t entered; /* all ranks are known to have published in the call of this number */
     uint64_t history;
-    uint32_t rounds; /* in which this rank has published in the running call */
+    uint32_t rounds;            /* in which this rank has published in the running call */
+    slot_ring *ring;            /* this rank's */
+    collective_slot *next_slot; /* the one in it that this rank fills */
 
     /* This rank's stages. */
     bool may_rotate; /* each then begins where the last has ended, and else has a fixed place */
     size_t staged;   /* the sum of stage_used over the earlier ones */
     unsigned stage;  /* which it wrote last */
     size_t stage_start, stage_used; /* of that one */
-    size_t reserved;                /* for the running call's first round */
+    size_t reserved, reserved_at;   /* for the running call's first round */
     store_tuner stores;             /* of first rounds */
     size_t slot_bytes;              /* about how much of their `data` that round's slots use */
-    uint32_t next_at;               /* where the next slot's data goes */
     uint64_t stage_call[2];         /* the number of the last call whose data each holds */
 
     /* What it waits for: this stamp in that slot of the ranks from `heard` to below `until`. */
@@ -146,6 +156,7 @@ struct collective_state {
 
     /* The collectives, of which only the first runs, and that one's state. */
     ferry_call *first, *last;
+    role me;
     step next;
     size_t done, length, stride; /* how far a protocol is, has to go, and gets in one turn */
     route way;                   /* the same on all ranks */
@@ -169,55 +180,50 @@ struct collective_state {
     member members[];
 };
 
-static inline unsigned next_slot_index(const collective_state *self)
+static INLINED role role_as(const collective_state *self, const ferry_call *call,
+                            ferry_collective kind)
 {
-    return self->rounds ? RING_SLOTS + self->rounds % 2
-                        : (unsigned)((self->number + 1) % RING_SLOTS);
+    return (role){call, kind, self->rank, self->size, call->root};
 }
 
-/* The slot that this rank fills, and its stage. */
-static inline collective_slot *slot_next(const collective_state *self)
-{
-    return &self->members[self->rank].ring->slots[next_slot_index(self)];
-}
-
-static inline char *stage_next(const collective_state *self)
-{
-    slot_next(self)->stage_at = self->next_at;
-    return self->members[self->rank].stages + self->next_at;
-}
+/* The stage that goes with `next_slot`. */
+char *stage_next(const collective_state *self);
 
 /* A rank's slot in the round that has ended, and its stage. */
-static inline const collective_slot *slot_read(const collective_state *self, int rank)
+static INLINED const collective_slot *slot_read(const collective_state *self, int rank)
 {
     return &self->members[rank].ring->slots[self->slot];
 }
 
-static inline const char *stage_read(const collective_state *self, int rank)
+static INLINED const char *stage_read(const collective_state *self, int rank)
 {
     return self->members[rank].stages + slot_read(self, rank)->stage_at;
 }
 
 /* Data of so many bytes lies in the first of a slot's two places that it fits, or in the stage. */
-static inline char *data_next(const collective_state *self, size_t bytes)
+static INLINED char *data_next(const collective_state *self, size_t bytes)
 {
     if (bytes > SLOT_BYTES)
         return stage_next(self);
-    return bytes > SHORT_BYTES ? slot_next(self)->data : slot_next(self)->short_data;
+    return bytes > SHORT_BYTES ? self->next_slot->data : self->next_slot->short_data;
 }
 
-static inline const char *data_read(const collective_state *self, int rank, size_t bytes)
+static INLINED const char *data_read(const collective_state *self, int rank, size_t bytes)
 {
     if (bytes > SLOT_BYTES)
         return stage_read(self, rank);
     return bytes > SHORT_BYTES ? slot_read(self, rank)->data : slot_read(self, rank)->short_data;
 }
 
+void data_write_tuned(collective_state *self, char *to, const void *from, size_t bytes);
+
 /* Fills a part of data_next() in a call of one round. */
-static inline void data_write(collective_state *self, char *to, const void *from, size_t bytes)
+static INLINED void data_write(collective_state *self, char *to, const void *from, size_t bytes)
 {
-    copy_as(stores_begin(&self->stores, self->inmem->core, bytes), to, from, bytes);
-    stores_end(&self->stores, self->inmem->core, bytes);
+    if (UNLIKELY(stores_are_tuned(bytes)))
+        data_write_tuned(self, to, from, bytes);
+    else
+        copy_bytes(to, from, bytes);
 }
 
 static inline const opening *opening_of(const collective_state *self, int rank)
@@ -247,16 +253,17 @@ static inline size_t one_round_bytes(const collective_state *self, const ferry_c
  * the call then starts anew. */
 ferry_status round_reserve(collective_state *self, size_t bytes);
 /* A hint, after that: those of the round's slots that have data have about so many bytes. */
-static inline void round_expect(collective_state *self, size_t bytes)
+static INLINED void round_expect(collective_state *self, size_t bytes)
 {
     self->slot_bytes = bytes > SHORT_BYTES && bytes <= SLOT_BYTES ? bytes : 0;
 }
 /* Publishes the next slot, which starts a round, and returns FERRY_AGAIN. */
 ferry_status round_publish(collective_state *self, const ferry_call *call, step next);
-/* The same for a first round in which this rank needs only the ranks from `from` to below `until`.
- */
-ferry_status round_publish_for(collective_state *self, const ferry_call *call, int from, int until,
-                               step next);
+/* These two publish a first slot. After the second, this rank needs only the ranks from `from` to
+ * below `until`. */
+void round_publish_for_all(collective_state *self, const ferry_call *call, step next);
+void round_publish_for_some(collective_state *self, const ferry_call *call, int from, int until,
+                            step next);
 /* After such a round: waits for the other ranks too, so that later rounds can follow. */
 ferry_status round_await_all(collective_state *self, step next);
 /* Publishes the first slot of a long call. The rank that times it must be among the last to end, as
@@ -274,6 +281,11 @@ ferry_status round_close(collective_state *self, const ferry_call *call, ferry_s
 bool round_was_refused(collective_state *self);
 /* Whether the round has ended. A slot of another call fails the world. */
 bool round_has_ended(collective_state *self, const ferry_call *call);
+/* The same, for a step that has just published, and would go on at once. */
+static INLINED bool round_is_ready(collective_state *self, const ferry_call *call)
+{
+    return self->heard == self->until || round_has_ended(self, call);
+}
 bool round_awaits(const collective_state *self, int rank);
 /* After the last round. */
 void round_end_call(collective_state *self);
@@ -299,11 +311,26 @@ bool collective_progress(inmem *self);
  */
 bool collective_arm(const inmem *self);
 
-/* ---- The first steps, and the names that ferry_explain() gives: move*.c and reduce.c ---- */
+/* ---- The first steps: move_equal.c, move_unequal.c and reduce.c ---- */
 
-ferry_status move_start(collective_state *self, const ferry_call *call);
-const char *move_name(const collective_state *self, const ferry_call *call);
-ferry_status reduce_start(collective_state *self, const ferry_call *call);
-const char *reduce_name(const collective_state *self, const ferry_call *call);
+step_function start_bcast, start_gather, start_scatter, start_allgather, start_alltoall,
+    start_gatherv, start_scatterv, start_allgatherv, start_alltoallv, start_allreduce, start_reduce,
+    start_scan, start_exscan, start_reduce_scatter, start_reduce_scatterv;
+
+/* Defines start_NAME(). Each kind gets its own copy of the two steps of a short call, with none of
+ * the others' branches. */
+#define SPECIALIZE(name, kind, first, second)                                         \
+    static ferry_status finish_##name(collective_state *self, const ferry_call *call) \
+    {                                                                                 \
+        return second(self, role_as(self, call, kind));                               \
+    }                                                                                 \
+    ferry_status start_##name(collective_state *self, const ferry_call *call)         \
+    {                                                                                 \
+        return first(self, role_as(self, call, kind), finish_##name);                 \
+    }
+
+/* What ferry_explain() calls their protocols. */
+const char *move_name(const collective_state *self, role me);
+const char *reduce_name(const collective_state *self, role me);
 
 #endif

@@ -14,57 +14,70 @@ static ferry_status end_barrier(collective_state *self, const ferry_call *call)
     return FERRY_OK;
 }
 
-static ferry_status barrier(collective_state *self, const ferry_call *call)
+static ferry_status start_barrier(collective_state *self, const ferry_call *call)
 {
     TRY(round_reserve(self, 0));
-    return round_publish(self, call, end_barrier);
+    round_publish_for_all(self, call, end_barrier);
+    return round_is_ready(self, call) ? FERRY_OK : FERRY_AGAIN;
 }
 
-static step first_step(const ferry_call *call)
-{
-    if (call->collective == FERRY_BARRIER)
-        return barrier;
-    return call->op ? reduce_start : move_start;
-}
+static const step first_steps[] = {
+    [FERRY_BARRIER] = start_barrier,
+    [FERRY_BCAST] = start_bcast,
+    [FERRY_ALLREDUCE] = start_allreduce,
+    [FERRY_REDUCE] = start_reduce,
+    [FERRY_REDUCE_SCATTER] = start_reduce_scatter,
+    [FERRY_REDUCE_SCATTERV] = start_reduce_scatterv,
+    [FERRY_SCAN] = start_scan,
+    [FERRY_EXSCAN] = start_exscan,
+    [FERRY_ALLGATHER] = start_allgather,
+    [FERRY_ALLGATHERV] = start_allgatherv,
+    [FERRY_GATHER] = start_gather,
+    [FERRY_GATHERV] = start_gatherv,
+    [FERRY_SCATTER] = start_scatter,
+    [FERRY_SCATTERV] = start_scatterv,
+    [FERRY_ALLTOALL] = start_alltoall,
+    [FERRY_ALLTOALLV] = start_alltoallv,
+};
 
-/* Runs the first collective's next step, or its first if there is none. A rank that does not wait
- * for all may find that it need not wait at all. Returns FERRY_AGAIN while the call runs. */
-static ferry_status run(collective_state *self)
+/* Takes what a step of the first collective has returned. Returns FERRY_AGAIN while that runs. */
+static INLINED ferry_status after_step(collective_state *self, ferry_status status)
 {
-    ferry_call *const call = self->first;
-    ferry_status status;
-    do
-        status = (self->next ? self->next : first_step(call))(self, call);
-    while (status == FERRY_AGAIN && self->waits != FOR_ALL && self->rounds <= 1 &&
-           round_has_ended(self, call));
     if (status == FERRY_AGAIN)
         return status;
-    self->inmem->halted |= status != FERRY_OK;
-    if (status == WORLD_FAILING)
-        return FERRY_AGAIN;
-    sample_end(self->inmem->core, &self->timing);
-    self->way = STAGED;
-    self->outgrows_cache = self->refused = false;
-    self->next = NULL;
+    if (UNLIKELY(status != FERRY_OK)) {
+        self->inmem->halted = true;
+        if (status == WORLD_FAILING)
+            return FERRY_AGAIN;
+    }
     round_end_call(self);
-    self->first = *next_of(call);
+    self->first = *next_of(self->first);
     return status;
+}
+
+static INLINED ferry_status start_first(collective_state *self, const ferry_call *call)
+{
+    self->me.call = call;
+    self->me.kind = call->collective;
+    self->me.root = call->root;
+    return after_step(self, first_steps[call->collective](self, call));
 }
 
 /* A start runs no long copy. */
 ferry_status inmem_collective(ferry_call *call)
 {
     collective_state *const self = call->task.view->state;
-    if (world_is_failing(self->inmem)) /* or a rank that comes too late would find all it needs */
+    /* Or a rank that comes too late would find all that it needs. */
+    if (UNLIKELY(world_is_failing(self->inmem)))
         return FERRY_AGAIN;
     *next_of(call) = NULL;
-    if (self->first) {
+    if (UNLIKELY(self->first)) {
         *next_of(self->last) = call;
         self->last = call;
         return FERRY_AGAIN;
     }
     self->first = self->last = call;
-    const ferry_status status = run(self);
+    const ferry_status status = start_first(self, call);
     if (status == FERRY_AGAIN) {
         self->next_busy = self->inmem->busy;
         self->inmem->busy = self;
@@ -82,7 +95,8 @@ static bool advance(collective_state *self)
         return self->waits != FOR_ALL && self->heard != heard;
     while (self->first && !self->inmem->halted) {
         ferry_call *const call = self->first;
-        const ferry_status status = run(self);
+        const ferry_status status =
+            self->rounds > 0 ? after_step(self, self->next(self, call)) : start_first(self, call);
         if (status == FERRY_AGAIN)
             break;
         self->inmem->core->complete(&call->task, status);
@@ -90,7 +104,7 @@ static bool advance(collective_state *self)
     return true;
 }
 
-bool collective_progress(inmem *self)
+OUT_OF_LINE bool collective_progress(inmem *self)
 {
     bool worked = false;
     for (collective_state **link = &self->busy; *link && !self->halted;) {
@@ -123,7 +137,7 @@ ferry_status inmem_explain(const ferry_call *call, ferry_choice *choice)
     const collective_state *const self = call->task.view->state;
     const char *name = "one round";
     if (call->collective != FERRY_BARRIER)
-        name = call->op ? reduce_name(self, call) : move_name(self, call);
+        name = (call->op ? reduce_name : move_name)(self, role_as(self, call, call->collective));
     (void)snprintf(choice->algorithm, sizeof choice->algorithm, "%s", name);
     return FERRY_OK;
 }

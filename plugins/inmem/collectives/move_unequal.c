@@ -15,59 +15,70 @@ typedef struct {
 } packed_blocks;
 
 /* The room that a body asks for besides the short data. */
-static size_t room_of(size_t bytes)
+static INLINED size_t room_of(size_t bytes)
 {
-    if (bytes <= sizeof((packed_blocks *)0)->body || bytes == TOO_LONG)
-        return 0;
-    return larger(bytes, SHORT_BYTES + 1);
+    return bytes <= sizeof((packed_blocks *)0)->body ? 0 : larger(bytes, SHORT_BYTES + 1);
 }
 
-static size_t table_bytes(const collective_state *self, const ferry_call *call)
+static INLINED size_t table_bytes(role me)
 {
-    return is_personal(call) ? (size_t)self->size * sizeof(uint32_t) : 0;
-}
-
-static int block_count(const collective_state *self, const ferry_call *call)
-{
-    if (!has_receivers(self, call))
-        return 0;
-    return is_personal(call) ? self->size : 1;
-}
-
-static block block_to_pack(const collective_state *self, const ferry_call *call, int index)
-{
-    if (!is_personal(call))
-        return sent(self, call, call->root);
-    return index == self->rank ? (block){0} : sent(self, call, index);
+    return is_personal(me) ? (size_t)me.size * sizeof(uint32_t) : 0;
 }
 
 /* In the stage each block starts a cache line, since copies are slower if it does not. */
-static size_t block_start(size_t last_end, size_t bytes)
+static INLINED size_t block_start(size_t last_end, size_t bytes)
 {
     return bytes > SLOT_BYTES ? round_up(last_end, LINE) : last_end;
 }
 
-static uint32_t body_bytes(const collective_state *self, const ferry_call *call, int blocks)
+static INLINED bool fits_round(const collective_state *self, role me, size_t longest, size_t all)
 {
-    size_t dense = blocks > 0 ? table_bytes(self, call) : 0, aligned = dense;
-    for (int index = 0; index < blocks; index++) {
-        const size_t bytes = block_to_pack(self, call, index).bytes;
+    return is_staged(self, me, longest) && all <= self->stage_bytes;
+}
+
+static INLINED uint32_t body_bytes(const collective_state *self, role me)
+{
+    if (!is_personal(me)) {
+        const size_t bytes = sent(me, me.root).bytes;
+        return fits_round(self, me, bytes, bytes) ? (uint32_t)bytes : TOO_LONG;
+    }
+    size_t dense = table_bytes(me), aligned = dense, longest = 0;
+    for (int to = 0; to < me.size; to++) {
+        const size_t bytes = to == me.rank ? 0 : sent(me, to).bytes;
         dense += bytes;
         aligned = round_up(aligned, LINE) + bytes;
-        if (!move_is_short(self, call, bytes) || aligned > self->stage_bytes)
-            return TOO_LONG;
+        longest = larger(longest, bytes);
     }
+    if (!fits_round(self, me, longest, aligned))
+        return TOO_LONG;
     return (uint32_t)(dense > SLOT_BYTES ? aligned : dense);
 }
 
 /* A rank that only receives guesses it from its own block. */
-static size_t likely_body(const collective_state *self, const ferry_call *call)
+static INLINED size_t likely_body(role me)
 {
-    const size_t blocks = is_personal(call) ? (size_t)self->size - 1 : 1;
-    return table_bytes(self, call) + blocks * call->count * call->element_bytes;
+    return table_bytes(me) + lane_count(me) * me.call->count * me.call->element_bytes;
 }
 
-static uint32_t weigh(int from, int to, block each)
+static INLINED void fill_body(collective_state *self, role me, char *body, size_t bytes)
+{
+    if (!is_personal(me)) {
+        data_write(self, body, me.call->in, bytes);
+        return;
+    }
+    size_t end = table_bytes(me);
+    for (int to = 0; to < me.size; to++) {
+        if (to != me.rank) {
+            const block each = sent(me, to);
+            end = block_start(end, bytes);
+            data_write(self, body + end, each.start, each.bytes);
+            end += each.bytes;
+        }
+        ((uint32_t *)body)[to] = (uint32_t)end;
+    }
+}
+
+static INLINED uint32_t weigh(int from, int to, block each)
 {
     const uint64_t pair = (uint64_t)from << 32 | (uint64_t)to;
     const uint64_t mixed = ((pair + 1) * HASH_FACTOR ^ each.bytes) * HASH_FACTOR;
@@ -75,107 +86,98 @@ static uint32_t weigh(int from, int to, block each)
 }
 
 /* Where every rank hears from every other, these add up to 0 if all counts agree. So a difference
- * stops all ranks, and not only the receiver that reports it. */
-static uint32_t balance_of(const collective_state *self, const ferry_call *call)
+ * stops all ranks, and not only the receiver that reports it. The core has compared a rank's two
+ * counts for itself. */
+static INLINED uint32_t balance_of(role me)
 {
     uint32_t sum = 0;
-    for (int rank = 0; !root_sends(call) && !gathers(call) && rank < self->size; rank++)
-        sum += weigh(self->rank, rank, sent(self, call, rank)) -
-               weigh(rank, self->rank, received(self, call, rank));
+    for (int rank = 0; !is_rooted(me) && rank < me.size; rank++)
+        if (rank != me.rank)
+            sum += weigh(me.rank, rank, sent(me, rank)) - weigh(rank, me.rank, received(me, rank));
     return sum;
 }
 
-static const packed_blocks *packed_by(const collective_state *self, int rank)
+static INLINED const packed_blocks *packed_by(const collective_state *self, int rank)
 {
     return (const packed_blocks *)slot_read(self, rank)->short_data;
 }
 
-static block packed_block(const collective_state *self, const ferry_call *call, int from)
+static INLINED block packed_block(const collective_state *self, role me, int from)
 {
     const packed_blocks *const theirs = packed_by(self, from);
     const size_t room = room_of(theirs->bytes);
     char *const body = (char *)(room ? data_read(self, from, room) : theirs->body);
-    if (!is_personal(call))
+    if (!is_personal(me))
         return (block){body, theirs->bytes};
-    prefetch_to_read(body, smaller(room, 8 * LINE)); /* so as not to wait for the table first */
+    if (room > SLOT_BYTES)
+        prefetch_to_read(body, 8 * LINE); /* so as not to wait for the table first */
     const uint32_t *const ends = (const uint32_t *)body;
-    const size_t start =
-        block_start(self->rank > 0 ? ends[self->rank - 1] : table_bytes(self, call), room);
-    return (block){body + start, ends[self->rank] - start};
+    const size_t start = block_start(me.rank > 0 ? ends[me.rank - 1] : table_bytes(me), room);
+    return (block){body + start, ends[me.rank] - start};
 }
 
-static ferry_status take(const collective_state *self, const ferry_call *call, int from,
-                         block given)
+static INLINED ferry_status take(const collective_state *self, role me, int from)
 {
-    const block wanted = received(self, call, from);
-    TRY(move_compare(self, call, from, self->rank, given.bytes, wanted.bytes));
-    if (wanted.start && given.start)
-        copy_bytes(wanted.start, given.start, given.bytes);
+    const block given = packed_block(self, me, from), wanted = received(me, from);
+    if (given.bytes != wanted.bytes)
+        return move_refuse_counts(self, me.call, from, me.rank, given.bytes, wanted.bytes);
+    copy_bytes(wanted.start, given.start, given.bytes);
     return FERRY_OK;
 }
 
-/* A long one would be copied again by the protocol for long blocks. */
-static bool takes_own_early(const collective_state *self, const ferry_call *call)
+/* A short one is copied `early`. A long one would be copied again by the protocol for those. */
+static INLINED void copy_own_block(const collective_state *self, role me, bool early)
 {
-    return sent(self, call, self->rank).bytes <= self->inmem->staged_limit;
+    const block own = sent(me, me.rank);
+    if (own.bytes > 0 && (own.bytes <= self->inmem->staged_limit) == early)
+        copy_bytes(received(me, me.rank).start, own.start, own.bytes);
 }
 
 static ferry_status go_on_with_long_blocks(collective_state *self, const ferry_call *call)
 {
-    self->partial = gathers(call);
+    self->partial = call->collective == FERRY_GATHERV;
     for (int rank = 0; self->partial && rank < self->size; rank++)
         self->members[rank].absent = rank != call->root && packed_by(self, rank)->bytes != TOO_LONG;
     return move_long(self, call);
 }
 
-static ferry_status unpack_blocks(collective_state *self, const ferry_call *call)
+static INLINED ferry_status unpack(collective_state *self, role me)
 {
-    const int first = first_sender(call), end = senders_end(self, call);
     bool any_long = self->length == TOO_LONG;
     uint32_t balance = self->balance;
-    for (int from = first; from < end; from++) {
-        if (from == self->rank)
+    for (int from = first_sender(me); from < senders_end(me); from++) {
+        if (from == me.rank)
             continue;
         any_long |= packed_by(self, from)->bytes == TOO_LONG;
-        balance += packed_by(self, from)->balance;
+        balance += is_rooted(me) ? 0 : packed_by(self, from)->balance;
     }
-    for (int from = first; from < end && (!any_long || gathers(call)); from++)
-        if (from != self->rank && packed_by(self, from)->bytes != TOO_LONG)
-            TRY(take(self, call, from, packed_block(self, call, from)));
+    for (int from = first_sender(me); from < senders_end(me) && (!any_long || gathers(me)); from++)
+        if (from != me.rank && packed_by(self, from)->bytes != TOO_LONG)
+            TRY(take(self, me, from));
     if (any_long)
         return round_await_all(self, go_on_with_long_blocks);
-    if (!takes_own_early(self, call))
-        TRY(take(self, call, self->rank, sent(self, call, self->rank)));
+    copy_own_block(self, me, false);
     return balance == 0 ? FERRY_OK : WORLD_FAILING;
 }
 
-static ferry_status pack_blocks(collective_state *self, const ferry_call *call)
+static INLINED ferry_status pack(collective_state *self, role me, step next)
 {
-    const int blocks = block_count(self, call);
-    const uint32_t bytes = body_bytes(self, call, blocks);
-    self->balance = balance_of(self, call);
-    TRY(round_reserve(self, room_of(bytes)));
-    round_expect(self, room_of(blocks > 0 ? bytes : likely_body(self, call)));
-    packed_blocks *const mine = (packed_blocks *)slot_next(self)->short_data;
-    char *const body = room_of(bytes) ? data_next(self, room_of(bytes)) : mine->body;
-    size_t end = table_bytes(self, call);
-    for (int index = 0; index < blocks && bytes != TOO_LONG; index++) {
-        const block each = block_to_pack(self, call, index);
-        end = block_start(end, bytes);
-        data_write(self, body + end, each.start, each.bytes);
-        end += each.bytes;
-        if (is_personal(call))
-            ((uint32_t *)body)[index] = (uint32_t)end;
-    }
-    mine->balance = self->balance;
+    const uint32_t bytes = has_receivers(me) ? body_bytes(self, me) : 0;
+    const size_t room = bytes == TOO_LONG ? 0 : room_of(bytes);
+    TRY(round_reserve(self, room));
+    round_expect(self, has_receivers(me) ? room : room_of(likely_body(me)));
+    const uint32_t balance = balance_of(me);
+    packed_blocks *const mine = (packed_blocks *)self->next_slot->short_data;
+    if (has_receivers(me) && bytes != TOO_LONG)
+        fill_body(self, me, room ? data_next(self, room) : mine->body, bytes);
+    self->balance = mine->balance = balance;
     self->length = mine->bytes = bytes;
-    (void)publish_short(self, call, unpack_blocks);
-    if (takes_own_early(self, call)) /* while the slot travels */
-        TRY(take(self, call, self->rank, sent(self, call, self->rank)));
-    return FERRY_AGAIN;
+    publish_blocks(self, me, next);
+    copy_own_block(self, me, true); /* while the slot travels */
+    return round_is_ready(self, me.call) ? unpack(self, me) : FERRY_AGAIN;
 }
 
-ferry_status move_start(collective_state *self, const ferry_call *call)
-{
-    return shares_differ(call) ? pack_blocks(self, call) : move_equal_shares(self, call);
-}
+SPECIALIZE(gatherv, FERRY_GATHERV, pack, unpack)
+SPECIALIZE(scatterv, FERRY_SCATTERV, pack, unpack)
+SPECIALIZE(allgatherv, FERRY_ALLGATHERV, pack, unpack)
+SPECIALIZE(alltoallv, FERRY_ALLTOALLV, pack, unpack)

@@ -109,9 +109,11 @@ static ferry_status find_parts(collective_state *self, ferry_view *view, taken_p
     /* With room for four stages, the one at the ring's start never meets the one at its end. */
     self->may_rotate = pooled && !self->inmem->cores_shared && 4 * self->stage_bytes <= RING_BYTES;
     self->staged = pooled ? part_in(pool, mine.index, peer).ring->staged : 0;
-    for (int rank = 0; rank < view->size; rank++)
+    for (int rank = 0; rank < view->size; rank++) {
         self->members[rank] = pooled ? part_in(pool, all[rank].index, view->peers[rank])
                                      : part_in(&self->own_pool, 0, rank);
+        self->members[rank].mailbox = mailbox_of(self->inmem, view->peers[rank]);
+    }
     return FERRY_OK;
 }
 
@@ -142,8 +144,8 @@ ferry_status inmem_attach(ferry_view *view)
     self->way = STAGED;
     self->inmem = view->instance->state;
     self->view = view;
-    self->rank = view->rank;
-    self->size = view->size;
+    self->rank = self->me.rank = view->rank;
+    self->size = self->me.size = view->size;
     self->stage_bytes = stage_bytes_for(size);
     self->lane_bytes = self->stage_bytes / size / (2 * APART) * (2 * APART);
     self->chunk_bytes = chunk_bytes;
@@ -157,6 +159,8 @@ ferry_status inmem_attach(ferry_view *view)
         return status;
     }
     self->entered = self->number;
+    self->ring = self->members[self->rank].ring;
+    self->next_slot = &self->ring->slots[(self->number + 1) % RING_SLOTS];
     view->state = self;
     return FERRY_OK;
 }
@@ -164,8 +168,8 @@ ferry_status inmem_attach(ferry_view *view)
 void inmem_detach(ferry_view *view)
 {
     collective_state *const self = view->state;
-    self->members[self->rank].ring->last_number = self->number;
-    self->members[self->rank].ring->staged = self->staged;
+    self->ring->last_number = self->number;
+    self->ring->staged = self->staged;
     for (int rank = 0; !self->own_pool.segment && rank < self->size; rank++)
         atomic_fetch_sub_explicit(&self->members[rank].ring->users, 1, memory_order_release);
     segment_release(self->own_pool.segment);

@@ -7,97 +7,108 @@
 /* One round serves while a rank reads no more than this many times staged_limit. */
 enum { ONE_ROUND_READS = 4 };
 
-static size_t input_bytes(const collective_state *self, const ferry_call *call)
+static INLINED size_t input_bytes(role me)
 {
-    if (!scatters(call))
-        return call->count * call->element_bytes;
-    const range last = slice_of(self, call, self->size - 1);
-    return (last.start + last.count) * call->element_bytes;
+    const range last = scatters(me) ? slice_of(me, me.size - 1) : (range){0, me.call->count};
+    return (last.start + last.count) * me.call->element_bytes;
 }
 
 /* The bytes of its input that a rank alone needs, and so leaves out of its slot. */
-static range kept_by(const collective_state *self, const ferry_call *call, int rank)
+static INLINED range kept_by(role me, int rank)
 {
-    const range own = scatters(call) ? slice_of(self, call, rank) : (range){0};
-    return (range){own.start * call->element_bytes, own.count * call->element_bytes};
+    const range own = scatters(me) ? slice_of(me, rank) : (range){0};
+    return (range){own.start * me.call->element_bytes, own.count * me.call->element_bytes};
 }
 
 /* The room that the rest asks for. Only a stage suits an alignment above 16. */
-static size_t room_of(const collective_state *self, const ferry_call *call, range kept)
+static INLINED size_t room_of(role me, size_t bytes, range kept)
 {
-    const size_t bytes = self->length - kept.count;
-    return call->element_bytes < 32 ? bytes : larger(bytes, SLOT_BYTES + 1);
+    return UNLIKELY(me.call->element_bytes >= 32) ? larger(bytes - kept.count, SLOT_BYTES + 1)
+                                                  : bytes - kept.count;
 }
 
-static const char *input_from(const collective_state *self, const ferry_call *call, int rank,
-                              size_t offset)
+static INLINED const char *input_from(const collective_state *self, role me, int rank,
+                                      size_t offset)
 {
-    if (rank == self->rank)
-        return (const char *)call->in + offset;
-    const range kept = kept_by(self, call, rank);
-    return data_read(self, rank, room_of(self, call, kept)) +
-           (offset - (rank < self->rank ? kept.count : 0));
+    if (rank == me.rank)
+        return (const char *)me.call->in + offset;
+    const range kept = kept_by(me, rank);
+    return data_read(self, rank, room_of(me, self->length, kept)) +
+           (offset - (rank < me.rank ? kept.count : 0));
 }
 
-static ferry_status combine_slots(collective_state *self, const ferry_call *call)
+static INLINED ferry_status combine_slots(collective_state *self, role me)
 {
-    const size_t offset = kept_by(self, call, self->rank).start;
-    const int n = call->count > 0 ? inputs_of(self, call, self->rank) : 0;
+    const size_t offset = kept_by(me, me.rank).start;
+    const int n = me.call->count > 0 ? inputs_of(me, me.rank) : 0;
     for (int rank = 0; rank < n; rank++)
-        self->inputs[rank] = input_from(self, call, rank, offset);
-    return combine(self, call, n, call->out, call->count);
+        self->inputs[rank] = input_from(self, me, rank, offset);
+    return combine(self, me.call, n, me.call->out, me.call->count);
 }
 
-static bool runs_ahead(const ferry_call *call)
+static INLINED bool runs_ahead(role me)
 {
-    return call->collective == FERRY_REDUCE || scans(call);
+    return me.kind == FERRY_REDUCE || scans(me);
 }
 
-static ferry_status publish_input(collective_state *self, const ferry_call *call)
-{
-    const bool to_root = call->collective == FERRY_REDUCE;
-    const bool is_read =
-        to_root ? self->rank != call->root : !scans(call) || self->rank < self->size - 1;
-    const range kept = kept_by(self, call, self->rank);
-    const size_t room = room_of(self, call, kept), rest = kept.start + kept.count;
-    TRY(round_reserve(self, is_read ? room : 0));
-    round_expect(self, room);
-    if (is_read && self->length > 0) {
-        char *const data = data_next(self, room);
-        data_write(self, data, call->in, kept.start);
-        data_write(self, data + kept.start, (const char *)call->in + rest, self->length - rest);
-    }
-    return runs_ahead(call)
-               ? round_publish_for(self, call, 0, inputs_of(self, call, self->rank), combine_slots)
-               : round_publish(self, call, combine_slots);
-}
-
-static step choose(const collective_state *self, const ferry_call *call, size_t bytes)
+static INLINED bool takes_one_round(const collective_state *self, role me, size_t bytes)
 {
     const size_t limit = self->inmem->staged_limit;
-    const size_t reads = scatters(call) ? bytes : bytes * (size_t)self->size;
-    if (bytes <= smaller(limit, self->stage_bytes) && reads <= ONE_ROUND_READS * limit)
-        return publish_input;
-    if (self->inmem->cores_shared ? runs_ahead(call) && bytes <= one_round_bytes(self, call)
-                                  : bytes <= one_round_bytes(self, call) / (size_t)(self->size - 1))
-        return publish_input;
+    const size_t reads = scatters(me) ? bytes : bytes * (size_t)me.size;
+    if (LIKELY(bytes <= smaller(limit, self->stage_bytes) && reads <= ONE_ROUND_READS * limit))
+        return true;
+    const size_t most = one_round_bytes(self, me.call);
+    return self->inmem->cores_shared ? runs_ahead(me) && bytes <= most
+                                     : bytes <= most / (size_t)(me.size - 1);
+}
+
+static step first_of_many(const collective_state *self, const ferry_call *call, size_t bytes)
+{
     if (call->element_bytes > self->lane_bytes / 2)
         return reduce_large;
-    return bytes / (size_t)self->size > limit / 2 ? reduce_direct : reduce_staged;
+    return bytes / (size_t)self->size > self->inmem->staged_limit / 2 ? reduce_direct
+                                                                      : reduce_staged;
 }
 
-ferry_status reduce_start(collective_state *self, const ferry_call *call)
+static INLINED ferry_status publish_input(collective_state *self, role me, step next)
 {
-    self->length = input_bytes(self, call);
-    return choose(self, call, self->length)(self, call);
+    const size_t bytes = self->length = input_bytes(me);
+    if (!takes_one_round(self, me, bytes))
+        return first_of_many(self, me.call, bytes)(self, me.call);
+
+    const bool is_read =
+        me.kind == FERRY_REDUCE ? me.rank != me.root : !scans(me) || me.rank < me.size - 1;
+    const range kept = kept_by(me, me.rank);
+    const size_t room = room_of(me, bytes, kept), rest = kept.start + kept.count;
+    TRY(round_reserve(self, is_read ? room : 0));
+    round_expect(self, room);
+    if (is_read && bytes > 0) {
+        char *const data = data_next(self, room);
+        data_write(self, data, me.call->in, kept.start);
+        data_write(self, data + kept.start, (const char *)me.call->in + rest, bytes - rest);
+    }
+    if (runs_ahead(me))
+        round_publish_for_some(self, me.call, 0, inputs_of(me, me.rank), next);
+    else
+        round_publish_for_all(self, me.call, next);
+    return round_is_ready(self, me.call) ? combine_slots(self, me) : FERRY_AGAIN;
 }
 
-const char *reduce_name(const collective_state *self, const ferry_call *call)
+SPECIALIZE(allreduce, FERRY_ALLREDUCE, publish_input, combine_slots)
+SPECIALIZE(reduce, FERRY_REDUCE, publish_input, combine_slots)
+SPECIALIZE(scan, FERRY_SCAN, publish_input, combine_slots)
+SPECIALIZE(exscan, FERRY_EXSCAN, publish_input, combine_slots)
+SPECIALIZE(reduce_scatter, FERRY_REDUCE_SCATTER, publish_input, combine_slots)
+SPECIALIZE(reduce_scatterv, FERRY_REDUCE_SCATTERV, publish_input, combine_slots)
+
+const char *reduce_name(const collective_state *self, role me)
 {
-    const step first = choose(self, call, input_bytes(self, call));
-    if (first == publish_input)
+    if (scatters(me)) /* a call to explain has no arrays of counts */
+        me.kind = FERRY_REDUCE_SCATTER;
+    const size_t bytes = input_bytes(me);
+    if (takes_one_round(self, me, bytes))
         return "one round";
-    if (first != reduce_direct || !self->inmem->single_copy)
+    if (first_of_many(self, me.call, bytes) != reduce_direct || !self->inmem->single_copy)
         return "staged slices";
     return self->inmem->autotuned ? "direct or staged slices" : "direct slices";
 }

@@ -86,8 +86,8 @@ static ferry_status deliver(collective_state *self, const ferry_call *call, int 
 static ferry_status scan_chunk(collective_state *self, const ferry_call *call, chunk now)
 {
     char *const result = scratch(self, self->rank);
-    for (int rank = self->size - 1; rank >= 0 && inputs_of(self, call, rank) > 0; rank--) {
-        TRY(combine_claimed(self, call, inputs_of(self, call, rank), result, now));
+    for (int rank = self->size - 1; rank >= 0 && inputs_of(self->me, rank) > 0; rank--) {
+        TRY(combine_claimed(self, call, inputs_of(self->me, rank), result, now));
         TRY(deliver(self, call, rank, result, now));
     }
     return FERRY_OK;
@@ -98,9 +98,9 @@ static ferry_status reduce_chunk(collective_state *self, const ferry_call *call,
     char *const result = call->out ? (char *)call->out + output_offset(self, call, now.part)
                                    : scratch(self, self->rank);
     TRY(combine_claimed(self, call, self->size, result, now));
-    for (int distance = 1; distance < self->size && !scatters(call); distance++) {
+    for (int distance = 1; distance < self->size && !scatters(self->me); distance++) {
         const int rank = (self->rank + distance) % self->size;
-        if (inputs_of(self, call, rank) > 0)
+        if (inputs_of(self->me, rank) > 0)
             TRY(deliver(self, call, rank, result, now));
     }
     return FERRY_OK;
@@ -110,12 +110,12 @@ static ferry_status reduce_chunk(collective_state *self, const ferry_call *call,
 static ferry_status reduce_slice(collective_state *self, const ferry_call *call)
 {
     const size_t most = self->chunk_bytes / call->element_bytes;
-    const range slice = slice_of(self, call, self->rank);
+    const range slice = slice_of(self->me, self->rank);
     for (self->done = 0; self->done < slice.count && !self->held;) {
         const range part = part_of(slice, self->done, most);
         chunk now = {.part = part, .bytes = part.count * call->element_bytes};
         TRY(fetch_inputs(self, call, &now));
-        TRY(scans(call) ? scan_chunk(self, call, now) : reduce_chunk(self, call, now));
+        TRY(scans(self->me) ? scan_chunk(self, call, now) : reduce_chunk(self, call, now));
         self->done += part.count;
     }
     return self->held ? COPY_REFUSED : FERRY_OK;
@@ -126,7 +126,7 @@ static ferry_status read_remainders(collective_state *self, const ferry_call *ca
 /* A chunk fits the stage, so a round carries one held result of each rank. */
 static ferry_status publish_remainder(collective_state *self, const ferry_call *call)
 {
-    collective_slot *const mine = slot_next(self);
+    collective_slot *const mine = self->next_slot;
     held_result *const held = self->held;
     *(remainder_info *)mine->short_data =
         (remainder_info){self->done, held ? held->to : (destination){0}};

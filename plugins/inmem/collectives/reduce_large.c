@@ -8,15 +8,15 @@
 /* The user's type is unknown, so this is the most that it could need. */
 #define ALIGNMENT (4 * KIB)
 
-static range element_of(const collective_state *self, const ferry_call *call, int owner)
+static range element_of(const collective_state *self, int owner)
 {
-    return part_of(slice_of(self, call, owner), self->done, 1);
+    return part_of(slice_of(self->me, owner), self->done, 1);
 }
 
 /* What this round carries of an owner's element; 0 if its slice has none left. */
 static size_t piece_bytes(const collective_state *self, const ferry_call *call, int owner)
 {
-    return element_of(self, call, owner).count *
+    return element_of(self, owner).count *
            smaller(self->lane_bytes, call->element_bytes - self->carried);
 }
 
@@ -51,17 +51,17 @@ static ferry_status read_results(collective_state *self, const ferry_call *call)
 static ferry_status publish_results(collective_state *self, const ferry_call *call)
 {
     const size_t bytes = piece_bytes(self, call, self->rank);
-    for (int rank = 0; bytes > 0 && rank < (scans(call) ? self->size : 1); rank++)
+    for (int rank = 0; bytes > 0 && rank < (scans(self->me) ? self->size : 1); rank++)
         memcpy(lane_next(self, rank), held(self, call, rank) + self->carried, bytes);
     return round_publish(self, call, read_results);
 }
 
 static ferry_status read_results(collective_state *self, const ferry_call *call)
 {
-    for (int owner = 0; owner < self->size && inputs_of(self, call, self->rank) > 0; owner++)
-        copy_bytes((char *)call->out + output_offset(self, call, element_of(self, call, owner)) +
+    for (int owner = 0; owner < self->size && inputs_of(self->me, self->rank) > 0; owner++)
+        copy_bytes((char *)call->out + output_offset(self, call, element_of(self, owner)) +
                        self->carried,
-                   lane_read(self, owner, scans(call) ? self->rank : 0),
+                   lane_read(self, owner, scans(self->me) ? self->rank : 0),
                    piece_bytes(self, call, owner));
     return next_piece(self, call) ? publish_results(self, call) : next_element(self, call);
 }
@@ -71,14 +71,14 @@ static ferry_status combine_element(const collective_state *self, const ferry_ca
 {
     for (int rank = 0; rank < self->size; rank++)
         self->inputs[rank] = held(self, call, rank);
-    if (scatters(call))
+    if (scatters(self->me))
         return combine(self, call, self->size,
                        (char *)call->out + output_offset(self, call, element), 1);
-    if (!scans(call))
+    if (!scans(self->me))
         return combine(self, call, self->size, held(self, call, 0), 1);
     /* From the last rank down, since a result takes the place of an input of the ranks after it. */
     for (int rank = self->size - 1; rank >= 0; rank--)
-        TRY(combine(self, call, inputs_of(self, call, rank), held(self, call, rank), 1));
+        TRY(combine(self, call, inputs_of(self->me, rank), held(self, call, rank), 1));
     return FERRY_OK;
 }
 
@@ -97,22 +97,22 @@ static ferry_status collect_pieces(collective_state *self, const ferry_call *cal
 
 static ferry_status read_inputs(collective_state *self, const ferry_call *call)
 {
-    const range element = element_of(self, call, self->rank);
+    const range element = element_of(self, self->rank);
     if (element.count > 0)
         TRY(collect_pieces(self, call));
     if (next_piece(self, call))
         return publish_inputs(self, call);
     if (element.count > 0)
         TRY(combine_element(self, call, element));
-    return scatters(call) ? next_element(self, call) : publish_results(self, call);
+    return scatters(self->me) ? next_element(self, call) : publish_results(self, call);
 }
 
 static ferry_status publish_inputs(collective_state *self, const ferry_call *call)
 {
     for (int owner = 0; owner < self->size; owner++)
         copy_bytes(lane_next(self, owner),
-                   (const char *)call->in +
-                       element_of(self, call, owner).start * call->element_bytes + self->carried,
+                   (const char *)call->in + element_of(self, owner).start * call->element_bytes +
+                       self->carried,
                    piece_bytes(self, call, owner));
     return round_publish(self, call, read_inputs);
 }

@@ -3,25 +3,24 @@
 
 /* A lane's first half is for inputs, and its second for results. A scan has a result for each rank,
  * and the others one for all. */
-static size_t result_at(const collective_state *self, const ferry_call *call, int rank)
+static size_t result_at(const collective_state *self, int rank)
 {
-    return (scans(call) ? (size_t)rank * self->lane_bytes : 0) + self->lane_bytes / 2;
+    return (scans(self->me) ? (size_t)rank * self->lane_bytes : 0) + self->lane_bytes / 2;
 }
 
-static range staged_part(const collective_state *self, const ferry_call *call, int owner,
-                         size_t done)
+static range staged_part(const collective_state *self, int owner, size_t done)
 {
     const size_t skipped = self->refused ? self->combined[owner] : 0;
-    return part_of(slice_of(self, call, owner), skipped + done, self->stride);
+    return part_of(slice_of(self->me, owner), skipped + done, self->stride);
 }
 
 static void collect_results(const collective_state *self, const ferry_call *call, size_t done)
 {
     for (int owner = 0; owner < self->size; owner++) {
-        const range part = staged_part(self, call, owner, done);
+        const range part = staged_part(self, owner, done);
         if (owner != self->rank)
             copy_as(self->outgrows_cache, (char *)call->out + output_offset(self, call, part),
-                    stage_read(self, owner) + result_at(self, call, self->rank),
+                    stage_read(self, owner) + result_at(self, self->rank),
                     part.count * call->element_bytes);
     }
 }
@@ -31,14 +30,14 @@ static ferry_status stage_result(const collective_state *self, const ferry_call 
                                  int n, char *result, range part)
 {
     TRY(combine(self, call, n, result, part.count));
-    copy_as(self->way & NONTEMPORAL, stage_next(self) + result_at(self, call, rank), result,
+    copy_as(self->way & NONTEMPORAL, stage_next(self) + result_at(self, rank), result,
             part.count * call->element_bytes);
     return FERRY_OK;
 }
 
 static ferry_status combine_lanes(const collective_state *self, const ferry_call *call)
 {
-    const range part = staged_part(self, call, self->rank, self->done);
+    const range part = staged_part(self, self->rank, self->done);
     if (part.count == 0)
         return FERRY_OK;
     for (int rank = 0; rank < self->size; rank++)
@@ -47,13 +46,13 @@ static ferry_status combine_lanes(const collective_state *self, const ferry_call
 
     char *const own =
         call->out ? (char *)call->out + output_offset(self, call, part) : self->inmem->scratch;
-    if (scatters(call))
+    if (scatters(self->me))
         return combine(self, call, self->size, own, part.count);
-    if (!scans(call))
+    if (!scans(self->me))
         return stage_result(self, call, self->rank, self->size, own, part);
     /* From the last rank down, since an output in place is an input of all the ranks after it. */
-    for (int rank = self->size - 1; rank >= 0 && inputs_of(self, call, rank) > 0; rank--)
-        TRY(stage_result(self, call, rank, inputs_of(self, call, rank),
+    for (int rank = self->size - 1; rank >= 0 && inputs_of(self->me, rank) > 0; rank--)
+        TRY(stage_result(self, call, rank, inputs_of(self->me, rank),
                          rank == self->rank ? own : self->inmem->scratch, part));
     return FERRY_OK;
 }
@@ -63,7 +62,7 @@ static ferry_status read_lanes(collective_state *self, const ferry_call *call);
 static ferry_status publish_lanes(collective_state *self, const ferry_call *call)
 {
     for (int owner = 0; owner < self->size; owner++) {
-        const range part = staged_part(self, call, owner, self->done);
+        const range part = staged_part(self, owner, self->done);
         if (owner != self->rank)
             copy_as(self->way & NONTEMPORAL, lane_next(self, owner),
                     (const char *)call->in + part.start * call->element_bytes,
@@ -75,13 +74,13 @@ static ferry_status publish_lanes(collective_state *self, const ferry_call *call
 /* A round brings the inputs from `done` on, and the results of those before. */
 static ferry_status read_lanes(collective_state *self, const ferry_call *call)
 {
-    if (self->done > 0 && call->out && !scatters(call))
+    if (self->done > 0 && call->out && !scatters(self->me))
         collect_results(self, call, self->done - self->stride);
     if (self->done >= self->length)
         return FERRY_OK;
     TRY(combine_lanes(self, call));
     self->done += self->stride;
-    return scatters(call) && self->done >= self->length ? FERRY_OK : publish_lanes(self, call);
+    return scatters(self->me) && self->done >= self->length ? FERRY_OK : publish_lanes(self, call);
 }
 
 /* It counts in elements of the longest slice. */

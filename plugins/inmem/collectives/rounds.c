@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-static void await(collective_state *self, wait_kind kind, int from, int until, step next)
+static INLINED void await(collective_state *self, wait_kind kind, int from, int until, step next)
 {
     self->waits = kind;
     self->heard = from;
@@ -27,7 +27,7 @@ static size_t next_stage_start(const collective_state *self)
 }
 
 /* All at once, since the peers can then map many pages in one fault. */
-static __attribute__((cold)) void touch_ring(const collective_state *self)
+static RARE void touch_ring(const collective_state *self)
 {
     const volatile char *const ring = self->members[self->rank].stages;
     for (size_t at = 0; at < RING_BYTES; at += 4 * KIB)
@@ -45,61 +45,95 @@ static void turn_stage(collective_state *self)
     self->stage_used = 0;
 }
 
-/* The ring of slots is checked twice a lap. A stage is filled with the data of many calls while
- * ranks are behind, and else the two are used in turn. */
-ferry_status round_reserve(collective_state *self, size_t bytes)
+INLINED char *stage_next(const collective_state *self)
 {
-    enum { HALF = RING_SLOTS / 2 };
-    if (self->rounds > 0)
-        return FERRY_OK;
-    bytes = bytes > SLOT_BYTES ? bytes : 0;
-    const uint64_t number = self->number + 1;
+    const size_t at = self->rounds > 0 ? next_stage_start(self) : self->reserved_at;
+    self->next_slot->stage_at = (uint32_t)at;
+    return self->members[self->rank].stages + at;
+}
+
+OUT_OF_LINE void data_write_tuned(collective_state *self, char *to, const void *from, size_t bytes)
+{
+    copy_as(stores_begin(&self->stores, self->inmem->core, bytes), to, from, bytes);
+    stores_end(&self->stores, self->inmem->core, bytes);
+}
+
+/* Whether all ranks have published in the call of that number. If not, the call waits for that. */
+static OUT_OF_LINE bool all_have_entered(collective_state *self, uint64_t number)
+{
+    self->stamp = number;
+    self->slot = number % RING_SLOTS;
+    await(self, FOR_ROOM, 0, self->size, NULL);
+    return round_has_ended(self, self->first);
+}
+
+static INLINED ferry_status await_entry(collective_state *self, uint64_t number)
+{
+    return UNLIKELY(number > self->entered) && !all_have_entered(self, number) ? FERRY_AGAIN
+                                                                               : FERRY_OK;
+}
+
+/* A stage is filled with the data of many calls while ranks are behind, and else the two are used
+ * in turn. */
+static OUT_OF_LINE ferry_status reserve_stage(collective_state *self, size_t bytes)
+{
     const uint64_t frees_other = self->stage_call[!self->stage] + 1;
-    const bool turns =
-        bytes > 0 && (frees_other <= self->entered || self->stage_used + bytes > self->stage_bytes);
-    uint64_t needed = number / HALF * HALF - HALF;
-    if (turns && frees_other > needed)
-        needed = frees_other;
-    if (needed > self->entered) {
-        self->stamp = needed;
-        self->slot = needed % RING_SLOTS;
-        await(self, FOR_ROOM, 0, self->size, NULL);
-        return FERRY_AGAIN;
-    }
-    if (turns)
+    if (frees_other <= self->entered || self->stage_used + bytes > self->stage_bytes) {
+        TRY(await_entry(self, frees_other));
         turn_stage(self);
-    self->next_at = (uint32_t)(self->stage_start + self->stage_used);
-    self->stage_used += spaced(bytes);
+    }
     self->reserved = bytes;
-    if (bytes > 0)
-        self->stage_call[self->stage] = number;
+    self->reserved_at = self->stage_start + self->stage_used;
+    self->stage_used += spaced(bytes);
+    self->stage_call[self->stage] = self->number + 1;
     return FERRY_OK;
 }
 
-/* The next call is probably like this one. A rank that runs ahead gets to it before those lines
- * could come, so it also asks for the slot after that. */
-static void prefetch_next_call(const collective_state *self)
+/* The ring of slots is checked twice a lap. */
+INLINED ferry_status round_reserve(collective_state *self, size_t bytes)
 {
-    const member *const own = &self->members[self->rank];
+    enum { HALF = RING_SLOTS / 2 };
+    if (UNLIKELY(self->rounds > 0))
+        return FERRY_OK;
+    TRY(await_entry(self, (self->number + 1) / HALF * HALF - HALF));
+    return bytes > SLOT_BYTES ? reserve_stage(self, bytes) : FERRY_OK;
+}
+
+static OUT_OF_LINE void prefetch_next_stage(const collective_state *self)
+{
     const size_t at = self->stage_call[!self->stage] < self->entered
                           ? next_stage_start(self)
                           : self->stage_start + self->stage_used;
     if (!stores_bypass_cache(&self->stores, self->reserved))
-        prefetch_to_write(own->stages + at, self->reserved);
-    prefetch_to_write((const char *)slot_next(self), LINE + self->slot_bytes);
-    if (!self->whole)
-        prefetch_to_write((const char *)&own->ring->slots[(self->number + 2) % RING_SLOTS],
-                          LINE + self->slot_bytes);
+        prefetch_to_write(self->members[self->rank].stages + at, self->reserved);
 }
 
-void round_end_call(collective_state *self)
+static OUT_OF_LINE void end_long_call(collective_state *self)
 {
-    self->rounds = 0;
+    sample_end(self->inmem->core, &self->timing);
+    self->way = STAGED;
+    self->outgrows_cache = self->refused = false;
     for (int rank = 0; self->partial && rank < self->size; rank++)
         self->members[rank].absent = false;
     self->partial = false;
-    prefetch_next_call(self);
-    self->slot_bytes = 0;
+}
+
+/* The next call is probably like this one, so its lines are fetched. A rank that runs ahead gets to
+ * it before they could come, and asks for the slot after that. */
+INLINED void round_end_call(collective_state *self)
+{
+    if (UNLIKELY(self->rounds > 1))
+        end_long_call(self);
+    if (self->reserved > 0)
+        prefetch_next_stage(self);
+    collective_slot *const slots = self->ring->slots;
+    self->next_slot = &slots[(self->number + 1) % RING_SLOTS];
+    const collective_slot *const wanted =
+        self->whole ? self->next_slot : &slots[(self->number + 2) % RING_SLOTS];
+    for (size_t at = 0; at < LINE + self->slot_bytes; at += LINE)
+        __builtin_prefetch((const char *)wanted + at, 1);
+    self->rounds = 0;
+    self->reserved = self->slot_bytes = 0;
 }
 
 static bool has_published(const collective_state *self, int rank)
@@ -116,25 +150,27 @@ bool round_awaits(const collective_state *self, int rank)
 }
 
 /* Sleepers have nothing to do until the round ends, so only the last rank to publish wakes them. */
-static void wake_if_last(const collective_state *self, collective_slot *mine)
+static RARE void wake_if_last(const collective_state *self)
 {
-    const int *const peers = self->view->peers;
-    int sleeper = 0;
-    while (sleeper < self->size && !peer_is_asleep(self->inmem, peers[sleeper]))
-        sleeper++;
-    if (sleeper == self->size)
-        return;
-
     /* Sequentially consistent, so that of two ranks that publish at once, one sees the other. */
-    atomic_store(&mine->stamp, self->stamp);
+    atomic_store(&self->ring->slots[self->slot].stamp, self->stamp);
     for (int rank = 0; rank < self->size; rank++)
         if (atomic_load(&slot_read(self, rank)->stamp) != self->stamp)
             return;
-    for (; sleeper < self->size; sleeper++)
-        wake_peer(self->inmem, peers[sleeper]);
+    for (int rank = 0; rank < self->size; rank++)
+        wake_peer(self->inmem, self->view->peers[rank]);
 }
 
-static void describe(description *to, const ferry_call *call)
+static INLINED void wake_sleepers(const collective_state *self)
+{
+    bool any = false;
+    for (const member *each = self->members; each < self->members + self->size; each++)
+        any |= atomic_load_explicit(&each->mailbox->asleep, memory_order_relaxed);
+    if (any)
+        wake_if_last(self);
+}
+
+static INLINED void describe(description *to, const ferry_call *call)
 {
     to->collective = call->collective;
     to->form = call->form;
@@ -146,51 +182,68 @@ static void describe(description *to, const ferry_call *call)
     to->sequence = call->sequence;
     to->signature = call->signature;
     to->op_name[0] = '\0';
-    if (call->function)
+    if (UNLIKELY(call->function))
         memcpy(to->op_name, call->op_name, sizeof to->op_name);
 }
 
-static collective_slot *publish(collective_state *self, const ferry_call *call)
+static INLINED void after_publishing(collective_state *self, uint32_t rounds)
+{
+    self->rounds = rounds;
+    self->next_slot = &self->ring->slots[RING_SLOTS + rounds % 2];
+    wake_waiters(self->inmem);
+}
+
+static INLINED void publish_first(collective_state *self, const ferry_call *call)
+{
+    collective_slot *const mine = self->next_slot;
+    const uint64_t stamp = self->stamp = ++self->number;
+    self->slot = stamp % RING_SLOTS;
+    mine->history = self->history =
+        (self->history ^ self->history >> 29) * HASH_FACTOR + call->signature;
+    atomic_store_explicit(&mine->stamp, stamp, memory_order_release);
+    describe(&mine->call, call);
+    atomic_store_explicit(&mine->described, stamp, memory_order_release);
+    after_publishing(self, 1);
+}
+
+static void publish_later(collective_state *self)
 {
     enum { ROUND_BITS = 24 };
-    collective_slot *const mine = slot_next(self);
-    self->slot = next_slot_index(self);
-    if (self->rounds == 0) {
-        self->history = (self->history ^ self->history >> 29) * HASH_FACTOR + call->signature;
-        self->stamp = ++self->number;
-        mine->history = self->history;
-        atomic_store_explicit(&mine->stamp, self->stamp, memory_order_release);
-        describe(&mine->call, call);
-        atomic_store_explicit(&mine->described, self->stamp, memory_order_release);
-    } else {
-        self->stamp = self->number << ROUND_BITS | self->rounds % (1U << ROUND_BITS);
-        atomic_store_explicit(&mine->stamp, self->stamp, memory_order_release);
-        /* Once this round has ended, nobody reads the other stage. */
-        self->stage_call[self->stage] = 0;
-        turn_stage(self);
-        self->stage_call[self->stage] = self->number;
-        self->stage_used = self->stage_bytes;
-    }
-    self->rounds++;
-    self->next_at = (uint32_t)next_stage_start(self);
-    wake_waiters(self->inmem);
-    return mine;
+    self->slot = RING_SLOTS + self->rounds % 2;
+    self->stamp = self->number << ROUND_BITS | self->rounds % (1U << ROUND_BITS);
+    atomic_store_explicit(&self->next_slot->stamp, self->stamp, memory_order_release);
+    /* Once this round has ended, nobody reads the other stage. */
+    self->stage_call[self->stage] = 0;
+    turn_stage(self);
+    self->stage_call[self->stage] = self->number;
+    self->stage_used = self->stage_bytes;
+    after_publishing(self, self->rounds + 1);
+}
+
+INLINED void round_publish_for_all(collective_state *self, const ferry_call *call, step next)
+{
+    publish_first(self, call);
+    await(self, FOR_ALL, 0, self->size, next);
+    wake_sleepers(self);
+}
+
+INLINED void round_publish_for_some(collective_state *self, const ferry_call *call, int from,
+                                    int until, step next)
+{
+    publish_first(self, call);
+    await(self, FOR_SOME, from, until, next);
 }
 
 ferry_status round_publish(collective_state *self, const ferry_call *call, step next)
 {
-    collective_slot *const mine = publish(self, call);
+    if (self->rounds == 0) {
+        round_publish_for_all(self, call, next);
+        return FERRY_AGAIN;
+    }
+    publish_later(self);
     await(self, self->partial ? FOR_SOME : FOR_ALL, 0, self->size, next);
     if (!self->partial)
-        wake_if_last(self, mine);
-    return FERRY_AGAIN;
-}
-
-ferry_status round_publish_for(collective_state *self, const ferry_call *call, int from, int until,
-                               step next)
-{
-    (void)publish(self, call);
-    await(self, FOR_SOME, from, until, next);
+        wake_sleepers(self);
     return FERRY_AGAIN;
 }
 
@@ -217,7 +270,7 @@ ferry_status round_open(collective_state *self, const ferry_call *call, access_m
         for (access_method how = NO_ACCESS; how <= offered; how++)
             mine.advice[how] = autotune_choose(autotuner_of(self, call, how), length,
                                                single_copy_routes(self->inmem, how));
-    *(opening *)slot_next(self)->short_data = mine;
+    *(opening *)self->next_slot->short_data = mine;
     return round_publish(self, call, next);
 }
 
@@ -250,7 +303,7 @@ ferry_status round_close(collective_state *self, const ferry_call *call, ferry_s
     if (copied != FERRY_OK && copied != COPY_REFUSED)
         return copied;
     self->refused = copied == COPY_REFUSED;
-    slot_next(self)->short_data[0] = self->refused;
+    self->next_slot->short_data[0] = self->refused;
     return round_publish(self, call, next);
 }
 
@@ -270,15 +323,15 @@ bool round_was_refused(collective_state *self)
 void inmem_bypassed(ferry_view *view, const ferry_call *call)
 {
     const collective_state *const self = view->state;
-    bypassed_calls *const mine = &self->members[self->rank].ring->bypassed;
+    bypassed_calls *const mine = &self->ring->bypassed;
     describe(&mine->calls[call->sequence % BYPASSED_KEPT], call);
     if (call->sequence != atomic_load_explicit(&mine->last, memory_order_relaxed) + 1)
         atomic_store_explicit(&mine->first, call->sequence, memory_order_relaxed);
     atomic_store_explicit(&mine->last, call->sequence, memory_order_release);
 }
 
-static void report_mismatch(const collective_state *self, const ferry_call *call,
-                            const description *theirs)
+static RARE void report_mismatch(const collective_state *self, const ferry_call *call,
+                                 const description *theirs)
 {
     ferry_call other = {.collective = theirs->collective,
                         .form = theirs->form,
@@ -293,8 +346,16 @@ static void report_mismatch(const collective_state *self, const ferry_call *call
     self->inmem->core->mismatch(call, self->heard, &other);
 }
 
-static void report_earlier_mismatch(const collective_state *self, const ferry_call *call)
+/* The awaited rank's slot has another history. Its description follows its stamp. */
+static RARE void report_history(const collective_state *self, const ferry_call *call)
 {
+    const collective_slot *const theirs = slot_read(self, self->heard);
+    if (atomic_load_explicit(&theirs->described, memory_order_acquire) != self->stamp)
+        return;
+    if (theirs->call.signature != call->signature) {
+        report_mismatch(self, call, &theirs->call);
+        return;
+    }
     const ferry_instance *const instance = self->inmem->instance;
     const int peer = self->view->peers[self->heard];
     inmem_fail(self->inmem, FERRY_ERR_MISMATCH, peer,
@@ -324,7 +385,6 @@ static void prefetch_slot_data(const collective_state *self, const member *write
 
 bool round_has_ended(collective_state *self, const ferry_call *call)
 {
-    const bool compares = self->rounds == 1;
     for (; self->heard < self->until; self->heard++) {
         const member *const other = &self->members[self->heard];
         if (self->heard == self->rank || other->absent)
@@ -337,16 +397,10 @@ bool round_has_ended(collective_state *self, const ferry_call *call)
                 report_mismatch(self, call, &others->calls[call->sequence % BYPASSED_KEPT]);
             return false;
         }
-        const collective_slot *const theirs = slot_read(self, self->heard);
-        if (!compares || theirs->history == self->history)
-            continue;
-        if (atomic_load_explicit(&theirs->described, memory_order_acquire) != self->stamp)
+        if (self->rounds == 1 && UNLIKELY(slot_read(self, self->heard)->history != self->history)) {
+            report_history(self, call);
             return false;
-        if (theirs->call.signature == call->signature)
-            report_earlier_mismatch(self, call);
-        else
-            report_mismatch(self, call, &theirs->call);
-        return false;
+        }
     }
     if (self->whole && self->rounds <= 1)
         self->entered = self->stamp;

@@ -16,32 +16,33 @@ typedef struct {
     size_t start, count;
 } range;
 
-static inline bool scatters(const ferry_call *call)
+static INLINED bool scatters(role me)
 {
-    return call->collective == FERRY_REDUCE_SCATTER || call->collective == FERRY_REDUCE_SCATTERV;
+    return me.kind == FERRY_REDUCE_SCATTER || me.kind == FERRY_REDUCE_SCATTERV;
 }
 
-static inline bool scans(const ferry_call *call)
+static INLINED bool scans(role me)
 {
-    return call->collective == FERRY_SCAN || call->collective == FERRY_EXSCAN;
+    return me.kind == FERRY_SCAN || me.kind == FERRY_EXSCAN;
 }
 
 /* How many inputs, from rank 0's on, go into a rank's output; 0 if it has none. */
-static inline int inputs_of(const collective_state *self, const ferry_call *call, int rank)
+static INLINED int inputs_of(role me, int rank)
 {
-    if (scans(call))
-        return call->collective == FERRY_SCAN ? rank + 1 : rank;
-    return call->collective != FERRY_REDUCE || rank == call->root ? self->size : 0;
+    if (scans(me))
+        return me.kind == FERRY_SCAN ? rank + 1 : rank;
+    return me.kind != FERRY_REDUCE || rank == me.root ? me.size : 0;
 }
 
-static inline range slice_of(const collective_state *self, const ferry_call *call, int owner)
+static INLINED range slice_of(role me, int owner)
 {
-    if (call->in_counts)
+    const ferry_call *const call = me.call;
+    if (me.kind == FERRY_REDUCE_SCATTERV)
         return (range){call->in_offsets[owner], call->in_counts[owner]};
-    if (scatters(call))
+    if (scatters(me))
         return (range){(size_t)owner * call->count, call->count};
     /* In whole cache lines, so that two owners do not write to one. */
-    const size_t even = round_up((call->count + (size_t)self->size - 1) / (size_t)self->size,
+    const size_t even = round_up((call->count + (size_t)me.size - 1) / (size_t)me.size,
                                  larger(APART / call->element_bytes, 1));
     const size_t start = smaller(even * (size_t)owner, call->count);
     return (range){start, smaller(even, call->count - start)};
@@ -49,7 +50,7 @@ static inline range slice_of(const collective_state *self, const ferry_call *cal
 
 static inline size_t longest_slice(const collective_state *self, const ferry_call *call)
 {
-    size_t longest = slice_of(self, call, 0).count;
+    size_t longest = slice_of(self->me, 0).count;
     for (int owner = 1; call->in_counts && owner < self->size; owner++)
         longest = larger(longest, call->in_counts[owner]);
     return longest;
@@ -65,7 +66,7 @@ static inline range part_of(range slice, size_t done, size_t most)
 /* Where elements of the whole vector lie in an output, which may hold only this rank's slice. */
 static inline size_t output_offset(const collective_state *self, const ferry_call *call, range part)
 {
-    const size_t first = scatters(call) ? slice_of(self, call, self->rank).start : 0;
+    const size_t first = scatters(self->me) ? slice_of(self->me, self->rank).start : 0;
     return (part.start - first) * call->element_bytes;
 }
 
