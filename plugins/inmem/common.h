@@ -121,6 +121,17 @@ static inline void prefetch_to_read(const char *start, size_t bytes)
     keep_prefetches();
 }
 
+/* Between two looks at memory that a peer is about to write. Looks that come too fast take the
+ * lines from it again and again. */
+static inline void relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 /* The system has refused what `doing` names, for the reason in errno. */
 static inline ferry_status system_error(const ferry_instance *instance, const char *doing)
 {

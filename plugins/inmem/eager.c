@@ -167,14 +167,21 @@ static OUT_OF_LINE bool go_on_with_rendezvous(inmem *self, const cell_header *he
     return header->kind == FIN;
 }
 
-/* The next payload is probably as long as this one. One in the ring is not prefetched in a
- * burst, since that would take its lines from a sender that is busy writing them. */
-static void expect_another(inmem *self, uint32_t bytes)
+/* Starts at once the misses that would else follow one another: this payload's, and those of the
+ * cells that other receives wait for. The next payload is probably as long as this one. A short one
+ * is fetched while the rank polls, but not in a burst, whose sender is busy writing those lines. */
+static INLINED void look_ahead(inmem *self, const void *payload, uint32_t bytes)
 {
-    enum { BURST_FROM = 4, PREFETCHED_BYTES_MAX = 8 * LINE };
+    enum { CELLS_AHEAD = 4, BURST_FROM = 4, POLLED_BYTES_MAX = 4 * LINE };
+    if (!fits_cell(bytes))
+        prefetch_to_read(payload, smaller(bytes, PREFETCHED_MAX));
+    if (self->expected > 1)
+        inbox_prefetch_cell(self->inbox, 1, bytes);
+    if (self->expected > CELLS_AHEAD)
+        inbox_prefetch_cell(self->inbox, CELLS_AHEAD, bytes);
     const bool in_burst = ++self->read_since_send > BURST_FROM;
     const bool pays =
-        fits_cell(bytes) ? cell_is_long(bytes) : !in_burst && bytes <= PREFETCHED_BYTES_MAX;
+        fits_cell(bytes) ? cell_is_long(bytes) : !in_burst && bytes <= POLLED_BYTES_MAX;
     self->likely_bytes = pays ? bytes : 0;
 }
 
@@ -201,7 +208,7 @@ OUT_OF_LINE void eager_progress(inmem *self)
             break;
         const cell_header *const header = &first->header;
         const void *const payload = inbox_payload(own, self->ring, first);
-        expect_another(self, header->bytes);
+        look_ahead(self, payload, header->bytes);
         const bool enough = LIKELY(header->kind <= RTS)
                                 ? arrive(self, header, payload)
                                 : go_on_with_rendezvous(self, header, payload);

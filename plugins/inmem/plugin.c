@@ -156,7 +156,7 @@ static bool inmem_progress(ferry_instance *instance)
     inmem *const self = instance->state;
     bool worked = self->busy && collective_progress(self);
     if (self->likely_bytes > 0)
-        inbox_prefetch(self->inbox, self->ring, self->likely_bytes);
+        inbox_prefetch_payload(self->inbox, self->ring, self->likely_bytes);
     if (inbox_first(self->inbox) && !self->halted) {
         eager_progress(self);
         worked = true;
@@ -169,9 +169,12 @@ static bool inmem_progress(ferry_instance *instance)
     const uint32_t events = atomic_load_explicit(&self->shared->events, memory_order_relaxed);
     if (UNLIKELY(events != self->events_seen))
         liveness_read_events(self);
-    if (!worked)
-        liveness_check(self);
-    return worked;
+    if (worked)
+        return true;
+    liveness_check(self);
+    if (!self->busy || self->busy->waits != FOR_ALL) /* such a round is about to end */
+        relax();
+    return false;
 }
 
 static bool inmem_wait(ferry_instance *instance, ferry_wakeup *wakeup)

@@ -107,20 +107,27 @@ const void *inbox_payload(const inbox *own, const byte_ring *ring, const cell *f
     return &ring->bytes[payload_start(head, first->header.bytes) % RING_BYTES];
 }
 
-void inbox_drop(inbox *own, const cell *first)
+INLINED void inbox_drop(inbox *own, const cell *first)
 {
     const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
     atomic_store_explicit(&own->head, position_after(head, first->header.bytes),
                           memory_order_release);
 }
 
-void inbox_prefetch(const inbox *own, const byte_ring *ring, uint32_t bytes)
+void inbox_prefetch_payload(const inbox *own, const byte_ring *ring, uint32_t bytes)
 {
     const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
     if (fits_cell(bytes))
         prefetch_to_read((const char *)&own->cells[cells_at(head) % INBOX_CELLS] + LINE, 1);
     else
         prefetch_to_read(&ring->bytes[payload_start(head, bytes) % RING_BYTES], bytes);
+}
+
+INLINED void inbox_prefetch_cell(const inbox *own, uint32_t later, uint32_t bytes)
+{
+    const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
+    prefetch_to_read((const char *)&own->cells[(cells_at(head) + later) % INBOX_CELLS],
+                     cell_is_long(bytes) ? sizeof(cell) : 1);
 }
 
 uint32_t inbox_mark(const inbox *own)

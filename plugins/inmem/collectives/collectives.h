@@ -281,10 +281,11 @@ ferry_status round_close(collective_state *self, const ferry_call *call, ferry_s
 bool round_was_refused(collective_state *self);
 /* Whether the round has ended. A slot of another call fails the world. */
 bool round_has_ended(collective_state *self, const ferry_call *call);
-/* The same, for a step that has just published, and would go on at once. */
+/* The same, for a step that has just published. Where all wait for all, it does not look yet: the
+ * others are about to write their slots, and would lose those lines. */
 static INLINED bool round_is_ready(collective_state *self, const ferry_call *call)
 {
-    return self->heard == self->until || round_has_ended(self, call);
+    return self->waits != FOR_ALL && (self->heard == self->until || round_has_ended(self, call));
 }
 bool round_awaits(const collective_state *self, int rank);
 /* After the last round. */

@@ -18,7 +18,7 @@ static ferry_status start_barrier(collective_state *self, const ferry_call *call
 {
     TRY(round_reserve(self, 0));
     round_publish_for_all(self, call, end_barrier);
-    return round_is_ready(self, call) ? FERRY_OK : FERRY_AGAIN;
+    return FERRY_AGAIN;
 }
 
 static const step first_steps[] = {
