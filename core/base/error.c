@@ -19,6 +19,11 @@ ferry_status error_set(ferry_status status, const char *format, ...)
     return status;
 }
 
+void error_preset(const char *sentence)
+{
+    memcpy(last_error, sentence, strlen(sentence) + 1);
+}
+
 bool error_is_shortage(int cause)
 {
     return cause == ENOMEM || cause == EMFILE || cause == ENFILE || cause == ENOBUFS;

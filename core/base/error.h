@@ -10,6 +10,8 @@ enum { ERROR_TEXT_BYTES = 1024 };
 
 /* Each records a sentence and returns `status`. The arguments may include ferry_last_error(). */
 RARE ferry_status error_set(ferry_status status, const char *format, ...) FERRY_PRINTF(2);
+/* Sets what a plugin's refusal will say if it gives no reason of its own. */
+void error_preset(const char *sentence);
 /* Appends errno's meaning. Running out of memory or descriptors is always FERRY_ERR_RESOURCE. */
 RARE ferry_status error_system(ferry_status status, const char *format, ...) FERRY_PRINTF(2);
 /* Whether that is what an errno means. */

@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static ferry_status number_hosts(ferry_comm *comm)
 {
@@ -40,11 +41,7 @@ void comm_deallocate(ferry_comm *comm)
     context_release(comm);
     list_remove(&comm->link);
     free(comm->bindings);
-    free(comm->world_ranks);
-    free(comm->hosts);
-    free(comm->local_ranks);
     free(comm->domains);
-    free(comm->contexts);
     free(comm->spare_arrays);
     free(comm->group.entries);
     free(comm);
@@ -80,26 +77,25 @@ static void destroy(ferry_comm *comm)
 ferry_status comm_allocate(world *w, int size, const int *world_ranks, const char *name,
                            ferry_comm **created)
 {
-    ferry_comm *const comm = calloc(1, sizeof *comm);
+    /* Its four arrays follow it. */
+    const size_t n = (size_t)size;
+    ferry_comm *const comm = calloc(1, sizeof *comm + n * (3 * sizeof(int) + sizeof(uint32_t)));
     if (!comm)
         return error_memory("a communicator");
+    int *const arrays = (int *)(comm + 1);
     *comm = (ferry_comm){.world = w,
                          .size = size,
                          .plain_ranks = size,
                          .timeout = w->timeout,
-                         .world_ranks = calloc((size_t)size, sizeof(int)),
-                         .hosts = calloc((size_t)size, sizeof(int)),
-                         .local_ranks = calloc((size_t)size, sizeof(int)),
-                         .contexts = calloc((size_t)size, sizeof(uint32_t)),
+                         .world_ranks = arrays,
+                         .hosts = arrays + n,
+                         .local_ranks = arrays + 2 * n,
+                         .contexts = (uint32_t *)(arrays + 3 * n),
                          .references = 1,
                          .destroy = destroy};
     list_init(&comm->link);
     list_init(&comm->claim);
-    if (!comm->world_ranks || !comm->hosts || !comm->local_ranks || !comm->contexts) {
-        comm_deallocate(comm);
-        return error_memory("a communicator");
-    }
-    (void)snprintf(comm->name, sizeof comm->name, "%s", name);
+    memcpy(comm->name, name, strnlen(name, sizeof comm->name - 1));
     for (int rank = 0; rank < size; rank++) {
         comm->world_ranks[rank] = world_ranks ? world_ranks[rank] : rank;
         if (comm->world_ranks[rank] == w->rank)
@@ -179,7 +175,7 @@ ferry_status comm_establish(bootstrap_group *all, ferry_comm *comm)
 static ferry_status allocate_part(ferry_comm *parent, int size, const int *ranks, const char *name,
                                   ferry_comm **created)
 {
-    int *const world_ranks = calloc((size_t)size, sizeof *world_ranks);
+    int *const world_ranks = reallocarray(NULL, (size_t)size, sizeof *world_ranks);
     if (!world_ranks)
         return error_memory("a communicator");
     for (int rank = 0; rank < size; rank++)

@@ -25,7 +25,8 @@ enum { TAG_MESSAGE, TAG_RECEIPT };
 typedef struct {
     ferry_request request; /* first, so that it leads here */
     list link;             /* in its source's inbox, or else among the passing ones */
-    bool whole;            /* it has been received, and the runtime is done with it */
+    size_t capacity;
+    bool whole; /* it has been received, and the runtime is done with it */
     char data[];
 } parcel;
 
@@ -40,8 +41,9 @@ typedef struct {
 typedef struct {
     resource in_comm;
     ferry_comm *comm;
-    list rota;    /* whose message is read next: one that has had its turn goes to the back */
-    list passing; /* parcels that are freed when they end */
+    list rota;     /* whose message is read next: one that has had its turn goes to the back */
+    list passing;  /* parcels that are freed when they end */
+    parcel *spare; /* the last that was used, which saves the next a malloc() */
     correspondent ranks[];
 } office;
 
@@ -52,12 +54,24 @@ static office *office_of(const ferry_comm *comm)
 
 /* ---- Parcels -------------------------------------------------------------------------------- */
 
-static parcel *parcel_create(size_t bytes)
+static parcel *parcel_create(office *self, size_t bytes)
 {
-    parcel *const made = malloc(sizeof *made + bytes);
-    if (!made)
+    parcel *made = self->spare;
+    if (made && made->capacity >= bytes) {
+        self->spare = NULL;
+    } else if ((made = malloc(sizeof *made + bytes))) {
+        made->capacity = bytes;
+    } else {
         (void)error_memory("a micro message");
+    }
     return made;
+}
+
+static void parcel_destroy(office *self, parcel *item)
+{
+    if (self->spare)
+        free(self->spare);
+    self->spare = item;
 }
 
 static void free_parcels(list *parcels)
@@ -90,7 +104,7 @@ static void passed(ferry_request *request)
     ferry_comm *const comm = request->comm;
     parcel *const item = (parcel *)request;
     list_remove(&item->link);
-    free(item);
+    parcel_destroy(office_of(comm), item);
     comm_release(comm);
 }
 
@@ -109,6 +123,7 @@ static void close_office(resource *in_comm)
     free_parcels(&self->passing);
     for (int rank = 0; rank < self->comm->size; rank++)
         free_parcels(&self->ranks[rank].inbox);
+    free(self->spare);
     free(self);
 }
 
@@ -147,7 +162,7 @@ static ferry_status take_receipt(office *self, int dest)
         return has_failed(w) ? failure_report(w) : FERRY_AGAIN;
     }
     TRY(look.status);
-    parcel *const receipt = parcel_create(0);
+    parcel *const receipt = parcel_create(self, 0);
     if (!receipt)
         return FERRY_ERR_RESOURCE;
     self->ranks[dest].unread -= RECEIPT_PERIOD;
@@ -160,7 +175,7 @@ ferry_status micro_send(ferry_comm *comm, const void *buffer, size_t bytes, int 
     office *const self = office_of(comm);
     if (self->ranks[dest].unread == UNREAD_MAX)
         TRY(take_receipt(self, dest));
-    parcel *const message = parcel_create(bytes);
+    parcel *const message = parcel_create(self, bytes);
     if (!message)
         return FERRY_ERR_RESOURCE;
     if (bytes > 0)
@@ -204,7 +219,7 @@ static ferry_status take_in(office *self)
     (void)progress(self->comm->world);
     while (message_probe(&look, TRAFFIC_MICRO, FERRY_ANY_SOURCE, TAG_MESSAGE) == FERRY_OK) {
         const int source = look.transfer.envelope.source;
-        parcel *const message = parcel_create(look.transfer.length);
+        parcel *const message = parcel_create(self, look.transfer.length);
         if (!message) /* it waits where it is, and reading the others makes room */
             return list_is_empty(&self->rota) ? FERRY_ERR_RESOURCE : FERRY_OK;
         list_append(&self->ranks[source].inbox, &message->link);
@@ -244,7 +259,7 @@ ferry_status micro_receive(ferry_comm *comm, void *buffer, size_t capacity, ferr
     source->unacknowledged = (source->unacknowledged + 1) % RECEIPT_PERIOD;
     if (source->unacknowledged == 0)
         return pass(self, message, REQUEST_SEND, 0, got->source, TAG_RECEIPT);
-    free(message);
+    parcel_destroy(self, message);
     return FERRY_OK;
 }
 

@@ -68,7 +68,7 @@ static bool takes_own_size(const region *self, const binding *by)
 static ferry_status share(region *self, ferry_comm *comm, size_t bytes)
 {
     world *const w = comm->world;
-    (void)error_set(FERRY_OK, "it has no windows");
+    error_preset("it has no windows");
     for (int i = 0; i < comm->binding_count; i++) {
         binding *const by = &comm->bindings[i];
         if (!by->slots->window_create)

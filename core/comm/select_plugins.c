@@ -23,7 +23,8 @@ static ferry_status use_instance(const offer *turn, instance *chosen)
 {
     const ferry_comm *const comm = turn->comm;
     ferry_view *const view = &turn->binding->view;
-    int *const peers = view->peers ? (int *)view->peers : calloc((size_t)comm->size, sizeof *peers);
+    int *const peers =
+        view->peers ? (int *)view->peers : reallocarray(NULL, (size_t)comm->size, sizeof *peers);
     if (!peers)
         return error_memory("a communicator");
     for (int rank = 0; rank < comm->size; rank++)
@@ -49,7 +50,7 @@ static ferry_status ask(offer *turn, uint64_t *token)
         return error_set(FERRY_DECLINED, "it cannot stage calls");
     *token = agree_token(shared ? shared->identity : 0, turn->plugin->settings);
     TRY(shared ? use_instance(turn, shared) : use_fresh_instance(turn));
-    (void)error_set(FERRY_OK, "it gave no reason");
+    error_preset("it gave no reason");
     return slots->accepts ? slots->accepts(&turn->binding->view) : FERRY_OK;
 }
 

@@ -63,8 +63,8 @@ ferry_status comm_split(ferry_comm *comm, int color, int key, ferry_comm **part)
 {
     world *const w = comm->world;
     const split_entry mine = {.color = color, .key = key, .rank = comm->rank};
-    split_entry *const entries = calloc((size_t)comm->size, sizeof *entries);
-    int *const ranks = calloc((size_t)comm->size, sizeof *ranks);
+    split_entry *const entries = reallocarray(NULL, (size_t)comm->size, sizeof *entries);
+    int *const ranks = reallocarray(NULL, (size_t)comm->size, sizeof *ranks);
     *part = NULL;
     const ferry_status status =
         entries && ranks ? split_with(comm, &mine, entries, ranks, part)
@@ -144,7 +144,7 @@ ferry_status comm_create(ferry_comm *parent, const int *ranks, int count, int ta
                          ferry_comm **created)
 {
     world *const w = parent->world;
-    int *const sorted = calloc((size_t)count, sizeof *sorted);
+    int *const sorted = reallocarray(NULL, (size_t)count, sizeof *sorted);
     if (!sorted)
         return failure_raise(w, FERRY_ERR_RESOURCE, w->rank,
                              "rank %d is out of memory for a communicator", w->rank);

@@ -50,7 +50,7 @@ static ferry_status load_file(candidate *wanted, settings *all, const ferry_serv
     TRY(settings_declare(all, table.name, table.settings, table.setting_count, &loaded->settings));
 
     const ferry_instance instance = {.core = services, .settings = loaded->settings->values};
-    (void)error_set(FERRY_OK, "%s", "");
+    error_preset("");
     if (loaded->slots.redirect)
         TRY(redirect(wanted, &instance));
     TRY(descriptor_check_slots(&loaded->slots));

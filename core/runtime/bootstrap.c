@@ -53,7 +53,7 @@ static ferry_status shift(const bootstrap_group *all, const void *out, void *in,
 static ferry_status allgather_by_messages(const bootstrap_group *all, const void *mine,
                                           char *everyones, size_t bytes)
 {
-    char *const turned = calloc((size_t)all->size, bytes);
+    char *const turned = reallocarray(NULL, (size_t)all->size, bytes);
     if (!turned)
         return error_memory("an exchange between ranks");
     memcpy(turned, mine, bytes);
@@ -135,7 +135,7 @@ ferry_status bootstrap_vote(bootstrap_group *all, ferry_status status, uint64_t 
     if (status != FERRY_OK)
         (void)snprintf(why.text, sizeof why.text, "%s", ferry_last_error());
     const ballot mine = {.token = token, .status = (int32_t)status, .world_rank = all->world->rank};
-    ballot *const ballots = calloc((size_t)all->size, sizeof *ballots);
+    ballot *const ballots = reallocarray(NULL, (size_t)all->size, sizeof *ballots);
     if (!ballots)
         return error_memory("a vote");
 
@@ -163,8 +163,8 @@ ferry_status bootstrap_begin_slot(bootstrap_group *all, binding *by)
 {
     all->slot_error.status = FERRY_OK;
     by->group = all;
-    return has_failed(all->world) ? failure_report(all->world)
-                                  : error_set(FERRY_OK, "it gave no reason");
+    error_preset("it gave no reason");
+    return has_failed(all->world) ? failure_report(all->world) : FERRY_OK;
 }
 
 ferry_status bootstrap_end_slot(binding *by, ferry_status status)

@@ -85,7 +85,9 @@ static OUT_OF_LINE ferry_status receive_unexpected(inmem *self, ferry_transfer *
     if (in_inbox)
         drop_uncopied(self);
     set_unexpected_bytes(self, self->unexpected_bytes - MESSAGE_BYTES - message->header.bytes);
-    free(message);
+    if (self->spare)
+        free(self->spare);
+    self->spare = message;
     return ended ? FERRY_OK : FERRY_AGAIN;
 }
 
@@ -113,9 +115,18 @@ bool inmem_cancel(ferry_transfer *receive)
     return true;
 }
 
+static unexpected_message *make_room(inmem *self, size_t bytes)
+{
+    unexpected_message *const spare = self->spare;
+    if (!spare || spare->header.bytes != bytes)
+        return malloc(sizeof *spare + bytes);
+    self->spare = NULL;
+    return spare;
+}
+
 static OUT_OF_LINE void keep(inmem *self, const cell_header *header, size_t length)
 {
-    unexpected_message *const message = malloc(sizeof *message + header->bytes);
+    unexpected_message *const message = make_room(self, header->bytes);
     if (!message) {
         const int peer = self->instance->peer;
         inmem_fail(self, FERRY_ERR_RESOURCE, peer,

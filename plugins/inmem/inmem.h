@@ -200,11 +200,12 @@ typedef struct {
     unsigned timed;                  /* how many long receives are being timed */
     overlap overlap;
     struct unexpected_message *uncopied; /* its payload is still the first in the inbox */
-    unsigned copies_in_use;              /* a bit for each of own->copies */
-    size_t unexpected_bytes;             /* held by messages that came before their receives */
-    struct collective_state *busy;       /* the views that have a collective running */
-    size_t windows;                      /* how many this rank is part of */
-    char *scratch;                       /* for reductions */
+    struct unexpected_message *spare; /* the last one received, whose memory may serve the next */
+    unsigned copies_in_use;           /* a bit for each of own->copies */
+    size_t unexpected_bytes;          /* held by messages that came before their receives */
+    struct collective_state *busy;    /* the views that have a collective running */
+    size_t windows;                   /* how many this rank is part of */
+    char *scratch;                    /* for reductions */
     size_t scratch_bytes;
 
     segment *segment;

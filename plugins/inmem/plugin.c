@@ -77,6 +77,7 @@ static ferry_status inmem_close(ferry_instance *instance, bool failed)
     heap_close(self);
     segment_release(self->pool.segment);
     segment_release(self->segment);
+    free(self->spare);
     free(self->scratch);
     free(self->peers);
     free(self);
