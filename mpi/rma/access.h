@@ -79,7 +79,7 @@ void cursor_advance(run_cursor *cursor, size_t bytes);
 typedef enum { PUT, GET } rma_direction;
 
 /* Above this, Ferry knows better ways than memmove(). */
-enum { DIRECT_BYTES_MAX = 64 << 10 };
+enum { DIRECT_BYTES_MAX = 4 << 10 };
 
 INLINE int move_run(rma_direction way, const rma_window *window, const rma_target *target,
                     void *buffer, size_t offset, size_t bytes)

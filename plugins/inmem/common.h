@@ -52,20 +52,20 @@ static inline size_t round_up(size_t value, size_t unit)
     return (value + unit - 1) / unit * unit;
 }
 
-/* Beyond this length glibc copies with x86's string instruction. On AMD's Zen 3 that is up to
- * 20 times slower if the target lies a little further into its page than the source. */
+/* Beyond this length glibc copies with x86's string instruction. */
 #define VECTOR_COPY_MAX (2 * KIB)
 
-void copy_by_lines(void *to, const void *from, size_t bytes);
+void copy_long(void *to, const void *from, size_t bytes);
 
 /* A buffer may be NULL where it is empty, which memcpy() does not allow. */
 static INLINED void copy_bytes(void *to, const void *from, size_t bytes)
 {
-    if (UNLIKELY(bytes > VECTOR_COPY_MAX) &&
-        ((uintptr_t)to - (uintptr_t)from - 1) % (4 * KIB) < 255)
-        copy_by_lines(to, from, bytes);
-    else if (LIKELY(bytes > 0 && to != from))
+    if (UNLIKELY(bytes == 0 || to == from))
+        return;
+    if (LIKELY(bytes <= VECTOR_COPY_MAX))
         memcpy(to, from, bytes);
+    else
+        copy_long(to, from, bytes);
 }
 
 #ifdef __SSE2__

@@ -1,20 +1,41 @@
 /* Copies long data where one memcpy() would be slow. */
 #include "common.h"
 
-/* It goes forwards, as the processor's prefetcher likes. */
-void copy_by_lines(void *to, const void *from, size_t bytes)
+#ifdef __SSE2__
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2")))
+
+static INLINED AVX2 void copy_line(char *to, const char *from)
 {
-    memcpy(to, from, LINE);
-    for (size_t done = LINE - (uintptr_t)to % LINE; done < bytes - LINE; done += LINE) {
-        memcpy((char *)to + done, (const char *)from + done, LINE);
-        __asm__(""); /* or the compiler makes one memcpy() of the loop */
-    }
-    memcpy((char *)to + bytes - LINE, (const char *)from + bytes - LINE, LINE);
+    _mm256_storeu_si256((void *)to, _mm256_loadu_si256((const void *)from));
+    _mm256_storeu_si256((void *)(to + LINE / 2),
+                        _mm256_loadu_si256((const void *)(from + LINE / 2)));
 }
 
-/* Processors other than x86 notice a run of whole lines by themselves. */
-#ifdef __SSE2__
-#include <emmintrin.h>
+/* It copies the two halves together. Each is a stream to the processor's prefetcher, and so more
+ * lines are under way from another core. */
+static AVX2 void copy_by_lines(char *to, const char *from, size_t bytes)
+{
+    const size_t first = LINE - (uintptr_t)to % LINE, half = (bytes - first) / (2 * LINE) * LINE;
+    copy_line(to, from);
+    for (size_t at = first; at < first + half; at += LINE) {
+        copy_line(to + at, from + at);
+        copy_line(to + half + at, from + half + at);
+    }
+    for (size_t left = 2 * LINE; left > 0; left -= LINE)
+        copy_line(to + bytes - left, from + bytes - left);
+}
+
+/* On AMD's Zen 3 the string instruction takes up to 1.8 times as long as that, and up to 20 times
+ * if the target lies a little further into its page than the source. */
+void copy_long(void *to, const void *from, size_t bytes)
+{
+    if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx2"))
+        copy_by_lines(to, from, bytes);
+    else
+        memcpy(to, from, bytes);
+}
 
 void copy_nontemporal(void *to, const void *from, size_t bytes)
 {
@@ -35,6 +56,12 @@ void copy_nontemporal(void *to, const void *from, size_t bytes)
     _mm_sfence(); /* a release does not order these stores */
 }
 #else
+void copy_long(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+/* Other processors notice a run of whole lines by themselves. */
 void copy_nontemporal(void *to, const void *from, size_t bytes)
 {
     copy_bytes(to, from, bytes);

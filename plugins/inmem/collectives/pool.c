@@ -12,7 +12,7 @@
 #define STAGE_MIN (256 * KIB)
 #define LANE_MIN (2 * KIB)
 
-/* Programs' buffers tend to start near a page's start, so the stages do not: see copy_bytes(). */
+/* Programs' buffers tend to start near a page's start, so the stages do not: see copy_long(). */
 #define GAP_BEFORE_STAGES (2 * KIB)
 
 /* What the chunks of all inputs take together, and the least that is worth a system call. */

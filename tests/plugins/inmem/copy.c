@@ -23,7 +23,6 @@ static void try_lengths(void (*copy)(void *to, const void *from, size_t bytes), 
     }
 }
 
-/* The target lies a little further into its page than the source. */
 static void a_copy_by_lines_is_exact(void)
 {
     try_lengths(copy_bytes, VECTOR_COPY_MAX);
