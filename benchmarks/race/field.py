@@ -54,7 +54,9 @@ def output_of(*command: str) -> str:
 
 def compile_with(course: Course, header: str, compiler: str, *options: str) -> str:
     """Compiles the race unless it is up to date, with HAS_NAME for each call that is declared."""
-    base = [compiler, "-O3", "-D_GNU_SOURCE", *(["-DRACE_MPI"] if header == "mpi.h" else [])]
+    # Where the linker happens to put the loop that writes the inputs changes its speed by a third.
+    base = [compiler, "-O3", "-falign-loops=64", "-D_GNU_SOURCE"]
+    base += ["-DRACE_MPI"] if header == "mpi.h" else []
     includes = [option for option in options if option.startswith("-I")]
     seen = output_of(*base, *includes, "-E", str(HERE / "layer.h"))
     sources = sorted(HERE.glob("*.[ch]"))
