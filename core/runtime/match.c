@@ -111,7 +111,7 @@ static OUT_OF_LINE void index_message(match_queue *queue, ferry_early *early)
     }
 }
 
-static OUT_OF_LINE ferry_early *oldest_message(match_queue *queue, const ferry_envelope *wanted)
+static INLINED ferry_early *oldest_message(match_queue *queue, const ferry_envelope *wanted)
 {
     const int pattern = pattern_of(wanted);
     const uint64_t key = key_of(wanted, pattern);
@@ -128,10 +128,13 @@ static OUT_OF_LINE ferry_early *oldest_message(match_queue *queue, const ferry_e
     return NULL;
 }
 
+static INLINED bool has_messages(const match_queue *queue)
+{
+    return queue->messages[0].count > 0 || !list_is_empty(&queue->new_messages);
+}
+
 static INLINED ferry_early *find_message(match_queue *queue, ferry_transfer *wanted)
 {
-    if (LIKELY(queue->messages[0].count == 0 && list_is_empty(&queue->new_messages)))
-        return NULL;
     ferry_early *const early = oldest_message(queue, &wanted->envelope);
     if (early) {
         wanted->envelope = early->envelope;
@@ -164,8 +167,9 @@ void match_destroy(match_queue *queue)
 static INLINED void add_receive(match_queue *queue, posted_receive *place,
                                 const ferry_envelope *wanted, ferry_request *request)
 {
-    place->pattern = pattern_of(wanted);
-    place->entry.key = key_of(wanted, place->pattern);
+    const int pattern = place->pattern =
+        LIKELY((wanted->source | wanted->tag) >= 0) ? 0 : pattern_of(wanted);
+    place->entry.key = key_of(wanted, pattern);
     place->entry.item = request;
     place->table = NULL;
     place->waits = true;
@@ -198,9 +202,14 @@ static posted_receive *place_of(match_entry *entry)
     return CONTAINER_OF(entry, posted_receive, entry);
 }
 
-static OUT_OF_LINE posted_receive *oldest_indexed(const match_queue *queue,
-                                                  const ferry_envelope *envelope, int patterns)
+static INLINED bool has_had_wildcards(const match_queue *queue, const ferry_envelope *envelope)
 {
+    return queue->wildcard_kinds >> envelope->context % FERRY_TRAFFIC_KINDS & 1;
+}
+
+static posted_receive *oldest_indexed(const match_queue *queue, const ferry_envelope *envelope)
+{
+    const int patterns = has_had_wildcards(queue, envelope) ? MATCH_PATTERNS : 1;
     posted_receive *oldest = NULL;
     for (int pattern = 0; pattern < patterns; pattern++) {
         const match_table *const table = &queue->receives[pattern];
@@ -212,17 +221,20 @@ static OUT_OF_LINE posted_receive *oldest_indexed(const match_queue *queue,
     return oldest;
 }
 
-static INLINED posted_receive *oldest_receive(match_queue *queue, const ferry_envelope *envelope)
+static INLINED bool may_be_indexed(const match_queue *queue, const ferry_envelope *envelope)
 {
-    const bool wild = queue->wildcard_kinds >> envelope->context % FERRY_TRAFFIC_KINDS & 1;
-    if (UNLIKELY(wild || queue->receives[0].count > 0)) {
-        posted_receive *const indexed = oldest_indexed(queue, envelope, wild ? MATCH_PATTERNS : 1);
-        if (indexed)
-            return indexed;
-    }
+    return has_had_wildcards(queue, envelope) || queue->receives[0].count > 0;
+}
+
+static posted_receive *oldest_receive(match_queue *queue, const ferry_envelope *envelope)
+{
+    posted_receive *const indexed =
+        may_be_indexed(queue, envelope) ? oldest_indexed(queue, envelope) : NULL;
+    if (indexed)
+        return indexed;
     while (!list_is_empty(&queue->new_receives)) {
         posted_receive *const place = place_of(first_in(&queue->new_receives));
-        if (LIKELY(place->entry.key == key_of(envelope, place->pattern)))
+        if (place->entry.key == key_of(envelope, place->pattern))
             return place;
         index_receive(queue, place);
     }
@@ -238,19 +250,37 @@ static OUT_OF_LINE bool claim_from_far(ferry_request *request)
     return true;
 }
 
-ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelope, size_t length)
+static INLINED ferry_transfer *give(ferry_request *request, const ferry_envelope *envelope,
+                                    size_t length)
 {
-    match_queue *const queue = &instance_of(face)->queue;
+    request->transfer.envelope = *envelope;
+    request->transfer.length = length;
+    return &request->transfer;
+}
+
+static OUT_OF_LINE ferry_transfer *search(match_queue *queue, const ferry_envelope *envelope,
+                                          size_t length)
+{
     for (posted_receive *place; (place = oldest_receive(queue, envelope));) {
         ferry_request *const request = place->entry.item;
         (void)remove_receive(place);
-        if (UNLIKELY(place == &request->shadow) && !claim_from_far(request))
-            continue;
-        request->transfer.envelope = *envelope;
-        request->transfer.length = length;
-        return &request->transfer;
+        if (place != &request->shadow || claim_from_far(request))
+            return give(request, envelope, length);
     }
     return NULL;
+}
+
+/* Usually the first in the line has no wildcard, and so is no shadow, and is for this message. */
+ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelope, size_t length)
+{
+    match_queue *const queue = &instance_of(face)->queue;
+    if (UNLIKELY(may_be_indexed(queue, envelope) || list_is_empty(&queue->new_receives)))
+        return search(queue, envelope, length);
+    posted_receive *const first = place_of(first_in(&queue->new_receives));
+    if (UNLIKELY(first->pattern != 0 || first->entry.key != key_of(envelope, 0)))
+        return search(queue, envelope, length);
+    (void)remove_receive(first);
+    return give(first->entry.item, envelope, length);
 }
 
 void match_post_shadow(ferry_request *request, const ferry_envelope *wanted)
@@ -273,21 +303,29 @@ void match_keep(ferry_instance *face, ferry_early *early)
     list_append(&queue->new_messages, &entries[0].link);
 }
 
-ferry_early *match_post(ferry_transfer *receive)
+static INLINED ferry_early *post(match_queue *queue, ferry_transfer *receive)
 {
-    match_queue *const queue = queue_of(receive);
-    ferry_early *const early = find_message(queue, receive);
-    if (early)
-        return take_message(queue, early);
-
     ferry_request *const request = request_of(&receive->task);
     add_receive(queue, &request->posted, &receive->envelope, request);
     return NULL;
 }
 
+static OUT_OF_LINE ferry_early *take_or_post(match_queue *queue, ferry_transfer *receive)
+{
+    ferry_early *const early = find_message(queue, receive);
+    return early ? take_message(queue, early) : post(queue, receive);
+}
+
+ferry_early *match_post(ferry_transfer *receive)
+{
+    match_queue *const queue = queue_of(receive);
+    return UNLIKELY(has_messages(queue)) ? take_or_post(queue, receive) : post(queue, receive);
+}
+
 bool match_peek(ferry_transfer *probe)
 {
-    return find_message(queue_of(probe), probe) != NULL;
+    match_queue *const queue = queue_of(probe);
+    return has_messages(queue) && find_message(queue, probe);
 }
 
 bool match_withdraw(ferry_transfer *receive)

@@ -239,12 +239,9 @@ static void ask_while_polling(const ferry_comm *comm, const ferry_request *waite
 }
 
 /* `looks_out` says that the caller only looks for whatever may come, and so awaits no rank. */
-static bool poll_once(ferry_request *request, bool looks_out, poll_state *polled)
+static OUT_OF_LINE bool poll_running(ferry_request *request, bool looks_out, poll_state *polled)
 {
     world *const w = request->comm->world;
-    if (has_ended(request))
-        return true;
-
     const bool first = *polled == NOT_POLLED;
     if (first)
         *polled = progress(w) ? POLLED_WITH_WORK : POLLED_IN_VAIN;
@@ -271,6 +268,11 @@ static bool poll_once(ferry_request *request, bool looks_out, poll_state *polled
     return has_ended(request);
 }
 
+static INLINED bool poll_once(ferry_request *request, bool looks_out, poll_state *polled)
+{
+    return has_ended(request) || poll_running(request, looks_out, polled);
+}
+
 ferry_status wait_poll(ferry_request *request)
 {
     const bool looks_out =
@@ -280,7 +282,7 @@ ferry_status wait_poll(ferry_request *request)
                                                                     : FERRY_AGAIN;
 }
 
-bool wait_look_out(ferry_request *request, poll_state *polled)
+INLINED bool wait_look_out(ferry_request *request, poll_state *polled)
 {
     return poll_once(request,
                      request->kind == REQUEST_RECEIVE ||
@@ -288,7 +290,7 @@ bool wait_look_out(ferry_request *request, poll_state *polled)
                      polled);
 }
 
-bool wait_peek(ferry_request *request, poll_state *polled)
+INLINED bool wait_peek(ferry_request *request, poll_state *polled)
 {
     return poll_once(request, true, polled);
 }

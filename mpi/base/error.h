@@ -10,6 +10,9 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* On a variable's declaration: it is the library's own, and so is read in one instruction. */
+#define HIDDEN __attribute__((visibility("hidden")))
+
 #define TRY(attempt)                          \
     do {                                      \
         const int failure = (attempt);        \

@@ -15,7 +15,7 @@ typedef struct {
     _Atomic enum { NOT_STARTED, RUNNING, FINALIZED } stage; /* any thread may ask at any time */
 } process_state;
 
-extern process_state process;
+extern HIDDEN process_state process;
 
 /* The program's operations that this thread is in, and so inside Ferry. One may call another by
  * MPI_Reduce_local. */

@@ -52,7 +52,7 @@ typedef struct {
 } communicator;
 
 /* MPI_COMM_WORLD and MPI_COMM_SELF. */
-extern communicator communicators_predefined[2];
+extern HIDDEN communicator communicators_predefined[2];
 
 int communicators_open(void);
 

@@ -68,7 +68,7 @@ struct type_info {
 };
 
 /* Entries that are no type have the handle 0 and no name. */
-extern type_info datatypes_predefined[ABI_TYPE_NUMBERS];
+extern HIDDEN type_info datatypes_predefined[ABI_TYPE_NUMBERS];
 
 #if __LDBL_MANT_DIG__ == 113
 typedef long double quadruple;
@@ -76,10 +76,15 @@ typedef long double quadruple;
 __extension__ typedef __float128 quadruple;
 #endif
 
-INLINE int datatype_find(MPI_Datatype handle, type_info **found)
+INLINE bool datatype_find_predefined(MPI_Datatype handle, type_info **found)
 {
     *found = &datatypes_predefined[ABI_TYPE_NUMBER(handle)];
-    if (LIKELY((*found)->handle == handle && handle != 0))
+    return LIKELY((*found)->handle == handle && handle != 0);
+}
+
+INLINE int datatype_find(MPI_Datatype handle, type_info **found)
+{
+    if (datatype_find_predefined(handle, found))
         return MPI_SUCCESS;
     *found = handle_find(HANDLE_DATATYPE, handle);
     return handle_check(*found, HANDLE_DATATYPE, handle, MPI_ERR_TYPE);

@@ -48,8 +48,8 @@ INLINE completion begin(const char *call)
 INLINE int report(completion *all, int code, bool has_many_statuses)
 {
     requests_unlock();
-    return all->failed ? raise_failure(all, has_many_statuses)
-                       : finish(MPI_COMM_WORLD, all->call, code);
+    return UNLIKELY(all->failed) ? raise_failure(all, has_many_statuses)
+                                 : finish(MPI_COMM_WORLD, all->call, code);
 }
 
 static __attribute__((noinline)) int retire_with_methods(completion *all, request_record *ended,
@@ -235,7 +235,7 @@ INLINE int reap(bool waits, size_t count, const MPI_Request *requests, ferry_req
     return most > 0 || outcome == FERRY_AGAIN ? MPI_SUCCESS : from_ferry(outcome);
 }
 
-static int complete_some(const char *call, bool waits, bool wants_one, int count,
+INLINE int complete_some(const char *call, bool waits, bool wants_one, int count,
                          MPI_Request *requests, int *ended, int *indices, MPI_Status *statuses)
 {
     ferry_request *running_on_stack[REQUESTS_ON_STACK];
@@ -262,7 +262,7 @@ static int complete_some(const char *call, bool waits, bool wants_one, int count
     return report(&all, code, !wants_one);
 }
 
-static int complete_any(const char *call, bool waits, int count, MPI_Request *requests, int *index,
+INLINE int complete_any(const char *call, bool waits, int count, MPI_Request *requests, int *index,
                         int *flag, MPI_Status *status)
 {
     TRY(finish(MPI_COMM_WORLD, call, check_requests(count, requests)));

@@ -2,13 +2,25 @@
 #include "messages/freed.h"
 #include "messages/message.h"
 
+#define TRANSFER_PARAMETERS                                                                        \
+    transfer_mode mode, const void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag, \
+        MPI_Comm comm
+#define TRANSFER_ARGUMENTS mode, buffer, count, type, rank, tag, comm
+
 /* ---- Blocking ------------------------------------------------------------------------------- */
 
-INLINE int send_now(const transfer *t)
+static __attribute__((noinline)) int send_any(TRANSFER_PARAMETERS)
 {
-    if (LIKELY(transfer_is_plain(t)))
-        return transfer_send_plain(t);
-    return (t->mode == BUFFERED_MODE ? buffered_send : transfer_send)(transfer_copy(t));
+    transfer t;
+    TRY(transfer_find(TRANSFER_ARGUMENTS, &t));
+    return (mode == BUFFERED_MODE ? buffered_send : transfer_send)(t);
+}
+
+INLINE int send_now(TRANSFER_PARAMETERS)
+{
+    transfer t;
+    return transfer_find_usual(TRANSFER_ARGUMENTS, &t) ? transfer_send_plain(&t)
+                                                       : send_any(TRANSFER_ARGUMENTS);
 }
 
 INLINE int end_receive(const transfer *t, const ferry_message *got, MPI_Status *status)
@@ -21,18 +33,31 @@ INLINE int end_receive(const transfer *t, const ferry_message *got, MPI_Status *
     return MPI_SUCCESS;
 }
 
+INLINE int receive_plain(const transfer *t, MPI_Status *status)
+{
+    ferry_message got;
+    (void)ferry_recv(t->comm->ferry, (void *)t->data.address, t->data.bytes, FERRY_BYTE, t->peer,
+                     t->tag, &got);
+    return end_receive(t, &got, status);
+}
+
+static __attribute__((noinline)) int receive_any(TRANSFER_PARAMETERS, MPI_Status *status)
+{
+    transfer t;
+    TRY(transfer_find(TRANSFER_ARGUMENTS, &t));
+    /* With one thread, no receive can be posted between this one and the rest of its pipeline. */
+    if (t.data.type || (process_is_threaded() && !transfer_is_plain(&t)))
+        return transfer_receive(t, status);
+    return receive_plain(&t, status);
+}
+
 COUNTED(Recv, void *buf, count_type count, MPI_Datatype datatype, int source, int tag,
         MPI_Comm comm, MPI_Status *status)
 {
     transfer t;
-    NEED_ON(comm, transfer_find(RECEIVE_MODE, buf, count, datatype, source, tag, comm, &t));
-    /* With one thread, no receive can be posted between this one and the rest of its pipeline. */
-    if (UNLIKELY(t.data.type) || (process_is_threaded() && !transfer_is_plain(&t)))
-        return END_ON(comm, transfer_receive(transfer_copy(&t), status));
-    ferry_message got;
-    (void)ferry_recv(t.comm->ferry, (void *)t.data.address, t.data.bytes, FERRY_BYTE, t.peer, t.tag,
-                     &got);
-    return END_ON(comm, end_receive(&t, &got, status));
+    if (transfer_find_usual(RECEIVE_MODE, buf, count, datatype, source, tag, comm, &t))
+        return END_ON(comm, receive_plain(&t, status));
+    return END_ON(comm, receive_any(RECEIVE_MODE, buf, count, datatype, source, tag, comm, status));
 }
 
 INLINE int exchange(const transfer *out, const transfer *in, MPI_Status *status)
@@ -96,32 +121,41 @@ INLINE int start_plain(const transfer *t, MPI_Request *request)
     return code;
 }
 
-INLINE int make_request(transfer_mode mode, bool is_persistent, const void *buffer, MPI_Count count,
-                        MPI_Datatype type, int rank, int tag, MPI_Comm comm, MPI_Request *request)
+static __attribute__((noinline)) int make_any_request(TRANSFER_PARAMETERS, bool is_persistent,
+                                                      MPI_Request *request)
 {
     transfer t;
     TRY(GIVE(request, MPI_REQUEST_NULL));
-    TRY(transfer_find(mode, buffer, count, type, rank, tag, comm, &t));
-    if (is_persistent || UNLIKELY(!transfer_is_plain(&t)))
-        return message_request(transfer_copy(&t), is_persistent, request);
+    TRY(transfer_find(TRANSFER_ARGUMENTS, &t));
+    if (is_persistent || !transfer_is_plain(&t))
+        return message_request(t, is_persistent, request);
     requests_lock();
     const int code = start_plain(&t, request);
     requests_unlock();
     return code;
 }
 
+INLINE int make_request(TRANSFER_PARAMETERS, MPI_Request *request)
+{
+    transfer t;
+    if (process_is_threaded() || UNLIKELY(!request) || !transfer_find_usual(TRANSFER_ARGUMENTS, &t))
+        return make_any_request(TRANSFER_ARGUMENTS, false, request);
+    *request = MPI_REQUEST_NULL;
+    return start_plain(&t, request);
+}
+
 COUNTED(Irecv, void *buf, count_type count, MPI_Datatype datatype, int source, int tag,
         MPI_Comm comm, MPI_Request *request)
 {
-    return END_ON(
-        comm, make_request(RECEIVE_MODE, false, buf, count, datatype, source, tag, comm, request));
+    return END_ON(comm,
+                  make_request(RECEIVE_MODE, buf, count, datatype, source, tag, comm, request));
 }
 
 COUNTED(Recv_init, void *buf, count_type count, MPI_Datatype datatype, int source, int tag,
         MPI_Comm comm, MPI_Request *request)
 {
-    return END_ON(
-        comm, make_request(RECEIVE_MODE, true, buf, count, datatype, source, tag, comm, request));
+    return END_ON(comm, make_any_request(RECEIVE_MODE, buf, count, datatype, source, tag, comm,
+                                         true, request));
 }
 
 /* ---- The three forms of each send ----------------------------------------------------------- */
@@ -129,22 +163,19 @@ COUNTED(Recv_init, void *buf, count_type count, MPI_Datatype datatype, int sourc
 #define SEND_PARAMETERS \
     const void *buf, count_type count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm
 
-#define SEND(blocking, starting, mode)                                                            \
-    COUNTED(blocking, SEND_PARAMETERS)                                                            \
-    {                                                                                             \
-        transfer t;                                                                               \
-        NEED_ON(comm, transfer_find(mode, buf, count, datatype, dest, tag, comm, &t));            \
-        return END_ON(comm, send_now(&t));                                                        \
-    }                                                                                             \
-    COUNTED(starting, SEND_PARAMETERS, MPI_Request *request)                                      \
-    {                                                                                             \
-        return END_ON(comm,                                                                       \
-                      make_request(mode, false, buf, count, datatype, dest, tag, comm, request)); \
-    }                                                                                             \
-    COUNTED(blocking##_init, SEND_PARAMETERS, MPI_Request *request)                               \
-    {                                                                                             \
-        return END_ON(comm,                                                                       \
-                      make_request(mode, true, buf, count, datatype, dest, tag, comm, request));  \
+#define SEND(blocking, starting, mode)                                                           \
+    COUNTED(blocking, SEND_PARAMETERS)                                                           \
+    {                                                                                            \
+        return END_ON(comm, send_now(mode, buf, count, datatype, dest, tag, comm));              \
+    }                                                                                            \
+    COUNTED(starting, SEND_PARAMETERS, MPI_Request *request)                                     \
+    {                                                                                            \
+        return END_ON(comm, make_request(mode, buf, count, datatype, dest, tag, comm, request)); \
+    }                                                                                            \
+    COUNTED(blocking##_init, SEND_PARAMETERS, MPI_Request *request)                              \
+    {                                                                                            \
+        return END_ON(                                                                           \
+            comm, make_any_request(mode, buf, count, datatype, dest, tag, comm, true, request)); \
     }
 
 SEND(Send, Isend, STANDARD_MODE)

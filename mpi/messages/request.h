@@ -38,7 +38,7 @@ struct request_record {
 enum { REQUESTS_IN_BLOCK = 256, REQUEST_BLOCKS = HANDLE_KIND_STEP / REQUESTS_IN_BLOCK };
 
 /* Written under requests_lock(). A record never moves. */
-extern request_record *request_blocks[REQUEST_BLOCKS], *first_free_request;
+extern HIDDEN request_record *request_blocks[REQUEST_BLOCKS], *first_free_request;
 
 /* NULL if it is none. */
 INLINE request_record *request_of(MPI_Request handle)

@@ -41,6 +41,26 @@ INLINE int transfer_find(transfer_mode mode, const void *buffer, MPI_Count count
     return receives && tag == MPI_ANY_TAG ? MPI_SUCCESS : check_tag(tag);
 }
 
+/* The same for what most calls give: a short buffer of a predefined type, and a real peer. Such a
+ * transfer is plain. It returns false for any other, right or wrong. */
+INLINE bool transfer_find_usual(transfer_mode mode, const void *buffer, MPI_Count count,
+                                MPI_Datatype type, int rank, int tag, MPI_Comm comm, transfer *t)
+{
+    const bool receives = mode == RECEIVE_MODE, is_any = receives && rank == MPI_ANY_SOURCE;
+    communicator *const on = communicator_of(comm);
+    type_info *element = NULL;
+    if (UNLIKELY(mode == BUFFERED_MODE || !process.world || !on || !buffer ||
+                 buffer == MPI_IN_PLACE || !datatype_find_predefined(type, &element) ||
+                 !element->is_plain || (size_t)count >= FIRST_PIECE_BYTES ||
+                 (!is_any && (unsigned)rank >= (unsigned)on->peers) ||
+                 tag < (receives ? MPI_ANY_TAG : 0) || tag > FERRY_TAG_MAX))
+        return false;
+    *t = (transfer){mode, is_any ? FERRY_ANY_SOURCE : on->first_peer + rank, tag, on,
+                    .data = span_of_bytes(buffer, (size_t)count * element->size)};
+    t->turn = receives ? atomic_load_explicit(&on->turns, memory_order_relaxed) : 0;
+    return LIKELY(t->data.bytes < FIRST_PIECE_BYTES);
+}
+
 /* Field by field. A copy of the whole would bring a short call's transfer out of its registers. */
 INLINE void transfer_store(transfer *to, const transfer *t)
 {
