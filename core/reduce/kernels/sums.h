@@ -69,7 +69,10 @@
     static void sum_many_##format(const void *const *restrict in, int ranks, void *out, \
                                   size_t count, sum_result result)                      \
     {                                                                                   \
-        plain_##format(in, ranks, result == SUM_AVERAGED, out, 0, count);               \
+        if (ranks == 1 && result != SUM_AVERAGED) /* as in a scan */                    \
+            plain_##format(in, 1, false, out, 0, count);                                \
+        else                                                                            \
+            plain_##format(in, ranks, result == SUM_AVERAGED, out, 0, count);           \
     }
 
 /* Branches slow the loop of twins, so two and four inputs have loops of their own. */
