@@ -27,7 +27,7 @@ static const ferry_setting settings[] = {
                               .agreed = true,
                               .help = "A collective's share up to this long goes through shared "
                                       "memory, and not straight between the buffers. Processes "
-                                      "stage up to four times as much where that saves a round."},
+                                      "stage up to 16 times as much where that saves a round."},
     [SETTING_THREAD_STAGED_LIMIT] = {.name = "thread_staged_limit",
                                      .type = FERRY_SETTING_BYTES,
                                      .default_value = "2K",

@@ -116,17 +116,11 @@ static INLINED int senders_end(role me)
     return gathers(me) && me.rank != me.root ? 0 : me.size;
 }
 
-static INLINED size_t room_a_round(const collective_state *self, role me)
-{
-    return is_personal(me) ? self->lane_bytes : self->stage_bytes;
-}
-
 /* Whether blocks of that length are staged without a look at the other ranks' buffers. */
 static INLINED bool is_staged(const collective_state *self, role me, size_t bytes)
 {
     return bytes <= self->inmem->staged_limit ||
-           (bytes <= room_a_round(self, me) &&
-            bytes * lane_count(me) <= one_round_bytes(self, me.call));
+           (bytes <= self->stage_bytes && bytes * lane_count(me) <= one_round_bytes(self, me.call));
 }
 
 /* Starts the only round of a short call, in which a rank waits for its senders alone. */

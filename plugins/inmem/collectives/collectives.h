@@ -233,7 +233,7 @@ static inline const opening *opening_of(const collective_state *self, int rank)
 
 /* How much a rank stages, beyond staged_limit, so that a call takes one round. Where ranks share
  * cores, a round is a trip through the scheduler, and costs more than any such copy. Elsewhere it
- * pays while two calls fit a stage, unless the buffers are sure to be in the peers' reach. */
+ * pays while a call fits a stage, unless the buffers are sure to be in the peers' reach. */
 static inline size_t one_round_bytes(const collective_state *self, const ferry_call *call)
 {
     const inmem *const all = self->inmem;
@@ -243,7 +243,7 @@ static inline size_t one_round_bytes(const collective_state *self, const ferry_c
         return self->stage_bytes;
     if (all->one_process || call->form == FERRY_PERSISTENT)
         return 0;
-    return 4 * smaller(all->staged_limit, self->stage_bytes / 8);
+    return 16 * smaller(all->staged_limit, self->stage_bytes / 16);
 }
 
 /* ---- rounds.c ---- */

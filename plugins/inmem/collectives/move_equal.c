@@ -19,7 +19,7 @@ static INLINED ferry_status pack(collective_state *self, role me, step next)
     const size_t bytes = me.call->count * me.call->element_bytes, room = bytes * lane_count(me);
     if (UNLIKELY(!is_staged(self, me, bytes)))
         return move_long(self, me.call);
-    if (UNLIKELY(bytes > room_a_round(self, me)))
+    if (UNLIKELY(room > self->stage_bytes))
         return move_staged(self, me.call);
 
     TRY(round_reserve(self, has_receivers(me) ? room : 0));

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 #define CACHED_PIECE (128 * KIB)
+/* A receiver is idle until the first piece has been staged. */
+#define STAGED_PIECE (256 * KIB)
 
 /* A rank's directory has one for each rank. */
 typedef struct {
@@ -81,7 +83,8 @@ static ferry_status unpack(collective_state *self, const ferry_call *call)
 
 static ferry_status start_staged(collective_state *self, const ferry_call *call)
 {
-    self->stride = smaller(self->length, room_a_round(self, self->me));
+    const size_t room = is_personal(self->me) ? self->lane_bytes : self->stage_bytes;
+    self->stride = smaller(self->length, smaller(room, STAGED_PIECE));
     /* Memory is slow enough that it pays to read one piece while the next is written. */
     if (self->way & NONTEMPORAL)
         self->stride =
@@ -111,15 +114,13 @@ static const entry *directory_of(const collective_state *self, int rank)
 }
 
 /* How much of a block its sender writes; the receiver reads the rest. All ranks get equal work.
- * In an allgather they have that either way, and to read a line from another's cache costs less
- * than to overwrite it there; but a sender that writes past the cache fetches its block only once.
- */
+ * Where they have that either way, the sender writes. Its block then stays in its own cache alone,
+ * and so is quick to overwrite. */
 static size_t written_part(const collective_state *self, size_t bytes)
 {
     if (self->me.kind == FERRY_BCAST)
         return bytes / (size_t)self->size / APART * APART;
-    return scatters(self->me) || (gathers_for_all(self->me) && !(self->way & NONTEMPORAL)) ? 0
-                                                                                           : bytes;
+    return scatters(self->me) ? 0 : bytes;
 }
 
 static ferry_status exchange_with(const collective_state *self, int rank)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define STAGE_MIN (256 * KIB)
+#define STAGE_MIN (512 * KIB)
 #define LANE_MIN (2 * KIB)
 
 /* Programs' buffers tend to start near a page's start, so the stages do not: see copy_long(). */
