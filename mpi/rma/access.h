@@ -78,15 +78,20 @@ void cursor_advance(run_cursor *cursor, size_t bytes);
 
 typedef enum { PUT, GET } rma_direction;
 
-/* Above this, Ferry knows better ways than memmove(). */
-enum { DIRECT_BYTES_MAX = 4 << 10 };
+/* Above the first length, Ferry knows better ways than memmove(). Above the second, that uses x86's
+ * string instruction, which can be many times slower. */
+enum { DIRECT_BYTES_MAX = 4 << 10, VECTOR_COPY_MAX = 2 << 10 };
 
 INLINE int move_run(rma_direction way, const rma_window *window, const rma_target *target,
                     void *buffer, size_t offset, size_t bytes)
 {
     if (target->mapped && bytes <= DIRECT_BYTES_MAX) {
-        memmove(way == PUT ? target->mapped + offset : buffer,
-                way == PUT ? buffer : target->mapped + offset, bytes);
+        char *const to = way == PUT ? target->mapped + offset : buffer;
+        const char *const from = way == PUT ? buffer : target->mapped + offset;
+        const size_t half = UNLIKELY(bytes > VECTOR_COPY_MAX) ? bytes / 2 : 0;
+        if (half > 0)
+            memmove(to, from, half);
+        memmove(to + half, from + half, bytes - half);
         return MPI_SUCCESS;
     }
     offset += target->offset;

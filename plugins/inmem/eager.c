@@ -193,6 +193,7 @@ static INLINED void look_ahead(inmem *self, const void *payload, uint32_t bytes)
     const bool in_burst = ++self->read_since_send > BURST_FROM;
     const bool pays =
         fits_cell(bytes) ? cell_is_long(bytes) : !in_burst && bytes <= POLLED_BYTES_MAX;
+    self->last_was_long = !fits_line(bytes);
     self->likely_bytes = pays ? bytes : 0;
 }
 

@@ -173,7 +173,8 @@ static bool inmem_progress(ferry_instance *instance)
     if (worked)
         return true;
     liveness_check(self);
-    if (!self->busy || self->busy->waits != FOR_ALL) /* such a round is about to end */
+    /* That would only delay a message of one line, or a round in which all publish at once. */
+    if (self->busy ? self->busy->waits != FOR_ALL : self->last_was_long)
         relax();
     return false;
 }

@@ -77,9 +77,15 @@ static inline bool fits_cell(uint32_t bytes)
     return bytes <= sizeof((cell *)0)->payload;
 }
 
+/* With its cell's header. */
+static inline bool fits_line(uint32_t bytes)
+{
+    return bytes <= LINE - offsetof(cell, payload);
+}
+
 static inline bool cell_is_long(uint32_t bytes)
 {
-    return offsetof(cell, payload) + bytes > LINE && fits_cell(bytes);
+    return !fits_line(bytes) && fits_cell(bytes);
 }
 
 /* A mark after all that has been put so far, and whether the owner has dropped all that. */

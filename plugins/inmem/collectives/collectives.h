@@ -19,6 +19,7 @@
 /* A rank can run ahead by at least half as many calls as its ring has slots. */
 enum { RING_SLOTS = 128, SHORT_BYTES = 48, SLOT_BYTES = 448, BYPASSED_KEPT = 32 };
 
+#define IN_SLOT UINT32_MAX
 #define HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15) /* 2^64 over the golden ratio */
 
 /* As much of a call as the text of a mismatch needs. */
@@ -41,7 +42,7 @@ typedef struct {
         char short_data[SHORT_BYTES];
         struct {
             char beside_stage[SHORT_BYTES - sizeof(uint32_t)];
-            uint32_t stage_at; /* where in the rank's stages any other data is */
+            uint32_t stage_at; /* where in the rank's stages any other data is, or IN_SLOT */
         };
     };
     /* For longer data, if it fits. Readers know this place before they see the flag, and so can
@@ -143,6 +144,7 @@ struct collective_state {
     unsigned stage;  /* which it wrote last */
     size_t stage_start, stage_used; /* of that one */
     size_t reserved, reserved_at;   /* for the running call's first round */
+    bool has_sent;                  /* data in the last call's first round */
     store_tuner stores;             /* of first rounds */
     size_t slot_bytes;              /* about how much of their `data` that round's slots use */
     uint64_t stage_call[2];         /* the number of the last call whose data each holds */
@@ -200,19 +202,24 @@ static INLINED const char *stage_read(const collective_state *self, int rank)
     return self->members[rank].stages + slot_read(self, rank)->stage_at;
 }
 
-/* Data of so many bytes lies in the first of a slot's two places that it fits, or in the stage. */
+/* Data of so many bytes lies in the first of a slot's two places that it fits, unless
+ * round_reserve() has chosen the stage. */
 static INLINED char *data_next(const collective_state *self, size_t bytes)
 {
-    if (bytes > SLOT_BYTES)
+    if (bytes <= SHORT_BYTES)
+        return self->next_slot->short_data;
+    if (bytes > SLOT_BYTES || (self->reserved > 0 && self->rounds == 0))
         return stage_next(self);
-    return bytes > SHORT_BYTES ? self->next_slot->data : self->next_slot->short_data;
+    self->next_slot->stage_at = IN_SLOT;
+    return self->next_slot->data;
 }
 
 static INLINED const char *data_read(const collective_state *self, int rank, size_t bytes)
 {
-    if (bytes > SLOT_BYTES)
-        return stage_read(self, rank);
-    return bytes > SHORT_BYTES ? slot_read(self, rank)->data : slot_read(self, rank)->short_data;
+    const collective_slot *const theirs = slot_read(self, rank);
+    if (bytes <= SHORT_BYTES)
+        return theirs->short_data;
+    return theirs->stage_at == IN_SLOT ? theirs->data : stage_read(self, rank);
 }
 
 void data_write_tuned(collective_state *self, char *to, const void *from, size_t bytes);
@@ -255,7 +262,8 @@ ferry_status round_reserve(collective_state *self, size_t bytes);
 /* A hint, after that: those of the round's slots that have data have about so many bytes. */
 static INLINED void round_expect(collective_state *self, size_t bytes)
 {
-    self->slot_bytes = bytes > SHORT_BYTES && bytes <= SLOT_BYTES ? bytes : 0;
+    self->slot_bytes =
+        bytes > SHORT_BYTES && bytes <= SLOT_BYTES && self->reserved == 0 ? bytes : 0;
 }
 /* Publishes the next slot, which starts a round, and returns FERRY_AGAIN. */
 ferry_status round_publish(collective_state *self, const ferry_call *call, step next);

@@ -75,7 +75,7 @@ static INLINED ferry_status await_entry(collective_state *self, uint64_t number)
 
 /* A stage is filled with the data of many calls while ranks are behind, and else the two are used
  * in turn. */
-static OUT_OF_LINE ferry_status reserve_stage(collective_state *self, size_t bytes)
+static OUT_OF_LINE ferry_status reserve_stage(collective_state *self, size_t bytes, bool streams)
 {
     const uint64_t frees_other = self->stage_call[!self->stage] + 1;
     if (frees_other <= self->entered || self->stage_used + bytes > self->stage_bytes) {
@@ -84,19 +84,22 @@ static OUT_OF_LINE ferry_status reserve_stage(collective_state *self, size_t byt
     }
     self->reserved = bytes;
     self->reserved_at = self->stage_start + self->stage_used;
-    self->stage_used += spaced(bytes);
+    self->stage_used += streams && bytes <= KIB ? round_up(bytes, APART) : spaced(bytes);
     self->stage_call[self->stage] = self->number + 1;
     return FERRY_OK;
 }
 
-/* The ring of slots is checked twice a lap. */
+/* The ring of slots is checked twice a lap. A rank that only sends, call after call, lays even
+ * short data end to end in its stage, where its readers' processors prefetch it as one stream. */
 INLINED ferry_status round_reserve(collective_state *self, size_t bytes)
 {
     enum { HALF = RING_SLOTS / 2 };
     if (UNLIKELY(self->rounds > 0))
         return FERRY_OK;
+    const bool streams = self->has_sent && !self->whole;
+    self->has_sent = bytes > 0;
     TRY(await_entry(self, (self->number + 1) / HALF * HALF - HALF));
-    return bytes > SLOT_BYTES ? reserve_stage(self, bytes) : FERRY_OK;
+    return bytes > (streams ? APART : SLOT_BYTES) ? reserve_stage(self, bytes, streams) : FERRY_OK;
 }
 
 static OUT_OF_LINE void prefetch_next_stage(const collective_state *self)
@@ -370,15 +373,16 @@ static bool went_past(const bypassed_calls *theirs, uint64_t sequence)
            sequence >= atomic_load_explicit(&theirs->first, memory_order_relaxed);
 }
 
-/* Many lines that are fetched too early would hold up a writer that runs ahead. Once it is ahead,
- * its later slots are fetched too. */
+/* Once a writer has run ahead, its later slots are fetched too. It streams longer data through its
+ * stage, and many lines that were fetched too early would hold it up. */
 static void prefetch_slot_data(const collective_state *self, const member *writer)
 {
     enum { AHEAD = 4 };
-    if (self->waits == FOR_ALL || self->slot_bytes <= APART)
-        prefetch_to_read(writer->ring->slots[self->slot].data, self->slot_bytes);
+    if (self->waits != FOR_ALL && self->slot_bytes > APART)
+        return;
+    prefetch_to_read(writer->ring->slots[self->slot].data, self->slot_bytes);
     const collective_slot *const later = &writer->ring->slots[(self->stamp + AHEAD) % RING_SLOTS];
-    if (self->waits == FOR_SOME &&
+    if (self->waits != FOR_ALL &&
         atomic_load_explicit(&later->stamp, memory_order_relaxed) == self->stamp + AHEAD)
         prefetch_to_read(later->data, self->slot_bytes);
 }
