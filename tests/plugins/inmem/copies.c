@@ -132,12 +132,12 @@ static void shared_cores_stage_more_and_all_ranks_agree(int rank)
 {
     for (int cores = 2; cores <= 3; cores++) {
         CHECK(setenv("PRETENDED_CORES", rank != 1 ? "1" : cores == 2 ? "2" : "3", 1) == 0);
-        ferry_comm *const world = join(NULL);
+        ferry_comm *const world = join("inmem.staged_limit = 8K");
         CHECK(explains(world, FERRY_ALLGATHER, cores == 2 ? "staged" : "direct or staged"));
         CHECK(explains(world, FERRY_ALLGATHERV, cores == 2 ? "staged" : "direct or staged"));
         memset(out, 0, BYTES);
         CHECK_OK(ferry_allgather(world, in, out, MIDDLING, FERRY_BYTE));
-        CHECK((reads > 0) == (cores == 3) && holds_only(out + 2 * MIDDLING, MIDDLING, 3));
+        CHECK((writes > 0) == (cores == 3) && holds_only(out + 2 * MIDDLING, MIDDLING, 3));
         CHECK_OK(ferry_finalize(world));
     }
 }

@@ -1,7 +1,7 @@
 /* Mismatches that no slot of an ordinary round would show, all without `check = on`. */
 #include "harness.h"
 
-enum { LARGE = 200000, BATCH = 100 };
+enum { LARGE = 600000, BATCH = 100 };
 
 static char in[2 * LARGE], out[2 * LARGE];
 
@@ -32,7 +32,7 @@ static void a_large_element_against_floats(int rank)
                     rank == 0
                         ? reduce_large(world, 1)
                         : ferry_allreduce(world, &number, &number, 1, FERRY_FLOAT32, FERRY_SUM),
-                    "200000", "float32");
+                    "600000", "float32");
 }
 
 static void a_large_element_against_a_barrier(int rank)

@@ -12,6 +12,9 @@
 /* A share is several chunks of a reduction, and several pieces of an allgather. */
 enum { RANKS = 3, SHARE = 70001, ALL = RANKS * SHARE, ROOT = 1, NOBODY = 65534 };
 
+/* So that no share is staged in one round. */
+#define LOW_LIMIT "inmem.staged_limit = 8K"
+
 static uint32_t *input = (uint32_t *)in;
 static uint32_t calls_made; /* so that no call finds its result there already */
 
@@ -141,7 +144,7 @@ static ferry_comm *join_allowing(int copies)
 {
     denied = false;
     before_read = before_write = NULL;
-    ferry_comm *const world = join(NULL);
+    ferry_comm *const world = join(LOW_LIMIT);
     copies_allowed = copies;
     before_read = before_write = count_down;
     return world;
@@ -244,7 +247,7 @@ static void either_side_of_a_message_is_refused(int rank)
 
 static void go_on_after(void (*change)(int rank), bool message_first)
 {
-    ferry_comm *const world = join(NULL);
+    ferry_comm *const world = join(LOW_LIMIT);
     change(job_rank());
     job_meet();
     if (message_first)

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* inmem's first calls try each of up to three routes twice. */
-enum { RANKS = 3, CALLS = 6, SHARE = 25001, ALL = RANKS * SHARE };
+enum { RANKS = 3, CALLS = 6, SHARE = 140001, ALL = RANKS * SHARE };
 
 static bool kernel_allowed;
 

@@ -2,6 +2,7 @@
 #include "usage.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { RANKS = 4, AHEAD = 60, MOST = 20000 };
 
@@ -107,6 +108,24 @@ static void ranks_take_turns(ferry_comm *world)
     }
 }
 
+/* The root is done with all its calls before the other rank begins. */
+static void half_a_mebibyte_takes_one_round(ferry_comm *world)
+{
+    enum { BYTES = 512 << 10 };
+    static unsigned char data[BYTES];
+    const bool is_root = ferry_rank(world) == 0;
+    if (!is_root)
+        job_meet();
+    for (int call = 1; call <= 2; call++) {
+        memset(data, is_root ? call : 0, BYTES);
+        CHECK_OK(call == 1 ? ferry_bcast(world, data, BYTES, FERRY_BYTE, 0)
+                           : ferry_scan(world, data, data, BYTES, FERRY_UINT8, FERRY_SUM));
+        CHECK(holds_only(data, BYTES, call));
+    }
+    if (is_root)
+        job_meet();
+}
+
 static void a_short_share_of_a_long_gatherv_waits_for_nobody(ferry_comm *world)
 {
     const size_t counts[RANKS] = {MOST, 5, MOST, 3000};
@@ -208,7 +227,8 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST_JOB(ranks_take_turns, .ranks = RANKS),
         TEST_JOB(a_short_share_of_a_long_gatherv_waits_for_nobody, .ranks = RANKS,
-                 .settings = "inmem.single_copy = off"),
+                 .settings = "inmem.single_copy = off\ninmem.staged_limit = 4K"),
+        TEST_JOB(half_a_mebibyte_takes_one_round, .ranks = 2),
         TEST_JOB(short_unequal_shares_take_one_round, .ranks = RANKS),
         TEST_JOB(only_busy_stages_go_round_their_ring, .ranks = 2),
         TEST_JOB(communicators_in_one_part_count_together, .ranks = 2),

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Half of a lane, on 3 ranks, is the largest element that travels whole. */
-enum { RANKS = 3, HALF_LANE = 43648, LARGEST = 4 * HALF_LANE + 1, MOST = 7 };
+enum { RANKS = 3, HALF_LANE = 87296, LARGEST = 4 * HALF_LANE + 1, MOST = 7 };
 
 static unsigned char input[(MOST + 1) * LARGEST], output[sizeof input];
 
@@ -89,7 +89,7 @@ static bool is_inmems(const trial *now)
 
 static void reduce_large_elements(const char *settings)
 {
-    static const size_t sizes[] = {20001, HALF_LANE, HALF_LANE + 1, 2 * HALF_LANE, LARGEST};
+    static const size_t sizes[] = {40001, HALF_LANE, HALF_LANE + 1, 2 * HALF_LANE, LARGEST};
     trial now = {.world = job_join(settings)};
     CHECK_OK(ferry_op_create("overlay", overlay, NULL, &now.op));
     for (size_t i = 0; i < 2 * sizeof sizes / sizeof *sizes; i++) {
