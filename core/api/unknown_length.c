@@ -2,12 +2,12 @@
  * A rank that has no memory for its result fails the world, so that nobody waits for it. The
  * result is for free(), so on a device communicator too it is host memory. */
 #include "api/check.h"
+#include "base/copy.h"
 #include "comm/device.h"
 #include "comm/internal.h"
 #include "fault/timeout.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define SIZE_TYPE FERRY_TYPE_OF((size_t *)NULL)
 
@@ -65,7 +65,7 @@ static ferry_status bcast(ferry_comm *comm, const void *in, size_t *count, void 
     TRY(comm->on_device ? fetch(call, comm, in, given, type, result)
                         : allocate(call, comm, &given, 1, type, result));
     if (!comm->on_device && *result)
-        memcpy(*result, in, given * ferry_type_size(type));
+        copy_in_pieces(*result, in, given * ferry_type_size(type));
     TRY(ferry_bcast(comm_host(comm), count, 1, SIZE_TYPE, root));
     if (comm->rank != root)
         TRY(allocate(call, comm, count, 1, type, result));

@@ -8,6 +8,7 @@
  * keeps the communicator alive, and so outlasts ferry_comm_free(). */
 #include "comm/micro.h"
 
+#include "base/copy.h"
 #include "base/error.h"
 #include "fault/departure.h"
 #include "runtime/failure.h"
@@ -16,7 +17,6 @@
 #include "runtime/sleep.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { UNREAD_MAX = 64, RECEIPT_PERIOD = UNREAD_MAX / 2 };
 enum { TAG_MESSAGE, TAG_RECEIPT };
@@ -148,13 +148,19 @@ static ferry_status open_office(ferry_comm *comm)
 
 /* ---- Sending -------------------------------------------------------------------------------- */
 
+/* One is taken as soon as it is there, since an unexpected message slows the matching of others.
+ * Returns FERRY_AGAIN if there is none, and no more may be sent without. */
 static ferry_status take_receipt(office *self, int dest)
 {
     world *const w = self->comm->world;
+    const bool is_needed = self->ranks[dest].unread == UNREAD_MAX;
     ferry_request look;
     request_init(&look, self->comm);
-    (void)progress(w);
+    if (is_needed)
+        (void)progress(w);
     if (message_probe(&look, TRAFFIC_MICRO, dest, TAG_RECEIPT) == FERRY_AGAIN) {
+        if (!is_needed)
+            return FERRY_OK;
         /* A program that tries again and again is waiting for that rank. */
         if (w->last_departure != 0 && clock_now() - w->last_departure > DEPARTURE_GRACE)
             departure_check(w, 1, &(ferry_request *){&look});
@@ -173,13 +179,12 @@ ferry_status micro_send(ferry_comm *comm, const void *buffer, size_t bytes, int 
 {
     TRY(open_office(comm));
     office *const self = office_of(comm);
-    if (self->ranks[dest].unread == UNREAD_MAX)
+    if (self->ranks[dest].unread >= RECEIPT_PERIOD)
         TRY(take_receipt(self, dest));
     parcel *const message = parcel_create(self, bytes);
     if (!message)
         return FERRY_ERR_RESOURCE;
-    if (bytes > 0)
-        memcpy(message->data, buffer, bytes);
+    copy_in_pieces(message->data, buffer, bytes);
     self->ranks[dest].unread++;
     TRY(pass(self, message, REQUEST_SEND, bytes, dest, TAG_MESSAGE));
     if (!list_is_empty(&self->passing))
@@ -249,8 +254,7 @@ ferry_status micro_receive(ferry_comm *comm, void *buffer, size_t capacity, ferr
                          "micro_recv on %s: the message from rank %d has %zu bytes, but the buffer "
                          "holds %zu; it waits for a larger one",
                          comm->name, got->source, got->bytes, capacity);
-    if (got->bytes > 0)
-        memcpy(buffer, message->data, got->bytes);
+    copy_in_pieces(buffer, message->data, got->bytes);
     list_remove(&message->link);
     list_remove(&source->turn);
     update_rota(self, source);

@@ -16,7 +16,8 @@ typedef struct {
     float times[2]; /* of a plain and a non-temporal copy, in nanoseconds a byte */
 } store_tuner;
 
-/* Two copies of each kind are timed, and the shorter counts. */
+/* Two copies of each kind are timed, and the shorter counts. The non-temporal ones are left out
+ * while the plain ones beat their last time. */
 enum { STORES_TIMED = 4, STORES_PERIOD = 128 };
 
 static inline bool stores_are_tuned(size_t bytes)
@@ -49,6 +50,10 @@ static inline void stores_end(store_tuner *self, const ferry_services *core, siz
         *shortest = self->copies % 2 == 0 || time < *shortest ? time : *shortest;
         /* The margin pays for the reader's trip to memory. */
         self->nontemporal = self->times[0] > 1.5F * self->times[1];
+        if (self->copies == 1 && self->times[0] < self->times[1]) {
+            self->times[1] *= 0.75F; /* so that one slow trial is not the last */
+            self->copies = STORES_TIMED - 1;
+        }
     }
     self->copies = (self->copies + 1) % STORES_PERIOD;
 }

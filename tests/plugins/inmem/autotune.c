@@ -110,6 +110,19 @@ static void stores_bypass_the_cache_only_while_that_is_much_faster(void)
     CHECK_EQUAL(store(&self, BYTES, 1100, 1000), few);
 }
 
+static void a_much_slower_kind_of_store_is_seldom_tried(void)
+{
+    enum { PERIODS = 40 };
+    store_tuner self = {0};
+    int tried = 0;
+    for (int period = 0; period < PERIODS; period++)
+        tried += store(&self, BYTES, 1000, 3000);
+    CHECK(tried < PERIODS * STORES_TIMED / 2 / 3);
+    for (int period = 0; period < 3; period++)
+        tried = store(&self, BYTES, 9000, 3000);
+    CHECK_EQUAL(tried > STORES_PERIOD / 2, HAS_NONTEMPORAL);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -119,6 +132,7 @@ int main(int argc, char **argv)
         TEST(a_slow_first_trial_is_soon_repeated),
         TEST(each_length_is_judged_by_itself),
         TEST(stores_bypass_the_cache_only_while_that_is_much_faster),
+        TEST(a_much_slower_kind_of_store_is_seldom_tried),
     };
     return test_main(tests, LENGTH(tests), argc, argv);
 }
