@@ -226,8 +226,8 @@ ferry_status ferry_irecv_aside(ferry_comm *comm, void *buf, size_t bytes, int so
         request);
 }
 
-static ferry_status probe(const char *call, ferry_comm *comm, int source, int tag,
-                          ferry_status (*look)(ferry_request *), ferry_message *got)
+static INLINED ferry_status probe(const char *call, ferry_comm *comm, int source, int tag,
+                                  ferry_status (*look)(ferry_request *), ferry_message *got)
 {
     ferry_status status = check_address(call, comm, true, source, tag);
     if (status == FERRY_OK)
@@ -241,7 +241,7 @@ static ferry_status probe(const char *call, ferry_comm *comm, int source, int ta
     if (source == FERRY_NO_RANK) {
         status = message_skip(&request, REQUEST_PROBE);
     } else {
-        (void)message_probe(&request, TRAFFIC_USER, source, tag);
+        message_begin_probe(&request, TRAFFIC_USER, source, tag);
         status = look(&request);
     }
     comm_release(comm);

@@ -135,9 +135,14 @@ INLINED ferry_status message_receive(ferry_request *request, traffic kind, void 
                                                               : slots_of(request)->irecv(receive));
 }
 
-ferry_status message_probe(ferry_request *request, traffic kind, int source, int tag)
+INLINED void message_begin_probe(ferry_request *request, traffic kind, int source, int tag)
 {
     (void)begin(request, REQUEST_PROBE, kind, source, tag);
+}
+
+ferry_status message_probe(ferry_request *request, traffic kind, int source, int tag)
+{
+    message_begin_probe(request, kind, source, tag);
     return message_probe_again(request);
 }
 

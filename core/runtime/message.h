@@ -15,6 +15,8 @@ ferry_status message_receive(ferry_request *request, traffic kind, void *buffer,
  * never pending, but can be waited for, which looks again and again. */
 ferry_status message_probe(ferry_request *request, traffic kind, int source, int tag);
 ferry_status message_probe_again(ferry_request *request);
+/* The same with no look, for a probe that is about to be waited for or polled. */
+void message_begin_probe(ferry_request *request, traffic kind, int source, int tag);
 
 /* Ends a send, receive or probe whose other side is FERRY_NO_RANK. */
 ferry_status message_skip(ferry_request *request, request_kind kind);

@@ -263,8 +263,9 @@ static OUT_OF_LINE bool poll_running(ferry_request *request, bool looks_out, pol
     /* A plugin polls its hidden communicator whether or not the program waits. */
     if (!looks_out && !request->comm->hidden && !has_failed(w))
         timeout_count_test(request);
-    if (has_failed(w))
-        (void)progress(w);
+    if (!has_failed(w))
+        return false;
+    (void)progress(w);
     return has_ended(request);
 }
 
