@@ -13,18 +13,10 @@ static INLINED AVX2 void copy_line(char *to, const char *from)
                         _mm256_loadu_si256((const void *)(from + LINE / 2)));
 }
 
-/* Data that outgrows the L1 cache goes in two halves together. Each is a stream to the processor's
- * prefetcher, and so more lines are under way from another core. */
 static AVX2 void copy_by_lines(char *to, const char *from, size_t bytes)
 {
-    size_t at = LINE - (uintptr_t)to % LINE;
-    const size_t half = bytes < 32 * KIB ? 0 : (bytes - at) / (2 * LINE) * LINE;
     copy_line(to, from);
-    for (const size_t end = at + half; at < end; at += LINE) {
-        copy_line(to + at, from + at);
-        copy_line(to + half + at, from + half + at);
-    }
-    for (at += half; at < bytes - LINE; at += LINE)
+    for (size_t at = LINE - (uintptr_t)to % LINE; at < bytes - LINE; at += LINE)
         copy_line(to + at, from + at);
     copy_line(to + bytes - LINE, from + bytes - LINE);
 }
