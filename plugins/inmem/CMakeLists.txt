@@ -7,6 +7,8 @@ ferry_add_plugin(inmem autotune.c doorbell.c eager.c heap.c liveness.c copy.c ou
                        collectives/reduce_staged.c collectives/rounds.c)
 target_link_libraries(ferry-inmem PRIVATE Threads::Threads)
 ferry_optimize_whole(ferry-inmem)
+# A short loop that crosses a line of the instruction cache takes up to twice as long.
+set_property(SOURCE copy.c PROPERTY COMPILE_OPTIONS -falign-loops=64)
 if(FERRY_X86_64) # where a processor lacks the instruction, it does nothing
   target_compile_options(ferry-inmem PRIVATE -mprfchw)
 endif()
