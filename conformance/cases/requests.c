@@ -88,14 +88,17 @@ CASE(waitsome_waits_for_one_and_starves_none, .promise = 5, .host_only = true)
     EXPECT_OK(ferry_waitsome(2, requests, &count, indices, got));
     EXPECT(count == 1 && indices[0] == 1 && got[0].tag == 1 && value == 7);
 
-    requests[1] = receive_from_previous(t, &value, 2);
-    EXPECT_OK(ferry_barrier(t->comm));
-    send_to_next(t, 8, 2);
-    for (; requests[1]; sched_yield()) { /* the first has always ended before the call */
-        EXPECT_OK(ferry_isend(t->comm, NULL, 0, FERRY_BYTE, FERRY_NO_RANK, 0, &requests[0]));
-        EXPECT_OK(ferry_waitsome(2, requests, &(size_t){2}, indices, got));
+    for (int place = 0; place < 2; place++) {
+        requests[place] = receive_from_previous(t, &value, 2);
+        EXPECT_OK(ferry_barrier(t->comm));
+        send_to_next(t, 8 + place, 2);
+        for (; requests[place]; sched_yield()) { /* the other has always ended before the call */
+            ferry_request **const other = &requests[!place];
+            EXPECT_OK(ferry_isend(t->comm, NULL, 0, FERRY_BYTE, FERRY_NO_RANK, 0, other));
+            EXPECT_OK(ferry_waitsome(2, requests, &(size_t){2}, indices, got));
+        }
+        EXPECT(indices[place] == place && got[place].tag == 2 && value == 8 + place);
     }
-    EXPECT(indices[1] == 1 && got[1].tag == 2 && value == 8);
     EXPECT_OK(ferry_waitsome(2, requests, &count, indices, got));
     EXPECT_EQUAL(count, 0);
 }

@@ -159,7 +159,7 @@ static INLINED ferry_status end_some(bool waits, size_t n, ferry_request **reque
         TRY(find_world(call, n, requests, &w));
     TRY(world_enter_anyway(w));
     if (waits)
-        i = wait_for_any(w, n, requests);
+        (void)wait_for_any(w, n, requests);
     first_error first;
     first.status = FERRY_OK;
     poll_state polled = NOT_POLLED;

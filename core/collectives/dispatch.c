@@ -106,18 +106,19 @@ static INLINED void begin(ferry_request *request)
 
 static ferry_status refuse_on_device(const ferry_comm *comm, const ferry_call *call)
 {
+    const char *const reason = ferry_last_error();
     return error_set(
         FERRY_ERR_UNSUPPORTED,
         "%s on %s: the device plugin '%s' does not offer it (%s); copy the data to the "
         "host and use a host communicator",
         ferry_collective_name(call->collective), comm->name, comm->transport->slots->name,
-        ferry_last_error());
+        *reason ? reason : "it gives no reason");
 }
 
 /* A call that is declined, or whose arguments the plugin refuses, is as if it had not been made. */
 static ferry_status start_on_device(ferry_request *request)
 {
-    error_preset("it gives no reason");
+    error_preset("");
     const ferry_status answer = offer_to_plugins(request);
     if (answer != FERRY_DECLINED && answer != FERRY_ERR_ARGUMENT)
         return request_started(request, answer);
@@ -204,7 +205,7 @@ static ferry_status start_phase(ferry_request *request)
 
 ferry_status collective_explain(ferry_comm *comm, ferry_call *call, ferry_choice *choice)
 {
-    error_preset("it gives no reason");
+    error_preset("");
     for (int i = 0; i < bindings_asked(comm, call); i++) {
         binding *by = &comm->bindings[i];
         if (!slot_of(by, call->collective))

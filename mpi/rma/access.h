@@ -88,7 +88,8 @@ INLINE int move_run(rma_direction way, const rma_window *window, const rma_targe
     if (target->mapped && bytes <= DIRECT_BYTES_MAX) {
         char *const to = way == PUT ? target->mapped + offset : buffer;
         const char *const from = way == PUT ? buffer : target->mapped + offset;
-        const size_t half = UNLIKELY(bytes > VECTOR_COPY_MAX) ? bytes / 2 : 0;
+        const bool goes_forwards = (uintptr_t)to - (uintptr_t)from >= bytes; /* they may overlap */
+        const size_t half = UNLIKELY(bytes > VECTOR_COPY_MAX) && goes_forwards ? bytes / 2 : 0;
         if (half > 0)
             memmove(to, from, half);
         memmove(to + half, from + half, bytes - half);

@@ -78,7 +78,7 @@ static INLINED block sent(role me, int to)
 {
     const ferry_call *const call = me.call;
     if (!flows(me, me.rank, to))
-        return (block){0};
+        return elements(me, call->in, 0, 0);
     if (!is_personal(me))
         return elements(me, call->in, 0, call->count);
     return shares_differ(me) ? elements(me, call->in, call->in_offsets[to], call->in_counts[to])
@@ -89,7 +89,7 @@ static INLINED block received(role me, int from)
 {
     const ferry_call *const call = me.call;
     if (!flows(me, from, me.rank))
-        return (block){0};
+        return elements(me, call->out, 0, 0);
     if (root_sends(me))
         return elements(me, call->out, 0, call->count);
     return shares_differ(me)

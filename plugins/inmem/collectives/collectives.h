@@ -9,8 +9,9 @@
  * needs no barrier between them: a rank writes the slot of round r + 2 only once it has seen
  * everyone's of round r + 1, and they published those after they had read round r.
  *
- * Data that does not fit its slot lies in one of the rank's two stages, by the same rules. Only its
- * owner writes a slot or a stage, and `stamp` last (release); readers wait for that (acquire). */
+ * Data that does not fit its slot, or that a rank streams, lies in one of its two stages, by the
+ * same rules. Only its owner writes a slot or a stage, and `stamp` last (release); readers wait for
+ * that (acquire). */
 #ifndef INMEM_COLLECTIVES_H
 #define INMEM_COLLECTIVES_H
 
@@ -119,8 +120,8 @@ typedef struct {
 typedef struct collective_state collective_state;
 
 /* A protocol is a chain of steps. A step reads the round that has ended, if there is one. Then it
- * returns FERRY_OK, or fills its next slot, publishes it and returns FERRY_AGAIN. It
- * returns WORLD_FAILING if the world is, or any other error from the core's error(). */
+ * may fill and publish its next slot. It returns FERRY_AGAIN if the call now waits, and FERRY_OK at
+ * its end. It returns WORLD_FAILING if the world is, or any other error from the core's error(). */
 typedef ferry_status step_function(collective_state *self, const ferry_call *call);
 typedef step_function *step;
 

@@ -129,7 +129,7 @@ static INLINED ferry_status take(const collective_state *self, role me, int from
 static INLINED void copy_own_block(const collective_state *self, role me, bool early)
 {
     const block own = sent(me, me.rank);
-    if (own.bytes > 0 && (own.bytes <= self->inmem->staged_limit) == early)
+    if (flows(me, me.rank, me.rank) && (own.bytes <= self->inmem->staged_limit) == early)
         copy_bytes(received(me, me.rank).start, own.start, own.bytes);
 }
 

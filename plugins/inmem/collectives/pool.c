@@ -15,8 +15,9 @@
 /* Programs' buffers tend to start near a page's start, so the stages do not: see copy_long(). */
 #define GAP_BEFORE_STAGES (2 * KIB)
 
-/* What the chunks of all inputs take together, and the least that is worth a system call. */
-#define CHUNKS_TOGETHER (256 * KIB)
+/* What the chunks of all inputs take together, so that each has half a lane; and the least that is
+ * worth a system call. */
+#define CHUNKS_TOGETHER (STAGE_MIN / 2)
 #define CHUNK_MIN (32 * KIB)
 
 /* The most that an instance's pool has: parts for each rank, and bytes of address space. */

@@ -110,6 +110,25 @@ static void requests_give_buffers_back(int flavor)
     fixture_close(&f);
 }
 
+static void a_put_within_one_rank_may_overlap(int flavor)
+{
+    enum { PUT = 3001, SHIFT = 8 };
+    fixture f = fixture_open(flavor);
+    unsigned char *const own = f.own;
+    CHECK_OK(MPI_Win_lock_all(0, f.win));
+    for (int from = 0; from <= SHIFT; from += SHIFT) {
+        const int to = SHIFT - from;
+        for (int i = 0; i < PUT; i++)
+            own[from + i] = (unsigned char)(i % 251);
+        CHECK_OK(MPI_Put(own + from, PUT, MPI_BYTE, rank, f.at[rank] + to, PUT, MPI_BYTE, f.win));
+        CHECK_OK(MPI_Win_flush(rank, f.win));
+        for (int i = 0; i < PUT; i++)
+            CHECK_EQUAL(own[to + i], i % 251);
+    }
+    CHECK_OK(MPI_Win_unlock_all(f.win));
+    fixture_close(&f);
+}
+
 enum { ROUNDS = 40, LONG_DOUBLES = 70, PADDING = 0x5a };
 
 typedef struct {
@@ -172,5 +191,6 @@ void test_accesses(int flavor)
 {
     derived_types(flavor);
     requests_give_buffers_back(flavor);
+    a_put_within_one_rank_may_overlap(flavor);
     no_update_is_lost(flavor);
 }
