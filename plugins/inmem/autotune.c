@@ -47,7 +47,7 @@ void autotune_record(const sample *call, int64_t nanoseconds)
     taken->times[1] = taken->times[0];
     taken->times[0] = (float)(nanoseconds + 1) / (float)call->bytes;
     /* The lines that a peer has read in place must come back when the program next writes them. */
-    if (!(call->taken & STAGED) && call->open & ONLY(DIRECT | NONTEMPORAL))
+    if (!(call->taken & STAGED) && call->open & ONLY(DIRECT | NONTEMPORAL) && !call->senders_write)
         taken->times[0] *= 2;
     taken->waited = 0;
 

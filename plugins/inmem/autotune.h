@@ -44,6 +44,7 @@ typedef struct {
     route_set open;
     route taken;
     int64_t start;
+    bool senders_write; /* on a direct route, so that no peer reads their buffers */
 } sample;
 
 route autotune_choose(const autotuner *self, size_t bytes, route_set open);
@@ -54,7 +55,7 @@ static inline sample sample_start(const ferry_services *core, autotuner *of, siz
 {
     if (bytes < AUTOTUNED_FROM || open == ONLY(taken))
         return (sample){.taken = taken};
-    return (sample){of, bytes, open, taken, core->now()};
+    return (sample){of, bytes, open, taken, .start = core->now()};
 }
 
 static inline void sample_end(const ferry_services *core, sample *self)

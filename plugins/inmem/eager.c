@@ -178,8 +178,8 @@ static OUT_OF_LINE bool go_on_with_rendezvous(inmem *self, const cell_header *he
     return header->kind == FIN;
 }
 
-/* Starts at once the misses that would else follow one another: this payload's, and that of a
- * cell that another receive waits for. The next payload is probably as long as this one. A short
+/* Starts at once the misses that would else follow one another: this payload's, and those of the
+ * cells that other receives wait for. The next payload is probably as long as this one. A short
  * one is fetched while the rank polls, but not in a burst, whose sender is busy writing those
  * lines. */
 static INLINED void look_ahead(inmem *self, const void *payload, uint32_t bytes)
@@ -188,7 +188,9 @@ static INLINED void look_ahead(inmem *self, const void *payload, uint32_t bytes)
     if (!fits_cell(bytes))
         prefetch_to_read(payload, smaller(bytes, PREFETCHED_MAX));
     if (self->expected > 1)
-        inbox_prefetch_cell(self->inbox, (uint32_t)smaller(self->expected - 1, CELLS_AHEAD), bytes);
+        inbox_prefetch_cell(self->inbox, 1, bytes);
+    if (self->expected > CELLS_AHEAD)
+        inbox_prefetch_cell(self->inbox, CELLS_AHEAD, bytes);
     const bool in_burst = ++self->read_since_send > BURST_FROM;
     const bool pays =
         fits_cell(bytes) ? cell_is_long(bytes) : !in_burst && bytes <= POLLED_BYTES_MAX;

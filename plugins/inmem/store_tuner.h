@@ -11,30 +11,38 @@
 /* It starts as zeros. */
 typedef struct {
     bool nontemporal; /* the choice */
-    unsigned copies;  /* so far in this period, whose first ones are timed */
+    unsigned copies;  /* so far in this period */
     int64_t start;
     float times[2]; /* of a plain and a non-temporal copy, in nanoseconds a byte */
 } store_tuner;
 
-/* Two copies of each kind are timed, and the shorter counts. The non-temporal ones are left out
- * while the plain ones beat their last time. */
-enum { STORES_TIMED = 4, STORES_PERIOD = 128 };
+/* In a period, two copies of each kind are timed, and the shorter counts. They are not the first,
+ * which may touch new pages. The non-temporal ones are left out while the plain ones beat their
+ * last time. */
+enum { STORES_UNTIMED = 2, STORES_TIMED = 4, STORES_PERIOD = 128 };
 
 static inline bool stores_are_tuned(size_t bytes)
 {
     return HAS_NONTEMPORAL && bytes > 2 * KIB;
 }
 
+/* Which of the timed copies the next is, if that is below STORES_TIMED. */
+static inline unsigned stores_trial(const store_tuner *self)
+{
+    return self->copies - STORES_UNTIMED;
+}
+
 static inline bool stores_bypass_cache(const store_tuner *self, size_t bytes)
 {
+    const unsigned trial = stores_trial(self);
     return stores_are_tuned(bytes) &&
-           (self->copies < STORES_TIMED ? self->copies >= STORES_TIMED / 2 : self->nontemporal);
+           (trial < STORES_TIMED ? trial >= STORES_TIMED / 2 : self->nontemporal);
 }
 
 /* Comes before a copy, and returns whether that is to be non-temporal. */
 static inline bool stores_begin(store_tuner *self, const ferry_services *core, size_t bytes)
 {
-    if (stores_are_tuned(bytes) && self->copies < STORES_TIMED)
+    if (stores_are_tuned(bytes) && stores_trial(self) < STORES_TIMED)
         self->start = core->now();
     return stores_bypass_cache(self, bytes);
 }
@@ -44,15 +52,16 @@ static inline void stores_end(store_tuner *self, const ferry_services *core, siz
 {
     if (!stores_are_tuned(bytes))
         return;
-    if (self->copies < STORES_TIMED) {
+    const unsigned trial = stores_trial(self);
+    if (trial < STORES_TIMED) {
         const float time = (float)(core->now() - self->start) / (float)bytes;
-        float *const shortest = &self->times[self->copies / 2];
-        *shortest = self->copies % 2 == 0 || time < *shortest ? time : *shortest;
+        float *const shortest = &self->times[trial / 2];
+        *shortest = trial % 2 == 0 || time < *shortest ? time : *shortest;
         /* The margin pays for the reader's trip to memory. */
         self->nontemporal = self->times[0] > 1.5F * self->times[1];
-        if (self->copies == 1 && self->times[0] < self->times[1]) {
+        if (trial == 1 && self->times[0] < self->times[1]) {
             self->times[1] *= 0.75F; /* so that one slow trial is not the last */
-            self->copies = STORES_TIMED - 1;
+            self->copies += STORES_TIMED / 2;
         }
     }
     self->copies = (self->copies + 1) % STORES_PERIOD;

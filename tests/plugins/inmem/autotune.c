@@ -19,7 +19,7 @@ static int64_t run(autotuner *self, size_t bytes, int calls, const machine times
     for (int i = 0; i < calls; i++) {
         const route taken = autotune_choose(self, bytes, OPEN);
         CHECK(OPEN & ONLY(taken));
-        autotune_record(&(sample){self, bytes, OPEN, taken, 0}, times[taken]);
+        autotune_record(&(sample){self, bytes, OPEN, .taken = taken}, times[taken]);
         total += times[taken];
     }
     return total / calls;
@@ -105,9 +105,11 @@ static void stores_bypass_the_cache_only_while_that_is_much_faster(void)
 {
     const int few = HAS_NONTEMPORAL ? STORES_TIMED / 2 : 0;
     store_tuner self = {0};
-    CHECK_EQUAL(store(&self, BYTES, 3000, 1000), HAS_NONTEMPORAL ? STORES_PERIOD - few : 0);
+    const int first =
+        HAS_NONTEMPORAL ? STORES_UNTIMED : 0; /* which go by the last period's choice */
+    CHECK_EQUAL(store(&self, BYTES, 3000, 1000), HAS_NONTEMPORAL ? STORES_PERIOD - few - first : 0);
     CHECK_EQUAL(store(&self, LINE, 3000, 1000), 0);
-    CHECK_EQUAL(store(&self, BYTES, 1100, 1000), few);
+    CHECK_EQUAL(store(&self, BYTES, 1100, 1000), first + few);
 }
 
 static void a_much_slower_kind_of_store_is_seldom_tried(void)
