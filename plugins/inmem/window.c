@@ -9,8 +9,6 @@
 
 #define SHORT_BYTES_MAX (2 * KIB)
 
-enum { UNTIMED_PUTS = 8 }; /* the first ones take page faults */
-
 typedef struct {
     alignas(APART) char locks[FERRY_PART_LOCK_BYTES]; /* the core's */
     /* Set by the part's owner (release) before `there` can come to mean other memory. That may be
@@ -134,8 +132,7 @@ static ferry_status lay_out(window *made, const ferry_region *region, size_t *of
         made->parts[view->peers[rank]] = (part){.there = addresses[rank],
                                                 .bytes = offsets[rank + 1] - offsets[rank],
                                                 .here = made->segment->base + offsets[rank],
-                                                .trailer = &trailers[rank],
-                                                .stores.copies = STORES_PERIOD - UNTIMED_PUTS};
+                                                .trailer = &trailers[rank]};
         if (!list(made, view->peers[rank]))
             return system_error(view->instance, "describe a window");
     }

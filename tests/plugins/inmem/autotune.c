@@ -109,6 +109,7 @@ static void stores_bypass_the_cache_only_while_that_is_much_faster(void)
         HAS_NONTEMPORAL ? STORES_UNTIMED : 0; /* which go by the last period's choice */
     CHECK_EQUAL(store(&self, BYTES, 3000, 1000), HAS_NONTEMPORAL ? STORES_PERIOD - few - first : 0);
     CHECK_EQUAL(store(&self, LINE, 3000, 1000), 0);
+    CHECK(!stores_bypass_cache(&self, 4 * KIB)); /* which is judged apart */
     CHECK_EQUAL(store(&self, BYTES, 1100, 1000), first + few);
 }
 
