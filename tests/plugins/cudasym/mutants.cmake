@@ -73,9 +73,10 @@ add_mutant(no_acquire_on_entering bulk.cuh "await_words<ACQUIRE>(" "await_words(
 # This barrier comes early instead. With none, the addresses would keep their flag.
 add_mutant(no_exit_barrier bulk.cuh "run<Pattern, Reach>(call, whole);"
   "barrier<Reach>(call, counters); run<Pattern, Reach>(call, whole); return true;" kernels.bcast_ST)
+# A rank that reads an old address uses it, or takes another route than its peers.
 add_mutant(no_new_flag_on_addresses bulk.cuh
   "counters.unicast + counters.multicast + 1" "1" kernels.reduce_LD
-  SHOWS "${wrong}|${stray}")
+  SHOWS "${wrong}|${stray}|${stuck}")
 add_mutant(no_comparing_of_alignments bulk.cuh
   "% PACK_BYTES == 0;" "% 1 == 0;" kernels.reduce_scatter_LD SHOWS "${stray}")
 add_mutant(no_comparing_of_places bulk.cuh
