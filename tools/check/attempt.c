@@ -67,25 +67,42 @@ static bool run_job(const check *c, const char *name, long ranks, bool diagnosti
     return ran;
 }
 
+static bool starts_with(const char *line, const char *start)
+{
+    return strncmp(line, start, strlen(start)) == 0;
+}
+
 /* The suite's own tally says nothing new, or is rank 0's, which may have passed. */
 static bool is_tally(const char *line)
 {
     static const char *const starts[] = {"FAIL ", "pass ", "0 of 1 passed", "1 of 1 passed"};
     for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
-        if (strncmp(line, starts[i], strlen(starts[i])) == 0)
+        if (starts_with(line, starts[i]))
             return true;
     return false;
 }
 
-static void show_output(const char *output, FILE *report)
+/* The ranks' lines come in any order, and only a few are shown. So they go by what they tell. */
+typedef enum { FAILED_CHECK, OTHER_LINE, RECORDED_CALL, LINE_KINDS } line_kind;
+
+static line_kind kind_of(const char *line, const char *name)
+{
+    if (starts_with(line, name) || starts_with(line, "    in "))
+        return FAILED_CHECK;
+    const char *const after_rank = line + strcspn(line, "]\n");
+    return starts_with(after_rank, "] warning: call ") ? RECORDED_CALL : OTHER_LINE;
+}
+
+static void show_output(const char *output, const char *name, FILE *report)
 {
     int shown = 0;
-    for (const char *line = output; *line && shown <= LINES_SHOWN;) {
-        const int length = (int)strcspn(line, "\n");
-        if (!is_tally(line))
-            (void)fprintf(report, "    %.*s\n", length, shown++ < LINES_SHOWN ? line : "...");
-        line += length + (line[length] == '\n');
-    }
+    for (line_kind kind = 0; kind < LINE_KINDS; kind++)
+        for (const char *line = output; *line && shown <= LINES_SHOWN;) {
+            const int length = (int)strcspn(line, "\n");
+            if (!is_tally(line) && kind_of(line, name) == kind)
+                (void)fprintf(report, "    %.*s\n", length, shown++ < LINES_SHOWN ? line : "...");
+            line += length + (line[length] == '\n');
+        }
 }
 
 static void show_reproduction(const check *c, const char *name, long ranks, FILE *report)
@@ -166,7 +183,7 @@ attempt_result attempt_case(const check *c, const char *name, long ranks, FILE *
         if (!c->launcher)
             (void)fprintf(report, " on %ld ranks", ranks);
         (void)fputs(":\n", report);
-        show_output(end.output, report);
+        show_output(end.output, name, report);
 
         ending again = {0};
         if (run_job(c, name, ranks, true, &again))

@@ -20,9 +20,23 @@ write_input|messages.every_short_length|the rest|of 77 bytes, has 1 wrong
 print|plugin.prints_nothing_to_stdout|promise 10|hello from the plugin
 leak|plugin.worlds_come_and_go_without_leaks|promise 10|descriptors open
 take_signal|plugin.leaves_signal_handlers_alone|promise 10|User defined signal 2
-no_detector|failure.a_killed_process|promise 9|a child that it forked
 oversleep|plugin.a_full_connection_wakes_its_sender|the rest|a full connection can take data again
 FAULTS
+
+# With a third rank, this plugin may fail earlier in the case, by blaming the survivor that left first.
+check 1 -n 2 --set broken.fault=no_detector broken failure.a_killed_process
+reports '^FAIL promise 9' '^  failure.a_killed_process fails on 2 ranks' 'rank 1 of 2, seed 1, .*a child that it forked'
+lacks out 'Cause:|of 1 passed|^    pass '
+
+# The failed check is shown however much came before it, and the ranks' last calls only where there is room.
+cat >"$scratch/chatty" <<CHATTY
+seq -f 'ferry[0] warning: call %g of 20: barrier' 20
+seq -f 'remark %g' 20
+exec '$ferry' run -n 2 "\$@"
+CHATTY
+check 1 --launcher "sh '$scratch/chatty'" --set broken.fault=ignore_tag broken messages.tags_select
+reports 'rank . of 2, seed 1, .*got.tag is' 'remark 1$' '^    \.\.\.$'
+lacks out 'warning: call'
 
 TRICKLE_STUTTERS=1 check 1 -n 2 trickle messages.truncation
 reports "trickle: rank . cannot read a message from rank .: the plugin's stream has lost, changed or added"
