@@ -10,13 +10,13 @@ static INLINED ferry_status outcome_tell(const ferry_request *request, ferry_sta
 {
     if (!got)
         return status;
-    *got = (ferry_message){.status = status, .source = -1, .tag = -1};
-    if (request && (request->kind == REQUEST_RECEIVE || request->kind == REQUEST_PROBE) &&
-        (status == FERRY_OK || status == FERRY_ERR_TRUNCATED)) {
-        got->source = request->transfer.envelope.source;
-        got->tag = request->transfer.envelope.tag;
-        got->bytes = request->transfer.length;
-    }
+    const bool found =
+        request && (request->kind == REQUEST_RECEIVE || request->kind == REQUEST_PROBE) &&
+        (LIKELY(status == FERRY_OK) || status == FERRY_ERR_TRUNCATED);
+    got->status = status;
+    got->source = found ? request->transfer.envelope.source : -1;
+    got->tag = found ? request->transfer.envelope.tag : -1;
+    got->bytes = found ? request->transfer.length : 0;
     return status;
 }
 

@@ -80,9 +80,11 @@ static uint64_t key_of(const ferry_envelope *envelope, int pattern)
     return ((uint64_t)envelope->context << FERRY_RANK_BITS | source) << FERRY_TAG_BITS | tag;
 }
 
-static uint64_t context_of(uint64_t key)
+static INLINED bool matches(const ferry_envelope *wanted, const ferry_envelope *envelope)
 {
-    return key >> (FERRY_RANK_BITS + FERRY_TAG_BITS);
+    return wanted->context == envelope->context &&
+           (LIKELY(wanted->source == envelope->source) || wanted->source == FERRY_ANY_SOURCE) &&
+           (LIKELY(wanted->tag == envelope->tag) || wanted->tag == FERRY_ANY_TAG);
 }
 
 static match_queue *queue_of(const ferry_transfer *transfer)
@@ -90,10 +92,10 @@ static match_queue *queue_of(const ferry_transfer *transfer)
     return &instance_of(transfer->task.view->instance)->queue;
 }
 
-static ferry_early *take_message(match_queue *queue, ferry_early *early)
+static INLINED ferry_early *take_message(match_queue *queue, ferry_early *early)
 {
     match_entry *const entries = (match_entry *)early->links;
-    if (!entries[1].item)
+    if (LIKELY(!entries[1].item))
         list_remove(&entries[0].link);
     else
         for (int pattern = 0; pattern < MATCH_PATTERNS; pattern++)
@@ -101,7 +103,7 @@ static ferry_early *take_message(match_queue *queue, ferry_early *early)
     return early;
 }
 
-static OUT_OF_LINE void index_message(match_queue *queue, ferry_early *early)
+static void index_message(match_queue *queue, ferry_early *early)
 {
     match_entry *const entries = (match_entry *)early->links;
     list_remove(&entries[0].link);
@@ -111,17 +113,17 @@ static OUT_OF_LINE void index_message(match_queue *queue, ferry_early *early)
     }
 }
 
-static INLINED ferry_early *oldest_message(match_queue *queue, const ferry_envelope *wanted)
+static ferry_early *oldest_message(match_queue *queue, const ferry_envelope *wanted)
 {
     const int pattern = pattern_of(wanted);
-    const uint64_t key = key_of(wanted, pattern);
     const match_table *const table = &queue->messages[pattern];
-    const match_entry *const indexed = table->count > 0 ? table_find(table, key) : NULL;
+    const match_entry *const indexed =
+        table->count > 0 ? table_find(table, key_of(wanted, pattern)) : NULL;
     if (indexed)
         return indexed->item;
     while (!list_is_empty(&queue->new_messages)) {
         ferry_early *const early = first_in(&queue->new_messages)->item;
-        if (key_of(&early->envelope, pattern) == key)
+        if (matches(wanted, &early->envelope))
             return early;
         index_message(queue, early);
     }
@@ -133,14 +135,22 @@ static INLINED bool has_messages(const match_queue *queue)
     return queue->messages[0].count > 0 || !list_is_empty(&queue->new_messages);
 }
 
-static INLINED ferry_early *find_message(match_queue *queue, ferry_transfer *wanted)
+/* The oldest of all messages, of which there are some, if it needs no search. Or else NULL. */
+static INLINED ferry_early *first_message(const match_queue *queue, const ferry_envelope *wanted)
 {
-    ferry_early *const early = oldest_message(queue, &wanted->envelope);
-    if (early) {
-        wanted->envelope = early->envelope;
-        wanted->length = early->length;
-    }
-    return early;
+    if (UNLIKELY(queue->messages[0].count > 0))
+        return NULL;
+    ferry_early *const first = first_in(&queue->new_messages)->item;
+    return LIKELY(matches(wanted, &first->envelope)) ? first : NULL;
+}
+
+static INLINED ferry_transfer *give(ferry_transfer *taker, const ferry_envelope *envelope,
+                                    size_t length)
+{
+    taker->envelope.source = envelope->source;
+    taker->envelope.tag = envelope->tag;
+    taker->length = length;
+    return taker;
 }
 
 void match_init(match_queue *queue)
@@ -167,9 +177,10 @@ void match_destroy(match_queue *queue)
 static INLINED void add_receive(match_queue *queue, posted_receive *place,
                                 const ferry_envelope *wanted, ferry_request *request)
 {
-    const int pattern = place->pattern =
-        LIKELY((wanted->source | wanted->tag) >= 0) ? 0 : pattern_of(wanted);
-    place->entry.key = key_of(wanted, pattern);
+    /* Field by field: one load that spans two fresh stores would stall. */
+    place->wanted.context = wanted->context;
+    place->wanted.source = wanted->source;
+    place->wanted.tag = wanted->tag;
     place->entry.item = request;
     place->table = NULL;
     place->waits = true;
@@ -178,10 +189,12 @@ static INLINED void add_receive(match_queue *queue, posted_receive *place,
 
 static OUT_OF_LINE void index_receive(match_queue *queue, posted_receive *place)
 {
-    if (place->pattern != 0)
-        queue->wildcard_kinds |= 1U << context_of(place->entry.key) % FERRY_TRAFFIC_KINDS;
+    const int pattern = pattern_of(&place->wanted);
+    if (pattern != 0)
+        queue->wildcard_kinds |= 1U << place->wanted.context % FERRY_TRAFFIC_KINDS;
+    place->entry.key = key_of(&place->wanted, pattern);
     place->order = queue->indexed++;
-    place->table = &queue->receives[place->pattern];
+    place->table = &queue->receives[pattern];
     list_remove(&place->entry.link);
     table_add(place->table, &place->entry);
 }
@@ -234,7 +247,7 @@ static posted_receive *oldest_receive(match_queue *queue, const ferry_envelope *
         return indexed;
     while (!list_is_empty(&queue->new_receives)) {
         posted_receive *const place = place_of(first_in(&queue->new_receives));
-        if (place->entry.key == key_of(envelope, place->pattern))
+        if (matches(&place->wanted, envelope))
             return place;
         index_receive(queue, place);
     }
@@ -250,14 +263,6 @@ static OUT_OF_LINE bool claim_from_far(ferry_request *request)
     return true;
 }
 
-static INLINED ferry_transfer *give(ferry_request *request, const ferry_envelope *envelope,
-                                    size_t length)
-{
-    request->transfer.envelope = *envelope;
-    request->transfer.length = length;
-    return &request->transfer;
-}
-
 static OUT_OF_LINE ferry_transfer *search(match_queue *queue, const ferry_envelope *envelope,
                                           size_t length)
 {
@@ -265,22 +270,26 @@ static OUT_OF_LINE ferry_transfer *search(match_queue *queue, const ferry_envelo
         ferry_request *const request = place->entry.item;
         (void)remove_receive(place);
         if (place != &request->shadow || claim_from_far(request))
-            return give(request, envelope, length);
+            return give(&request->transfer, envelope, length);
     }
     return NULL;
 }
 
-/* Usually the first in the line has no wildcard, and so is no shadow, and is for this message. */
+/* Usually the first in the line is for this message, or there is none. */
 ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelope, size_t length)
 {
     match_queue *const queue = &instance_of(face)->queue;
-    if (UNLIKELY(may_be_indexed(queue, envelope) || list_is_empty(&queue->new_receives)))
+    if (UNLIKELY(may_be_indexed(queue, envelope)))
         return search(queue, envelope, length);
+    if (UNLIKELY(list_is_empty(&queue->new_receives)))
+        return NULL;
     posted_receive *const first = place_of(first_in(&queue->new_receives));
-    if (UNLIKELY(first->pattern != 0 || first->entry.key != key_of(envelope, 0)))
+    ferry_request *const request = first->entry.item;
+    if (UNLIKELY(first == &request->shadow || !matches(&first->wanted, envelope)))
         return search(queue, envelope, length);
-    (void)remove_receive(first);
-    return give(first->entry.item, envelope, length);
+    list_remove(&first->entry.link);
+    first->waits = false;
+    return give(&request->transfer, envelope, length);
 }
 
 void match_post_shadow(ferry_request *request, const ferry_envelope *wanted)
@@ -310,22 +319,41 @@ static INLINED ferry_early *post(match_queue *queue, ferry_transfer *receive)
     return NULL;
 }
 
+static INLINED ferry_early *take(match_queue *queue, ferry_transfer *receive, ferry_early *early)
+{
+    (void)give(receive, &early->envelope, early->length);
+    return take_message(queue, early);
+}
+
 static OUT_OF_LINE ferry_early *take_or_post(match_queue *queue, ferry_transfer *receive)
 {
-    ferry_early *const early = find_message(queue, receive);
-    return early ? take_message(queue, early) : post(queue, receive);
+    ferry_early *const early = oldest_message(queue, &receive->envelope);
+    return early ? take(queue, receive, early) : post(queue, receive);
 }
 
 ferry_early *match_post(ferry_transfer *receive)
 {
     match_queue *const queue = queue_of(receive);
-    return UNLIKELY(has_messages(queue)) ? take_or_post(queue, receive) : post(queue, receive);
+    if (LIKELY(!has_messages(queue)))
+        return post(queue, receive);
+    ferry_early *const first = first_message(queue, &receive->envelope);
+    return LIKELY(first) ? take(queue, receive, first) : take_or_post(queue, receive);
+}
+
+static OUT_OF_LINE bool peek_further(match_queue *queue, ferry_transfer *probe)
+{
+    const ferry_early *const early = oldest_message(queue, &probe->envelope);
+    return early && give(probe, &early->envelope, early->length);
 }
 
 bool match_peek(ferry_transfer *probe)
 {
     match_queue *const queue = queue_of(probe);
-    return has_messages(queue) && find_message(queue, probe);
+    if (!has_messages(queue))
+        return false;
+    const ferry_early *const first = first_message(queue, &probe->envelope);
+    return LIKELY(first) ? give(probe, &first->envelope, first->length) != NULL
+                         : peek_further(queue, probe);
 }
 
 bool match_withdraw(ferry_transfer *receive)

@@ -24,11 +24,11 @@ typedef struct {
 
 /* A receive's place in a queue. */
 typedef struct {
-    match_entry entry;
-    uint64_t order; /* among the indexed receives, for choosing between patterns */
-    int pattern;
+    match_entry entry;  /* which has a key only once it is indexed */
+    uint64_t order;     /* among the indexed receives, for choosing between patterns */
     match_table *table; /* the one that indexes it, or NULL */
-    bool waits;         /* it is in the queue */
+    ferry_envelope wanted;
+    bool waits; /* it is in the queue */
 } posted_receive;
 
 /* Most programs match in order, so a new entry only joins a line. It is indexed when a search

@@ -85,7 +85,7 @@ static OUT_OF_LINE ferry_status receive_unexpected(inmem *self, ferry_transfer *
     if (in_inbox)
         drop_uncopied(self);
     set_unexpected_bytes(self, self->unexpected_bytes - MESSAGE_BYTES - message->header.bytes);
-    if (self->spare)
+    if (UNLIKELY(self->spare))
         free(self->spare);
     self->spare = message;
     return ended ? FERRY_OK : FERRY_AGAIN;
@@ -162,7 +162,7 @@ static INLINED bool arrive(inmem *self, const cell_header *header, const void *p
     return self->expected == 0;
 }
 
-/* Returns as that does. */
+/* Returns whether the program should now get its turn, as after a FIN, which ends a send. */
 static OUT_OF_LINE bool go_on_with_rendezvous(inmem *self, const cell_header *header,
                                               const void *payload)
 {
@@ -179,23 +179,16 @@ static OUT_OF_LINE bool go_on_with_rendezvous(inmem *self, const cell_header *he
 }
 
 /* Starts at once the misses that would else follow one another: this payload's, and those of the
- * cells that other receives wait for. The next payload is probably as long as this one. A short
- * one is fetched while the rank polls, but not in a burst, whose sender is busy writing those
- * lines. */
-static INLINED void look_ahead(inmem *self, const void *payload, uint32_t bytes)
+ * cells that other receives wait for. */
+static INLINED void look_ahead(const inmem *self, const cell *first, const void *payload)
 {
-    enum { CELLS_AHEAD = 4, BURST_FROM = 4, POLLED_BYTES_MAX = 4 * LINE };
-    if (!fits_cell(bytes))
-        prefetch_to_read(payload, smaller(bytes, PREFETCHED_MAX));
+    enum { CELLS_AHEAD = 4 };
+    if (!fits_cell(first->header.bytes))
+        prefetch_to_read(payload, smaller(first->header.bytes, PREFETCHED_MAX));
     if (self->expected > 1)
-        inbox_prefetch_cell(self->inbox, 1, bytes);
+        inbox_prefetch_cell(self->inbox, 1);
     if (self->expected > CELLS_AHEAD)
-        inbox_prefetch_cell(self->inbox, CELLS_AHEAD, bytes);
-    const bool in_burst = ++self->read_since_send > BURST_FROM;
-    const bool pays =
-        fits_cell(bytes) ? cell_is_long(bytes) : !in_burst && bytes <= POLLED_BYTES_MAX;
-    self->last_was_long = !fits_line(bytes);
-    self->likely_bytes = pays ? bytes : 0;
+        inbox_prefetch_cell(self->inbox, CELLS_AHEAD);
 }
 
 static OUT_OF_LINE void copy_uncopied(inmem *self)
@@ -221,7 +214,9 @@ OUT_OF_LINE void eager_progress(inmem *self)
             break;
         const cell_header *const header = &first->header;
         const void *const payload = inbox_payload(own, self->ring, first);
-        look_ahead(self, payload, header->bytes);
+        look_ahead(self, first, payload);
+        self->last_bytes = header->bytes;
+        self->read_since_send++;
         const bool enough = LIKELY(header->kind <= RTS)
                                 ? arrive(self, header, payload)
                                 : go_on_with_rendezvous(self, header, payload);

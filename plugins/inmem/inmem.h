@@ -189,8 +189,7 @@ typedef struct {
     uint32_t events_seen, checks_seen;
     uint64_t read_since_send; /* cells */
     size_t expected;          /* about how many receives await messages: see arrive() */
-    bool last_was_long;       /* the last message took more than one cache line */
-    uint32_t likely_bytes;    /* of the last payload, if the next is worth prefetching; else 0 */
+    uint32_t last_bytes;      /* of the payload that was last read */
     int64_t next_check;
 
     peer_record *backed_up;          /* the peers for which something waits */

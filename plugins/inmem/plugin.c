@@ -152,12 +152,22 @@ static bool inmem_probe(ferry_transfer *probe)
     return inmem_of(&probe->task)->core->peek(probe);
 }
 
+/* It is probably as long as the last. A short one is fetched while the rank polls, but not in a
+ * burst, whose sender is busy writing those lines. */
+static INLINED void prefetch_next_payload(const inmem *self)
+{
+    enum { BURST_FROM = 4, POLLED_BYTES_MAX = 4 * LINE };
+    if (fits_cell(self->last_bytes) ||
+        (self->read_since_send <= BURST_FROM && self->last_bytes <= POLLED_BYTES_MAX))
+        inbox_prefetch_payload(self->inbox, self->ring, self->last_bytes);
+}
+
 static bool inmem_progress(ferry_instance *instance)
 {
     inmem *const self = instance->state;
     bool worked = self->busy && collective_progress(self);
-    if (self->likely_bytes > 0)
-        inbox_prefetch_payload(self->inbox, self->ring, self->likely_bytes);
+    if (!fits_line(self->last_bytes))
+        prefetch_next_payload(self);
     if (inbox_first(self->inbox) && !self->halted) {
         eager_progress(self);
         worked = true;
@@ -173,8 +183,8 @@ static bool inmem_progress(ferry_instance *instance)
     if (worked)
         return true;
     liveness_check(self);
-    /* That would only delay a message of one line, or a round in which all publish at once. */
-    if (self->busy ? self->busy->waits != FOR_ALL : self->last_was_long)
+    /* A pause would only delay a message of one line, or a round in which all publish at once. */
+    if (self->busy ? self->busy->waits != FOR_ALL : !fits_line(self->last_bytes))
         relax();
     return false;
 }

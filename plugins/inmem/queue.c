@@ -8,12 +8,17 @@ static uint32_t cells_at(uint64_t position)
     return (uint32_t)(position >> 32);
 }
 
-/* A payload is never split: one that would pass the ring's end starts at its beginning. */
+/* A payload is never split: one that would pass the ring's end starts at its beginning. That
+ * must stay a branch: a processor that predicts it fetches the payload while the header is still on
+ * its way. */
 static uint32_t payload_start(uint64_t position, uint32_t bytes)
 {
     const uint32_t start = (uint32_t)position;
     const uint32_t room = RING_BYTES - start % RING_BYTES;
-    return bytes <= room ? start : start + room;
+    if (LIKELY(bytes <= room))
+        return start;
+    __asm__ volatile("");
+    return start + room;
 }
 
 static INLINED uint64_t position_after(uint64_t position, uint32_t bytes)
@@ -123,11 +128,10 @@ void inbox_prefetch_payload(const inbox *own, const byte_ring *ring, uint32_t by
         prefetch_to_read(&ring->bytes[payload_start(head, bytes) % RING_BYTES], bytes);
 }
 
-INLINED void inbox_prefetch_cell(const inbox *own, uint32_t later, uint32_t bytes)
+INLINED void inbox_prefetch_cell(const inbox *own, uint32_t later)
 {
     const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
-    prefetch_to_read((const char *)&own->cells[(cells_at(head) + later) % INBOX_CELLS],
-                     cell_is_long(bytes) ? sizeof(cell) : 1);
+    prefetch_to_read((const char *)&own->cells[(cells_at(head) + later) % INBOX_CELLS], sizeof(cell));
 }
 
 uint32_t inbox_mark(const inbox *own)

@@ -69,8 +69,8 @@ void inbox_drop(inbox *own, const cell *first);
 /* Fetches the payload that is to come, if it has so many bytes, so that it arrives together with
  * the stamp. */
 void inbox_prefetch_payload(const inbox *own, const byte_ring *ring, uint32_t bytes);
-/* Fetches the cell that is so many after the oldest, for a payload of so many bytes. */
-void inbox_prefetch_cell(const inbox *own, uint32_t later, uint32_t bytes);
+/* Fetches the cell that is so many after the oldest. */
+void inbox_prefetch_cell(const inbox *own, uint32_t later);
 
 static inline bool fits_cell(uint32_t bytes)
 {
