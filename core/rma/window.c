@@ -153,7 +153,8 @@ static ferry_status choose_routes(ferry_window *self)
 {
     ferry_comm *const comm = self->comm;
     const binding *const giver = self->memory.by;
-    if (giver && giver->slots->window_part && !comm->on_device) {
+    if (giver && giver->slots->window_part && !comm->on_device &&
+        giver->slots->window_part(&self->memory.face, giver->view.rank, &(void *){NULL})) {
         self->shared.comm = giver->comm;
         self->shared.locks = calloc((size_t)giver->comm->size, sizeof *self->shared.locks);
         if (!self->shared.locks)

@@ -569,7 +569,8 @@ FERRY_API ferry_status ferry_window_expose(ferry_comm *comm, void *base, size_t 
 FERRY_API void *ferry_window_base(const ferry_window *window);
 FERRY_API size_t ferry_window_size(const ferry_window *window);
 /* Local: any rank's part. The address is NULL unless this rank can load and store there, as it can
- * on its own host where inmem gave the memory. Such loads and stores count as gets and puts. */
+ * on its own host where a plugin shares the memory. Such loads and stores count as gets and
+ * puts. */
 FERRY_API void *ferry_window_base_of(const ferry_window *window, int rank);
 FERRY_API size_t ferry_window_size_of(const ferry_window *window, int rank);
 

@@ -598,7 +598,8 @@ typedef struct {
     ferry_status (*flush_to)(ferry_access *access);
     /* For a window from window_create that every rank maps whole: where a rank's part is in this
      * process. *locks gets FERRY_PART_LOCK_BYTES for that part, shared, zeroed and aligned to 128.
-     * The core then uses the processor's atomics, and never calls flush for it. */
+     * The core then uses the processor's atomics, and never calls flush for it. For any other
+     * window it returns NULL, on all ranks. */
     void *(*window_part)(const ferry_region *region, int rank, void **locks);
     /* Both or neither. They change an aligned integer of 4 or 8 bytes atomically, and are complete
      * once `buffer` has its old value. The first applies `op` to `operand`: FERRY_SUM, _BAND, _BOR,

@@ -55,7 +55,7 @@ static ferry_status open_counters(mpi_instance *self, ferry_view *view)
         if (!all)
             return core->error(FERRY_ERR_RESOURCE, "no memory to open the mpi plugin");
         all->window = (ferry_region){.view = view, .bytes = COUNTERS * sizeof(uint64_t)};
-        status = rma_create(&all->window);
+        status = rma_create_unshared(&all->window);
     }
     return status == FERRY_DECLINED ? FERRY_OK : status;
 }

@@ -195,11 +195,14 @@ ferry_status progress_commit_to_comm(const ferry_view *view, MPI_Comm *comm);
 /* The slots for windows. The first two give all ranks the same answer. */
 ferry_status rma_create(ferry_region *region);
 ferry_status rma_attach(ferry_region *region);
+void *rma_part(const ferry_region *region, int rank, void **locks);
 void rma_free(ferry_region *region, bool failed);
 ferry_status rma_put(ferry_access *access);
 ferry_status rma_get(ferry_access *access);
 ferry_status rma_flush(ferry_access *access);
 ferry_status rma_flush_to(ferry_access *access);
+/* As rma_create(), for a window that rma_read() can read. */
+ferry_status rma_create_unshared(ferry_region *region);
 /* Starts a read of a few bytes for `task`, which are copied to `to` unless it is NULL. */
 void rma_read(const ferry_region *region, ferry_task *task, void *to, int bytes, int rank,
               size_t offset);

@@ -156,6 +156,7 @@ const ferry_plugin_descriptor ferry_plugin = {
     .window_create = rma_create,
     .window_attach = rma_attach,
     .window_free = rma_free,
+    .window_part = rma_part,
     .put = rma_put,
     .get = rma_get,
     .flush = rma_flush,

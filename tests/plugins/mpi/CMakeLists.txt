@@ -19,7 +19,7 @@ endif()
 
 set(sanitized
   two_worlds after_another_backend adopt_world beside_ferrys_mpi messages every_way_to_receive
-  window blocking_progress abort_in_transfer abort_with_window finalized_peer abort_in_setup
+  window window_between_hosts blocking_progress abort_in_transfer abort_with_window finalized_peer abort_in_setup
   abort_in_setup_by_a_thread attached_window late_put_after_a_failure)
 
 # Sets `launch` to the command that starts `ranks` ranks with the mpirun of `kind`.
@@ -114,7 +114,7 @@ foreach(kind IN LISTS kinds)
 
   mpi_launch(${kind} 2)
   mpi_scenarios(lifetime restart two_worlds guest finalize_at_exit)
-  mpi_scenarios(promises messages huge window
+  mpi_scenarios(promises messages huge window window_between_hosts
                 blocking_choices blocking_arithmetic blocking_progress)
   mpi_scenarios(failure abort_in_transfer abort_with_window send_to_departed finalized_peer
                 stopped_peer)
@@ -148,6 +148,10 @@ foreach(kind IN LISTS kinds)
   # A rank inside a blocking collective of MPI's notices no failure.
   ferry_add_conformance(mpi.${kind}.blocking LAUNCHER ${launch} SETTINGS mpi.blocking=on
                         ARGUMENTS --expect mpi --skip failure.* --skip *.an_abort_*
+                        LABELS mpi ENVIRONMENT ${job_environment})
+
+  ferry_add_conformance(mpi.${kind}.windows_between_hosts LAUNCHER ${launch}
+                        ARGUMENTS --hosts 0,1 --expect mpi windows.* one_sided.*
                         LABELS mpi ENVIRONMENT ${job_environment})
 
   mpi_conformance(1 --sample 4) # one rank needs no transport
@@ -216,11 +220,17 @@ if("openmpi" IN_LIST kinds)
   mpi_job(openmpi.blocking-without-windows ENVIRONMENT OMPI_MCA_osc=monitoring
           COMMAND ${launch} $<TARGET_FILE:mpi-promises> blocking_progress)
   mpi_job(openmpi.window-as-messages ENVIRONMENT OMPI_MCA_osc=monitoring
-          COMMAND ${launch} $<TARGET_FILE:mpi-promises> window)
+          COMMAND ${launch} $<TARGET_FILE:mpi-promises> unshared_window)
   # Without single copies, a long message moves only while both of its ranks call MPI.
   mpi_job(openmpi.abort-in-pipeline
           ENVIRONMENT OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo
           COMMAND ${launch} $<TARGET_FILE:mpi-failure> abort_in_transfer)
+endif()
+
+if("mpich" IN_LIST kinds)
+  mpi_launch(mpich 2)
+  mpi_job(mpich.unshared_window ENVIRONMENT MPIR_CVAR_NOLOCAL=1
+          COMMAND ${launch} $<TARGET_FILE:mpi-promises> unshared_window)
 endif()
 
 # Over TCP, across hosts made of namespaces, where MPICH 4.0 left to itself hangs in MPI_Finalize.

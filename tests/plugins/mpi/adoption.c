@@ -91,11 +91,11 @@ static void adopt_part(void)
 
 static int windows_allocated;
 
-EXPORTED int MPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
-                              void *baseptr, MPI_Win *win)
+EXPORTED int MPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
+                                     void *baseptr, MPI_Win *win)
 {
     windows_allocated++;
-    return PMPI_Win_allocate(size, disp_unit, info, comm, baseptr, win);
+    return PMPI_Win_allocate_shared(size, disp_unit, info, comm, baseptr, win);
 }
 
 /* Two parts that made Open MPI's windows at once could be given the same memory. */

@@ -218,15 +218,15 @@ static void blocking_progress(void)
     CHECK_OK(ferry_finalize(world));
 }
 
-static void window(void)
+static void use_window(ferry_comm *world, bool is_mapped)
 {
-    ferry_comm *world = start(NULL);
     const int other = 1 - ferry_rank(world);
     const size_t bytes = LONG_BYTES + 3;
     ferry_window *shared = NULL;
     CHECK_OK(ferry_window_create(world, bytes, &shared));
     unsigned char *base = ferry_window_base(shared);
     CHECK((uintptr_t)base % 64 == 0 && holds_only(base, bytes, 0));
+    CHECK((ferry_window_base_of(shared, other) != NULL) == is_mapped);
     unsigned char *buffer = filled(bytes, 1 + other);
     CHECK_OK(ferry_fence(shared));
     CHECK_OK(ferry_put(shared, buffer, bytes - 1, other, 1));
@@ -242,10 +242,31 @@ static void window(void)
     CHECK_OK(ferry_finalize(world));
 }
 
+static void window(void)
+{
+    use_window(start(NULL), true);
+}
+
+static void window_between_hosts(void)
+{
+    use_window(start_on_separate_hosts(), false);
+}
+
+/* For a job whose MPI has been told to share no memory. */
+static void unshared_window(void)
+{
+    use_window(start(NULL), false);
+}
+
 int main(int argc, char **argv)
 {
-    const test_case tests[] = {TEST(messages),          TEST(huge),
-                               TEST(blocking_choices),  TEST(blocking_arithmetic),
-                               TEST(blocking_progress), TEST(window)};
+    const test_case tests[] = {TEST(messages),
+                               TEST(huge),
+                               TEST(blocking_choices),
+                               TEST(blocking_arithmetic),
+                               TEST(blocking_progress),
+                               TEST(window),
+                               TEST(window_between_hosts),
+                               TEST(unshared_window)};
     return test_main(tests, LENGTH(tests), argc, argv);
 }
