@@ -5,8 +5,9 @@
  *     race list
  *     -> SUBJECT/PATTERN LENGTHS LONGEST
  *
- * A batch's time is the slowest rank's mean. A hop is the time that a bare cache line takes from
- * one of two ranks to the other, which on a virtual machine changes from second to second. */
+ * A batch lasts from its first rank's start to its last rank's end. A rank's own time would leave
+ * out its wait for a core. A hop is the time that a bare cache line takes from one of two ranks to
+ * the other, which on a virtual machine changes from second to second. */
 #include "race.h"
 
 #include <fcntl.h>
@@ -62,14 +63,16 @@ static double time_hop(const heat *now, atomic_uint *line)
 
 static double largest(const heat *now, double mine)
 {
-    float all[RANKS_MAX];
-    float most = (float)mine;
-    layer_allgather(now->on, &most, all, 1, NULL);
+    enum { FLOATS_A_DOUBLE = sizeof(double) / sizeof(float) };
+    double all[RANKS_MAX];
+    layer_allgather(now->on, (const void *)&mine, (void *)all, FLOATS_A_DOUBLE, NULL);
+    double most = mine;
     for (int rank = 0; rank < now->size; rank++)
-        most = fmaxf(most, all[rank]);
+        most = fmax(most, all[rank]);
     return most;
 }
 
+/* All ranks have one machine's clock. */
 static double time_steps(heat *now, int calls)
 {
     layer_barrier(now->on, NULL);
@@ -78,14 +81,16 @@ static double time_steps(heat *now, int calls)
         now->turn++;
         now->what->step(now);
     }
-    return (microseconds() - start) / calls;
+    const double last_end = largest(now, microseconds());
+    const double first_start = -largest(now, -start);
+    return (last_end - first_start) / calls;
 }
 
 /* `calls` becomes the number that the next batch needs to fill its part of the cell's time. */
 static double time_batch(heat *now, const subject *of, const setup *given, int *calls)
 {
     const double mean =
-        largest(now, of->time_batch ? of->time_batch(now) : time_steps(now, *calls));
+        of->time_batch ? largest(now, of->time_batch(now)) : time_steps(now, *calls);
     *calls = (int)fmax(CALLS_MIN, fmin(given->microseconds / BATCHES / mean, CALLS_MAX));
     return mean;
 }

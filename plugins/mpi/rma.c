@@ -106,7 +106,7 @@ void rma_disown(const mpi_instance *self)
 
 /* ---- Making and freeing --------------------------------------------------------------------- */
 
-static ferry_status check_suitable(const ferry_region *region)
+static ferry_status check_suitable(const ferry_region *region, flavor kind)
 {
     const ferry_view *view = region->view;
     if (instance_of(view)->staged)
@@ -123,7 +123,7 @@ static ferry_status check_suitable(const ferry_region *region)
     if (view->size < everyone && library_is_open_mpi())
         return core->error(FERRY_DECLINED, "Open MPI's windows are safe only on all ranks");
     /* MPICH reads the memory model through MPII_Win_get_attr, a name that Ferry's library holds. */
-    if (library_is_beside_ferrys() && !library_is_open_mpi())
+    if (kind != SHARED && library_is_beside_ferrys() && !library_is_open_mpi())
         return core->error(FERRY_DECLINED, "MPICH's windows do not work beside Ferry's own MPI");
     return FERRY_OK;
 }
@@ -179,6 +179,8 @@ static ferry_status open_in_mpi(window *w, const ferry_region *region, flavor ki
     if (*memory)
         memset(*memory, 0, padded);
     mpi.Win_sync(handle);
+    if (kind == SHARED)
+        return FERRY_OK;
 
     /* Only in that model do plain stores, also those of a host's other ranks, mix with puts. */
     const int *model = NULL;
@@ -219,7 +221,7 @@ static ferry_status gather_paddings(window *w, ferry_region *region, char *memor
 static ferry_status establish(window *w, ferry_region *region, flavor kind)
 {
     ferry_view *view = region->view;
-    ferry_status status = check_suitable(region);
+    ferry_status status = check_suitable(region, kind);
     if (status == FERRY_OK && kind == ATTACHED)
         status = map_alias(w, region);
     status = core->vote(view, status);
