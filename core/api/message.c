@@ -4,7 +4,6 @@
 #include "api/outcome.h"
 #include "comm/device.h"
 #include "comm/message_group.h"
-#include "reduce/reduce.h"
 #include "runtime/wait.h"
 
 typedef enum { SEND, SYNCHRONOUS_SEND, RECEIVE } verb;
@@ -42,7 +41,7 @@ static INLINED bool is_plain(const ferry_comm *comm, const arguments *given)
 
 static INLINED ferry_status check_data(arguments *given)
 {
-    const size_t element_bytes = reduce_type_bytes(given->type);
+    const size_t element_bytes = ferry_type_size(given->type);
     if (element_bytes == 0)
         return REFUSE(given->call, "%#x is not a ferry_type", given->type);
     TRY(check_size(given->call, given->count, element_bytes, &given->bytes));

@@ -71,7 +71,6 @@ static ferry_status offer_to_plugins(ferry_request *request)
     }
     if (asked < comm->binding_count)
         bypass_transport(request);
-    request->task.view = NULL;
     return FERRY_DECLINED;
 }
 

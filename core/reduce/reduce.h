@@ -4,8 +4,6 @@
 
 #include <ferry/plugin.h>
 
-/* As ferry_type_size(), inlined. */
-size_t reduce_type_bytes(ferry_type type);
 /* Sets the call's element_bytes from its type, or says that it is none. */
 ferry_status reduce_resolve_type(ferry_call *call);
 /* Checks that the call's type has its operation, and for a user's sets function, function_context

@@ -67,14 +67,9 @@ static inline type_row describe(ferry_type type)
     return (type_row){0};
 }
 
-INLINED size_t reduce_type_bytes(ferry_type type)
+INLINED size_t ferry_type_size(ferry_type type)
 {
     return describe(type).bytes;
-}
-
-size_t ferry_type_size(ferry_type type)
-{
-    return reduce_type_bytes(type);
 }
 
 const char *ferry_type_name(ferry_type type)

@@ -197,8 +197,11 @@ static void revoke_if_silent(inmem *self)
     const int64_t now = self->core->now();
     if (self->silent_since == 0)
         self->silent_since = now;
-    if ((size_t)(now - self->silent_since) <
-        smaller(PATIENCE_MIN + self->revocable_bytes / BYTES_A_NANOSECOND, PATIENCE_MAX))
+    const size_t patience =
+        self->cores_shared /* where a silent sender is usually just waiting for its turn */
+            ? PATIENCE_MAX
+            : smaller(PATIENCE_MIN + self->revocable_bytes / BYTES_A_NANOSECOND, PATIENCE_MAX);
+    if ((size_t)(now - self->silent_since) < patience)
         return;
     self->revocable_bytes = 0;
     self->own->epoch = epoch_of(self->own) % INT32_MAX + 1;

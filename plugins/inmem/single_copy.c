@@ -44,9 +44,13 @@ access_method single_copy_offer(const inmem *self, const ferry_view *view, const
     return self->single_copy ? BY_KERNEL : NO_ACCESS;
 }
 
+/* Where ranks share cores, a staged call's time includes other ranks' turns, so the kernel's copy
+ * would seem faster. But it takes more of the processor, which is what the job is short of. */
 route_set single_copy_routes(const inmem *self, access_method how)
 {
     const route_set staged = ONLY(STAGED) | (HAS_NONTEMPORAL ? ONLY(STAGED | NONTEMPORAL) : 0);
+    if (self->cores_shared && self->autotuned && how == BY_KERNEL)
+        return staged;
     if (how == BY_POINTER)
         return ONLY(DIRECT) | (HAS_NONTEMPORAL ? ONLY(DIRECT | NONTEMPORAL) : 0) |
                (self->autotuned ? staged & ~ONLY(STAGED) : 0);

@@ -48,7 +48,8 @@ set(low BACKEND inmem ARGUMENTS --expect inmem ${quicker} --sample 3 --max-bytes
                  inmem.early_limit=4K inmem.cached_limit=200)
 ferry_add_conformance(inmem.low_thresholds.threads ${low} THREADS 3 LABELS asan tsan)
 ferry_add_conformance(inmem.low_thresholds.processes ${low} PROCESSES 4 LABELS asan)
-ferry_add_conformance(inmem.low_thresholds.direct ${low} inmem.single_copy=on PROCESSES 3)
+ferry_add_conformance(inmem.low_thresholds.direct ${low} inmem.single_copy=on PROCESSES 3
+                      LABELS asan)
 ferry_add_conformance(inmem.high_thresholds BACKEND inmem PROCESSES 4
                       SETTINGS inmem.eager_limit=32K inmem.staged_limit=1M
                       ARGUMENTS --expect inmem --sample 3 --max-bytes 5000000 messages.* collectives.*)

@@ -106,6 +106,16 @@ static void auto_tries_each_route_and_on_never_stages(int rank)
     CHECK_OK(ferry_finalize(tuned));
 }
 
+static void shared_cores_leave_the_kernel_to_a_receiver_that_is_alone(int rank)
+{
+    CHECK(setenv("PRETENDED_CORES", "1", 1) == 0);
+    ferry_comm *const world = join(NULL);
+    for (int i = 0; i < 6; i++)
+        CHECK(!uses_the_kernel(world, rank));
+    CHECK_OK(ferry_finalize(world));
+    the_receiver_finishes_alone(rank);
+}
+
 /* Rank 0 has tried the kernel's copy and is on to staging, while rank 1 has tried nothing. */
 static void an_exchange_takes_the_lower_ranks_route(int rank)
 {
@@ -291,11 +301,13 @@ static void one_ranks_denial_makes_all_stage(int rank)
 
 int main(int argc, char **argv)
 {
+    CHECK(setenv("PRETENDED_CORES", "64", 1) == 0);
     const test_case tests[] = {
         TEST_PROGRAM(the_receiver_finishes_alone, .ranks = 2),
         TEST_PROGRAM(a_revoked_cts_leaves_the_inbox_free, .ranks = 2),
         TEST_PROGRAM(an_isend_is_staged_while_its_sender_is_there, .ranks = 2),
         TEST_PROGRAM(auto_tries_each_route_and_on_never_stages, .ranks = 2),
+        TEST_PROGRAM(shared_cores_leave_the_kernel_to_a_receiver_that_is_alone, .ranks = 2),
         TEST_PROGRAM(an_exchange_takes_the_lower_ranks_route, .ranks = 2),
         TEST_PROGRAM(shared_cores_stage_more_and_all_ranks_agree, .ranks = 3),
         TEST_PROGRAM(a_short_synchronous_send_brings_its_data, .ranks = 2),
