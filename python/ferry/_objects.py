@@ -28,6 +28,11 @@ _HEADER = struct.Struct("8sQQ")
 _MARK = b"ferryobj"
 _numbers = itertools.count()
 
+# A bcast or allgather begins with each pickle's length and start, so short ones need no second call.
+# Unpickling ignores the padding.
+_SHORT = 248
+_START = struct.Struct(f"Q{_SHORT}s")
+
 
 def _pickle(value: object) -> bytes:
     return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
@@ -47,25 +52,32 @@ class Objects:
 
     _host: _core.Comm
 
-    def _lengths(self, mine: bytes) -> Sequence[int]:
-        lengths = array.array("q", [0]) * self._host.size
-        self._host.call(ALLGATHER, True, array.array("q", [len(mine)]), lengths)
-        return lengths
-
     def bcast_object(self, value: object = None, root: int = 0) -> Any:
         """Gives every rank the root's value. It unpickles, and so trusts the root."""
-        is_root = self._host.rank == root
-        pickled = _pickle(value) if is_root else b""
-        length = array.array("q", [len(pickled)])
-        self._host.call(BCAST, True, length, None, None, root)
-        data = pickled if is_root else bytearray(length[0])
-        self._host.call(BCAST, True, data, None, None, root)
-        return value if is_root else pickle.loads(data)
+        host = self._host
+        if host.rank == root:
+            pickled = _pickle(value)
+            host.call(BCAST, True, _START.pack(len(pickled), pickled), None, None, root)
+            if len(pickled) > _SHORT:
+                host.call(BCAST, True, pickled, None, None, root)
+            return value
+        data = bytearray(_START.size)
+        host.call(BCAST, True, data, None, None, root)
+        length, start = _START.unpack(data)
+        if length <= _SHORT:
+            return pickle.loads(start)
+        data = bytearray(length)
+        host.call(BCAST, True, data, None, None, root)
+        return pickle.loads(data)
 
     def allgather_object(self, value: object) -> list[Any]:
         """Gives every rank all ranks' values. It unpickles, and so trusts every peer."""
         mine = _pickle(value)
-        lengths = self._lengths(mine)
+        joined = bytearray(_START.size * self._host.size)
+        self._host.call(ALLGATHER, True, _START.pack(len(mine), mine), joined)
+        lengths, starts = zip(*_START.iter_unpack(joined))
+        if max(lengths) <= _SHORT:
+            return list(map(pickle.loads, starts))
         joined = bytearray(sum(lengths))
         self._host.call(ALLGATHERV, True, mine, joined, None, None, lengths)
         return _unpickle_all(joined, lengths)
@@ -73,7 +85,8 @@ class Objects:
     def gather_object(self, value: object, root: int = 0) -> list[Any] | None:
         """Gives the root all values, and the rest None. It unpickles, and so trusts every peer."""
         mine = _pickle(value)
-        lengths = self._lengths(mine)
+        lengths = array.array("q", [0]) * self._host.size
+        self._host.call(ALLGATHER, True, array.array("q", [len(mine)]), lengths)
         joined = bytearray(sum(lengths)) if self._host.rank == root else None
         self._host.call(GATHERV, True, mine, joined, None, root, lengths)
         return None if joined is None else _unpickle_all(joined, lengths)

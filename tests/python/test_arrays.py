@@ -103,6 +103,15 @@ def test_objects(transport):
                 world.recv_object()
 
 
+def test_objects_of_each_length_that_may_fit_the_first_call():
+    @on_processes(2)
+    def _(world):
+        for length in range(300):
+            values = [b"\0" * length, b"." * (length // 2)]
+            assert world.bcast_object(values[world.rank]) == values[0]
+            assert world.allgather_object(values[world.rank]) == values
+
+
 NUMBERS = [*"bBhHiIlLqQefdFD", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
 
 
