@@ -82,9 +82,9 @@ def read_options() -> argparse.Namespace:
     add("--peers", nargs="*", choices=PEERS, help="with no name, Ferry races alone")
     add("--against", type=Path, metavar="BUILD", help="also race another build or install of Ferry")
     add("--open-mpi-5", type=Path, metavar="PREFIX", help="an install of it, with UCC")
-    add("--turns", type=int, default=3, help="that each contestant gets")
+    add("--turns", type=int, default=7, help="that each contestant gets")
     add("--milliseconds", type=float, help="for each cell in each turn")
-    add("--seconds", type=float, default=55, help="by which further turns for unsure cells end")
+    add("--seconds", type=float, default=120, help="by which further turns for unsure cells end")
     add("--svg", type=Path, metavar="FILE", help="also write a plot")
     return parser.parse_args()
 

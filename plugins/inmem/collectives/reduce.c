@@ -41,6 +41,12 @@ static INLINED ferry_status combine_slots(collective_state *self, role me)
 {
     const size_t offset = kept_by(me, me.rank).start;
     const int n = me.call->count > 0 ? inputs_of(me, me.rank) : 0;
+    /* The sum of one input is that input, unless a narrow float's NaN is rewritten on the way. */
+    if (scans(me) && n == 1 && me.call->op == FERRY_SUM &&
+        me.call->element_bytes >= sizeof(float)) {
+        copy_bytes(me.call->out, input_from(self, me, 0, offset), self->length);
+        return FERRY_OK;
+    }
     for (int rank = 0; rank < n; rank++)
         self->inputs[rank] = input_from(self, me, rank, offset);
     return combine(self, me.call, n, me.call->out, me.call->count);

@@ -133,7 +133,7 @@ INLINED void round_end_call(collective_state *self)
     self->next_slot = &slots[(self->number + 1) % RING_SLOTS];
     const collective_slot *const wanted =
         self->whole ? self->next_slot : &slots[(self->number + 2) % RING_SLOTS];
-    for (size_t at = 0; at < LINE + self->slot_bytes; at += LINE)
+    for (size_t at = 0; at < LINE + (self->has_sent ? self->slot_bytes : 0); at += LINE)
         __builtin_prefetch((const char *)wanted + at, 1);
     self->rounds = 0;
     self->reserved = self->slot_bytes = 0;
@@ -373,18 +373,28 @@ static bool went_past(const bypassed_calls *theirs, uint64_t sequence)
            sequence >= atomic_load_explicit(&theirs->first, memory_order_relaxed);
 }
 
+/* For one or two lines, with no loop. */
+static INLINED void prefetch_ends(const char *start, size_t bytes)
+{
+    prefetch_to_read(start, 1);
+    prefetch_to_read(start + bytes - 1, 1);
+}
+
 /* Once a writer has run ahead, its later slots are fetched too. It streams longer data through its
  * stage, and many lines that were fetched too early would hold it up. */
 static void prefetch_slot_data(const collective_state *self, const member *writer)
 {
     enum { AHEAD = 4 };
-    if (self->waits != FOR_ALL && self->slot_bytes > APART)
-        return;
-    prefetch_to_read(writer->ring->slots[self->slot].data, self->slot_bytes);
-    const collective_slot *const later = &writer->ring->slots[(self->stamp + AHEAD) % RING_SLOTS];
-    if (self->waits != FOR_ALL &&
-        atomic_load_explicit(&later->stamp, memory_order_relaxed) == self->stamp + AHEAD)
-        prefetch_to_read(later->data, self->slot_bytes);
+    const collective_slot *const theirs = &writer->ring->slots[self->slot];
+    if (self->waits == FOR_ALL) {
+        prefetch_to_read(theirs->data, self->slot_bytes);
+    } else if (self->slot_bytes <= APART) {
+        const collective_slot *const later =
+            &writer->ring->slots[(self->stamp + AHEAD) % RING_SLOTS];
+        prefetch_ends(theirs->data, self->slot_bytes);
+        if (atomic_load_explicit(&later->stamp, memory_order_relaxed) == self->stamp + AHEAD)
+            prefetch_ends(later->data, self->slot_bytes);
+    }
 }
 
 bool round_has_ended(collective_state *self, const ferry_call *call)
