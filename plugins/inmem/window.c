@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define SHORT_BYTES_MAX (2 * KIB)
+#define SHORT_BYTES_MAX (4 * KIB)
 
 typedef struct {
     alignas(APART) char locks[FERRY_PART_LOCK_BYTES]; /* the core's */
@@ -204,7 +204,8 @@ static __attribute__((noinline)) ferry_status move_long(const ferry_access *acce
 static inline __attribute__((always_inline)) ferry_status move(const ferry_access *access,
                                                                bool puts)
 {
-    if (access->bytes > SHORT_BYTES_MAX && access->rank != access->region->view->rank)
+    const bool is_own = access->rank == access->region->view->rank;
+    if (access->bytes > SHORT_BYTES_MAX && !is_own)
         return move_long(access, puts);
     const window *const target = access->region->state;
     const inmem *const self = target->inmem;
@@ -213,7 +214,10 @@ static inline __attribute__((always_inline)) ferry_status move(const ferry_acces
     if (!claim_take_for_window(self, puts ? theirs->there + access->offset : READING_CLAIM))
         return FERRY_AGAIN;
     void *const to = puts ? here : access->buffer, *const from = puts ? access->buffer : here;
-    memmove(to, from, access->bytes); /* within one rank they may overlap */
+    if (UNLIKELY(is_own)) /* and so they may overlap */
+        memmove(to, from, access->bytes);
+    else
+        copy_bytes(to, from, access->bytes);
     claim_release(self);
     return FERRY_OK;
 }
