@@ -40,15 +40,22 @@ static void pass_over(route_record *record, float best)
     *record = (route_record){.trials = (uint16_t)smaller(record->trials + 1U, DOUBLINGS)};
 }
 
+/* A copy by pointer leaves work to the program, for which its time is charged by this factor. What
+ * has gone past the cache must also be fetched from memory. */
+static float aftermath_of(const sample *call)
+{
+    const bool by_pointer = !(call->taken & STAGED) && call->open & ONLY(DIRECT | NONTEMPORAL);
+    if (!by_pointer)
+        return 1;
+    return (float)(1 + call->rewriting) * (call->taken & NONTEMPORAL ? 1.3F : 1);
+}
+
 void autotune_record(const sample *call, int64_t nanoseconds)
 {
     route_record *const records = call->of->records[class_of(call->bytes)];
     route_record *const taken = &records[call->taken];
     taken->times[1] = taken->times[0];
-    taken->times[0] = (float)(nanoseconds + 1) / (float)call->bytes;
-    /* The lines that a peer has read in place must come back when the program next writes them. */
-    if (!(call->taken & STAGED) && call->open & ONLY(DIRECT | NONTEMPORAL) && !call->senders_write)
-        taken->times[0] *= 2;
+    taken->times[0] = aftermath_of(call) * (float)(nanoseconds + 1) / (float)call->bytes;
     taken->waited = 0;
 
     const route best = autotune_choose(call->of, call->bytes, call->open);

@@ -44,7 +44,9 @@ typedef struct {
     route_set open;
     route taken;
     int64_t start;
-    bool senders_write; /* on a direct route, so that no peer reads their buffers */
+    /* The lines that a peer reads by pointer must come back when the program next writes them. That
+     * takes about so many times as long as the call. */
+    unsigned rewriting;
 } sample;
 
 route autotune_choose(const autotuner *self, size_t bytes, route_set open);
@@ -55,7 +57,7 @@ static inline sample sample_start(const ferry_services *core, autotuner *of, siz
 {
     if (bytes < AUTOTUNED_FROM || open == ONLY(taken))
         return (sample){.taken = taken};
-    return (sample){of, bytes, open, taken, .start = core->now()};
+    return (sample){of, bytes, open, taken, .start = core->now(), .rewriting = 1};
 }
 
 static inline void sample_end(const ferry_services *core, sample *self)

@@ -199,7 +199,7 @@ static ferry_status read_directories(collective_state *self, const ferry_call *c
     }
     if (round_choose_route(self, call))
         return start_staged(self, call);
-    self->timing.senders_write = !root_sends(self->me);
+    self->timing.rewriting = root_sends(self->me); /* else the senders write, and no peer reads */
     return round_close(self, call, copy_directly(self), read_closings);
 }
 
