@@ -5,9 +5,9 @@
  *     race list
  *     -> SUBJECT/PATTERN LENGTHS LONGEST
  *
- * A batch lasts from its first rank's start to its last rank's end. A rank's own time would leave
- * out its wait for a core. A hop is the time that a bare cache line takes from one of two ranks to
- * the other, which on a virtual machine changes from second to second. */
+ * Except in `classic`, a batch lasts from its first rank's start to its last rank's end: a rank's
+ * own time would leave out its wait for a core. A hop is the time that a bare cache line takes from
+ * one of two ranks to the other, which on a virtual machine changes from second to second. */
 #include "race.h"
 
 #include <fcntl.h>

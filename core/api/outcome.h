@@ -10,9 +10,9 @@ static INLINED ferry_status outcome_tell(const ferry_request *request, ferry_sta
 {
     if (!got)
         return status;
-    const bool found =
-        request && (request->kind == REQUEST_RECEIVE || request->kind == REQUEST_PROBE) &&
-        (LIKELY(status == FERRY_OK) || status == FERRY_ERR_TRUNCATED);
+    const bool found = request &&
+                       (request->kind == REQUEST_RECEIVE || request->kind == REQUEST_PROBE) &&
+                       (LIKELY(status == FERRY_OK) || status == FERRY_ERR_TRUNCATED);
     got->status = status;
     got->source = found ? request->transfer.envelope.source : -1;
     got->tag = found ? request->transfer.envelope.tag : -1;

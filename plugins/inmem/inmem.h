@@ -167,6 +167,8 @@ typedef struct peer_record {
     store_tuner stores;
     size_t last_received; /* the length of the last */
     bool last_by_pointer;
+    bool is_away; /* a CTS to it has been revoked, and its inbox has yet to pass `away_mark` */
+    uint32_t away_mark;
     unsigned advice_left; /* how many more RTS to it carry this rank's route */
 } peer_record;
 

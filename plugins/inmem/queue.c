@@ -131,7 +131,8 @@ void inbox_prefetch_payload(const inbox *own, const byte_ring *ring, uint32_t by
 INLINED void inbox_prefetch_cell(const inbox *own, uint32_t later)
 {
     const uint64_t head = atomic_load_explicit(&own->head, memory_order_relaxed);
-    prefetch_to_read((const char *)&own->cells[(cells_at(head) + later) % INBOX_CELLS], sizeof(cell));
+    prefetch_to_read((const char *)&own->cells[(cells_at(head) + later) % INBOX_CELLS],
+                     sizeof(cell));
 }
 
 uint32_t inbox_mark(const inbox *own)

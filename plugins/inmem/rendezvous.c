@@ -209,6 +209,9 @@ static void revoke_if_silent(inmem *self)
     while (self->revocable) {
         request_state *const receive = self->revocable;
         self->revocable = receive->next;
+        peer_record *const sender = &self->peers[receive->out.peer];
+        sender->is_away = true;
+        sender->away_mark = inbox_mark(sender->inbox);
         start_copy(self, receive);
     }
 }
@@ -236,12 +239,15 @@ OUT_OF_LINE bool rendezvous_progress(inmem *self)
     return worked;
 }
 
+/* A sender that has read nothing since a revocation is not waited for again. */
 static void ask_revocably(inmem *self, request_state *receive)
 {
+    peer_record *const sender = &self->peers[receive->out.peer];
+    sender->is_away = sender->is_away && !inbox_has_passed(sender->inbox, sender->away_mark);
     cell_header header = {.kind = CTS, .bytes = sizeof(rendezvous_header)};
     rendezvous_header control = receive->out.control;
     control.epoch = epoch_of(self->own);
-    if (!outbox_try(self, receive->out.peer, &header, &control)) {
+    if (sender->is_away || !outbox_try(self, receive->out.peer, &header, &control)) {
         start_copy(self, receive);
         return;
     }

@@ -214,10 +214,10 @@ static inline __attribute__((always_inline)) ferry_status move(const ferry_acces
     if (!claim_take_for_window(self, puts ? theirs->there + access->offset : READING_CLAIM))
         return FERRY_AGAIN;
     void *const to = puts ? here : access->buffer, *const from = puts ? access->buffer : here;
-    if (UNLIKELY(is_own)) /* and so they may overlap */
+    if (LIKELY(access->bytes <= VECTOR_COPY_MAX) || is_own) /* within one rank they may overlap */
         memmove(to, from, access->bytes);
     else
-        copy_bytes(to, from, access->bytes);
+        copy_long(to, from, access->bytes);
     claim_release(self);
     return FERRY_OK;
 }

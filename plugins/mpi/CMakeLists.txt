@@ -18,7 +18,8 @@ target_link_libraries(ferry-mpi PRIVATE ${CMAKE_DL_LIBS})
 
 foreach(kind IN LISTS FERRY_MPI_KINDS)
   ferry_add_plugin(mpi-${kind} boot.c collectives.c entry_barrier.c environment.c finalize.c
-                   library.c payloads.c plugin.c progress.c receive.c requests.c rma.c send.c)
+                   library.c payloads.c plugin.c progress.c receive.c requests.c rma.c send.c
+                   shared.c)
   # The build finds MPI's functions by dlsym(), so the linker sees no need for the library.
   get_property(library GLOBAL PROPERTY FERRY_MPI_LIBRARY_${kind})
   target_compile_definitions(ferry-mpi-${kind} PRIVATE REAL_MPI_PATH="${library}")

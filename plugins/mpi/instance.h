@@ -190,6 +190,17 @@ bool progress_commit(const ferry_view *view);
 /* Commits, and then makes a communicator of the view's ranks. */
 ferry_status progress_commit_to_comm(const ferry_view *view, MPI_Comm *comm);
 
+/* ---- shared.c ------------------------------------------------------------------------------- */
+
+typedef struct shared_window shared_window;
+
+/* Collective, for a view on one host. All ranks decline, or none. */
+ferry_status shared_create(const ferry_region *region, shared_window **made);
+/* Where a rank's part is in this process, right after its locks. */
+char *shared_part(const shared_window *self, int rank);
+/* Local, since the peers keep their own mappings. */
+void shared_free(shared_window *self);
+
 /* ---- rma.c ---------------------------------------------------------------------------------- */
 
 /* The slots for windows. The first two give all ranks the same answer. */

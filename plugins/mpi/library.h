@@ -14,13 +14,12 @@ enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
     X(Abort) X(Allgather) X(Allreduce) X(Alltoall) X(Barrier) X(Bcast) X(Cancel)                  \
     X(Comm_create_group) X(Comm_create_keyval) X(Comm_free) X(Comm_free_keyval) X(Comm_group)     \
     X(Comm_idup) X(Comm_rank) X(Comm_set_attr) X(Comm_set_errhandler) X(Comm_size) X(Comm_split)  \
-    X(Comm_split_type) X(Comm_test_inter) X(Error_string) X(Finalize) X(Finalized) X(Gather)      \
-    X(Get_count) X(Get_library_version) X(Group_free) X(Group_incl) X(Iallgather) X(Ibarrier)     \
-    X(Improbe) X(Imrecv) X(Init_thread) X(Initialized) X(Irecv) X(Isend) X(Query_thread)          \
-    X(Reduce) X(Reduce_scatter_block) X(Rget) X(Rput) X(Scan) X(Scatter) X(Test) X(Testsome)      \
-    X(Wait) X(Win_allocate) X(Win_allocate_shared) X(Win_create) X(Win_flush) X(Win_flush_all)    \
-    X(Win_free) X(Win_get_attr) X(Win_lock_all) X(Win_set_errhandler) X(Win_shared_query)         \
-    X(Win_sync) X(Win_unlock_all)
+    X(Comm_test_inter) X(Error_string) X(Finalize) X(Finalized) X(Gather) X(Get_count)            \
+    X(Get_library_version) X(Group_free) X(Group_incl) X(Iallgather) X(Ibarrier) X(Improbe)       \
+    X(Imrecv) X(Init_thread) X(Initialized) X(Irecv) X(Isend) X(Query_thread) X(Reduce)           \
+    X(Reduce_scatter_block) X(Rget) X(Rput) X(Scan) X(Scatter) X(Test) X(Testsome) X(Wait)        \
+    X(Win_allocate) X(Win_create) X(Win_flush) X(Win_flush_all) X(Win_free) X(Win_get_attr)       \
+    X(Win_lock_all) X(Win_set_errhandler) X(Win_sync) X(Win_unlock_all)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a field */

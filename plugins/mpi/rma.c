@@ -1,5 +1,5 @@
 /* Serves windows as MPI's, each in one passive epoch that lasts for its whole life. The ranks of
- * one host get a shared one, in which an access is the processor's own.
+ * one host get shared memory instead, in which an access is the processor's own.
  *
  * MPI frees a window only with all its ranks, and some libraries crash in MPI_Finalize if one is
  * left. So those that a world leaves behind stay in a list, with their memory, into which a late
@@ -11,26 +11,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { ALIGNMENT = 128 };
-
-/* Whose memory it is: MPI's, in one of two forms, or the core's. */
-typedef enum { SHARED, ALLOCATED, ATTACHED } flavor;
-
-/* One rank's part. */
-typedef struct {
-    char *mapped;    /* in a shared window: where it is in this process, right after its locks */
-    uint8_t padding; /* else where it begins in MPI's window, for which MPI promises no alignment */
-    bool written;    /* it has had a put since the last flush */
-} part;
+enum { ALIGNMENT = 64 };
 
 typedef struct window {
-    MPI_Win handle; /* MPI_WIN_NULL until it is made, and in the list */
+    shared_window *shared; /* if it is not NULL, nothing else is used */
+    MPI_Win handle;        /* MPI_WIN_NULL until it is made, and in the list */
     const mpi_instance *owner;
     struct window *next, **link; /* `link` is what points to it */
     char *alias;                 /* a second mapping of an attached window's pages; or NULL */
     size_t alias_bytes;
-    int flushed; /* by the flush that is running: a rank, or FERRY_ALL_RANKS */
-    part parts[];
+    int flushed;   /* by the flush that is running: a rank, or FERRY_ALL_RANKS */
+    bool *written; /* for each rank: whether it has had a put since the last flush */
+    /* For each rank: where its part begins in MPI's window, for which MPI promises no alignment. */
+    uint8_t padding[];
 } window;
 
 /* ---- The list of windows, in the order made, which is the same on all ranks ----------------- */
@@ -106,7 +99,7 @@ void rma_disown(const mpi_instance *self)
 
 /* ---- Making and freeing --------------------------------------------------------------------- */
 
-static ferry_status check_suitable(const ferry_region *region, flavor kind)
+static ferry_status check_suitable(const ferry_region *region)
 {
     const ferry_view *view = region->view;
     if (instance_of(view)->staged)
@@ -123,7 +116,7 @@ static ferry_status check_suitable(const ferry_region *region, flavor kind)
     if (view->size < everyone && library_is_open_mpi())
         return core->error(FERRY_DECLINED, "Open MPI's windows are safe only on all ranks");
     /* MPICH reads the memory model through MPII_Win_get_attr, a name that Ferry's library holds. */
-    if (kind != SHARED && library_is_beside_ferrys() && !library_is_open_mpi())
+    if (library_is_beside_ferrys() && !library_is_open_mpi())
         return core->error(FERRY_DECLINED, "MPICH's windows do not work beside Ferry's own MPI");
     return FERRY_OK;
 }
@@ -141,35 +134,19 @@ static ferry_status map_alias(window *w, const ferry_region *region)
     return FERRY_OK;
 }
 
-/* MPI may count the hosts differently, as it does when it is told to use the network within one. */
-static bool can_share(MPI_Comm comm, int ranks)
-{
-    MPI_Comm host = MPI_COMM_NULL;
-    int size = 0;
-    if (mpi.Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host) != MPI_SUCCESS)
-        return false;
-    mpi.Comm_size(host, &size);
-    mpi.Comm_free(&host);
-    return size == ranks;
-}
-
 /* Blocks in MPI. Where that has no windows on this network, or no memory, the core will try. */
-static ferry_status open_in_mpi(window *w, const ferry_region *region, flavor kind, MPI_Comm comm,
-                                char **memory)
+static ferry_status open_in_mpi(window *w, const ferry_region *region, MPI_Comm comm, char **memory)
 {
-    if (kind == SHARED && !can_share(comm, region->view->size))
-        return core->error(FERRY_DECLINED, "MPI shares no memory between these ranks");
     /* MPICH misplaces the ranks' parts unless their lengths are round. */
-    const size_t padded =
-        (region->bytes / ALIGNMENT + 2) * ALIGNMENT + (kind == SHARED ? FERRY_PART_LOCK_BYTES : 0);
+    const size_t padded = (region->bytes / ALIGNMENT + 2) * ALIGNMENT;
     MPI_Win handle = MPI_WIN_NULL;
-    const int code = kind == ATTACHED
-                         ? mpi.Win_create(w->alias + w->alias_bytes - region->bytes,
-                                          (MPI_Aint)region->bytes, 1, MPI_INFO_NULL, comm, &handle)
-                         : (kind == SHARED ? mpi.Win_allocate_shared : mpi.Win_allocate)(
-                               (MPI_Aint)padded, 1, MPI_INFO_NULL, comm, (void *)memory, &handle);
+    const int code =
+        w->alias
+            ? mpi.Win_create(w->alias + w->alias_bytes - region->bytes, (MPI_Aint)region->bytes, 1,
+                             MPI_INFO_NULL, comm, &handle)
+            : mpi.Win_allocate((MPI_Aint)padded, 1, MPI_INFO_NULL, comm, (void *)memory, &handle);
     if (code != MPI_SUCCESS) {
-        library_error(kind == ATTACHED ? "MPI_Win_create" : "MPI_Win_allocate", code);
+        library_error(w->alias ? "MPI_Win_create" : "MPI_Win_allocate", code);
         return FERRY_DECLINED;
     }
     w->handle = handle;
@@ -179,8 +156,6 @@ static ferry_status open_in_mpi(window *w, const ferry_region *region, flavor ki
     if (*memory)
         memset(*memory, 0, padded);
     mpi.Win_sync(handle);
-    if (kind == SHARED)
-        return FERRY_OK;
 
     /* Only in that model do plain stores, also those of a host's other ranks, mix with puts. */
     const int *model = NULL;
@@ -191,38 +166,11 @@ static ferry_status open_in_mpi(window *w, const ferry_region *region, flavor ki
                : core->error(FERRY_DECLINED, "MPI's windows lack the unified memory model");
 }
 
-static uint8_t padding_of(const char *memory)
-{
-    return (uint8_t)((0 - (uintptr_t)memory) % ALIGNMENT);
-}
-
-/* A part lies at the same place of its page in every process, so all find the same padding. */
-static ferry_status find_mapped_parts(window *w, ferry_region *region)
-{
-    for (int rank = 0; rank < region->view->size; rank++) {
-        char *memory = NULL;
-        const int code =
-            mpi.Win_shared_query(w->handle, rank, &(MPI_Aint){0}, &(int){0}, (void *)&memory);
-        if (code != MPI_SUCCESS)
-            return library_error("MPI_Win_shared_query", code);
-        w->parts[rank].mapped = memory + padding_of(memory) + FERRY_PART_LOCK_BYTES;
-    }
-    region->base = w->parts[region->view->rank].mapped;
-    return FERRY_OK;
-}
-
-static ferry_status gather_paddings(window *w, ferry_region *region, char *memory)
-{
-    const part mine = {.padding = padding_of(memory)};
-    region->base = memory + mine.padding;
-    return core->allgather(region->view, &mine, w->parts, sizeof mine);
-}
-
-static ferry_status establish(window *w, ferry_region *region, flavor kind)
+static ferry_status establish(window *w, ferry_region *region, bool attaches)
 {
     ferry_view *view = region->view;
-    ferry_status status = check_suitable(region, kind);
-    if (status == FERRY_OK && kind == ATTACHED)
+    ferry_status status = check_suitable(region);
+    if (status == FERRY_OK && attaches)
         status = map_alias(w, region);
     status = core->vote(view, status);
     if (status != FERRY_OK)
@@ -232,23 +180,41 @@ static ferry_status establish(window *w, ferry_region *region, flavor kind)
     char *memory = NULL;
     status = progress_commit_to_comm(view, &comm);
     if (status == FERRY_OK) {
-        status = open_in_mpi(w, region, kind, comm, &memory);
+        status = open_in_mpi(w, region, comm, &memory);
         mpi.Comm_free(&comm);
     }
     status = core->vote(view, status == FERRY_ERR_TRANSPORT ? FERRY_DECLINED : status);
-    if (status != FERRY_OK || kind == ATTACHED)
+    if (status != FERRY_OK || attaches)
         return status;
-    return kind == SHARED ? find_mapped_parts(w, region) : gather_paddings(w, region, memory);
+    const uint8_t padding = (uint8_t)((0 - (uintptr_t)memory) % ALIGNMENT);
+    region->base = memory + padding;
+    return core->allgather(view, &padding, w->padding, sizeof padding);
 }
 
-static ferry_status make(ferry_region *region, flavor kind)
+/* After a timeout no peer may write to a window, and only messages can promise that. */
+static ferry_status share(window *w, ferry_region *region)
 {
-    window *w = calloc(1, sizeof *w + (size_t)region->view->size * sizeof(part));
+    const ferry_view *view = region->view;
+    if (view->host_count > 1 || instance_of(view)->staged)
+        return FERRY_DECLINED;
+    const ferry_status status = shared_create(region, &w->shared);
+    if (status == FERRY_OK)
+        region->base = shared_part(w->shared, view->rank);
+    return status;
+}
+
+static ferry_status make(ferry_region *region, bool may_share, bool attaches)
+{
+    const size_t ranks = (size_t)region->view->size;
+    window *w = calloc(1, sizeof *w + ranks * (sizeof *w->padding + sizeof *w->written));
     if (!w)
         return core->error(FERRY_ERR_RESOURCE, "no memory for a window");
     w->handle = MPI_WIN_NULL;
     w->owner = instance_of(region->view);
-    const ferry_status status = establish(w, region, kind);
+    w->written = (bool *)(w->padding + ranks);
+    ferry_status status = may_share ? share(w, region) : FERRY_DECLINED;
+    if (status == FERRY_DECLINED)
+        status = establish(w, region, attaches);
     if (status == FERRY_OK)
         region->state = w;
     else if (w->handle == MPI_WIN_NULL)
@@ -258,51 +224,62 @@ static ferry_status make(ferry_region *region, flavor kind)
 
 ferry_status rma_create(ferry_region *region)
 {
-    const ferry_status status =
-        region->view->host_count == 1 ? make(region, SHARED) : FERRY_DECLINED;
-    return status == FERRY_DECLINED ? rma_create_unshared(region) : status;
+    return make(region, true, false);
 }
 
 ferry_status rma_create_unshared(ferry_region *region)
 {
-    return make(region, ALLOCATED);
+    return make(region, false, false);
 }
 
 ferry_status rma_attach(ferry_region *region)
 {
-    return make(region, ATTACHED);
+    return make(region, false, true);
 }
 
 void *rma_part(const ferry_region *region, int rank, void **locks)
 {
-    char *const mapped = ((const window *)region->state)->parts[rank].mapped;
-    *locks = mapped ? mapped - FERRY_PART_LOCK_BYTES : NULL;
-    return mapped;
+    const window *w = region->state;
+    if (!w->shared)
+        return NULL;
+    char *const part = shared_part(w->shared, rank);
+    *locks = part - FERRY_PART_LOCK_BYTES;
+    return part;
 }
 
 void rma_free(ferry_region *region, bool failed)
 {
-    if (!failed && progress_commit(region->view))
-        destroy(region->state);
+    window *w = region->state;
+    if (!library_is_finalized() && w->shared) { /* MPI_Finalize frees the others' state */
+        shared_free(w->shared);
+        release(w);
+    } else if (!failed && progress_commit(region->view)) {
+        destroy(w);
+    }
 }
 
 /* ---- Puts, gets and flushes ----------------------------------------------------------------- */
 
 /* A failed peer may never call MPI again, and MPI would then keep the buffer. So the access stays
  * pending, for the world's failure to end. */
-static ferry_status start_in_mpi(ferry_access *access, bool is_put)
+static ferry_status start(ferry_access *access, bool is_put)
 {
     mpi_instance *self = instance_of(access->task.view);
     if (!instance_is_usable(self))
         return FERRY_AGAIN;
-    receive_look_for_stopped(self);
     window *w = access->region->state;
     const int rank = access->rank;
-    w->parts[rank].written |= is_put;
+    if (w->shared) {
+        char *const there = shared_part(w->shared, rank) + access->offset;
+        memmove(is_put ? there : access->buffer, is_put ? access->buffer : there, access->bytes);
+        return FERRY_OK;
+    }
+    receive_look_for_stopped(self);
+    w->written[rank] |= is_put;
     task_begin(&access->task, NULL);
     for (size_t done = 0; done < access->bytes && !self->peer_failed; done += PIECE_BYTES) {
         char *here = (char *)access->buffer + done;
-        const MPI_Aint there = (MPI_Aint)(w->parts[rank].padding + access->offset + done);
+        const MPI_Aint there = (MPI_Aint)(w->padding[rank] + access->offset + done);
         const int n = piece_at(done, access->bytes, PIECE_BYTES);
         MPI_Request *handle =
             requests_add(self, (request_entry){.task = &access->task, .bytes = n, .exposed = true});
@@ -312,16 +289,6 @@ static ferry_status start_in_mpi(ferry_access *access, bool is_put)
             CALL_MPI(self, Rget, here, n, MPI_BYTE, rank, there, n, MPI_BYTE, w->handle, handle);
     }
     return FERRY_AGAIN;
-}
-
-static ferry_status start(ferry_access *access, bool is_put)
-{
-    char *const mapped = ((const window *)access->region->state)->parts[access->rank].mapped;
-    if (!mapped)
-        return start_in_mpi(access, is_put);
-    char *const there = mapped + access->offset;
-    memmove(is_put ? there : access->buffer, is_put ? access->buffer : there, access->bytes);
-    return FERRY_OK;
 }
 
 ferry_status rma_put(ferry_access *access)
@@ -343,8 +310,8 @@ void rma_read(const ferry_region *region, ferry_task *task, void *to, int bytes,
     MPI_Request *handle = requests_add(
         self, (request_entry){.task = task, .memory = memory, .copy_to = to, .bytes = bytes});
     if (memory && handle)
-        CALL_MPI(self, Rget, memory, bytes, MPI_BYTE, rank,
-                 (MPI_Aint)(w->parts[rank].padding + offset), bytes, MPI_BYTE, w->handle, handle);
+        CALL_MPI(self, Rget, memory, bytes, MPI_BYTE, rank, (MPI_Aint)(w->padding[rank] + offset),
+                 bytes, MPI_BYTE, w->handle, handle);
 }
 
 static ferry_status flush_now(ferry_task *task)
@@ -365,13 +332,15 @@ static ferry_status flush(ferry_access *access, int only)
     if (!instance_is_usable(instance_of(access->task.view)))
         return FERRY_AGAIN;
     window *w = access->region->state;
+    if (w->shared)
+        return FERRY_OK;
     w->flushed = only;
     const task_state *state = task_begin(&access->task, flush_now);
     const bool all = only == FERRY_ALL_RANKS;
     for (int rank = all ? 0 : only; rank < (all ? access->task.view->size : only + 1); rank++) {
-        if (w->parts[rank].written)
+        if (w->written[rank])
             rma_read(access->region, &access->task, NULL, 1, rank, 0);
-        w->parts[rank].written = false;
+        w->written[rank] = false;
     }
     return state->unfinished > 0 ? FERRY_AGAIN : flush_now(&access->task);
 }

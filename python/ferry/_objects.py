@@ -28,8 +28,8 @@ _HEADER = struct.Struct("8sQQ")
 _MARK = b"ferryobj"
 _numbers = itertools.count()
 
-# A bcast or allgather begins with each pickle's length and start, so short ones need no second call.
-# Unpickling ignores the padding.
+# A bcast or allgather begins with each pickle's length and start, so a short one needs no second
+# call. Unpickling ignores the padding.
 _SHORT = 248
 _START = struct.Struct(f"Q{_SHORT}s")
 

@@ -116,6 +116,38 @@ static void shared_cores_leave_the_kernel_to_a_receiver_that_is_alone(int rank)
     the_receiver_finishes_alone(rank);
 }
 
+/* A receive that waited for the sender would take more than one test. Once the sender is back, its
+ * next message is staged again. */
+static void a_sender_that_is_away_is_waited_for_only_once(int rank)
+{
+    enum { MESSAGES = 5 };
+    CHECK(setenv("PRETENDED_CORES", "1", 1) == 0);
+    ferry_comm *const world = join(NULL);
+    ferry_request *requests[MESSAGES] = {NULL};
+    for (int i = 0; rank == 0 && i < MESSAGES; i++)
+        CHECK_OK(ferry_isend(world, in, MIDDLING, FERRY_BYTE, 1, 0, &requests[i]));
+    job_meet();
+    for (int i = 0; rank == 1 && i < MESSAGES; i++) {
+        CHECK_OK(ferry_irecv(world, out, MIDDLING, FERRY_BYTE, 0, 0, &requests[i]));
+        CHECK_OK((i == 0 ? ferry_wait : ferry_test)(&requests[i], NULL));
+    }
+    job_meet();
+    CHECK_OK(ferry_waitall(MESSAGES, requests, NULL));
+    CHECK(rank == 1 || ferry_isend(world, in, MIDDLING, FERRY_BYTE, 1, 0, requests) == FERRY_OK);
+    job_meet();
+    if (rank == 1) {
+        CHECK_OK(ferry_probe(world, 0, 0, NULL));
+        reads = 0;
+        CHECK_OK(ferry_irecv(world, out, MIDDLING, FERRY_BYTE, 0, 0, requests));
+    }
+    job_meet();
+    CHECK(rank == 1 || ferry_test(requests, NULL) == FERRY_AGAIN);
+    job_meet();
+    CHECK_OK(ferry_wait(requests, NULL));
+    CHECK(rank == 0 || (reads == 0 && holds_only(out, MIDDLING, 1)));
+    CHECK_OK(ferry_finalize(world));
+}
+
 /* Rank 0 has tried the kernel's copy and is on to staging, while rank 1 has tried nothing. */
 static void an_exchange_takes_the_lower_ranks_route(int rank)
 {
@@ -308,6 +340,7 @@ int main(int argc, char **argv)
         TEST_PROGRAM(an_isend_is_staged_while_its_sender_is_there, .ranks = 2),
         TEST_PROGRAM(auto_tries_each_route_and_on_never_stages, .ranks = 2),
         TEST_PROGRAM(shared_cores_leave_the_kernel_to_a_receiver_that_is_alone, .ranks = 2),
+        TEST_PROGRAM(a_sender_that_is_away_is_waited_for_only_once, .ranks = 2),
         TEST_PROGRAM(an_exchange_takes_the_lower_ranks_route, .ranks = 2),
         TEST_PROGRAM(shared_cores_stage_more_and_all_ranks_agree, .ranks = 3),
         TEST_PROGRAM(a_short_synchronous_send_brings_its_data, .ranks = 2),

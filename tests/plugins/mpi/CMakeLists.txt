@@ -114,7 +114,8 @@ foreach(kind IN LISTS kinds)
 
   mpi_launch(${kind} 2)
   mpi_scenarios(lifetime restart two_worlds guest finalize_at_exit)
-  mpi_scenarios(promises messages huge window window_between_hosts
+  mpi_scenarios(promises messages huge window window_between_hosts window_under_a_timeout
+                window_past_the_file_limit
                 blocking_choices blocking_arithmetic blocking_progress)
   mpi_scenarios(failure abort_in_transfer abort_with_window send_to_departed finalized_peer
                 stopped_peer)
@@ -151,7 +152,7 @@ foreach(kind IN LISTS kinds)
                         LABELS mpi ENVIRONMENT ${job_environment})
 
   ferry_add_conformance(mpi.${kind}.windows_between_hosts LAUNCHER ${launch}
-                        ARGUMENTS --hosts 0,1 --expect mpi windows.* one_sided.*
+                        ARGUMENTS --hosts 0,1 --expect mpi windows.* one_sided.* plans.*
                         LABELS mpi ENVIRONMENT ${job_environment})
 
   mpi_conformance(1 --sample 4) # one rank needs no transport
@@ -220,17 +221,11 @@ if("openmpi" IN_LIST kinds)
   mpi_job(openmpi.blocking-without-windows ENVIRONMENT OMPI_MCA_osc=monitoring
           COMMAND ${launch} $<TARGET_FILE:mpi-promises> blocking_progress)
   mpi_job(openmpi.window-as-messages ENVIRONMENT OMPI_MCA_osc=monitoring
-          COMMAND ${launch} $<TARGET_FILE:mpi-promises> unshared_window)
+          COMMAND ${launch} $<TARGET_FILE:mpi-promises> window_between_hosts)
   # Without single copies, a long message moves only while both of its ranks call MPI.
   mpi_job(openmpi.abort-in-pipeline
           ENVIRONMENT OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo
           COMMAND ${launch} $<TARGET_FILE:mpi-failure> abort_in_transfer)
-endif()
-
-if("mpich" IN_LIST kinds)
-  mpi_launch(mpich 2)
-  mpi_job(mpich.unshared_window ENVIRONMENT MPIR_CVAR_NOLOCAL=1
-          COMMAND ${launch} $<TARGET_FILE:mpi-promises> unshared_window)
 endif()
 
 # Over TCP, across hosts made of namespaces, where MPICH 4.0 left to itself hangs in MPI_Finalize.

@@ -91,18 +91,19 @@ static void adopt_part(void)
 
 static int windows_allocated;
 
-EXPORTED int MPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
-                                     void *baseptr, MPI_Win *win)
+EXPORTED int MPI_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
+                              void *baseptr, MPI_Win *win)
 {
     windows_allocated++;
-    return PMPI_Win_allocate_shared(size, disp_unit, info, comm, baseptr, win);
+    return PMPI_Win_allocate(size, disp_unit, info, comm, baseptr, win);
 }
 
 /* Two parts that made Open MPI's windows at once could be given the same memory. */
 static void window_of_a_part(void)
 {
     const int rank = start_mpi(MPI_THREAD_SINGLE);
-    ferry_comm *world = start_with((ferry_options){.thread_level = FERRY_THREAD_SINGLE});
+    ferry_comm *world = start_with(
+        (ferry_options){.settings = on_own_host(""), .thread_level = FERRY_THREAD_SINGLE});
     ferry_comm *part = NULL;
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_create(world, sizeof rank, &window));
@@ -138,9 +139,15 @@ static void misuse(void)
     CHECK_ERROR(try_start(&comm), FERRY_ERR_ARGUMENT, "MPI_COMM_NULL");
 
     ferry_comm *world = start(NULL);
+    ferry_comm *other = start(NULL);
+    ferry_window *window = NULL;
     CHECK_OK(ferry_barrier(world));
+    CHECK_OK(ferry_window_create(other, 1, &window));
     end_mpi();
     CHECK_ERROR(ferry_barrier(world), FERRY_ERR_TRANSPORT, "after ferry_finalize");
+    CHECK_ERROR(ferry_put(window, "", 1, 1 - ferry_rank(other), 0), FERRY_ERR_TRANSPORT,
+                "after ferry_finalize");
+    CHECK_OK(ferry_finalize(other));
     CHECK_OK(ferry_finalize(world));
     comm = MPI_COMM_WORLD;
     CHECK_ERROR(try_start(&comm), FERRY_ERR_CONFIG, "cannot start again");

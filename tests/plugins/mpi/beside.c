@@ -14,7 +14,7 @@ static void beside_ferrys_mpi(void)
             ferry_init(&(ferry_options){sizeof(ferry_options), .adopt = &own_world}, &world),
             FERRY_ERR_ARGUMENT, "of Ferry's own MPI library");
 
-        world = start(round == 0 ? NULL : "mpi.blocking = on");
+        world = start(on_own_host(round == 0 ? "" : "mpi.blocking = on"));
         exercise(world);
         const int rank = ferry_rank(world);
         ferry_window *window = NULL;

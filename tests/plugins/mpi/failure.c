@@ -138,7 +138,7 @@ static void send_to_departed(void)
 /* MPI_Finalize must find no window left. */
 static void abort_with_window(void)
 {
-    ferry_comm *world = start("mpi.blocking = on");
+    ferry_comm *world = start(on_own_host("mpi.blocking = on"));
     ferry_window *window = NULL;
     CHECK_OK(ferry_window_create(world, 100, &window));
     if (ferry_rank(world) == 0) {

@@ -1,6 +1,8 @@
 /* The places where MPI libraries break Ferry's promises, and mpi.blocking, which calls them. */
 #include "worlds.h"
 
+#include <sys/resource.h>
+
 #include <math.h>
 
 static const char blocking[] = "mpi.blocking = on";
@@ -252,10 +254,17 @@ static void window_between_hosts(void)
     use_window(start_on_separate_hosts(), false);
 }
 
-/* For a job whose MPI has been told to share no memory. */
-static void unshared_window(void)
+static void window_under_a_timeout(void)
 {
-    use_window(start(NULL), false);
+    use_window(start("timeout = 60s"), false);
+}
+
+static void window_past_the_file_limit(void)
+{
+    /* MPI's own windows may be files too, so threads keep it from making one. */
+    ferry_comm *world = start_with((ferry_options){.thread_level = FERRY_THREAD_MULTIPLE});
+    CHECK_EQUAL(setrlimit(RLIMIT_FSIZE, &(struct rlimit){LONG_BYTES, LONG_BYTES}), 0);
+    use_window(world, false);
 }
 
 int main(int argc, char **argv)
@@ -267,6 +276,7 @@ int main(int argc, char **argv)
                                TEST(blocking_progress),
                                TEST(window),
                                TEST(window_between_hosts),
-                               TEST(unshared_window)};
+                               TEST(window_under_a_timeout),
+                               TEST(window_past_the_file_limit)};
     return test_main(tests, LENGTH(tests), argc, argv);
 }

@@ -30,12 +30,18 @@ static inline ferry_comm *start(const char *settings)
     return start_with((ferry_options){.settings = settings});
 }
 
+/* Settings that give each rank a simulated host of its own, so that windows are MPI's. */
+static inline const char *on_own_host(const char *more)
+{
+    static char settings[128];
+    snprintf(settings, sizeof settings, "host = host%d\n%s", (int)getpid(), more);
+    return settings;
+}
+
 /* The ranks meet without MPI, and come to it only because inmem declines their simulated hosts. */
 static inline ferry_comm *start_on_separate_hosts(void)
 {
-    char settings[64];
-    snprintf(settings, sizeof settings, "backend = inmem,mpi\nhost = host%d", (int)getpid());
-    return start(settings);
+    return start(on_own_host("backend = inmem,mpi"));
 }
 
 #endif
