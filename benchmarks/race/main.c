@@ -21,7 +21,7 @@
 
 enum { HOPS = 200, WAKING_HOPS = 20, FIRST_CELL = 5, PAGE = 4096 };
 enum { WARMING_CALLS = 8, WARMING_MICROSECONDS = 10000 };
-enum { BATCHES = 5, CALLS_MIN = 2, CALLS_MAX = 2000, TWIN_LENGTHS = 2 };
+enum { BATCHES = 9, CALLS_MIN = 2, CALLS_MAX = 2000, TWIN_LENGTHS = 2 };
 
 static const subject *const subjects[] = {
     &messages, &collectives, &communicators, &windows, &datatypes, &classic, NULL};
@@ -102,6 +102,7 @@ static void run_heat(heat *now, const subject *of, const setup *given)
         (void)time_batch(now, of, given, &calls);
     const double end = microseconds() + given->microseconds;
     double hop = time_hop(now, given->hop_line);
+    int batches_due = given->microseconds > 0 ? BATCHES : 1; /* however long its calls are */
     do {
         const double before = hop;
         const int first = now->turn;
@@ -109,7 +110,7 @@ static void run_heat(heat *now, const subject *of, const setup *given)
         hop = time_hop(now, given->hop_line);
         if (now->rank == 0 && !given->is_silent)
             printf("%s %d %.4f %.4f %.4f\n", now->cell, now->turn - first, mean, before, hop);
-    } while (largest(now, microseconds() - end) < 0);
+    } while (--batches_due > 0 || largest(now, microseconds() - end) < 0);
 }
 
 static bool is_cell_of(const char *cell, const subject *of, const char *prefix, const pattern *what)

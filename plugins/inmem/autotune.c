@@ -40,14 +40,15 @@ static void pass_over(route_record *record, float best)
     *record = (route_record){.trials = (uint16_t)smaller(record->trials + 1U, DOUBLINGS)};
 }
 
-/* A copy by pointer leaves work to the program, for which its time is charged by this factor. What
- * has gone past the cache must also be fetched from memory. */
+/* A direct copy leaves work to the program, for which its time is charged by this factor. That work
+ * weighs less beside the kernel's slow copy. What has gone past the cache must also be fetched. */
 static float aftermath_of(const sample *call)
 {
-    const bool by_pointer = !(call->taken & STAGED) && call->open & ONLY(DIRECT | NONTEMPORAL);
-    if (!by_pointer)
+    if (call->taken & STAGED)
         return 1;
-    return (float)(1 + call->rewriting) * (call->taken & NONTEMPORAL ? 1.3F : 1);
+    const bool by_pointer = call->open & ONLY(DIRECT | NONTEMPORAL);
+    const float rewriting = (float)call->rewriting / (by_pointer ? 1 : 4);
+    return (1 + rewriting) * (call->taken & NONTEMPORAL ? 1.3F : 1);
 }
 
 void autotune_record(const sample *call, int64_t nanoseconds)

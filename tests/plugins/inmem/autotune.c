@@ -80,9 +80,8 @@ static void each_length_is_judged_by_itself(void)
     CHECK_EQUAL(autotune_choose(&self, SIZE_MAX / 2, OPEN), STAGED);
 }
 
-static route choose_by_pointer(unsigned rewriting, const machine times)
+static route choose_among(route_set open, unsigned rewriting, const machine times)
 {
-    const route_set open = ONLY(DIRECT) | ONLY(DIRECT | NONTEMPORAL) | ONLY(PAST_CACHE);
     autotuner self = {0};
     for (int i = 0; i < 6; i++) {
         const route taken = autotune_choose(&self, BYTES, open);
@@ -91,14 +90,18 @@ static route choose_by_pointer(unsigned rewriting, const machine times)
     return autotune_choose(&self, BYTES, open);
 }
 
-static void a_copy_by_pointer_is_charged_with_what_it_leaves_to_the_program(void)
+static void a_direct_copy_is_charged_with_what_it_leaves_to_the_program(void)
 {
+    enum { BY_POINTER = ONLY(DIRECT) | ONLY(DIRECT | NONTEMPORAL) | ONLY(PAST_CACHE) };
+    const machine by_kernel = {[DIRECT] = 45000, [STAGED] = 55000, [PAST_CACHE] = 60000};
+    CHECK_EQUAL(choose_among(OPEN, 0, by_kernel), DIRECT);
+    CHECK_EQUAL(choose_among(OPEN, 2, by_kernel), STAGED);
     const machine close = {[DIRECT] = 70000, [NONTEMPORAL] = 65000, [PAST_CACHE] = 165000};
-    CHECK_EQUAL(choose_by_pointer(0, close), DIRECT);
-    CHECK_EQUAL(choose_by_pointer(1, close), DIRECT);
-    CHECK_EQUAL(choose_by_pointer(2, close), PAST_CACHE);
+    CHECK_EQUAL(choose_among(BY_POINTER, 0, close), DIRECT);
+    CHECK_EQUAL(choose_among(BY_POINTER, 1, close), DIRECT);
+    CHECK_EQUAL(choose_among(BY_POINTER, 2, close), PAST_CACHE);
     const machine apart = {[DIRECT] = 190000, [NONTEMPORAL] = 65000, [PAST_CACHE] = 165000};
-    CHECK_EQUAL(choose_by_pointer(0, apart), DIRECT | NONTEMPORAL);
+    CHECK_EQUAL(choose_among(BY_POINTER, 0, apart), DIRECT | NONTEMPORAL);
 }
 
 static int64_t simulated_time;
@@ -155,7 +158,7 @@ int main(int argc, char **argv)
         TEST(one_interrupted_call_decides_nothing),
         TEST(a_slow_first_trial_is_soon_repeated),
         TEST(each_length_is_judged_by_itself),
-        TEST(a_copy_by_pointer_is_charged_with_what_it_leaves_to_the_program),
+        TEST(a_direct_copy_is_charged_with_what_it_leaves_to_the_program),
         TEST(stores_bypass_the_cache_only_while_that_is_much_faster),
         TEST(a_much_slower_kind_of_store_is_seldom_tried),
     };
