@@ -209,10 +209,10 @@ static void revoke_if_silent(inmem *self)
     while (self->revocable) {
         request_state *const receive = self->revocable;
         self->revocable = receive->next;
+        start_copy(self, receive);
         peer_record *const sender = &self->peers[receive->out.peer];
         sender->is_away = true;
         sender->away_mark = inbox_mark(sender->inbox);
-        start_copy(self, receive);
     }
 }
 
@@ -239,7 +239,7 @@ OUT_OF_LINE bool rendezvous_progress(inmem *self)
     return worked;
 }
 
-/* A sender that has read nothing since a revocation is not waited for again. */
+/* After a revocation, a sender is not waited for again until it has caught up with its inbox. */
 static void ask_revocably(inmem *self, request_state *receive)
 {
     peer_record *const sender = &self->peers[receive->out.peer];
@@ -248,6 +248,7 @@ static void ask_revocably(inmem *self, request_state *receive)
     rendezvous_header control = receive->out.control;
     control.epoch = epoch_of(self->own);
     if (sender->is_away || !outbox_try(self, receive->out.peer, &header, &control)) {
+        receive->timing.taken = DIRECT;
         start_copy(self, receive);
         return;
     }

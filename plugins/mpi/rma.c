@@ -191,19 +191,7 @@ static ferry_status establish(window *w, ferry_region *region, bool attaches)
     return core->allgather(view, &padding, w->padding, sizeof padding);
 }
 
-/* After a timeout no peer may write to a window, and only messages can promise that. */
-static ferry_status share(window *w, ferry_region *region)
-{
-    const ferry_view *view = region->view;
-    if (view->host_count > 1 || instance_of(view)->staged)
-        return FERRY_DECLINED;
-    const ferry_status status = shared_create(region, &w->shared);
-    if (status == FERRY_OK)
-        region->base = shared_part(w->shared, view->rank);
-    return status;
-}
-
-static ferry_status make(ferry_region *region, bool may_share, bool attaches)
+static ferry_status make(ferry_region *region, bool attaches)
 {
     const size_t ranks = (size_t)region->view->size;
     window *w = calloc(1, sizeof *w + ranks * (sizeof *w->padding + sizeof *w->written));
@@ -212,9 +200,7 @@ static ferry_status make(ferry_region *region, bool may_share, bool attaches)
     w->handle = MPI_WIN_NULL;
     w->owner = instance_of(region->view);
     w->written = (bool *)(w->padding + ranks);
-    ferry_status status = may_share ? share(w, region) : FERRY_DECLINED;
-    if (status == FERRY_DECLINED)
-        status = establish(w, region, attaches);
+    const ferry_status status = establish(w, region, attaches);
     if (status == FERRY_OK)
         region->state = w;
     else if (w->handle == MPI_WIN_NULL)
@@ -222,19 +208,35 @@ static ferry_status make(ferry_region *region, bool may_share, bool attaches)
     return status;
 }
 
+static ferry_status make_shared(ferry_region *region)
+{
+    window *w = calloc(1, sizeof *w);
+    if (!w)
+        return core->error(FERRY_ERR_RESOURCE, "no memory for a window");
+    const ferry_status status = shared_create(region, &w->shared);
+    if (status != FERRY_OK) {
+        release(w);
+        return status;
+    }
+    region->state = w;
+    region->base = shared_part(w->shared, region->view->rank);
+    return FERRY_OK;
+}
+
+/* Where one host's ranks cannot share memory, MPI would fail at that too, and less gently. */
 ferry_status rma_create(ferry_region *region)
 {
-    return make(region, true, false);
+    return region->view->host_count == 1 ? make_shared(region) : rma_create_unshared(region);
 }
 
 ferry_status rma_create_unshared(ferry_region *region)
 {
-    return make(region, false, false);
+    return make(region, false);
 }
 
 ferry_status rma_attach(ferry_region *region)
 {
-    return make(region, false, true);
+    return make(region, true);
 }
 
 void *rma_part(const ferry_region *region, int rank, void **locks)
@@ -247,10 +249,11 @@ void *rma_part(const ferry_region *region, int rank, void **locks)
     return part;
 }
 
+/* After a premature MPI_Finalize, `w` is gone if it was MPI's, so even a shared one is left. */
 void rma_free(ferry_region *region, bool failed)
 {
     window *w = region->state;
-    if (!library_is_finalized() && w->shared) { /* MPI_Finalize frees the others' state */
+    if (!library_is_finalized() && w->shared) {
         shared_free(w->shared);
         release(w);
     } else if (!failed && progress_commit(region->view)) {

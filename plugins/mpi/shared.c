@@ -15,8 +15,10 @@ struct shared_window {
 
 static ferry_status vote_on(ferry_view *view, bool is_done)
 {
-    return core->vote(view, is_done ? FERRY_OK
-                                    : core->error(FERRY_DECLINED, "the ranks cannot share memory"));
+    return core->vote(
+        view, is_done ? FERRY_OK
+                      : core->error(FERRY_DECLINED,
+                                    "a timeout or a limit keeps the ranks from sharing memory"));
 }
 
 /* Past `ulimit -f` the kernel would not refuse, but kill the process. */
@@ -32,7 +34,10 @@ static bool create_file(size_t bytes, int *descriptor)
 static ferry_status map(shared_window *self, ferry_view *view)
 {
     int descriptor = -1;
-    ferry_status status = vote_on(view, view->rank != 0 || create_file(self->bytes, &descriptor));
+    /* After a timeout no peer may write to a window, and only messages can promise that. */
+    ferry_status status =
+        vote_on(view, !instance_of(view)->staged &&
+                          (view->rank != 0 || create_file(self->bytes, &descriptor)));
     if (status == FERRY_OK)
         status = core->share_descriptor(view, 0, &descriptor);
     if (status == FERRY_OK) {

@@ -133,18 +133,19 @@ static void a_sender_that_is_away_is_waited_for_only_once(int rank)
     }
     job_meet();
     CHECK_OK(ferry_waitall(MESSAGES, requests, NULL));
+    reads = writes = 0;
+    memset(out, 0, MIDDLING);
     CHECK(rank == 1 || ferry_isend(world, in, MIDDLING, FERRY_BYTE, 1, 0, requests) == FERRY_OK);
     job_meet();
     if (rank == 1) {
         CHECK_OK(ferry_probe(world, 0, 0, NULL));
-        reads = 0;
         CHECK_OK(ferry_irecv(world, out, MIDDLING, FERRY_BYTE, 0, 0, requests));
     }
     job_meet();
     CHECK(rank == 1 || ferry_test(requests, NULL) == FERRY_AGAIN);
     job_meet();
     CHECK_OK(ferry_wait(requests, NULL));
-    CHECK(rank == 0 || (reads == 0 && holds_only(out, MIDDLING, 1)));
+    CHECK(reads == 0 && writes == 0 && holds_only(out, MIDDLING, rank));
     CHECK_OK(ferry_finalize(world));
 }
 

@@ -20,7 +20,7 @@ endif()
 set(sanitized
   two_worlds after_another_backend adopt_world beside_ferrys_mpi messages every_way_to_receive
   window window_between_hosts blocking_progress abort_in_transfer abort_with_window finalized_peer abort_in_setup
-  abort_in_setup_by_a_thread attached_window late_put_after_a_failure)
+  abort_in_setup_by_a_thread abort_in_setup_on_one_host attached_window late_put_after_a_failure)
 
 # Sets `launch` to the command that starts `ranks` ranks with the mpirun of `kind`.
 function(mpi_launch kind ranks)
@@ -173,7 +173,8 @@ foreach(kind IN LISTS kinds)
   mpi_scenarios(adoption-${kind} adopt_part)
   mpi_scenarios(messages-${kind} every_way_to_receive)
   mpi_scenarios(setup-${kind} abort_in_setup abort_in_setup_with_progress_thread
-                abort_in_setup_by_a_thread abort_while_threads_make_windows)
+                abort_in_setup_by_a_thread abort_in_setup_on_one_host
+                abort_while_threads_make_windows)
   mpi_scenarios(attach-${kind} attached_window late_put_after_a_failure)
 
   # With inmem within each of two simulated hosts.

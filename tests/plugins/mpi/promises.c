@@ -261,8 +261,7 @@ static void window_under_a_timeout(void)
 
 static void window_past_the_file_limit(void)
 {
-    /* MPI's own windows may be files too, so threads keep it from making one. */
-    ferry_comm *world = start_with((ferry_options){.thread_level = FERRY_THREAD_MULTIPLE});
+    ferry_comm *world = start(NULL);
     CHECK_EQUAL(setrlimit(RLIMIT_FSIZE, &(struct rlimit){LONG_BYTES, LONG_BYTES}), 0);
     use_window(world, false);
 }

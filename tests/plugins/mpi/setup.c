@@ -85,6 +85,8 @@ static bool fail_at(int point, const ferry_options *options)
     return reached;
 }
 
+static int ranks_a_host = 2;
+
 /* Ranks 0 and 1 share a simulated host, which matters where inmem is listed too. */
 static void fail_at_each_point(ferry_thread_level level, const char *more)
 {
@@ -93,7 +95,8 @@ static void fail_at_each_point(ferry_thread_level level, const char *more)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     aborting_rank = level == FERRY_THREAD_MULTIPLE ? 1 : 0;
     char settings[128];
-    snprintf(settings, sizeof settings, "log = error\nhost = host%d\n%s", rank / 2, more);
+    snprintf(settings, sizeof settings, "log = error\nhost = host%d\n%s", rank / ranks_a_host,
+             more);
     const ferry_options options = {sizeof options, .settings = settings, .thread_level = level};
     int points = 0;
     for (int reached = 1; reached;) {
@@ -109,6 +112,12 @@ static void fail_at_each_point(ferry_thread_level level, const char *more)
 
 static void abort_in_setup(void)
 {
+    fail_at_each_point(FERRY_THREAD_SINGLE, "");
+}
+
+static void abort_in_setup_on_one_host(void)
+{
+    ranks_a_host = 3;
     fail_at_each_point(FERRY_THREAD_SINGLE, "");
 }
 
@@ -154,7 +163,8 @@ static void abort_while_threads_make_windows(void)
 
 int main(int argc, char **argv)
 {
-    const test_case tests[] = {TEST(abort_in_setup), TEST(abort_in_setup_with_progress_thread),
+    const test_case tests[] = {TEST(abort_in_setup), TEST(abort_in_setup_on_one_host),
+                               TEST(abort_in_setup_with_progress_thread),
                                TEST(abort_in_setup_by_a_thread),
                                TEST(abort_while_threads_make_windows)};
     return test_main(tests, LENGTH(tests), argc, argv);
