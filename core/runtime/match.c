@@ -135,7 +135,7 @@ static INLINED bool has_messages(const match_queue *queue)
     return queue->messages[0].count > 0 || !list_is_empty(&queue->new_messages);
 }
 
-/* The oldest of all messages, of which there are some, if it needs no search. Or else NULL. */
+/* For a queue that has messages: the oldest, if that matches and none is indexed. Or else NULL. */
 static INLINED ferry_early *first_message(const match_queue *queue, const ferry_envelope *wanted)
 {
     if (UNLIKELY(queue->messages[0].count > 0))
@@ -287,8 +287,7 @@ ferry_transfer *match_arrival(ferry_instance *face, const ferry_envelope *envelo
     ferry_request *const request = first->entry.item;
     if (UNLIKELY(first == &request->shadow || !matches(&first->wanted, envelope)))
         return search(queue, envelope, length);
-    list_remove(&first->entry.link);
-    first->waits = false;
+    (void)remove_receive(first);
     return give(&request->transfer, envelope, length);
 }
 

@@ -44,8 +44,8 @@ typedef struct {
     route_set open;
     route taken;
     int64_t start;
-    /* The lines that a peer reads in place must come back when the program next writes them. That
-     * takes about so many times as long as the call does by pointer. */
+    /* The lines that a peer reads in place must come back when the program next writes them. This
+     * is the time that takes, as a multiple of the call's own time by pointer. */
     unsigned rewriting;
 } sample;
 

@@ -152,8 +152,8 @@ static bool inmem_probe(ferry_transfer *probe)
     return inmem_of(&probe->task)->core->peek(probe);
 }
 
-/* It is probably as long as the last. A short one is fetched while the rank polls, but not in a
- * burst, whose sender is busy writing those lines. */
+/* The next payload is probably as long as the last. A short one is fetched while the rank polls,
+ * but not in a burst, whose sender is busy writing those lines. */
 static INLINED void prefetch_next_payload(const inmem *self)
 {
     enum { BURST_FROM = 4, POLLED_BYTES_MAX = 4 * LINE };

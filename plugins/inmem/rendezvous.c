@@ -170,7 +170,7 @@ static void start_timing(inmem *self, request_state *receive, autotuner *of, rou
 {
     const size_t bytes = receive->out.transfer->length;
     receive->timing = sample_start(self->core, of, bytes, open, autotune_choose(of, bytes, open));
-    receive->timing.rewriting = 2; /* a receive has no rounds in its time, as a collective has */
+    receive->timing.rewriting = 2; /* more than for a collective, whose time includes its rounds */
     if (receive->timing.of && self->timed++ == 0)
         self->overlap = (overlap){.start = receive->timing.start};
 }

@@ -223,7 +223,7 @@ static ferry_status make_shared(ferry_region *region)
     return FERRY_OK;
 }
 
-/* Where one host's ranks cannot share memory, MPI would fail at that too, and less gently. */
+/* One host's ranks that cannot share memory get no MPI_Win either: it would need such memory. */
 ferry_status rma_create(ferry_region *region)
 {
     return region->view->host_count == 1 ? make_shared(region) : rma_create_unshared(region);
@@ -249,7 +249,7 @@ void *rma_part(const ferry_region *region, int rank, void **locks)
     return part;
 }
 
-/* After a premature MPI_Finalize, `w` is gone if it was MPI's, so even a shared one is left. */
+/* A premature MPI_Finalize may have freed `w`. It is not read then, so a shared one leaks. */
 void rma_free(ferry_region *region, bool failed)
 {
     window *w = region->state;

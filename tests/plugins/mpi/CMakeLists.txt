@@ -19,8 +19,9 @@ endif()
 
 set(sanitized
   two_worlds after_another_backend adopt_world beside_ferrys_mpi messages every_way_to_receive
-  window window_between_hosts blocking_progress abort_in_transfer abort_with_window finalized_peer abort_in_setup
-  abort_in_setup_by_a_thread abort_in_setup_on_one_host attached_window late_put_after_a_failure)
+  window window_between_hosts blocking_progress abort_in_transfer abort_with_window finalized_peer
+  abort_in_setup abort_in_setup_by_a_thread abort_in_setup_on_one_host attached_window
+  late_put_after_a_failure)
 
 # Sets `launch` to the command that starts `ranks` ranks with the mpirun of `kind`.
 function(mpi_launch kind ranks)

@@ -1,9 +1,8 @@
 /* The places where MPI libraries break Ferry's promises, and mpi.blocking, which calls them. */
 #include "worlds.h"
 
-#include <sys/resource.h>
-
 #include <math.h>
+#include <sys/resource.h>
 
 static const char blocking[] = "mpi.blocking = on";
 
